@@ -27,6 +27,7 @@ static bool match_inputs(struct matcher *m, const struct goal *goal)
 {
     struct goal rest = *goal;
 
+    rest.run = match_inputs;
     if (rest.index++ == goal->node->children.count)
         return pursue(m, goal->next);
     struct goal input = operand(goal, goal->index, goal->op->inputs[goal->index], &rest);

@@ -31,6 +31,8 @@ static const struct example {
     {RULE "Exp -> Subtract(_, .)", X "e = Exp x; s = Subtract e w", "single(e) single(s)",
      "r: Subtract 's' has other inputs"},
     {RULE "Exp -> Maximum(_, .)", X "e = Exp x; s = Maximum e w", "r(e s)"},
+    {RULE "Maximum(unary(unary), Exp)",
+     X "a = Abs x; e = Exp a; b = Abs w; l = Log b; s = Maximum e l", "single(a) r(e b l s)"},
     {RULE "Exp -> . * Tanh(Abs(.))", X "e = Exp x; a = Abs e; t = Tanh a; p = Multiply t e",
      "r(e a t p)"},
     {RULE "Add(Exp -> unary{0,3}, Log)", X "e = Exp x; a = Abs e; l = Log w; s = Add l a",
