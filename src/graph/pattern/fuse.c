@@ -108,6 +108,7 @@ rvg_status apply_fuse_rules(struct partitioning *state)
     RVG_TRY(grouping_create(&state->arena, state->graph, &state->backend, &state->grouping));
     RVG_TRY(NEW(&state->arena, m, 1));
     RVG_TRY(NEW(&state->arena, m->trails, state->graph->ops.count));
+    RVG_TRY(surroundings_measure(&state->arena, state->graph, &m->surroundings));
     m->accept = accept_fusion;
     m->grouping = state->grouping;
     FOR_EACH (struct rule *const, rule, *rule_set_rules(state->rules)) {

@@ -24,6 +24,13 @@ bool pursue(struct matcher *m, const struct goal *goal);
 void begin_attempt(struct matcher *m);
 void end_attempt(struct matcher *m);
 
+/* Whether repetitions should end once the rest of the pattern is out of reach. A short attempt goes
+ * on regardless, to name the very op that differs. */
+static inline bool looks_ahead(const struct matcher *m)
+{
+    return m->grouping && m->steps > 64;
+}
+
 /* Adds the op to the match if it may join, and pursues `next`. */
 bool admit_op(struct matcher *m, struct op *op, const struct goal *next);
 bool bind_variable(struct matcher *m, int variable, struct binding binding,

@@ -4,6 +4,7 @@
 
 #include "graph/grouping.h"
 #include "graph/pass.h"
+#include "graph/pattern/surroundings.h"
 
 enum { MAX_MATCH_STEPS = 50000, MAX_MATCH_DEPTH = 2048 };
 
@@ -26,8 +27,9 @@ struct matcher {
     /* Called with a whole match whose conditions hold. With false, the search goes on. */
     bool (*accept)(struct matcher *m);
     void *user;
-    struct grouping *grouping; /* for `fuse` rules only, as is the next */
+    struct grouping *grouping; /* for `fuse` rules only, as are the next two */
     struct trail *trails;      /* by the ops' ids */
+    struct surroundings surroundings;
 
     struct op *ops[MAX_MATCH_OPS];
     size_t count;

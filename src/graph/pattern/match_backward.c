@@ -114,6 +114,26 @@ static bool match_stages(struct matcher *m, const struct goal *goal)
                                     earlier.index ? &earlier : goal->dot});
 }
 
+/* Whether the nearest stage before the repetition that must hold an op is near enough. */
+static bool may_repeat(struct matcher *m, const struct goal *goal)
+{
+    const struct goal *earlier = goal->dot;
+    const struct op *op = goal->tensor->producer;
+    size_t ops = (goal->node->max - goal->index) * goal->node->children.items[0]->max_ops;
+
+    if (!looks_ahead(m) || !op || !earlier || earlier->run != match_stages)
+        return true;
+    for (size_t i = earlier->index; i-- > 0;) {
+        const struct node *stage = earlier->node->children.items[i];
+
+        if (stage->min_ops)
+            return is_within(&m->surroundings.upstream[op->id], &stage->all_kinds, ops) ||
+                   match_miss(m, (struct miss){CHECK_REACH, op, stage});
+        ops += stage->max_ops;
+    }
+    return true;
+}
+
 /* `index` repetitions lie downstream of the tensor. */
 static bool match_repetitions(struct matcher *m, const struct goal *goal)
 {
@@ -121,7 +141,7 @@ static bool match_repetitions(struct matcher *m, const struct goal *goal)
     struct goal earlier = *goal;
 
     earlier.index++;
-    if (goal->index < node->max &&
+    if (goal->index < node->max && may_repeat(m, goal) &&
         pursue(m, &(struct goal){match_result, goal->next, node->children.items[0], goal->tensor,
                                  &earlier}))
         return true;

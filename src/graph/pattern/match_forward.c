@@ -143,7 +143,39 @@ struct candidates {
         struct tensor *value;
     } items[MAX_CANDIDATES + 1];
     size_t count;
+    const struct node *awaited; /* a later stage, until some reader of the match leads to it */
+    size_t reach;               /* the most ops before that stage */
 };
+
+static bool repeats_one_op(const struct node *node)
+{
+    if (node->type == NODE_LET)
+        return repeats_one_op(node->children.items[0]);
+    return node->type == NODE_REPEAT && node->max_ops == node->max;
+}
+
+/* Finds the next stage that must hold an op, if all that can come before it lies downstream. */
+static void await_stage(const struct goal *repetition, struct candidates *list)
+{
+    if (repetition->op || !repeats_one_op(repetition->node))
+        return;
+    list->reach = repetition->node->max - repetition->index;
+    for (const struct goal *goal = repetition->next; goal; goal = goal->next) {
+        if (goal->run == bind_value)
+            continue;
+        if (goal->run != follow_stages)
+            return;
+        for (size_t i = goal->index; i < goal->node->children.count; i++) {
+            const struct node *stage = goal->node->children.items[i];
+
+            if (stage->min_ops)
+                list->awaited = stage;
+            if (stage->min_ops || !repeats_one_op(stage))
+                return;
+            list->reach += stage->max_ops;
+        }
+    }
+}
 
 /* A small operand should not draw an op away from the producer of the large one. */
 static bool is_left_to_larger_input(const struct matcher *m, const struct op *op)
@@ -175,6 +207,9 @@ static void offer(struct matcher *m, const struct goal *goal, struct candidate c
     if (!op || op->is_matched)
         return;
     m->steps++;
+    if (list->awaited &&
+        is_within(&m->surroundings.downstream[op->id], &list->awaited->opening, list->reach))
+        list->awaited = NULL;
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].op == op)
             return;
@@ -208,6 +243,9 @@ static void offer_readers(struct matcher *m, const struct goal *goal, struct ten
 static void find_candidates(struct matcher *m, const struct goal *goal, struct candidates *list)
 {
     list->count = 0;
+    list->awaited = NULL;
+    if (looks_ahead(m))
+        await_stage(goal, list);
     offer_readers(m, goal, m->value, list);
     for (size_t i = m->count; !m->follows_paths && i-- > 0;) {
         const struct op *op = m->ops[i];
@@ -239,6 +277,8 @@ static bool repeat_once_more(struct matcher *m, const struct goal *goal)
     struct candidates list;
 
     find_candidates(m, goal, &list);
+    if (list.count && list.awaited)
+        return match_miss(m, (struct miss){CHECK_REACH, list.items[0].op, list.awaited});
     for (size_t i = 0; i < list.count && !matched && (m->follows_paths || !was_reached); i++) {
         if (m->follows_paths && !is_new_path(m, goal->node, list.items[i].op))
             continue;

@@ -21,18 +21,21 @@ bool miss_is_closer(const struct miss *miss, const struct miss *than)
     return miss->depth != than->depth ? miss->depth > than->depth : miss->check > than->check;
 }
 
-static const char *describe_kind(struct arena *arena, const struct kind_set *wanted,
-                                 const char *found)
+static const char *describe_kind(struct arena *arena, const struct miss *miss, const char *op)
 {
     enum { MOST_NAMED = 4 };
+    const struct kind_set *wanted = &miss->node->opening;
+    bool is_far = miss->check == CHECK_REACH;
     char names[160] = "";
 
     if (kind_set_count(wanted) > MOST_NAMED)
-        return arena_printf(arena, "the pattern has no place for %s there", found);
+        return is_far ? arena_printf(arena, "the rest of the pattern is not in reach of %s", op)
+                      : arena_printf(arena, "the pattern has no place for %s there", op);
     for (size_t i = 0, length = 0; i < kind_set_count(wanted); i++)
         length += snprintf(names + length, sizeof names - length, "%s%s", i ? " | " : "",
                            op_schema(kind_set_member(wanted, i))->name);
-    return arena_printf(arena, "it wants %s, and found %s", names, found);
+    return arena_printf(arena, "it wants %s, and found %s%s", names,
+                        is_far ? "none in reach of " : "", op);
 }
 
 static const char *describe_number(struct arena *arena, const struct miss *miss)
@@ -83,7 +86,8 @@ const char *miss_describe(struct arena *arena, const struct miss *miss)
 
     switch (miss->check) {
     case CHECK_COMPLETE: return arena_printf(arena, "the pattern ends before %s", op);
-    case CHECK_KIND: return describe_kind(arena, &miss->node->opening, op);
+    case CHECK_KIND:
+    case CHECK_REACH: return describe_kind(arena, miss, op);
     case CHECK_INPUTS: return arena_printf(arena, "%s has other inputs than the pattern gives", op);
     case CHECK_NUMBER: return describe_number(arena, miss);
     case CHECK_VARIABLE: return arena_printf(arena, "'%s' would be two tensors", miss->detail);

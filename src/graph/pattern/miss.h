@@ -9,6 +9,7 @@
 enum check {
     CHECK_COMPLETE,
     CHECK_KIND,
+    CHECK_REACH,
     CHECK_INPUTS,
     CHECK_NUMBER,
     CHECK_VARIABLE,

@@ -175,7 +175,68 @@ TEST(shipped_rules_find_their_forms)
     rvg_context_release(context);
 }
 
-/* Each op reads the two before it, so the paths and the subsets are beyond counting. */
+/* Each rule has room for `most` ops between an Exp and a SoftMax. */
+static const struct span {
+    const char *rule;
+    int most;
+} spans[] = {
+    {RULE "Exp -> Abs{0,30} -> SoftMax", 30},
+    {RULE "Exp -> Abs{0,30} -> Abs? -> Abs{0,3} -> SoftMax", 34},
+    {RULE "Exp -> Abs{0,30} -> (Abs -> Abs)? -> SoftMax", 32},
+    {RULE "Exp -> (Abs -> Abs){0,15} -> Abs? -> SoftMax", 31},
+    {RULE "Exp -> Abs{0,30} -> (Abs? -> SoftMax){1,2}", 31},
+    {RULE "head -> SoftMax\n    let: {head: 'Exp -> Abs{0,30}'}", 30},
+    {RULE "SoftMax(Exp -> Abs{0,30})", 30},
+    {RULE "SoftMax(Exp -> Abs? -> (Abs -> Abs){0,15})", 31},
+};
+
+static rvg_partitions *partition_chain(rvg_context *context, int length)
+{
+    char text[2048] = X "a0 = Exp x";
+    size_t end = strlen(text);
+
+    for (int i = 1; i <= length; i++)
+        end += snprintf(text + end, sizeof text - end, "; a%d = Abs a%d", i, i - 1);
+    snprintf(text + end, sizeof text - end, "; s = SoftMax a%d", length);
+    return partition_text(context, text);
+}
+
+/* Such attempts are long enough for the matcher to look ahead. */
+TEST_LOOP(a_repetition_reaches_just_as_far_as_it_says, COUNT_OF(spans))
+{
+    rvg_context *context = context_with_rules(spans[_i].rule);
+
+    for (int length = spans[_i].most - 2; length <= spans[_i].most + 2; length++) {
+        rvg_partitions *partitions = partition_chain(context, length);
+
+        ck_assert_uint_eq(rvg_partitions_count(partitions),
+                          length <= spans[_i].most ? 1 : length + 2);
+        rvg_partitions_destroy(partitions);
+    }
+    rvg_context_release(context);
+}
+
+TEST(a_stage_that_is_out_of_reach_is_named)
+{
+    static const char *const cases[][2] = {
+        {RULE "Exp -> Abs{0,30} -> SoftMax", "it wants SoftMax, and found none in reach of Abs"},
+        {RULE "SoftMax(Exp -> Abs{0,30})", "it wants Exp, and found none in reach of Abs"},
+        {RULE "Exp -> Abs{0,30} -> binary", "the rest of the pattern is not in reach of Abs"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        rvg_context *context = context_with_rules(cases[i][0]);
+        rvg_partitions *partitions = partition_chain(context, 40);
+        const char *said = rvg_partitions_idle_rule(partitions, 0)->check;
+
+        ASSERT(strstr(said, cases[i][1]), "%s: %s", cases[i][0], said);
+        rvg_partitions_destroy(partitions);
+        rvg_context_release(context);
+    }
+}
+
+/* Each op reads the two before it, so the paths and the subsets are beyond counting. The SoftMax
+ * is in reach, but behind an Abs. */
 TEST(a_hopeless_search_ends)
 {
     rvg_context *context = context_with_rules(
@@ -185,8 +246,10 @@ TEST(a_hopeless_search_ends)
 
     for (rvg_id id = 0; id < 40; id++)
         ASSERT_OK(rvg_graph_add_op(graph, &(rvg_op_desc){"Add", RVG_INPUTS(id, id + 1)}, NULL));
+    ASSERT_OK(rvg_graph_add_op(graph, &(rvg_op_desc){"Abs", RVG_INPUTS(41)}, NULL));
+    ASSERT_OK(rvg_graph_add_op(graph, &(rvg_op_desc){"SoftMax", RVG_INPUTS(42)}, NULL));
     ASSERT_OK(rvg_graph_partition(context, graph, &partitions));
-    ck_assert_uint_eq(rvg_partitions_count(partitions), 40);
+    ck_assert_uint_eq(rvg_partitions_count(partitions), 42);
     ck_assert(has_edge(partitions, "limit of steps"));
     rvg_partitions_destroy(partitions);
     rvg_graph_destroy(graph);
