@@ -44,16 +44,18 @@ static bool starts_with_repetition(const struct node *node)
 
 /* An op that another rule took is tried only to explain that. A rule that starts with a repetition
  * would say the same at every op of a chain. */
-static void apply_rule(struct matcher *m, const rvg_graph *graph)
+static void apply_rule(struct matcher *m)
 {
     bool explains = !starts_with_repetition(m->rule->pattern);
 
-    FOR_EACH_OP (op, graph) {
+    FOR_EACH (const struct listed_op, listed, m->live_ops) {
+        if (!kind_set_has(&m->rule->pattern->opening, listed->kind))
+            continue;
+        struct op *op = listed->op;
         const struct group *group = group_of(m->grouping, op);
 
         m->rival = group->size > 1 ? group : NULL;
-        if (!kind_set_has(&m->rule->pattern->opening, op->kind) ||
-            (m->rival && group->rule == m->rule))
+        if (m->rival && group->rule == m->rule)
             continue;
         if (!m->rival || explains) {
             match_starting_at(m, op);
@@ -109,12 +111,13 @@ rvg_status apply_fuse_rules(struct partitioning *state)
     RVG_TRY(NEW(&state->arena, m, 1));
     RVG_TRY(NEW(&state->arena, m->trails, state->graph->ops.count));
     RVG_TRY(surroundings_measure(&state->arena, state->graph, &m->surroundings));
+    RVG_TRY(match_list_ops(m, state));
     m->accept = accept_fusion;
     m->grouping = state->grouping;
     FOR_EACH (struct rule *const, rule, *rule_set_rules(state->rules)) {
         m->rule = *rule;
         if (m->rule->info.enabled && !m->rule->replacement) {
-            apply_rule(m, state->graph);
+            apply_rule(m);
             RVG_TRY(match_close_record(m, state));
         }
     }

@@ -51,6 +51,14 @@ bool match_miss(struct matcher *m, struct miss miss)
     return false;
 }
 
+rvg_status match_list_ops(struct matcher *m, struct partitioning *state)
+{
+    m->live_ops.count = 0;
+    FOR_EACH_OP (op, state->graph)
+        RVG_TRY(PUSH(&state->arena, m->live_ops, (struct listed_op){op, op->kind}));
+    return RVG_OK;
+}
+
 rvg_status match_close_record(struct matcher *m, struct partitioning *state)
 {
     struct record record = m->record;

@@ -21,6 +21,12 @@ struct record {
     const struct op *start; /* of that attempt */
 };
 
+/* With its kind at hand, so that a rule passes over most of a large graph without reading it. */
+struct listed_op {
+    struct op *op;
+    enum op_kind kind;
+};
+
 /* The caller sets the first fields, and zeroes the rest once. */
 struct matcher {
     const struct rule *rule;
@@ -31,6 +37,7 @@ struct matcher {
     struct trail *trails;      /* by the ops' ids */
     struct surroundings surroundings;
 
+    VEC(struct listed_op) live_ops; /* in order, as match_list_ops found them */
     struct op *ops[MAX_MATCH_OPS];
     size_t count;
     struct binding bindings[MAX_VARIABLES];
@@ -43,6 +50,8 @@ struct matcher {
     struct op *closest_ops[MAX_MATCH_OPS];
     struct record record;
 };
+
+rvg_status match_list_ops(struct matcher *m, struct partitioning *state);
 
 /* Ends a rule's turn, and lists it if it is the caller's and idle. */
 rvg_status match_close_record(struct matcher *m, struct partitioning *state);

@@ -146,17 +146,15 @@ static rvg_status apply_at(struct replacing *r, struct matcher *m, struct op *ro
  * rule adds is seen by later rules only, so the pass ends. */
 static rvg_status apply_rule(struct replacing *r, struct matcher *m)
 {
-    const rvg_graph *graph = r->state->graph;
-    size_t first_added = graph->ops.count;
+    for (size_t i = m->live_ops.count; i-- > 0;) {
+        struct listed_op listed = m->live_ops.items[i];
 
-    for (struct op *op = graph_last_op(graph); op; op = graph_op_before(graph, op)) {
-        if (op->id >= first_added || !op->output_count ||
-            !kind_set_has(&m->rule->pattern->all_kinds, op->kind))
-            continue;
-        RVG_TRY(apply_at(r, m, op));
-        if (op->removed)
-            op = r->successor;
+        if (kind_set_has(&m->rule->pattern->all_kinds, listed.kind) && !listed.op->removed &&
+            listed.op->output_count)
+            RVG_TRY(apply_at(r, m, listed.op));
     }
+    if (m->record.has_applied)
+        RVG_TRY(match_list_ops(m, r->state));
     return match_close_record(m, r->state);
 }
 
@@ -168,6 +166,7 @@ rvg_status apply_replace_rules(struct partitioning *state)
     if (!state->rules)
         return RVG_OK;
     RVG_TRY(NEW(&state->arena, m, 1));
+    RVG_TRY(match_list_ops(m, state));
     m->accept = accept_replacement;
     m->user = &r;
     FOR_EACH (struct rule *const, rule, *rule_set_rules(state->rules)) {
