@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "explain/report.h"
 
 /* The bytes of the printable UTF-8 character at `text`; 0 for a control or a malformed one. */
@@ -22,29 +20,41 @@ static int printable_length(const unsigned char *text)
                                                                                          : 0;
 }
 
-static void write_unprintable(FILE *out, rvg_format format, unsigned char byte)
+static void write_escape(FILE *out, rvg_format format, unsigned char byte)
 {
-    if (format == RVG_FORMAT_JSON)
+    if (byte == '"' || byte == '\\')
+        fprintf(out, "\\%c", byte);
+    else if (byte == '&')
+        fputs("&amp;", out); /* Graphviz expands entities in plain labels too */
+    else if (format == RVG_FORMAT_JSON)
         fprintf(out, "\\u%04x", byte < 0x80 ? byte : 0xfffd);
     else
         fprintf(out, format == RVG_FORMAT_DOT ? "\\\\x%02x" : "\\x%02x", byte);
 }
 
+/* The bytes at the start of `text` that stand for themselves. */
+static size_t plain_length(rvg_format format, const char *text)
+{
+    bool is_dot = format == RVG_FORMAT_DOT, is_quoted = is_dot || format == RVG_FORMAT_JSON;
+
+    for (const char *end = text;;) {
+        int length = printable_length((const unsigned char *)end);
+
+        if (!length || (is_quoted && (*end == '"' || *end == '\\')) || (is_dot && *end == '&'))
+            return end - text;
+        end += length;
+    }
+}
+
 void write_escaped(FILE *out, rvg_format format, const char *text)
 {
-    bool is_quoted = format == RVG_FORMAT_JSON || format == RVG_FORMAT_DOT;
+    for (;; text++) {
+        size_t length = plain_length(format, text);
 
-    while (*text) {
-        int length = printable_length((const unsigned char *)text);
-
-        if (length == 0)
-            write_unprintable(out, format, *text);
-        else if (is_quoted && strchr("\"\\", *text))
-            fprintf(out, "\\%c", *text);
-        else if (format == RVG_FORMAT_DOT && *text == '&')
-            fputs("&amp;", out); /* Graphviz expands entities in plain labels too */
-        else
-            fwrite(text, 1, length, out);
-        text += length ? length : 1;
+        fwrite(text, 1, length, out);
+        text += length;
+        if (!*text)
+            return;
+        write_escape(out, format, *text);
     }
 }
