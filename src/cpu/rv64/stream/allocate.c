@@ -13,13 +13,13 @@ static int32_t needed_until(const struct layout *layout, const struct step *valu
 {
     enum section section = layout->steps.items[user].section;
 
-    for (size_t i = 0; i < COUNT_OF(loops); i++)
+    for (size_t i = 0; value->section < section && i < COUNT_OF(loops); i++)
         if (value->section < loops[i][0] && section >= loops[i][0] && section <= loops[i][1])
             return moment_after(layout->ends[loops[i][1]] - 1);
     return moment_of(user);
 }
 
-void find_deaths(struct layout *layout)
+static void find_deaths(struct layout *layout)
 {
     FOR_EACH (struct step, step, layout->steps)
         step->death = 0;
@@ -27,7 +27,8 @@ void find_deaths(struct layout *layout)
         for (int i = 0; i < OP_INPUTS; i++) {
             struct step *value = &layout->steps.items[layout->steps.items[user].inputs[i]];
 
-            value->death = max_of(value->death, needed_until(layout, value, user));
+            if (value != layout->steps.items)
+                value->death = max_of(value->death, needed_until(layout, value, user));
         }
 }
 

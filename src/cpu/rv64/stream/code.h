@@ -157,9 +157,7 @@ rvg_status place_steps(const struct code *code, struct arena *arena, struct layo
  * in-order core then computes for one while it loads, stores or waits for the other. */
 rvg_status pair_steps(struct arena *arena, int32_t lag, struct layout *layout);
 
-void find_deaths(struct layout *layout);
-
-/* Reorders the steps of each section, into a new array. */
+/* Reorders the steps of each section, into a new array. The layout has its registers. */
 rvg_status schedule_steps(struct arena *arena, struct layout *layout);
 
 /* False if the registers run out. */

@@ -7,10 +7,13 @@
 enum { REACH = 40, SCALAR_REACH = 4 };
 
 struct entry {
-    int32_t position;     /* in the new order; 0 until it has one */
-    int32_t users_left;   /* in its section, or too many to run out if it outlives that */
-    int pressure;         /* vector registers in use after it, in the old order */
-    int32_t waiting_turn; /* for an accumulator: the last turn in which an update was passed over */
+    int32_t position;    /* in the new order; 0 until it has one */
+    int32_t users_left;  /* in its section, or too many to run out if it outlives that */
+    int size;            /* vector registers that its result takes */
+    int pressure;        /* vector registers in use after it, in the old order */
+    int32_t follows;     /* a step that is no input, yet must stay before it */
+    int32_t last_update; /* of an accumulator */
+    int32_t awaits;      /* the step that it was last seen to wait for */
 };
 
 struct scheduler {
@@ -18,16 +21,7 @@ struct scheduler {
     struct entry *entries;
     struct pipeline pipeline;
     int registers;
-    int32_t turn;
-    int32_t port_turns[MAX_PORTS]; /* likewise, for an access */
 };
-
-static int size_of(const struct layout *layout, int32_t position)
-{
-    const struct op *op = layout->steps.items[position].op;
-
-    return op->updates ? 0 : registers_of(layout, op);
-}
 
 static bool repeats_input(const struct step *step, int input)
 {
@@ -42,18 +36,37 @@ static void measure(struct scheduler *s)
     struct layout *layout = s->layout;
     int32_t count = (int32_t)layout->steps.count;
 
-    find_deaths(layout);
     for (int32_t i = 1; i < count; i++) {
         const struct step *step = &layout->steps.items[i];
         int32_t released = (step->death + 1) / 2;
+        int size = s->entries[i].size = step->op->updates ? 0 : registers_of(layout, step->op);
 
-        s->entries[i].pressure += s->entries[i - 1].pressure + size_of(layout, i);
-        s->entries[max_of(i + 1, released)].pressure -= size_of(layout, i);
+        s->entries[i].pressure += s->entries[i - 1].pressure + size;
+        s->entries[max_of(i + 1, released)].pressure -= size;
         s->entries[i].users_left += released >= layout->ends[step->section] ? count : 0;
         for (int input = 0; input < OP_INPUTS; input++)
             s->entries[step->inputs[input]].users_left += !repeats_input(step, input);
         if (step->op->form == FORM_MERGE)
-            s->registers = min_of(s->registers, VECTOR_REGISTERS - size_of(layout, i));
+            s->registers = min_of(s->registers, VECTOR_REGISTERS - size);
+    }
+}
+
+/* A port's accesses keep their order, and so do an accumulator's updates. */
+static void chain_effects(struct scheduler *s)
+{
+    int32_t last_accesses[MAX_PORTS] = {0};
+
+    for (int32_t i = 1; i < (int32_t)s->layout->steps.count; i++) {
+        const struct step *step = &s->layout->steps.items[i];
+
+        if (step->op->form != FORM_ACCESS && !step->op->updates)
+            continue;
+        int32_t *last = step->op->form == FORM_ACCESS
+                            ? &last_accesses[step->op->port]
+                            : &s->entries[accumulator_of(step)].last_update;
+
+        s->entries[i].follows = *last;
+        *last = i;
     }
 }
 
@@ -61,32 +74,32 @@ static void measure(struct scheduler *s)
 static int growth_of(const struct scheduler *s, int32_t position)
 {
     const struct step *step = &s->layout->steps.items[position];
-    int growth = size_of(s->layout, position);
+    int growth = s->entries[position].size;
 
     for (int i = 0; i < OP_INPUTS; i++)
         if (!repeats_input(step, i) && s->entries[step->inputs[i]].users_left == 1 &&
             s->layout->steps.items[step->inputs[i]].section == step->section)
-            growth -= size_of(s->layout, step->inputs[i]);
+            growth -= s->entries[step->inputs[i]].size;
     return growth;
 }
 
-/* A port's accesses keep their order, and so do an accumulator's updates. */
-static bool is_ready(struct scheduler *s, const struct step *step)
+static bool is_pending(const struct scheduler *s, int32_t position)
 {
-    int32_t *turn = NULL;
+    return position && !s->entries[position].position;
+}
 
-    if (step->op->form == FORM_ACCESS)
-        turn = &s->port_turns[step->op->port];
-    else if (step->op->updates)
-        turn = &s->entries[accumulator_of(step)].waiting_turn;
+/* Most steps wait for many turns, so what holds one up is remembered. */
+static bool is_ready(struct scheduler *s, int32_t position)
+{
+    struct entry *entry = &s->entries[position];
 
-    bool ready = !turn || *turn != s->turn;
-
-    if (turn)
-        *turn = s->turn;
+    if (is_pending(s, entry->awaits))
+        return false;
+    entry->awaits = is_pending(s, entry->follows) ? entry->follows : 0;
     for (int i = 0; i < OP_INPUTS; i++)
-        ready &= !step->inputs[i] || s->entries[step->inputs[i]].position;
-    return ready;
+        if (is_pending(s, s->layout->steps.items[position].inputs[i]))
+            entry->awaits = max_of(entry->awaits, s->layout->steps.items[position].inputs[i]);
+    return !entry->awaits;
 }
 
 /* `first` is the earliest step that has no position yet. */
@@ -96,17 +109,18 @@ static int32_t choose_next(struct scheduler *s, int32_t first, int32_t end)
     int32_t best = first, passed = 0;
     int peak = 0;
 
-    s->turn++;
-    for (int32_t i = first; i < end && passed < REACH; i++) {
+    for (int32_t i = first; i < end && passed < REACH && soonest > s->pipeline.issue; i++) {
         const struct step *step = &s->layout->steps.items[i];
 
         if (s->entries[i].position)
             continue;
-        if (is_ready(s, step) && (passed <= SCALAR_REACH || !op_is_scalar(step->op)) &&
-            pipeline_start(&s->pipeline, step) < soonest &&
-            peak + growth_of(s, i) <= s->registers) {
-            soonest = pipeline_start(&s->pipeline, step);
-            best = i;
+        if (is_ready(s, i) && (passed <= SCALAR_REACH || !op_is_scalar(step->op))) {
+            int64_t start = pipeline_start(&s->pipeline, step);
+
+            if (start < soonest && peak + growth_of(s, i) <= s->registers) {
+                soonest = start;
+                best = i;
+            }
         }
         peak = max_of(peak, s->entries[i].pressure);
         passed++;
@@ -144,6 +158,7 @@ rvg_status schedule_steps(struct arena *arena, struct layout *layout)
     RVG_TRY(NEW(arena, s.entries, layout->steps.count + 1));
     RVG_TRY(NEW(arena, ordered, layout->steps.count));
     measure(&s);
+    chain_effects(&s);
     for (enum section section = 0; section < SECTION_COUNT; section++)
         if (section_size(layout, section))
             schedule_section(&s, section);
