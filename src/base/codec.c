@@ -18,8 +18,12 @@ static void put_byte(struct encoder *e, unsigned char byte)
 
 void put_bytes(struct encoder *e, const void *bytes, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        put_byte(e, ((const unsigned char *)bytes)[i]);
+    while (e->status == RVG_OK && e->out.capacity - e->out.count < count)
+        e->status = vec_grow(e->arena, &e->out.items, &e->out.capacity, 1);
+    if (e->status != RVG_OK || !count)
+        return;
+    memcpy(e->out.items + e->out.count, bytes, count);
+    e->out.count += count;
 }
 
 void put_number(struct encoder *e, uint64_t number)

@@ -17,6 +17,8 @@ static rvg_status generate(struct kernel_set *set, const void *desc, struct kern
 rvg_status depthwise_create(struct kernel_set *set, const struct depthwise_desc *desc,
                             struct kernel *kernel)
 {
-    return target_has_rvv(&set->target) ? generate_once(set, generate, desc, sizeof *desc, kernel)
+    const struct kernel_request request = {generate, desc, {{desc, sizeof *desc}}};
+
+    return target_has_rvv(&set->target) ? generate_once(set, &request, kernel)
                                         : generic_depthwise_create(set, desc, kernel);
 }

@@ -82,6 +82,7 @@ struct port {
     enum port_taps taps;
     bool same_every_row; /* its row stride is 0, so its values may stay in registers */
     bool is_index;       /* an s32 port with no memory: an element's value is its address */
+    bool unused[2];      /* in place of padding, since kernels are looked up by these bytes */
 };
 
 /* A position in `nodes`. Inputs come before their users. */

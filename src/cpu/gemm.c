@@ -32,6 +32,8 @@ static rvg_status generate(struct kernel_set *set, const void *desc, struct kern
 
 rvg_status gemm_create(struct kernel_set *set, const struct gemm_desc *desc, struct kernel *kernel)
 {
-    return target_has_rvv(&set->target) ? generate_once(set, generate, desc, sizeof *desc, kernel)
+    const struct kernel_request request = {generate, desc, {{desc, sizeof *desc}}};
+
+    return target_has_rvv(&set->target) ? generate_once(set, &request, kernel)
                                         : generic_gemm_create(set, desc, kernel);
 }

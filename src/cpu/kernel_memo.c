@@ -5,16 +5,6 @@
 #define HASH_FUNCTION(key, bytes, hash) ((hash) = hash_key(key, bytes))
 #include "base/hash_table.h"
 
-enum { MAX_DESC_BYTES = 256 };
-
-/* Descriptions that differ only in their padding merely miss. */
-struct key {
-    kernel_generator *generate;
-    struct target target;
-    uint32_t desc_bytes;
-    char desc[MAX_DESC_BYTES];
-};
-
 struct remembered_kernel {
     UT_hash_handle hh;
     struct generated_kernel generated;
@@ -28,36 +18,49 @@ static rvg_status copy_code(struct arena *arena, struct generated_kernel *genera
                                                    sizeof *generated->words));
 }
 
-static rvg_status remember(struct kernel_memo *memo, const struct key *key, size_t key_bytes,
-                           const struct generated_kernel *generated)
+static rvg_status write_key(const struct kernel_set *set, const struct kernel_request *request)
+{
+    struct encoder *key = &set->memo->key;
+
+    key->arena = &set->memo->arena;
+    key->out.count = 0;
+    put_bytes(key, &request->generate, sizeof request->generate);
+    put_bytes(key, &set->target, sizeof set->target);
+    for (size_t i = 0; i < MAX_IDENTITY_PARTS; i++) {
+        put_number(key, request->identity[i].count);
+        put_bytes(key, request->identity[i].bytes, request->identity[i].count);
+    }
+    return key->status;
+}
+
+static rvg_status remember(struct kernel_memo *memo, const struct generated_kernel *generated)
 {
     const rvg_allocator *table_allocator = &memo->arena.allocator;
+    size_t key_bytes = memo->key.out.count;
     struct remembered_kernel *entry;
-    const void *kept_key;
+    const void *key;
 
     RVG_TRY(NEW(&memo->arena, entry, 1));
-    RVG_TRY(ALLOCATED(kept_key = arena_copy(&memo->arena, key, key_bytes, 1)));
+    RVG_TRY(ALLOCATED(key = arena_copy(&memo->arena, memo->key.out.items, key_bytes, 1)));
     entry->generated = *generated;
     RVG_TRY(copy_code(&memo->arena, &entry->generated));
-    HASH_ADD_KEYPTR(hh, memo->kernels, kept_key, key_bytes, entry);
+    HASH_ADD_KEYPTR(hh, memo->kernels, key, key_bytes, entry);
     return HASH_ADDED(entry);
 }
 
-rvg_status generate_once(struct kernel_set *set, kernel_generator *generate, const void *desc,
-                         size_t desc_bytes, struct kernel *kernel)
+rvg_status generate_once(struct kernel_set *set, const struct kernel_request *request,
+                         struct kernel *kernel)
 {
-    struct key key = {generate, set->target, desc_bytes};
-    size_t key_bytes = offsetof(struct key, desc) + desc_bytes;
+    struct kernel_memo *memo = set->memo;
     const struct remembered_kernel *found;
 
-    if (!set->memo || desc_bytes > MAX_DESC_BYTES)
-        return generate(set, desc, kernel);
-    memcpy(key.desc, desc, desc_bytes);
-    HASH_FIND(hh, set->memo->kernels, &key, key_bytes, found);
+    if (!memo)
+        return request->generate(set, request->desc, kernel);
+    RVG_TRY(write_key(set, request));
+    HASH_FIND(hh, memo->kernels, memo->key.out.items, memo->key.out.count, found);
     if (!found) {
-        RVG_TRY(generate(set, desc, kernel));
-        return remember(set->memo, &key, key_bytes,
-                        &set->generated.items[set->generated.count - 1]);
+        RVG_TRY(request->generate(set, request->desc, kernel));
+        return remember(memo, &set->generated.items[set->generated.count - 1]);
     }
     struct generated_kernel copy = found->generated;
 

@@ -3,22 +3,34 @@
 #ifndef CPU_KERNEL_MEMO_H
 #define CPU_KERNEL_MEMO_H
 
+#include "base/codec.h"
 #include "cpu/kernel.h"
 
 /* For one thread. Start with {arena}. */
 struct kernel_memo {
     struct arena arena;
     struct remembered_kernel *kernels;
+    struct encoder key; /* the latest, whose memory the next one takes over */
 };
 
 void kernel_memo_free(struct kernel_memo *memo);
 
-/* Adds one kernel to the set. What it adds depends on the description and the target alone. */
-typedef rvg_status kernel_generator(struct kernel_set *set, const void *desc,
-                                    struct kernel *kernel);
+enum { MAX_IDENTITY_PARTS = 4 };
 
-/* Calls `generate`, unless the set's memo has its result. The description holds no pointers. */
-rvg_status generate_once(struct kernel_set *set, kernel_generator *generate, const void *desc,
-                         size_t desc_bytes, struct kernel *kernel);
+struct kernel_request {
+    /* Adds one kernel to the set. */
+    rvg_status (*generate)(struct kernel_set *set, const void *desc, struct kernel *kernel);
+    const void *desc;
+    /* All that the kernel depends on but the target. Requests that differ only in the padding of
+     * their structs merely miss. */
+    struct {
+        const void *bytes;
+        size_t count;
+    } identity[MAX_IDENTITY_PARTS];
+};
+
+/* Generates the kernel, unless the set's memo has it. */
+rvg_status generate_once(struct kernel_set *set, const struct kernel_request *request,
+                         struct kernel *kernel);
 
 #endif

@@ -1,7 +1,10 @@
 #include "cpu/stream.h"
 
+#include <string.h>
+
 #include "base/dtype.h"
 #include "cpu/generic/stream.h"
+#include "cpu/kernel_memo.h"
 #include "cpu/narrow.h"
 #include "cpu/rv64/stream/stream.h"
 
@@ -10,6 +13,28 @@ int64_t stream_column_stride(const struct port *port, const struct port_binding 
     if (port->columns == COLUMNS_CONTIGUOUS)
         return port->is_index ? 1 : dtype_bytes(port->dtype);
     return port->columns == COLUMNS_STRIDED ? binding->column_stride : 0;
+}
+
+static rvg_status generate(struct kernel_set *set, const void *desc, struct kernel *kernel)
+{
+    return rvv_stream_create(set, desc, kernel);
+}
+
+static rvg_status generate_or_recall(struct kernel_set *set, const struct stream_desc *desc,
+                                     struct kernel *kernel)
+{
+    const struct expr *e = desc->expr;
+    const int64_t loops[] = {desc->order, desc->usual_rows, desc->usual_columns};
+    const struct kernel_request request = {
+        generate,
+        desc,
+        {{desc->name, strlen(desc->name)},
+         {loops, sizeof loops},
+         {e->nodes.items, e->nodes.count * sizeof *e->nodes.items},
+         {e->ports.items, e->ports.count * sizeof *e->ports.items}},
+    };
+
+    return generate_once(set, &request, kernel);
 }
 
 rvg_status stream_create(struct kernel_set *set, const struct stream_desc *desc,
@@ -22,7 +47,7 @@ rvg_status stream_create(struct kernel_set *set, const struct stream_desc *desc,
 
     plain.expr = &e;
     if (status == RVG_OK)
-        status = target_has_rvv(&set->target) ? rvv_stream_create(set, &plain, kernel)
+        status = target_has_rvv(&set->target) ? generate_or_recall(set, &plain, kernel)
                                               : generic_stream_create(set, &plain, kernel);
     arena_free(&scratch);
     return status;
