@@ -7,12 +7,24 @@
 
 enum { LEAST_LMUL_LOG2 = -1, MOST_LMUL_LOG2 = 3, LONGEST_PAIRED = 64 };
 
-static int highest_lmul(const struct code *code)
+static int64_t lanes_at(const struct target *target, int lmul_log2)
 {
+    return (target->vlen << (lmul_log2 + 1)) / 64;
+}
+
+/* Once a strip holds a usual row, a wider one only takes longer. */
+static int highest_lmul(const struct code *code, const struct stream_desc *desc,
+                        const struct target *target)
+{
+    int lmul_log2 = MOST_LMUL_LOG2;
+
     FOR_EACH (const struct op, op, code->ops)
         if (op->bank == BANK_VECTOR && op->bytes > WORD)
-            return MOST_LMUL_LOG2 - 1;
-    return MOST_LMUL_LOG2;
+            lmul_log2 = MOST_LMUL_LOG2 - 1;
+    while (desc->usual_columns && lmul_log2 > 0 &&
+           lanes_at(target, lmul_log2 - 1) >= desc->usual_columns)
+        lmul_log2--;
+    return lmul_log2;
 }
 
 static bool goes_down(const struct code *code, const struct stream_desc *desc, int64_t lanes)
@@ -92,8 +104,9 @@ static rvg_status choose_layout(struct search *s)
 {
     const struct target *target = &s->as->set->target;
 
-    for (int lmul_log2 = highest_lmul(s->code); lmul_log2 >= LEAST_LMUL_LOG2; lmul_log2--) {
-        struct layout layout = {lmul_log2, (target->vlen << (lmul_log2 + 1)) / 64,
+    for (int lmul_log2 = highest_lmul(s->code, s->desc, target); lmul_log2 >= LEAST_LMUL_LOG2;
+         lmul_log2--) {
+        struct layout layout = {lmul_log2, lanes_at(target, lmul_log2),
                                 .hoisted = VECTOR_REGISTERS - 1};
         double cycles;
 
