@@ -18,7 +18,7 @@ struct packing_format {
 /* With the source's content, this identifies packed weights. So that all input shapes share one
  * copy, nothing in it may depend on batch size or sequence length. */
 struct packing {
-    const struct packing_format *format; /* null for an argument that is read as it is */
+    const struct packing_format *format;
     struct memory_desc source;
     int64_t params[MAX_PACKING_PARAMS];
     int64_t bytes;

@@ -146,3 +146,13 @@ struct range window_interior(const struct window_axis *axis)
 
     return (struct range){first, max_of(first, window_outputs(axis, axis->size - 1).end)};
 }
+
+bool every_window_has_input(const struct window_geometry *geometry)
+{
+    for (const struct window_axis *axis = geometry->axes; axis < geometry->axes + MAX_SPATIAL;
+         axis++)
+        if (axis->dilation > axis->input || !range_size(window_taps(axis, 0)) ||
+            !range_size(window_taps(axis, axis->output - 1)))
+            return false;
+    return true;
+}

@@ -71,4 +71,7 @@ struct range window_outputs(const struct window_axis *axis, int64_t tap);
 /* The outputs for which no tap does. */
 struct range window_interior(const struct window_axis *axis);
 
+/* False if some window may read nothing but padding. */
+bool every_window_has_input(const struct window_geometry *geometry);
+
 #endif

@@ -8,16 +8,6 @@
 /* The scalar is an average's share, or the least that a maximum may be. */
 enum { PORT_INPUT, PORT_SCALAR };
 
-static bool may_have_empty_windows(const struct window_geometry *geometry)
-{
-    for (const struct window_axis *axis = geometry->axes; axis < geometry->axes + MAX_SPATIAL;
-         axis++)
-        if (axis->dilation > axis->input || !range_size(window_taps(axis, 0)) ||
-            !range_size(window_taps(axis, axis->output - 1)))
-            return true;
-    return false;
-}
-
 /* The types that are not named saturate. */
 static float lowest_finite(rvg_dtype dtype)
 {
@@ -33,7 +23,7 @@ static expr_id pooled(struct expr *e, const struct pool *pool)
         return expr_mul(e, expr_fold_taps(e, EXPR_ADD, tap), expr_load(e, PORT_SCALAR, 0));
     expr_id most = expr_fold_taps(e, EXPR_MAX, tap);
 
-    if (may_have_empty_windows(&pool->geometry))
+    if (!every_window_has_input(&pool->geometry))
         most = expr_binary(e, EXPR_MAX, most, expr_load(e, PORT_SCALAR, 0));
     return expr_convert(e, expr_type_of(e, input), most);
 }

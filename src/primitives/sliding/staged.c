@@ -77,16 +77,6 @@ static rvg_status check_gain(const struct plan *plan, const struct staged *self)
     return RVG_OK;
 }
 
-static bool every_window_has_input(const struct window_geometry *geometry)
-{
-    for (const struct window_axis *axis = geometry->axes; axis < geometry->axes + MAX_SPATIAL;
-         axis++)
-        if (axis->dilation > axis->input || !range_size(window_taps(axis, 0)) ||
-            !range_size(window_taps(axis, axis->output - 1)))
-            return false;
-    return true;
-}
-
 /* After a ReLU, a maximum that keeps NaN is one instruction for each tap. */
 static bool is_maximum_of_positives(const struct stage *stage, const struct staged *self)
 {
