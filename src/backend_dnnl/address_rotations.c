@@ -4,19 +4,13 @@
 #include "backend_dnnl/backend.h"
 #include "base/tensor_desc.h"
 #include "graph/edit.h"
+#include "graph/expand/expansion.h"
 
 enum { SUM, STRAIGHT, CROSSED, CONCAT, NEGATE, HIGH, LOW, PARTS };
 
 struct rotation {
     struct op *ops[PARTS];
     struct tensor *x, *cos, *sin;
-};
-
-/* Inserts ops ahead of `before`. The first error sticks. */
-struct writer {
-    rvg_graph *graph;
-    struct op *before;
-    rvg_status status;
 };
 
 static bool is_half(const struct op *slice, const struct tensor *x, int which)
@@ -84,47 +78,28 @@ static bool can_rewrite(const struct partitioning *state, const struct rotation 
     return rvg_desc_elements(&r->x->desc) > 0 && r->x->desc.rank < RVG_MAX_RANK;
 }
 
-static rvg_id insert(struct writer *w, rvg_op_desc desc)
+static struct tensor *in_halves(struct expansion *e, struct tensor *x)
 {
-    struct op *op;
+    rvg_tensor_desc shape = x->desc;
 
-    desc.name = w->before->name;
-    if (w->status == RVG_OK)
-        w->status = graph_insert_op(w->graph, w->before, &desc, &op);
-    return w->status == RVG_OK ? op->outputs[0]->id : 0;
-}
-
-static rvg_id combine(struct writer *w, const char *kind, rvg_id a, rvg_id b)
-{
-    return insert(w, (rvg_op_desc){kind, RVG_INPUTS(a, b)});
-}
-
-static rvg_id reshape(struct writer *w, rvg_id tensor, rvg_tensor_desc shape)
-{
-    rvg_attr dims = RVG_INT_ARRAY("shape", shape.dims, shape.rank);
-
-    return insert(w, (rvg_op_desc){"StaticReshape", RVG_INPUTS(tensor), RVG_ATTRS(dims)});
-}
-
-static rvg_tensor_desc in_halves(rvg_tensor_desc shape)
-{
     shape.dims[shape.rank] = shape.dims[shape.rank - 1] / 2;
     shape.dims[shape.rank++ - 1] = 2;
-    return shape;
+    return term_reshape(e, x, &shape);
 }
 
-static rvg_id swap_halves(struct writer *w, rvg_id halves, rvg_tensor_desc shape)
+static struct tensor *swap_halves(struct expansion *e, const struct tensor *halves)
 {
+    const rvg_tensor_desc *shape = &halves->desc;
     int64_t starts[RVG_MAX_RANK] = {0}, steps[RVG_MAX_RANK] = {0};
 
-    for (int axis = 0; axis < shape.rank; axis++) {
-        starts[axis] = axis == shape.rank - 2;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        starts[axis] = axis == shape->rank - 2;
         steps[axis] = starts[axis] ? -1 : 1;
     }
-    return insert(w, (rvg_op_desc){"Slice", RVG_INPUTS(halves),
-                                   RVG_ATTRS(RVG_INT_ARRAY("starts", starts, shape.rank),
-                                             RVG_INT_ARRAY("sizes", shape.dims, shape.rank),
-                                             RVG_INT_ARRAY("steps", steps, shape.rank))});
+    return term_of(e, (rvg_op_desc){"Slice", RVG_INPUTS(halves->id),
+                                    RVG_ATTRS(RVG_INT_ARRAY("starts", starts, shape->rank),
+                                              RVG_INT_ARRAY("sizes", shape->dims, shape->rank),
+                                              RVG_INT_ARRAY("steps", steps, shape->rank))});
 }
 
 static rvg_status add_signs(rvg_graph *graph, struct tensor **tensor)
@@ -141,22 +116,21 @@ static rvg_status add_signs(rvg_graph *graph, struct tensor **tensor)
 
 static rvg_status rewrite(rvg_graph *graph, const struct rotation *r)
 {
-    struct writer w = {graph, r->ops[SUM]};
+    struct expansion *e = &(struct expansion){graph, r->ops[SUM]};
     struct tensor *signs;
 
     RVG_TRY(add_signs(graph, &signs));
-    rvg_id cos = reshape(&w, r->cos->id, in_halves(r->cos->desc));
-    rvg_id sin = reshape(&w, r->sin->id, in_halves(r->sin->desc));
-    rvg_id x = reshape(&w, r->x->id, in_halves(r->x->desc));
-    rvg_id swapped = swap_halves(&w, x, in_halves(r->x->desc));
-    rvg_id crossed = combine(&w, "Multiply", combine(&w, "Multiply", swapped, sin), signs->id);
-    rvg_id sum = combine(&w, "Add", combine(&w, "Multiply", x, cos), crossed);
-    rvg_id result = reshape(&w, sum, r->x->desc);
+    struct tensor *cos = in_halves(e, r->cos);
+    struct tensor *sin = in_halves(e, r->sin);
+    struct tensor *x = in_halves(e, r->x);
+    struct tensor *crossed = MULTIPLY(MULTIPLY(swap_halves(e, x), sin), signs);
+    struct tensor *sum = ADD(MULTIPLY(x, cos), crossed);
+    struct tensor *result = term_reshape(e, sum, &r->x->desc);
 
-    RVG_TRY(w.status);
-    graph_swap_producers(r->ops[SUM]->outputs[0], graph->tensors.items[result]);
+    RVG_TRY(e->status);
+    graph_swap_producers(r->ops[SUM]->outputs[0], result);
     for (int i = 0; i < PARTS; i++)
-        graph_remove_op(graph, r->ops[i], graph->tensors.items[sum]->producer);
+        graph_remove_op(graph, r->ops[i], sum->producer);
     return RVG_OK;
 }
 

@@ -7,6 +7,7 @@
 #include "backend_dnnl/lowering/lowering.h"
 #include "base/tensor_desc.h"
 #include "graph/edit.h"
+#include "graph/expand/expansion.h"
 #include "graph/literal.h"
 
 enum { MAX_PATH = 8 };
@@ -81,58 +82,39 @@ static bool has_equal_batches(const struct op *product)
            a->rank == b->rank && memcmp(a->dims, b->dims, (a->rank - 2) * sizeof *a->dims) == 0;
 }
 
-static rvg_status reshape(rvg_graph *graph, struct op *product, const struct tensor *tensor,
-                          const rvg_tensor_desc *shape, struct op **op)
+/* The result has the shape of the product's. */
+static struct tensor *multiply_groups(struct expansion *e, const struct path *path)
 {
-    rvg_attr dims = RVG_INT_ARRAY("shape", shape->dims, shape->rank);
-
-    return graph_insert_op(
-        graph, product,
-        &(rvg_op_desc){"StaticReshape", product->name, RVG_INPUTS(tensor->id), RVG_ATTRS(dims)},
-        op);
-}
-
-/* `result` has the shape of the product's. */
-static rvg_status multiply_groups(rvg_graph *graph, struct op *product, const struct path *path,
-                                  struct op **result)
-{
-    const struct op *broadcast = path->ops[path->count - 1];
+    const struct op *product = e->op, *broadcast = path->ops[path->count - 1];
     const rvg_tensor_desc *left = &product->inputs[0]->desc;
-    const struct tensor *right = broadcast->inputs[0];
+    const rvg_tensor_desc typed = {product->outputs[0]->desc.dtype, RVG_UNKNOWN};
+    struct tensor *right = broadcast->inputs[0];
     rvg_tensor_desc groups = broadcast->outputs[0]->desc;
-    struct op *op;
-
-    if (path->scaling) {
-        RVG_TRY(graph_insert_op(graph, product,
-                                &(rvg_op_desc){"Multiply", path->scaling->name,
-                                               RVG_INPUTS(right->id, path->scaling->inputs[1]->id)},
-                                &op));
-        right = op->outputs[0];
-    }
-    memcpy(&groups.dims[groups.rank - 2], &left->dims[left->rank - 2], 2 * sizeof *left->dims);
-    RVG_TRY(reshape(graph, product, product->inputs[0], &groups, &op));
     rvg_attr transposed =
         RVG_INT("transpose_b", op_int(product, "transpose_b") != path->transposes);
-    const rvg_tensor_desc typed = {product->outputs[0]->desc.dtype, RVG_UNKNOWN};
 
-    RVG_TRY(graph_insert_op(graph, product,
-                            &(rvg_op_desc){"MatMul", product->name,
-                                           RVG_INPUTS(op->outputs[0]->id, right->id),
-                                           RVG_ATTRS(transposed, *op_attr(product, "transpose_a"),
-                                                     *op_attr(product, "accumulation_mode")),
-                                           .output_descs = &typed},
-                            &op));
-    return reshape(graph, product, op->outputs[0], &product->outputs[0]->desc, result);
+    if (path->scaling)
+        right = MULTIPLY(right, path->scaling->inputs[1]);
+    memcpy(&groups.dims[groups.rank - 2], &left->dims[left->rank - 2], 2 * sizeof *left->dims);
+    struct tensor *split = term_reshape(e, product->inputs[0], &groups);
+    struct tensor *result =
+        term_of(e, (rvg_op_desc){"MatMul", RVG_INPUTS(split->id, right->id),
+                                 RVG_ATTRS(transposed, *op_attr(product, "transpose_a"),
+                                           *op_attr(product, "accumulation_mode")),
+                                 .output_descs = &typed});
+
+    return term_reshape(e, result, &product->outputs[0]->desc);
 }
 
 static rvg_status regroup(rvg_graph *graph, struct op *product, const struct path *path)
 {
-    struct op *result;
+    struct expansion e = {graph, product};
+    struct tensor *result = multiply_groups(&e, path);
 
-    RVG_TRY(multiply_groups(graph, product, path, &result));
-    struct op *heir = result->inputs[0]->producer;
+    RVG_TRY(e.status);
+    struct op *heir = result->producer->inputs[0]->producer;
 
-    graph_swap_producers(product->outputs[0], result->outputs[0]);
+    graph_swap_producers(product->outputs[0], result);
     graph_remove_op(graph, product, heir);
     for (size_t i = 0; i < path->count && !op_is_read(path->ops[i]); i++)
         graph_remove_op(graph, path->ops[i], heir);
