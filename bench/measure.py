@@ -123,6 +123,19 @@ def host_us(case: Case, rounds: int = 25, runs: int = 5) -> list[float]:
     return [statistics.median(times) for times in zip(*(one_round() for _ in range(rounds)), strict=True)]
 
 
+def explain_seconds(cases: list[Case], rounds: int = 5) -> list[float]:
+    """The whole program's time to import, partition, lower and report each case for RVV. They take turns."""
+
+    def seconds(case: Case) -> float:
+        words: Words = [HOST_PROGRAM, "explain", folder_of(case) / "model.onnx", "--target=rv64gcv_zvl256b"]
+        started = time.perf_counter()
+        subprocess.run([*words, "--format=json"], stdout=subprocess.DEVNULL, check=True)
+        return time.perf_counter() - started
+
+    turns = [[seconds(case) for case in cases] for _ in range(rounds)]
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
+
+
 def compiled(case: Case, target: str) -> Path:
     path = folder_of(case).with_suffix(f".{target}.rvg")
     output_of([HOST_PROGRAM, "compile", folder_of(case) / "model.onnx", f"--target={target}", "-o", path])

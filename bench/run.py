@@ -14,6 +14,7 @@ from statistics import geometric_mean
 import measure
 from cases import GEMM_SHAPES, NARROW, NEIGHBOURS, NETWORKS, TRAINING_AND_RECURRENT, WORKLOADS, Case
 from chart import bar_chart
+from large_graphs import LAYERS, large_graph
 from measure import ON_BOARD, ROOT, Report
 
 PAGE = ROOT / "docs/performance.md"
@@ -156,6 +157,11 @@ def loading(run: Run) -> str:
     return table("Network | From ONNX | From .rvg | File, KiB | Other memory, KiB", rows)
 
 
+def on_this_machine(text: str) -> str:
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return text and f"{text}\nMeasured on {cpu[1] if cpu else os.uname().machine}, {os.cpu_count()} CPUs.\n"
+
+
 def host(run: Run) -> str:
     """the portable kernels against ONNX Runtime on this machine, which should be idle"""
     rows = []
@@ -163,13 +169,20 @@ def host(run: Run) -> str:
         peer, one, two = (us / 1000 for us in measure.host_us(case))
         times = f"{peer:.1f} | {one:.1f} | {ratio(one / peer, most=3)} | {two:.1f} | {ratio(one / two, least=1.6)}"
         rows.append(f"`{case.name}` | {times}")
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    note = f"\nMeasured on {cpu[1] if cpu else os.uname().machine}, {os.cpu_count()} CPUs.\n" if rows else ""
-    return table("Network | ONNX Runtime, ms | rvgraph, ms | Ratio | Two threads, ms | Speed-up", rows) + note
+    return on_this_machine(table("Network | ONNX Runtime, ms | rvgraph, ms | Ratio | Two threads, ms | Speed-up", rows))
+
+
+def large(run: Run) -> str:
+    """`explain` on graphs of 9,000 and 90,000 ops, on this machine, which should be idle"""
+    rows = []
+    for form in filter(run.wants, LAYERS):
+        tenth, whole = measure.explain_seconds([large_graph(form, 9_000), large_graph(form, 90_000)])
+        rows.append(f"{form} | {tenth:.2f} | {judged(f'{whole:.2f}', met=whole < 5)} | {ratio(whole / tenth, most=15)}")
+    return on_this_machine(table("Form | 9,000 ops, s | 90,000 ops, s | Ratio", rows))
 
 
 TABLES: dict[str, Callable[[Run], str]] = {
-    make.__name__: make for make in (peers, instructions, shapes, types, layers, networks, loading, host)
+    make.__name__: make for make in (peers, instructions, shapes, types, layers, networks, loading, host, large)
 }
 
 
