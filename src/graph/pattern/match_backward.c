@@ -156,6 +156,17 @@ static bool match_choice(struct matcher *m, const struct goal *goal)
     return false;
 }
 
+/* A name that is bound has been matched, but for what feeds it here. */
+static bool match_let(struct matcher *m, const struct goal *goal)
+{
+    const struct node *node = goal->node;
+    struct goal body = {match_result, goal->next, node->children.items[0], goal->tensor, goal->dot};
+    bool is_settled = m->bindings[node->variable].is_bound && !goal->dot;
+
+    return bind_variable(m, node->variable, (struct binding){true, goal->tensor},
+                         is_settled ? goal->next : &body);
+}
+
 static bool match_as(struct matcher *m, struct goal goal, goal_function *run, size_t index)
 {
     goal.run = run;
@@ -166,12 +177,12 @@ static bool match_as(struct matcher *m, struct goal goal, goal_function *run, si
 bool match_result(struct matcher *m, const struct goal *goal)
 {
     const struct node *node = goal->node;
-    const struct binding binding = {true, goal->tensor};
 
     switch (node->type) {
     case NODE_ANY: return pursue(m, goal->next);
     case NODE_DOT: return feed(m, goal->dot, goal->tensor, goal->next);
-    case NODE_VARIABLE: return bind_variable(m, node->variable, binding, goal->next);
+    case NODE_VARIABLE:
+        return bind_variable(m, node->variable, (struct binding){true, goal->tensor}, goal->next);
     case NODE_NUMBER:
         return literal_equals(goal->tensor, node->number)
                    ? pursue(m, goal->next)
@@ -182,12 +193,7 @@ bool match_result(struct matcher *m, const struct goal *goal)
     case NODE_CHOICE: return match_choice(m, goal);
     case NODE_PIPE: return match_as(m, *goal, match_stages, node->children.count);
     case NODE_REPEAT: return match_as(m, *goal, match_repetitions, 0);
-    default:
-        return bind_variable(m, node->variable, binding,
-                             m->bindings[node->variable].is_bound
-                                 ? goal->next
-                                 : &(struct goal){match_result, goal->next, node->children.items[0],
-                                                  goal->tensor, goal->dot});
+    default: return match_let(m, goal);
     }
 }
 

@@ -198,12 +198,24 @@ static size_t leading_children(const struct node *node)
     return node->type == NODE_PIPE || node->type == NODE_LET || node->type == NODE_REPEAT;
 }
 
+/* Whether every way to match the node comes to a dot that the stage before it fills. */
+static bool is_always_fed(const struct node *node)
+{
+    size_t count = node->type == NODE_PIPE ? 1 : node->children.count, fed = 0;
+
+    for (size_t i = 0; i < count; i++)
+        fed += is_always_fed(node->children.items[i]);
+    return node->type == NODE_CHOICE ? fed == count : fed || node->type == NODE_DOT;
+}
+
 rvg_status node_as_stage(struct arena *arena, bool always_first, const struct node **node)
 {
     const struct node *old = *node, dot = {NODE_DOT, old->location};
     size_t leading = leading_children(old);
     struct node draft;
 
+    if (!leading && old->has_dot && !is_always_fed(old))
+        return FAIL_NEAR(old->location, "this needs a '.' in each of its choices");
     if (!leading &&
         (old->has_dot || (old->type == NODE_OP && !old->children.count && !always_first)))
         return RVG_OK;

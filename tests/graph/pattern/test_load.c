@@ -28,6 +28,8 @@ static const char *const mistakes[][2] = {
     {RULE "fuse: MatMul ReLU", "3:18: expected an operator or the end, found 'ReLU'"},
     {RULE "fuse: MatMul -> ReLU{3,2}", "3:28: expected a count"},
     {RULE "fuse: ReLU(Exp(.))", "3:20: no '->' feeds this '.'"},
+    {RULE "fuse: Log -> Add(. | v, _)", "3:18: this needs a '.' in each of its choices"},
+    {RULE "fuse: Log -> Abs((v | .) -> Exp)?", "3:18: this needs a '.' in each of its choices"},
     {RULE "fuse: ReLU", "at least two ops"},
     {RULE "fuse: Exp -> ReLU(x, y)", "'ReLU' cannot have 3 inputs"},
     {RULE "fuze: MatMul -> ReLU", "3:5: unknown key 'fuze'; the nearest is 'fuse'"},
