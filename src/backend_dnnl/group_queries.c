@@ -82,7 +82,12 @@ static bool has_equal_batches(const struct op *product)
            a->rank == b->rank && memcmp(a->dims, b->dims, (a->rank - 2) * sizeof *a->dims) == 0;
 }
 
-/* The result has the shape of the product's. */
+static struct tensor *scale(struct expansion *e, struct tensor *x, const struct op *scaling)
+{
+    return term_of(e, (rvg_op_desc){"Multiply", RVG_INPUTS(x->id, scaling->inputs[1]->id),
+                                    .name = scaling->name});
+}
+
 static struct tensor *multiply_groups(struct expansion *e, const struct path *path)
 {
     const struct op *product = e->op, *broadcast = path->ops[path->count - 1];
@@ -94,26 +99,24 @@ static struct tensor *multiply_groups(struct expansion *e, const struct path *pa
         RVG_INT("transpose_b", op_int(product, "transpose_b") != path->transposes);
 
     if (path->scaling)
-        right = MULTIPLY(right, path->scaling->inputs[1]);
+        right = scale(e, right, path->scaling);
     memcpy(&groups.dims[groups.rank - 2], &left->dims[left->rank - 2], 2 * sizeof *left->dims);
     struct tensor *split = term_reshape(e, product->inputs[0], &groups);
-    struct tensor *result =
-        term_of(e, (rvg_op_desc){"MatMul", RVG_INPUTS(split->id, right->id),
-                                 RVG_ATTRS(transposed, *op_attr(product, "transpose_a"),
-                                           *op_attr(product, "accumulation_mode")),
-                                 .output_descs = &typed});
 
-    return term_reshape(e, result, &product->outputs[0]->desc);
+    return term_of(e, (rvg_op_desc){"MatMul", RVG_INPUTS(split->id, right->id),
+                                    RVG_ATTRS(transposed, *op_attr(product, "transpose_a"),
+                                              *op_attr(product, "accumulation_mode")),
+                                    .output_descs = &typed});
 }
 
 static rvg_status regroup(rvg_graph *graph, struct op *product, const struct path *path)
 {
     struct expansion e = {graph, product};
-    struct tensor *result = multiply_groups(&e, path);
+    struct tensor *groups = multiply_groups(&e, path);
+    struct tensor *result = term_reshape(&e, groups, &product->outputs[0]->desc);
+    struct op *heir = groups->producer;
 
     RVG_TRY(e.status);
-    struct op *heir = result->producer->inputs[0]->producer;
-
     graph_swap_producers(product->outputs[0], result);
     graph_remove_op(graph, product, heir);
     for (size_t i = 0; i < path->count && !op_is_read(path->ops[i]); i++)

@@ -31,7 +31,7 @@ struct tensor *term_of(struct expansion *e, rvg_op_desc desc)
 {
     struct op *op = NULL;
 
-    desc.name = e->op->name;
+    desc.name = desc.name ? desc.name : e->op->name;
     if (e->status == RVG_OK)
         e->status = graph_insert_op(e->graph, e->op, &desc, &op);
     return e->status == RVG_OK ? op->outputs[0] : e->op->inputs[0];

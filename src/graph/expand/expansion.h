@@ -1,5 +1,5 @@
-/* Writing an op as a formula of other ops. Shapes are known, and arithmetic is in f32. The first
- * failure sticks, and what is asked for after it is a stand-in, so formulas need no checks. */
+/* Writing an op as a formula of other ops. Shapes are known. The first failure sticks, and what is
+ * asked for after it is a stand-in, so formulas need no checks. */
 #ifndef GRAPH_EXPAND_EXPANSION_H
 #define GRAPH_EXPAND_EXPANSION_H
 
@@ -13,12 +13,14 @@ struct expansion {
     rvg_status status;
 };
 
+/* The formula of a composite op, whose arithmetic is in f32. */
 typedef void expand_function(struct expansion *e);
 
 #define EXPANSION(kind, function, ...) expand_function function;
 #include "graph/expand/expansions.def"
 #undef EXPANSION
 
+/* An op with no name takes that of the one it is part of. */
 struct tensor *term_of(struct expansion *e, rvg_op_desc desc);
 struct tensor *term_input(struct expansion *e, size_t slot); /* as f32 */
 struct tensor *term_literal(struct expansion *e, rvg_dtype dtype, double number);

@@ -28,7 +28,7 @@ void end_attempt(struct matcher *m);
  * on regardless, to name the very op that differs. */
 static inline bool looks_ahead(const struct matcher *m)
 {
-    return m->grouping && m->steps > 64;
+    return m->grouping && m->steps > SHORT_MATCH_STEPS;
 }
 
 /* Adds the op to the match if it may join, and pursues `next`. */

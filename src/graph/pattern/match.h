@@ -6,7 +6,7 @@
 #include "graph/pass.h"
 #include "graph/pattern/surroundings.h"
 
-enum { MAX_MATCH_STEPS = 50000, MAX_MATCH_DEPTH = 2048 };
+enum { SHORT_MATCH_STEPS = 64, MAX_MATCH_STEPS = 50000, MAX_MATCH_DEPTH = 2048 };
 
 /* The repetition that last walked a path through an op. */
 struct trail {
@@ -51,6 +51,7 @@ struct matcher {
     struct record record;
 };
 
+/* Fills `live_ops`. Call it again after the graph changes. */
 rvg_status match_list_ops(struct matcher *m, struct partitioning *state);
 
 /* Ends a rule's turn, and lists it if it is the caller's and idle. */
