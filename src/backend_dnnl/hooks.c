@@ -13,9 +13,10 @@ static rvg_status evaluate(void *context, const rvg_graph *graph, const void *co
     struct executable *executable;
     rvg_program *program = NULL;
 
-    RVG_TRY(
-        lower(&(struct lowering_request){.context = context, .graph = graph, .is_fleeting = true},
-              &executable));
+    RVG_TRY(lower(
+        &(struct lowering_request){
+            .context = context, .graph = graph, .is_fleeting = true, .is_quiet = true},
+        &executable));
     rvg_status status = program_create(context, executable, &program);
 
     if (status == RVG_OK)

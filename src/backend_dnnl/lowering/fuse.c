@@ -192,8 +192,8 @@ rvg_status lower_fused(struct lowering *l, struct op *const *ops, size_t count, 
     rvg_status status = try_all_forms(draft, count);
 
     if (status == RVG_UNSUPPORTED && target_has_rvv(&l->request->target)) {
-        log_line(&l->request->context->log, LOG_DECISIONS, "%s runs portable code: %s",
-                 op_label(ops[0]).text, rvg_last_error());
+        log_line(log_of(l), LOG_DECISIONS, "%s runs portable code: %s", op_label(ops[0]).text,
+                 rvg_last_error());
         status = try_forms(draft, plain_forms, true);
     }
     *taken = draft->taken;

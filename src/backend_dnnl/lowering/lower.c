@@ -193,11 +193,11 @@ static rvg_status run_stages(struct lowering *l)
     RVG_TRY(executable_create(&context->allocator, &l->request->target, &l->executable));
     for (size_t i = 0; i < COUNT_OF(stages); i++) {
         RVG_TRY(stages[i].run(l));
-        log_line(&context->log, LOG_DECISIONS, "lowering %s: %zu steps", stages[i].name,
+        log_line(log_of(l), LOG_DECISIONS, "lowering %s: %zu steps", stages[i].name,
                  l->executable->steps.count);
     }
-    if (log_wants(&context->log, LOG_DUMPS))
-        dump_steps(l->executable, &context->log);
+    if (log_wants(log_of(l), LOG_DUMPS))
+        dump_steps(l->executable, log_of(l));
     return RVG_OK;
 }
 

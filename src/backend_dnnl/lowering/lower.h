@@ -18,6 +18,7 @@ struct lowering_request {
     const rvg_id *port_ids;
     bool is_fleeting; /* it runs once, while the graph lives, so its constants need no keeping */
     const struct arithmetic *arithmetic; /* null takes the context's */
+    bool is_quiet;                       /* it serves a pass, whose own lines its log would bury */
 };
 
 rvg_status lower(const struct lowering_request *request, struct executable **executable);

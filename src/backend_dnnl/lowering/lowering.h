@@ -62,6 +62,11 @@ static inline struct placement *placement_of(const struct lowering *l, const str
     return &l->placements[tensor->id];
 }
 
+static inline const struct log *log_of(const struct lowering *l)
+{
+    return l->request->is_quiet ? NULL : &l->request->context->log;
+}
+
 static inline const struct arithmetic *arithmetic_of(const struct lowering *l)
 {
     return l->request->arithmetic ? l->request->arithmetic : &l->request->context->arithmetic;

@@ -23,12 +23,13 @@ rvg_status find_primitive(struct lowering *l, const struct primitive_desc *desc,
         context_factory(context, portable ? &generic : &l->request->target);
 
     factory.memo = &l->memo;
+    factory.log = log_of(l);
     rvg_status status = primitive_get(&factory, desc, primitive);
 
     /* The process has entered a sandbox since the context was made. */
     if (status != RVG_SYSTEM_ERROR || portable || context->perf_map)
         return status;
-    log_line(&context->log, LOG_DECISIONS, "using portable kernels: %s", rvg_last_error());
+    log_line(log_of(l), LOG_DECISIONS, "using portable kernels: %s", rvg_last_error());
     return find_primitive(l, desc, true, primitive);
 }
 

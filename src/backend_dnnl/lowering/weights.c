@@ -63,8 +63,9 @@ static rvg_status make(rvg_context *context, const struct weights *wanted, rvg_d
     return RVG_OK;
 }
 
-static rvg_status find_or_make(rvg_context *context, struct weights *weights, rvg_data *source)
+static rvg_status find_or_make(struct lowering *l, struct weights *weights, rvg_data *source)
 {
+    rvg_context *context = l->request->context;
     struct lru *cache = &context->caches[RVG_CACHE_WEIGHTS];
     struct weights_key key = {weights->source, weights->source_offset,
                               .packing.bytes = rvg_data_size(source)};
@@ -76,7 +77,7 @@ static rvg_status find_or_make(rvg_context *context, struct weights *weights, rv
     }
     weights->data = lru_find(cache, &key, sizeof key);
     if (weights->packing)
-        log_line(&context->log, LOG_DECISIONS, "weights as %s: cache %s", key.format,
+        log_line(log_of(l), LOG_DECISIONS, "weights as %s: cache %s", key.format,
                  weights->data ? "hit" : "miss");
     if (weights->data)
         return RVG_OK;
@@ -114,7 +115,7 @@ rvg_status locate_weights(struct lowering *l, const struct view *view,
         return list_weights(l, &(struct weights){source}, &location->index);
 
     struct weights weights = {NULL, packing, data_digest(source), packing ? offset : 0};
-    rvg_status status = find_or_make(l->request->context, &weights, source);
+    rvg_status status = find_or_make(l, &weights, source);
 
     if (status == RVG_OK)
         status = list_weights(l, &weights, &location->index);

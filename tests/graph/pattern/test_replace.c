@@ -3,6 +3,7 @@
 
 #include "base/util.h"
 #include "graph/ir.h"
+#include "support/archive_test.h"
 #include "support/graph_text.h"
 
 static rvg_status add_rule(rvg_context *context, const char *const rule[3])
@@ -177,5 +178,20 @@ TEST(a_rule_applies_only_where_it_fits)
                  "Minimum Maximum");
     assert_kinds(context, "x y : f32[?]; m = Minimum x y; z = Maximum x m", "Minimum Maximum");
     assert_kinds(context, "x y : s32[3]; m = Minimum x y; z = Maximum x m", "Minimum Maximum");
+    rvg_context_release(context);
+}
+
+TEST(the_log_tells_of_a_rule_and_not_of_the_programs_that_check_it)
+{
+    static struct logged log;
+    rvg_context *context;
+
+    ASSERT_OK(rvg_context_create(
+        &(rvg_context_options){.verbosity = 1, .log = append_line, .log_user = &log}, &context));
+    log.text[0] = '\0';
+    ASSERT_OK(add_rule(context, (const char *[]){"Abs(Abs(x))", "Abs(x)", NULL}));
+    ck_assert_str_eq(log.text, "");
+    assert_kinds(context, "x : f32[3]; a = Abs x; b = Abs a", "Abs");
+    ck_assert_ptr_nonnull(strstr(log.text, "rule r replaces Abs 'b'"));
     rvg_context_release(context);
 }
