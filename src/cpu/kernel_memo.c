@@ -5,10 +5,48 @@
 #define HASH_FUNCTION(key, bytes, hash) ((hash) = hash_key(key, bytes))
 #include "base/hash_table.h"
 
-struct remembered_kernel {
+struct memo_entry {
     UT_hash_handle hh;
-    struct generated_kernel generated;
+    void *record;
 };
+
+struct encoder *memo_begin_key(struct kernel_memo *memo, const char *subject,
+                               const struct target *target)
+{
+    struct encoder *key = &memo->key;
+
+    key->arena = &memo->arena;
+    key->out.count = 0;
+    put_bytes(key, subject, strlen(subject) + 1);
+    put_bytes(key, target, sizeof *target);
+    return key;
+}
+
+static rvg_status add_entry(struct kernel_memo *memo, size_t bytes, void **record)
+{
+    const rvg_allocator *table_allocator = &memo->arena.allocator;
+    size_t key_bytes = memo->key.out.count;
+    struct memo_entry *entry;
+    const void *key;
+
+    RVG_TRY(NEW(&memo->arena, entry, 1));
+    RVG_TRY(ALLOCATED(*record = entry->record = arena_allocate(&memo->arena, 1, bytes)));
+    RVG_TRY(ALLOCATED(key = arena_copy(&memo->arena, memo->key.out.items, key_bytes, 1)));
+    HASH_ADD_KEYPTR(hh, memo->entries, key, key_bytes, entry);
+    return HASH_ADDED(entry);
+}
+
+rvg_status memo_record(struct kernel_memo *memo, size_t bytes, void **record)
+{
+    const struct memo_entry *found;
+
+    RVG_TRY(memo->key.status);
+    HASH_FIND(hh, memo->entries, memo->key.out.items, memo->key.out.count, found);
+    if (!found)
+        return add_entry(memo, bytes, record);
+    *record = found->record;
+    return RVG_OK;
+}
 
 static rvg_status copy_code(struct arena *arena, struct generated_kernel *generated)
 {
@@ -18,52 +56,41 @@ static rvg_status copy_code(struct arena *arena, struct generated_kernel *genera
                                                    sizeof *generated->words));
 }
 
-static rvg_status write_key(const struct kernel_set *set, const struct kernel_request *request)
+static rvg_status find_kernel(const struct kernel_set *set, const struct kernel_request *request,
+                              void **record)
 {
-    struct encoder *key = &set->memo->key;
+    struct encoder *key = memo_begin_key(set->memo, "kernel", &set->target);
 
-    key->arena = &set->memo->arena;
-    key->out.count = 0;
     put_bytes(key, &request->generate, sizeof request->generate);
-    put_bytes(key, &set->target, sizeof set->target);
     for (size_t i = 0; i < MAX_IDENTITY_PARTS; i++) {
         put_number(key, request->identity[i].count);
         put_bytes(key, request->identity[i].bytes, request->identity[i].count);
     }
-    return key->status;
+    return memo_record(set->memo, sizeof(struct generated_kernel), record);
 }
 
-static rvg_status remember(struct kernel_memo *memo, const struct generated_kernel *generated)
+static rvg_status keep(struct arena *arena, struct generated_kernel generated,
+                       struct generated_kernel *kept)
 {
-    const rvg_allocator *table_allocator = &memo->arena.allocator;
-    size_t key_bytes = memo->key.out.count;
-    struct remembered_kernel *entry;
-    const void *key;
-
-    RVG_TRY(NEW(&memo->arena, entry, 1));
-    RVG_TRY(ALLOCATED(key = arena_copy(&memo->arena, memo->key.out.items, key_bytes, 1)));
-    entry->generated = *generated;
-    RVG_TRY(copy_code(&memo->arena, &entry->generated));
-    HASH_ADD_KEYPTR(hh, memo->kernels, key, key_bytes, entry);
-    return HASH_ADDED(entry);
+    RVG_TRY(copy_code(arena, &generated));
+    *kept = generated;
+    return RVG_OK;
 }
 
 rvg_status generate_once(struct kernel_set *set, const struct kernel_request *request,
                          struct kernel *kernel)
 {
-    struct kernel_memo *memo = set->memo;
-    const struct remembered_kernel *found;
+    void *record;
 
-    if (!memo)
+    if (!set->memo)
         return request->generate(set, request->desc, kernel);
-    RVG_TRY(write_key(set, request));
-    HASH_FIND(hh, memo->kernels, memo->key.out.items, memo->key.out.count, found);
-    if (!found) {
-        RVG_TRY(request->generate(set, request->desc, kernel));
-        return remember(memo, &set->generated.items[set->generated.count - 1]);
-    }
-    struct generated_kernel copy = found->generated;
+    RVG_TRY(find_kernel(set, request, &record));
+    struct generated_kernel copy = *(const struct generated_kernel *)record;
 
+    if (!copy.words) {
+        RVG_TRY(request->generate(set, request->desc, kernel));
+        return keep(&set->memo->arena, set->generated.items[set->generated.count - 1], record);
+    }
     copy.kernel = kernel;
     *kernel = (struct kernel){0};
     RVG_TRY(copy_code(set->arena, &copy));
@@ -74,6 +101,6 @@ void kernel_memo_free(struct kernel_memo *memo)
 {
     const rvg_allocator *table_allocator = &memo->arena.allocator;
 
-    HASH_CLEAR(hh, memo->kernels);
+    HASH_CLEAR(hh, memo->entries);
     arena_free(&memo->arena);
 }

@@ -1,5 +1,5 @@
 /* The layers of a network ask for many of the same kernels. While one program is made, a memo keeps
- * the code of each, which is far quicker to copy than to generate. */
+ * the code of each, which is far quicker to copy than to generate, and what searches found. */
 #ifndef CPU_KERNEL_MEMO_H
 #define CPU_KERNEL_MEMO_H
 
@@ -9,11 +9,18 @@
 /* For one thread. Start with {arena}. */
 struct kernel_memo {
     struct arena arena;
-    struct remembered_kernel *kernels;
+    struct memo_entry *entries;
     struct encoder key; /* the latest, whose memory the next one takes over */
 };
 
 void kernel_memo_free(struct kernel_memo *memo);
+
+/* Starts a key for the target, to which the caller adds all else that its record depends on. */
+struct encoder *memo_begin_key(struct kernel_memo *memo, const char *subject,
+                               const struct target *target);
+
+/* The record for that key. A new one is all zeros. */
+rvg_status memo_record(struct kernel_memo *memo, size_t bytes, void **record);
 
 enum { MAX_IDENTITY_PARTS = 4 };
 

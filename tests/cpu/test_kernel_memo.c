@@ -45,19 +45,38 @@ static struct generated_kernel generate(struct arena *arena, struct kernel_memo 
     return set.generated.items[0];
 }
 
+static void assert_memo_changes_nothing(struct arena *arena, struct kernel_memo *memo,
+                                        const struct variant *variant)
+{
+    struct generated_kernel wanted = generate(arena, NULL, variant);
+    struct generated_kernel got = generate(arena, memo, variant);
+
+    ck_assert_str_eq(got.name, wanted.name);
+    ck_assert_uint_eq(got.word_count, wanted.word_count);
+    ck_assert_mem_eq(got.words, wanted.words, wanted.word_count * sizeof *wanted.words);
+}
+
 TEST(recalled_code_is_generated_code)
 {
     struct arena arena = arena_make(NULL);
     struct kernel_memo memo = {arena_make(NULL)};
 
-    for (size_t i = 0; i < 2 * COUNT_OF(variants); i++) {
-        const struct variant *variant = &variants[i % COUNT_OF(variants)];
-        struct generated_kernel wanted = generate(&arena, NULL, variant);
-        struct generated_kernel got = generate(&arena, &memo, variant);
+    for (size_t i = 0; i < 2 * COUNT_OF(variants); i++)
+        assert_memo_changes_nothing(&arena, &memo, &variants[i % COUNT_OF(variants)]);
+    kernel_memo_free(&memo);
+    arena_free(&arena);
+}
 
-        ck_assert_str_eq(got.name, wanted.name);
-        ck_assert_uint_eq(got.word_count, wanted.word_count);
-        ck_assert_mem_eq(got.words, wanted.words, wanted.word_count * sizeof *wanted.words);
+/* The first factor makes a search, and the others recall it. */
+TEST_LOOP(a_recalled_layout_is_the_one_that_a_search_finds, COUNT_OF(variants))
+{
+    struct arena arena = arena_make(NULL);
+    struct kernel_memo memo = {arena_make(NULL)};
+    struct variant variant = variants[_i];
+
+    for (int i = 0; i < 4; i++) {
+        variant.factor += 0.37f;
+        assert_memo_changes_nothing(&arena, &memo, &variant);
     }
     kernel_memo_free(&memo);
     arena_free(&arena);

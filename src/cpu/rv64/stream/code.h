@@ -41,11 +41,14 @@ struct op {
     uint8_t bytes; /* of the result's elements */
     uint8_t sew;   /* the element bytes that vtype must have; 0 for any */
     uint8_t form, port;
-    uint8_t variation;
     bool is_accumulator; /* other ops update its result */
-    op_id updates;       /* the accumulator that it overwrites, which is also an input */
+    uint16_t variation;
+    op_id updates; /* the accumulator that it overwrites, which is also an input */
     int64_t immediate;
 };
+
+/* The start of an op, which has no padding and is all that a layout depends on. */
+enum { OP_SHAPE_BYTES = offsetof(struct op, updates) + sizeof(op_id) };
 
 struct code {
     VEC(struct op) ops; /* inputs come before their users */

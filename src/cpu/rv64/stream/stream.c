@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/util.h"
+#include "cpu/kernel_memo.h"
 #include "cpu/rv64/stream/code.h"
 
 enum { LEAST_LMUL_LOG2 = -1, MOST_LMUL_LOG2 = 3, LONGEST_PAIRED = 64 };
@@ -36,10 +37,17 @@ static bool goes_down(const struct code *code, const struct stream_desc *desc, i
     return desc->order == DOWN_ROWS || (desc->order == ANY_ORDER && one_strip);
 }
 
+/* What try_layout was given, without steps. No lanes stand for no attempt. */
+struct attempt {
+    struct layout start;
+    int32_t lag;
+};
+
 struct search {
     const struct code *code;
     const struct stream_desc *desc;
     struct assembler *as;
+    struct attempt latest, winner;
     struct layout best;
     double least_cycles;
 };
@@ -52,6 +60,7 @@ static double consider(struct search *s, struct layout *layout)
     if (cycles < s->least_cycles) {
         s->least_cycles = cycles;
         s->best = *layout;
+        s->winner = s->latest;
     }
     return cycles;
 }
@@ -62,6 +71,9 @@ static rvg_status try_layout(struct search *s, struct layout *layout, int32_t la
 {
     struct arena *arena = &s->as->arena;
 
+    s->latest = (struct attempt){
+        {layout->lmul_log2, layout->lanes, layout->down_rows, layout->ragged, layout->hoisted},
+        lag};
     for (*cycles = INFINITY; layout->hoisted >= 0; layout->hoisted--) {
         RVG_TRY(place_steps(s->code, arena, layout));
         if (lag)
@@ -124,6 +136,37 @@ static rvg_status choose_layout(struct search *s)
     return RVG_OK;
 }
 
+static rvg_status find_winner(const struct search *s, void **record)
+{
+    const struct kernel_set *set = s->as->set;
+    const int64_t loops[] = {s->desc->order, s->desc->usual_rows, s->desc->usual_columns,
+                             s->code->folds_along, s->code->folds_down};
+    struct encoder *key = memo_begin_key(set->memo, "layout", &set->target);
+
+    put_bytes(key, loops, sizeof loops);
+    FOR_EACH (const struct op, op, s->code->ops)
+        put_bytes(key, op, OP_SHAPE_BYTES);
+    return memo_record(set->memo, sizeof(struct attempt), record);
+}
+
+/* Kernels that differ only in their numbers, as quantised layers' do, share one search. */
+static rvg_status choose_or_recall_layout(struct search *s)
+{
+    void *record;
+    double cycles;
+
+    if (!s->as->set->memo)
+        return choose_layout(s);
+    RVG_TRY(find_winner(s, &record));
+    struct attempt *kept = record, again = *kept;
+
+    if (again.start.lanes)
+        return try_layout(s, &again.start, again.lag, &cycles);
+    RVG_TRY(choose_layout(s));
+    *kept = s->winner;
+    return RVG_OK;
+}
+
 static rvg_status generate(const struct stream_desc *desc, struct assembler *as)
 {
     struct code code;
@@ -131,7 +174,7 @@ static rvg_status generate(const struct stream_desc *desc, struct assembler *as)
 
     RVG_TRY(as->status);
     RVG_TRY(select_ops(desc->expr, &as->arena, &code));
-    RVG_TRY(choose_layout(&search));
+    RVG_TRY(choose_or_recall_layout(&search));
     emit_loops(&code, &search.best, as);
     return RVG_OK;
 }
