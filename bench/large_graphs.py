@@ -56,6 +56,14 @@ def recurrence(b: Builder, y: str) -> str:
     return b.op("Tanh", b.op("Add", b.op("MatMul", "x", weights), b.op("MatMul", y, weights)))
 
 
+def quantized_dense(b: Builder, y: str) -> str:
+    """Each layer has its own scale, and so its own kernels."""
+    scaling = number(b, b.rng.uniform(0.01, 0.1)), b.const(np.int8(b.rng.integers(-128, 128)))
+    y = b.op("DequantizeLinear", b.op("QuantizeLinear", y, *scaling), *scaling)
+    weights = b.const(b.rng.integers(-127, 128, (WIDTH, WIDTH), np.int8))
+    return b.op("Tanh", b.op("MatMul", y, b.op("DequantizeLinear", weights, number(b, 0.01))))
+
+
 def earlier(b: Builder, ops: int) -> str:
     return b.nodes[-ops].output[0] if ops <= len(b.nodes) else "x"
 
@@ -81,6 +89,7 @@ LAYERS: dict[str, Layer] = {
     "views": views,
     "constant arithmetic": lambda b, y: b.op("Add", y, b.op("Sqrt", b.op("Abs", b.const(b.normal((WIDTH,)))))),
     "dense layers": lambda b, y: b.dense(y, WIDTH, WIDTH, "Relu"),
+    "quantized dense layers": quantized_dense,
     "residual convolutions": residual,
     "batch norms": batch_norm,
     "attention": attention,
