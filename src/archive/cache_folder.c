@@ -38,12 +38,8 @@ static rvg_status digest_request(struct arena *arena, const struct lowering_requ
                                  struct digest *digest)
 {
     const rvg_graph *graph = request->graph;
-    struct graph_key key = {0};
     struct encoder e = {arena};
 
-    RVG_TRY(graph_key_append(arena, &key, graph));
-    for (size_t i = 0; i < graph->ends.count && request->outputs; i++)
-        RVG_TRY_AT(graph_key_append_desc(arena, &key, &request->outputs[i]), "output %zu", i);
     put_text(&e, source_fingerprint);
     put_text(&e, target_format(&request->target).text);
     source_write_options(&e, request);
@@ -52,9 +48,9 @@ static rvg_status digest_request(struct arena *arena, const struct lowering_requ
     put_number(&e, request->partition_count);
     for (size_t i = 0; i < request->partition_count; i++)
         put_ids(&e, request->partitions[i].items, request->partitions[i].count);
-    put_bytes(&e, key.items, key.count);
+    RVG_TRY(graph_key_append(&e, graph, request->outputs));
     *digest = digest_of(e.out.items, e.out.count);
-    return e.status;
+    return RVG_OK;
 }
 
 static rvg_status fetch(const char *path, rvg_context *context, struct executable **executable)

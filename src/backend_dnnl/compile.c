@@ -1,7 +1,6 @@
 /* Compiling partitions and whole graphs, through the context's cache of programs. */
 #include "backend_dnnl/backend.h"
 #include "backend_dnnl/lowering/lower.h"
-#include "base/tensor_desc.h"
 #include "graph/copy.h"
 #include "graph/edit.h"
 
@@ -11,7 +10,7 @@ struct compilation {
     struct arena arena;
     rvg_graph *graph; /* a copy, bound to the caller's shapes */
     rvg_partitions *partitions;
-    struct graph_key key;
+    struct encoder key;
     struct executable *executable;
     const struct diversion *diversion;
 };
@@ -22,7 +21,7 @@ static rvg_status begin(struct compilation *c, rvg_context *context, const void 
     if (!context || !subject || !program)
         return RVG_FAIL(RVG_INVALID, "cannot compile: a pointer is null");
     *program = NULL;
-    *c = (struct compilation){context, arena_make(&context->allocator)};
+    *c = (struct compilation){context, arena_make(&context->allocator), .key = {&c->arena}};
     return RVG_OK;
 }
 
@@ -49,15 +48,12 @@ static rvg_status look_up(struct compilation *c, const rvg_tensor_desc *outputs,
 {
     if (c->diversion)
         return RVG_OK;
-    RVG_TRY(graph_key_append(&c->arena, &c->key, c->graph));
-    for (size_t i = 0; i < c->graph->ends.count && outputs; i++) {
-        RVG_TRY_AT(desc_validate(&outputs[i]), "output %zu", i);
-        RVG_TRY(graph_key_append_desc(&c->arena, &c->key, &outputs[i]));
-    }
-    for (size_t i = 0; i < variant.count * sizeof *variant.items; i++)
-        RVG_TRY(PUSH(&c->arena, c->key, ((const unsigned char *)variant.items)[i]));
-    RVG_TRY(PUSH(&c->arena, c->key, (outputs != NULL) | (variant.count > 0) << 1));
-    c->executable = lru_find(&c->context->caches[RVG_CACHE_PROGRAMS], c->key.items, c->key.count);
+    RVG_TRY(graph_key_append(&c->key, c->graph, outputs));
+    put_bytes(&c->key, variant.items, variant.count * sizeof *variant.items);
+    put_number(&c->key, (outputs != NULL) | (variant.count > 0) << 1);
+    RVG_TRY(c->key.status);
+    c->executable =
+        lru_find(&c->context->caches[RVG_CACHE_PROGRAMS], c->key.out.items, c->key.out.count);
     log_line(&c->context->log, LOG_DECISIONS, "program: cache %s", c->executable ? "hit" : "miss");
     return RVG_OK;
 }
@@ -104,9 +100,9 @@ static rvg_status lower_and_keep(struct compilation *c, const rvg_partitions *pa
         return c->diversion->take(c->diversion->user, partitions, request);
     RVG_TRY(lower_through_store(request, &c->executable));
     unpin_weights(c->context);
-    return c->key.count ? lru_insert(programs, c->key.items, c->key.count, c->executable,
-                                     cost_of(c->executable))
-                        : RVG_OK;
+    return c->key.out.count ? lru_insert(programs, c->key.out.items, c->key.out.count,
+                                         c->executable, cost_of(c->executable))
+                            : RVG_OK;
 }
 
 static rvg_status check_supported(const rvg_partitions *partitions, size_t index)

@@ -4,6 +4,7 @@
 
 #include <graph/partition.h>
 
+#include "base/codec.h"
 #include "graph/ir.h"
 
 /* Every id holds in the clone. */
@@ -15,17 +16,10 @@ rvg_status graph_clone(const rvg_allocator *allocator, const rvg_graph *graph, r
 rvg_status graph_extract(const rvg_allocator *allocator, const rvg_graph *graph, rvg_ids ops,
                          rvg_ids inputs, rvg_ids outputs, rvg_graph **part);
 
-struct graph_key {
-    unsigned char *items;
-    size_t count, capacity;
-};
-
-/* Appends all that defines the graph, with each constant as its size and digest. Equal graphs give
- * equal bytes on every machine; graph_key.c gives the format. */
-rvg_status graph_key_append(struct arena *arena, struct graph_key *key, const rvg_graph *graph);
-
-/* Appends a description likewise, without its unused fields. */
-rvg_status graph_key_append_desc(struct arena *arena, struct graph_key *key,
-                                 const rvg_tensor_desc *desc);
+/* Appends all that defines the graph, with each constant as its size and digest, and then
+ * `outputs`, which is null or has one for each End. Equal graphs give equal bytes on every machine;
+ * graph_key.c gives the format. */
+rvg_status graph_key_append(struct encoder *key, const rvg_graph *graph,
+                            const rvg_tensor_desc *outputs);
 
 #endif
