@@ -5,7 +5,7 @@
 
 #include "archive/runtime/archive.h"
 #include "backend_dnnl/backend.h"
-#include "backend_dnnl/lowering/lower.h"
+#include "backend_dnnl/lower/lower.h"
 
 /* A section without its first part, the numbers of its constants, which the file's writer gives. */
 struct source_draft {

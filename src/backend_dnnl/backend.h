@@ -3,7 +3,7 @@
 #define BACKEND_DNNL_BACKEND_H
 
 #include "backend_dnnl/runtime/context.h"
-#include "graph/pass.h"
+#include "graph/passes/pass.h"
 
 struct rvg_partitions {
     rvg_context *context;

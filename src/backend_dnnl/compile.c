@@ -1,6 +1,6 @@
 /* Compiling partitions and whole graphs, through the context's cache of programs. */
 #include "backend_dnnl/backend.h"
-#include "backend_dnnl/lowering/lower.h"
+#include "backend_dnnl/lower/lower.h"
 #include "graph/copy.h"
 #include "graph/edit.h"
 

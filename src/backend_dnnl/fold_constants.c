@@ -2,12 +2,12 @@
 #include <math.h>
 
 #include "backend_dnnl/backend.h"
-#include "backend_dnnl/lowering/quantized.h"
+#include "backend_dnnl/quantize/quantized.h"
 #include "base/dtype.h"
 #include "base/tensor_desc.h"
 #include "graph/copy.h"
 #include "graph/edit.h"
-#include "graph/infer.h"
+#include "graph/infer/infer.h"
 
 /* A result may be this much larger than its inputs. Past that, storing it costs more than
  * computing it, as for an outer product. */

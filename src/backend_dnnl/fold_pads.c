@@ -7,7 +7,7 @@
 #include "base/tensor_desc.h"
 #include "base/util.h"
 #include "graph/edit.h"
-#include "graph/infer.h"
+#include "graph/infer/infer.h"
 #include "graph/literal.h"
 
 /* An op's window as it would be on the tensor within some borders. */

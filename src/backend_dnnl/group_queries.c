@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backend_dnnl/backend.h"
-#include "backend_dnnl/lowering/lowering.h"
+#include "backend_dnnl/lower/lowering.h"
 #include "base/tensor_desc.h"
 #include "graph/edit.h"
 #include "graph/expand/expansion.h"

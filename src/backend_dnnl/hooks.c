@@ -1,5 +1,5 @@
 #include "backend_dnnl/backend.h"
-#include "backend_dnnl/lowering/lower.h"
+#include "backend_dnnl/lower/lower.h"
 
 static rvg_status supports(void *context, const struct op *op)
 {

@@ -1,4 +1,4 @@
-/* The pipeline from a graph to its partitions. lowering/lower.c has the rest of the way. */
+/* The pipeline from a graph to its partitions. lower/lower.c has the rest of the way. */
 #include "backend_dnnl/backend.h"
 #include "base/allocator.h"
 #include "base/util.h"

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 
 #include "base/util.h"
-#include "cpu/rv64/assembler.h"
-#include "cpu/rv64/code_memory.h"
+#include "cpu/rv64/asm/assembler.h"
+#include "cpu/rv64/asm/code_memory.h"
 
 static size_t mapped_bytes(const struct generated_kernel *generated)
 {

@@ -1,7 +1,7 @@
 #include "graph/edit.h"
 
 #include "base/tensor_desc.h"
-#include "graph/infer.h"
+#include "graph/infer/infer.h"
 #include "graph/list.h"
 
 static void start_reading(struct op *op, size_t slot)

@@ -3,7 +3,7 @@
 
 #include "base/tensor_desc.h"
 #include "graph/edit.h"
-#include "graph/infer.h"
+#include "graph/infer/infer.h"
 
 rvg_status rvg_graph_create(const rvg_allocator *allocator, rvg_graph **graph)
 {

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "base/util.h"
-#include "graph/infer.h"
+#include "graph/infer/infer.h"
 #include "graph/spelling.h"
 
 /* clang-format off */

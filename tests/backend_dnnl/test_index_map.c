@@ -1,4 +1,4 @@
-#include "backend_dnnl/lowering/index_map.h"
+#include "backend_dnnl/lower/index_map.h"
 #include "support/random.h"
 #include "support/test.h"
 

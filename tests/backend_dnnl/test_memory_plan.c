@@ -1,4 +1,4 @@
-#include "backend_dnnl/lowering/memory_plan.h"
+#include "backend_dnnl/memory/offsets.h"
 #include "support/random.h"
 #include "support/test.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "primitives/sliding/sliding.h"
+#include "primitives/window/sliding.h"
 #include "support/convolution_test.h"
 #include "support/window_test.h"
 

@@ -1,7 +1,7 @@
 #include "support/convolution_test.h"
 
 #include "base/dtype.h"
-#include "primitives/window.h"
+#include "primitives/window/geometry.h"
 
 static struct memory_desc random_image(struct trial *trial, rvg_dtype dtype, int rank,
                                        const int64_t *dims)

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "primitives/window.h"
+#include "primitives/window/geometry.h"
 
 void random_window(struct trial *trial, int rank, struct window *window, int64_t *dims)
 {

@@ -46,7 +46,7 @@ struct target target_decide(const struct system_report *system,
 #include <unistd.h>
 
 #include "base/util.h"
-#include "cpu/rv64/code_memory.h"
+#include "cpu/rv64/asm/code_memory.h"
 
 /* Linux's numbers, which the headers of an older system lack. */
 enum { HWPROBE_CALL = 258, KEY_VENDOR = 0, KEY_ARCHITECTURE = 1, KEY_EXTENSIONS = 4 };

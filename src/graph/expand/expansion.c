@@ -3,7 +3,7 @@
 #include "base/dtype.h"
 #include "base/tensor_desc.h"
 #include "graph/edit.h"
-#include "graph/expand.h"
+#include "graph/expand/expand.h"
 #include "graph/literal.h"
 
 static expand_function *const expansions[OP_KIND_COUNT] = {

@@ -3,7 +3,7 @@
 #ifndef GRAPH_EXPAND_EXPANSION_H
 #define GRAPH_EXPAND_EXPANSION_H
 
-#include "graph/infer.h"
+#include "graph/infer/infer.h"
 
 struct expansion {
     rvg_graph *graph;

@@ -1,5 +1,5 @@
 /* The pass that applies `fuse` rules. */
-#include "graph/pass.h"
+#include "graph/passes/pass.h"
 #include "graph/pattern/match.h"
 
 static void note_readers(struct matcher *m)

@@ -2,8 +2,8 @@
 #ifndef GRAPH_PATTERN_MATCH_H
 #define GRAPH_PATTERN_MATCH_H
 
-#include "graph/grouping.h"
-#include "graph/pass.h"
+#include "graph/passes/grouping.h"
+#include "graph/passes/pass.h"
 #include "graph/pattern/surroundings.h"
 
 enum { SHORT_MATCH_STEPS = 64, MAX_MATCH_STEPS = 50000, MAX_MATCH_DEPTH = 2048 };

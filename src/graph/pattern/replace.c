@@ -4,7 +4,7 @@
 #include "base/dtype.h"
 #include "base/tensor_desc.h"
 #include "graph/edit.h"
-#include "graph/pass.h"
+#include "graph/passes/pass.h"
 #include "graph/pattern/build.h"
 #include "graph/pattern/match.h"
 

@@ -1,9 +1,9 @@
 #include "primitives/convolution/convolution.h"
 
 #include "base/dtype.h"
-#include "primitives/matmul/operands.h"
-#include "primitives/sliding/sliding.h"
+#include "primitives/gemm/operands.h"
 #include "primitives/validate.h"
+#include "primitives/window/sliding.h"
 
 static rvg_status result_of(const struct primitive_desc *desc, struct memory_desc *result)
 {

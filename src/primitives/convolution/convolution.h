@@ -3,7 +3,7 @@
 #define PRIMITIVES_CONVOLUTION_CONVOLUTION_H
 
 #include "primitives/implementation.h"
-#include "primitives/window.h"
+#include "primitives/window/geometry.h"
 
 /* The convolution itself, without any second stage. */
 struct convolution {

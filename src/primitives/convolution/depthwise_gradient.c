@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "primitives/convolution/weights_gradient.h"
-#include "primitives/matmul/operands.h"
+#include "primitives/gemm/operands.h"
 
 enum { PORT_SUMS, PORT_SOURCE, PORT_GRADIENT };
 

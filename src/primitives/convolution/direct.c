@@ -1,6 +1,6 @@
 #include "primitives/convolution/direct.h"
 
-#include "primitives/matmul/grid.h"
+#include "primitives/gemm/grid.h"
 
 /* The stride of axes that are walked as one, outermost first; false if they have none. */
 static bool merged_stride(const struct memory_desc *memory, int first, int end, int64_t *stride)

@@ -4,7 +4,7 @@
 #define PRIMITIVES_CONVOLUTION_DIRECT_H
 
 #include "primitives/convolution/patch.h"
-#include "primitives/matmul/epilogue.h"
+#include "primitives/gemm/epilogue.h"
 
 struct direct {
     struct convolution convolution;

@@ -1,6 +1,6 @@
 #include "primitives/convolution/patch.h"
 
-#include "primitives/matmul/product.h"
+#include "primitives/gemm/product.h"
 
 enum { MOST_BAND = 1024 }; /* pixels: keeps the table of offsets small */
 

@@ -8,7 +8,7 @@
 
 #include "cpu/pack.h"
 #include "primitives/convolution/convolution.h"
-#include "primitives/matmul/epilogue.h"
+#include "primitives/gemm/epilogue.h"
 
 enum { CHANNELS_IN_LINE = 16, MOST_COLUMNS = 64, LEAST_ROWS = 2 };
 

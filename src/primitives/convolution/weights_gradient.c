@@ -6,7 +6,7 @@
  */
 #include "primitives/convolution/weights_gradient.h"
 
-#include "primitives/matmul/product.h"
+#include "primitives/gemm/product.h"
 #include "primitives/validate.h"
 
 enum { MOST_COLUMNS = 128, MOST_PIXELS = 256 };

@@ -15,8 +15,8 @@
 
 #include "primitives/convolution/convolution.h"
 #include "primitives/convolution/cook_toom.h"
-#include "primitives/matmul/epilogue.h"
-#include "primitives/matmul/grid.h"
+#include "primitives/gemm/epilogue.h"
+#include "primitives/gemm/grid.h"
 
 /* Fewer would not repay reading the weights, and more would be pushed out of L2 by them. */
 enum { MAX_BLOCK_TILES = 3 * GEMM_MAX_ROWS };

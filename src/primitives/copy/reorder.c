@@ -7,7 +7,7 @@
 #include "cpu/pack.h"
 #include "primitives/copy/copy.h"
 #include "primitives/copy/nest.h"
-#include "primitives/eltwise.h"
+#include "primitives/eltwise/eltwise.h"
 #include "primitives/validate.h"
 
 enum { FROM, TO };

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "cpu/elementary.h"
+#include "primitives/gemm/product.h"
 #include "primitives/matmul/batches.h"
-#include "primitives/matmul/product.h"
 #include "primitives/validate.h"
 
 /* Fewer queries would not repay reading the keys and values again. */

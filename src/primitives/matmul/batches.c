@@ -1,7 +1,7 @@
 #include "primitives/matmul/batches.h"
 
 #include "base/dtype.h"
-#include "primitives/matmul/panels.h"
+#include "primitives/gemm/panels.h"
 #include "primitives/validate.h"
 
 struct pack_strides matrix_strides(const struct memory_desc *memory)

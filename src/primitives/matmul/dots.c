@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "primitives/gemm/epilogue.h"
 #include "primitives/matmul/batches.h"
-#include "primitives/matmul/epilogue.h"
 
 enum { PORT_MATRIX, PORT_VECTOR, PORT_SUMS };
 enum { MOST_VECTORS = GEMM_MAX_ROWS, BLOCK = 128 };

@@ -1,8 +1,8 @@
 /* The gated MLP. The first phase makes the hidden matrix block by block, so that neither of its two
  * products leaves the cache; the second multiplies it down. */
+#include "primitives/gemm/epilogue.h"
+#include "primitives/gemm/grid.h"
 #include "primitives/matmul/batches.h"
-#include "primitives/matmul/epilogue.h"
-#include "primitives/matmul/grid.h"
 #include "primitives/validate.h"
 
 enum { PHASE_HIDDEN, PHASE_DOWN, PHASE_COUNT };

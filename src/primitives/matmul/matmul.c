@@ -1,8 +1,8 @@
 /* Matmul and inner product: batches of products, with one epilogue. */
+#include "primitives/gemm/epilogue.h"
+#include "primitives/gemm/grid.h"
 #include "primitives/matmul/batches.h"
 #include "primitives/matmul/dots.h"
-#include "primitives/matmul/epilogue.h"
-#include "primitives/matmul/grid.h"
 #include "primitives/matmul/scaled.h"
 #include "primitives/validate.h"
 

@@ -3,9 +3,9 @@
 #include "primitives/matmul/scaled.h"
 
 #include "cpu/elementary.h"
+#include "primitives/gemm/epilogue.h"
+#include "primitives/gemm/grid.h"
 #include "primitives/matmul/batches.h"
-#include "primitives/matmul/epilogue.h"
-#include "primitives/matmul/grid.h"
 
 /* The rows for which decoding each time is cheaper than expanding. */
 enum { MOST_FLOAT_ROWS = 2, MOST_ROUNDED_ROWS = 5, BUFFER_COLUMNS = 512 };

@@ -3,7 +3,7 @@
 #ifndef PRIMITIVES_MATMUL_SCALED_H
 #define PRIMITIVES_MATMUL_SCALED_H
 
-#include "cpu/levels.h"
+#include "cpu/weight_only.h"
 #include "primitives/implementation.h"
 
 rvg_status validate_scaled_weights(const struct primitive_desc *desc);

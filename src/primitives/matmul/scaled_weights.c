@@ -1,7 +1,7 @@
 #include "base/dtype.h"
 #include "base/util.h"
+#include "primitives/gemm/operands.h"
 #include "primitives/matmul/batches.h"
-#include "primitives/matmul/operands.h"
 #include "primitives/matmul/scaled.h"
 #include "primitives/validate.h"
 

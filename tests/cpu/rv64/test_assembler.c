@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "cpu/rv64/assembler.h"
+#include "cpu/rv64/asm/assembler.h"
 #include "support/failing_allocator.h"
 #include "support/random.h"
 #include "support/test.h"

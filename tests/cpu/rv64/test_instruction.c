@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 #include "cpu/pack.h"
-#include "cpu/rv64/format.h"
+#include "cpu/rv64/asm/format.h"
 #include "support/random.h"
 #include "support/test.h"
 

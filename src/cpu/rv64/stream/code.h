@@ -7,7 +7,7 @@
 #ifndef CPU_RV64_STREAM_CODE_H
 #define CPU_RV64_STREAM_CODE_H
 
-#include "cpu/rv64/assembler.h"
+#include "cpu/rv64/asm/assembler.h"
 #include "cpu/stream.h"
 
 enum { VECTOR_REGISTERS = 32, OP_INPUTS = 3, WORD = 4 };

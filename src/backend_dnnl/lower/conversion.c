@@ -1,0 +1,53 @@
+/* Copies of a tensor in another layout or type, for a reader that cannot take it as it is. */
+#include <string.h>
+
+#include "backend_dnnl/lower/lowering.h"
+
+/* A broadcast axis is stored once. */
+static struct memory_desc without_broadcasts(struct memory_desc memory,
+                                             const struct memory_desc *layout)
+{
+    for (int axis = 0; axis < layout->rank; axis++)
+        if (layout->strides[axis] == 0 && memory.dims[axis] > 1)
+            memory.dims[axis] = 1;
+    memory_normalise(&memory);
+    return memory;
+}
+
+struct memory_desc compact_like(const struct memory_desc *memory, rvg_dtype dtype)
+{
+    int order[RVG_MAX_RANK] = {0};
+    struct memory_desc compact = without_broadcasts(*memory, memory);
+
+    axes_by_stride(memory, order);
+    compact = memory_dense(dtype, compact.rank, compact.dims, order);
+    memcpy(compact.dims, memory->dims, sizeof compact.dims);
+    return compact;
+}
+
+rvg_status convert_view(struct lowering *l, struct view *view, const struct memory_desc *layout)
+{
+    struct conversion *made = view->buffer->conversion;
+
+    if (!made || !view_equal(&made->from, view) || !memory_equal(&made->to.memory, layout)) {
+        struct view from = {view->buffer, view->offset, without_broadcasts(view->memory, layout)};
+        struct memory_desc stored = without_broadcasts(*layout, layout);
+
+        RVG_TRY(NEW(&l->arena, made, 1));
+        RVG_TRY((view->buffer->constant ? new_constant : new_scratch)(l, &stored, &made->to));
+        RVG_TRY(emit_copy(l, PRIMITIVE_REORDER, &from, &made->to));
+        made->from = *view;
+        made->to.memory = *layout;
+        view->buffer->conversion = made;
+    }
+    *view = made->to;
+    return RVG_OK;
+}
+
+rvg_status widen_to_bytes(struct lowering *l, struct view *view)
+{
+    rvg_dtype dtype = storage_type(view->memory.dtype);
+    struct memory_desc layout = compact_like(&view->memory, dtype);
+
+    return dtype == view->memory.dtype ? RVG_OK : convert_view(l, view, &layout);
+}

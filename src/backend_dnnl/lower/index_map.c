@@ -1,0 +1,125 @@
+#include "backend_dnnl/lower/index_map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct memory_desc all_broadcast(rvg_dtype dtype, int rank, const int64_t *dims)
+{
+    struct memory_desc memory = {.dtype = dtype, .rank = rank};
+
+    memcpy(memory.dims, dims, rank * sizeof *dims);
+    return memory;
+}
+
+struct memory_desc map_permute(const struct memory_desc *memory, const int *order)
+{
+    struct memory_desc result = *memory;
+
+    for (int axis = 0; axis < memory->rank; axis++) {
+        result.dims[axis] = memory->dims[order[axis]];
+        result.strides[axis] = memory->strides[order[axis]];
+    }
+    return result;
+}
+
+struct memory_desc map_unpermute(const struct memory_desc *memory, const int *order)
+{
+    int inverse[RVG_MAX_RANK] = {0};
+
+    for (int axis = 0; axis < memory->rank; axis++)
+        inverse[order[axis]] = axis;
+    return map_permute(memory, inverse);
+}
+
+struct memory_desc map_broadcast(const struct memory_desc *memory, int rank, const int64_t *dims)
+{
+    struct memory_desc result = all_broadcast(memory->dtype, rank, dims);
+
+    for (int from = memory->rank - 1, to = rank - 1; from >= 0 && to >= 0; from--, to--)
+        result.strides[to] = memory->strides[from];
+    return result;
+}
+
+struct memory_desc map_along(const struct memory_desc *vector, int axis, int rank,
+                             const int64_t *dims)
+{
+    struct memory_desc result = all_broadcast(vector->dtype, rank, dims);
+
+    result.strides[axis] = vector->strides[0];
+    return result;
+}
+
+int64_t map_slice(struct memory_desc *memory, int axis, int64_t start, int64_t size, int64_t step)
+{
+    int64_t offset = size ? start * memory->strides[axis] : 0;
+
+    memory->dims[axis] = size;
+    memory->strides[axis] *= size > 1 ? step : 0;
+    return offset;
+}
+
+/* Deals the elements out from the innermost axis on. `run` is how many more lie evenly spaced. */
+bool map_reshape(const struct memory_desc *memory, int rank, const int64_t *dims,
+                 struct memory_desc *result)
+{
+    struct memory_desc mapped = all_broadcast(memory->dtype, rank, dims);
+    int64_t run = 1, stride = 0;
+    int from = memory->rank - 1;
+
+    for (int to = rank - 1; to >= 0 && memory_elements(memory) > 0; to--) {
+        for (; run % dims[to] != 0; from--) {
+            if (from < 0)
+                return false;
+            if (run == 1)
+                stride = memory->strides[from];
+            else if (memory->dims[from] != 1 && memory->strides[from] != run * stride)
+                return false;
+            run *= memory->dims[from];
+        }
+        mapped.strides[to] = dims[to] == 1 ? 0 : stride;
+        stride *= dims[to];
+        run /= dims[to];
+    }
+    *result = mapped;
+    return true;
+}
+
+static int64_t spacing(const struct memory_desc *memory, int axis)
+{
+    return memory->strides[axis] ? llabs(memory->strides[axis]) : INT64_MAX;
+}
+
+void axes_by_stride(const struct memory_desc *memory, int order[RVG_MAX_RANK])
+{
+    for (int axis = 0; axis < memory->rank; axis++) {
+        int place = axis;
+
+        for (; place > 0 && spacing(memory, order[place - 1]) < spacing(memory, axis); place--)
+            order[place] = order[place - 1];
+        order[place] = axis;
+    }
+}
+
+int innermost_axis(const struct memory_desc *memory)
+{
+    int order[RVG_MAX_RANK] = {0};
+
+    axes_by_stride(memory, order);
+    return memory->rank ? order[memory->rank - 1] : 0;
+}
+
+bool is_one_to_one(const struct memory_desc *memory)
+{
+    int order[RVG_MAX_RANK] = {0};
+    int64_t span = 1;
+
+    axes_by_stride(memory, order);
+    for (int i = memory->rank - 1; i >= 0 && memory_elements(memory) > 0; i--) {
+        int64_t dim = memory->dims[order[i]], stride = llabs(memory->strides[order[i]]);
+
+        if (dim > 1 && stride < span)
+            return false;
+        span += (dim - 1) * stride;
+    }
+    return true;
+}

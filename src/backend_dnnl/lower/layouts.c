@@ -1,0 +1,148 @@
+/* Layout propagation. What producers prefer flows forward, and what consumers want flows back.
+ * Both are advice: a wrong guess costs a reorder, never a wrong result. */
+#include "backend_dnnl/lower/draft.h"
+#include "base/util.h"
+
+struct memory_desc natural_layout(const struct lowering *l, const struct tensor *tensor)
+{
+    int order[RVG_MAX_RANK] = {0}, innermost = placement_of(l, tensor)->innermost,
+        rank = tensor->desc.rank;
+
+    for (int i = 0; i < rank; i++)
+        order[i] = i == rank - 1 ? innermost : i + (i >= innermost);
+    return memory_dense(storage_type(tensor->desc.dtype), rank, tensor->desc.dims, order);
+}
+
+static int last_axis(const struct tensor *tensor)
+{
+    return max_of(tensor->desc.rank - 1, 0);
+}
+
+/* The axis of a reshape's result along which the input's innermost axis begins to run. */
+static int innermost_after_reshape(const struct lowering *l, const struct op *op)
+{
+    struct memory_desc from = row_major(op->inputs[0]), to = row_major(op->outputs[0]);
+    int64_t spacing = from.strides[placement_of(l, op->inputs[0])->innermost];
+
+    for (int axis = 0; axis < to.rank; axis++)
+        if (to.strides[axis] && to.strides[axis] <= spacing)
+            return axis;
+    return last_axis(op->outputs[0]);
+}
+
+/* An input that is not row-major decides, as it is the one that a convolution made. */
+static int innermost_of_inputs(const struct lowering *l, const struct op *op)
+{
+    const struct tensor *output = op->outputs[0];
+
+    for (size_t i = 0; i < op->input_count; i++) {
+        const struct tensor *input = op->inputs[i];
+        int axis = placement_of(l, input)->innermost;
+        bool fills = op_has_class(op, CLASS_ELEMENTWISE)
+                         ? rvg_desc_elements(&input->desc) == rvg_desc_elements(&output->desc)
+                         : i == 0 || op->kind == OP_Concat;
+
+        if (fills && input->desc.rank == output->desc.rank && axis != last_axis(input) &&
+            output->desc.dims[axis] > 1)
+            return axis;
+    }
+    return last_axis(output);
+}
+
+static int predict_innermost(const struct lowering *l, const struct op *op)
+{
+    switch (recipe_of(op)->layout) {
+    case CHANNELS_LAST: return op->facts.axis;
+    case ROW_MAJOR: return last_axis(op->outputs[0]);
+    default: break;
+    }
+    if (op->kind == OP_StaticReshape)
+        return innermost_after_reshape(l, op);
+    for (int axis = 0; op->kind == OP_StaticTranspose && axis < op->outputs[0]->desc.rank; axis++)
+        if (op->facts.order[axis] == placement_of(l, op->inputs[0])->innermost)
+            return axis;
+    return innermost_of_inputs(l, op);
+}
+
+void propagate_layouts(struct lowering *l)
+{
+    FOR_EACH (struct tensor *const, tensor, l->request->graph->tensors) {
+        struct placement *placement = placement_of(l, *tensor);
+
+        placement->innermost =
+            placement->view.buffer ? innermost_axis(&placement->view.memory) : last_axis(*tensor);
+    }
+    FOR_EACH_OP (op, l->request->graph)
+        if (op->kind != OP_End)
+            placement_of(l, op->outputs[0])->innermost = predict_innermost(l, op);
+}
+
+/* The first wish for memory stands, and any such beats a wish for mere strides. */
+static void wish_for(struct lowering *l, const struct tensor *tensor, const struct view *wish)
+{
+    struct placement *placement = placement_of(l, tensor);
+
+    if (!placement->wish.buffer && (wish->buffer || !memory_is_present(&placement->wish.memory)))
+        placement->wish = *wish;
+}
+
+/* In a DenseNet the parts of one concatenation are already wished side by side in a later one. */
+static void find_within_later(struct lowering *l, const struct op *op, struct view *whole)
+{
+    struct view span = placement_of(l, op->inputs[0])->wish;
+    int64_t start = 0;
+
+    if (!span.buffer || span.memory.strides[op->facts.axis] == 0)
+        return;
+    span.memory.dims[op->facts.axis] = op->outputs[0]->desc.dims[op->facts.axis];
+    for (size_t i = 0; i < op->input_count; i++) {
+        struct view slice = concat_slice(op, &span, start, op->inputs[i]);
+
+        if (!view_equal(&slice, &placement_of(l, op->inputs[i])->wish))
+            return;
+        start += op->inputs[i]->desc.dims[op->facts.axis];
+    }
+    *whole = span;
+}
+
+/* Every part is asked to arrive in its slice, so that the concatenation itself copies nothing. */
+static rvg_status wish_for_parts(struct lowering *l, const struct op *op)
+{
+    struct view *whole = &placement_of(l, op->outputs[0])->wish;
+    struct memory_desc natural = natural_layout(l, op->outputs[0]);
+    int64_t start = 0;
+
+    if (!whole->buffer)
+        find_within_later(l, op, whole);
+    if (!whole->buffer)
+        RVG_TRY(new_scratch(l, &natural, whole));
+    for (size_t i = 0; i < op->input_count; i++) {
+        struct view slice = concat_slice(op, whole, start, op->inputs[i]);
+
+        wish_for(l, op->inputs[i], &slice);
+        start += op->inputs[i]->desc.dims[op->facts.axis];
+    }
+    return RVG_OK;
+}
+
+static void wish_through_view(struct lowering *l, const struct op *op)
+{
+    struct view wish = placement_of(l, op->outputs[0])->wish;
+
+    if (memory_is_present(&wish.memory) && map_backward(op, &wish.memory, &wish.memory))
+        wish_for(l, op->inputs[0], &wish);
+    else if (op->kind == OP_StaticReshape) /* which is then sure to have a map */
+        wish_for(l, op->inputs[0], &(struct view){.memory = row_major(op->inputs[0])});
+}
+
+rvg_status propagate_wishes(struct lowering *l)
+{
+    const struct op *first = l->request->graph->first;
+
+    for (const struct op *op = first ? first->prev : NULL; op; op = op == first ? NULL : op->prev)
+        if (op->kind == OP_Concat)
+            RVG_TRY(wish_for_parts(l, op));
+        else if (op_has_class(op, CLASS_VIEW))
+            wish_through_view(l, op);
+    return RVG_OK;
+}

@@ -1,0 +1,224 @@
+#include "backend_dnnl/lower/draft.h"
+
+#include "base/tensor_desc.h"
+#include "base/util.h"
+
+/* An empty tensor needs no step, and no memory. */
+static rvg_status lower_empty(struct lowering *l, const struct op *op)
+{
+    for (size_t i = 0; i < op->output_count; i++) {
+        struct memory_desc memory = row_major(op->outputs[i]);
+        struct view view;
+
+        if (!is_empty(op->outputs[i]))
+            return RVG_FAIL(RVG_UNSUPPORTED, "no elements have no statistics");
+        RVG_TRY(new_scratch(l, &memory, &view));
+        RVG_TRY(place_tensor(l, op->outputs[i], &view));
+    }
+    return RVG_OK;
+}
+
+static bool is_grouped_quantize(const struct op *op)
+{
+    return is_quantize(op) && op_string_is(op, "qtype", "per_group");
+}
+
+/* It changes how a tensor is read, and computes nothing yet. */
+static bool is_addressing(const struct lowering *l, const struct op *op)
+{
+    struct quantized unused;
+
+    return op_has_class(op, CLASS_VIEW) || is_dequantize(op) || passes_levels_on(l, op, &unused) ||
+           (is_widening_cast(op) && !l->is_alone);
+}
+
+static rvg_status lower_first(struct lowering *l, struct op *const *ops, size_t count,
+                              size_t *taken)
+{
+    const struct op *op = ops[0];
+    struct quantized quantized;
+
+    *taken = 1;
+    if (is_empty(op->outputs[0]))
+        return lower_empty(l, op);
+    if (l->is_alone)
+        RVG_TRY(materialise_inputs(l, op));
+    if (is_dequantize(op))
+        return lower_dequantize(l, op);
+    if (passes_levels_on(l, op, &quantized))
+        return place_quantized(l, op, &quantized);
+    if (is_addressing(l, op))
+        return lower_view(l, op);
+    if (is_grouped_quantize(op))
+        return lower_grouped_quantize(l, op);
+    if (op->kind == OP_Concat)
+        return lower_concat(l, ops, count, taken);
+    return lower_fused(l, ops, count, taken);
+}
+
+static rvg_status lower_ops(struct lowering *l, struct op *const *ops, size_t count)
+{
+    for (size_t i = 0, taken; i < count; i += taken)
+        RVG_TRY_AT(lower_first(l, ops + i, count - i, &taken), "%s", op_label(ops[i]).text);
+    return RVG_OK;
+}
+
+static rvg_status lower_each_op(struct lowering *l)
+{
+    l->partition = 0;
+    l->is_alone = true;
+    FOR_EACH_OP (op, l->request->graph)
+        if (op->kind != OP_End)
+            RVG_TRY(lower_ops(l, &op, 1));
+    return RVG_OK;
+}
+
+static bool has_its_inputs(const struct lowering *l, const struct op *op)
+{
+    for (size_t i = 0; i < op->input_count; i++)
+        if (!placement_of(l, op->inputs[i])->view.buffer &&
+            !placement_of(l, op->inputs[i])->quantized)
+            return false;
+    return true;
+}
+
+/* What only addresses a partition's inputs goes first, so that it breaks no chain. */
+static rvg_status lower_partition(struct lowering *l, rvg_ids ids, struct op_chain **chain_of,
+                                  struct op **ops)
+{
+    size_t count = 0;
+
+    l->is_alone = ids.count == 1;
+    FOR_EACH (const rvg_id, id, ids) {
+        struct op *op = l->request->graph->ops.items[*id];
+
+        if (has_its_inputs(l, op) && is_addressing(l, op))
+            RVG_TRY(lower_ops(l, &op, 1));
+        else
+            ops[count++] = op;
+    }
+    RVG_TRY(order_for_fusion(l, chain_of, ops, count));
+    return lower_ops(l, ops, count);
+}
+
+static rvg_status lower_partitions(struct lowering *l)
+{
+    const struct lowering_request *request = l->request;
+    struct op_chain **chain_of;
+    struct op **ops;
+
+    if (!request->partitions)
+        return lower_each_op(l);
+    RVG_TRY(NEW(&l->arena, chain_of, request->graph->ops.count));
+    RVG_TRY(NEW(&l->arena, ops, request->graph->ops.count));
+    for (size_t index = 0; index < request->partition_count; index++) {
+        l->partition = request->first_partition + index;
+        RVG_TRY(lower_partition(l, request->partitions[index], chain_of, ops));
+    }
+    return RVG_OK;
+}
+
+static rvg_status check_known(const struct tensor *tensor)
+{
+    if (desc_is_known(&tensor->desc))
+        return RVG_OK;
+    return RVG_FAIL(RVG_INVALID, "tensor %u '%s' is %s: compiling needs every shape and type",
+                    tensor->id, tensor->name, rvg_desc_format(&tensor->desc).text);
+}
+
+/* Partitioning may have seen fewer types and ranks than are known now. */
+static rvg_status check_graph(struct lowering *l)
+{
+    FOR_EACH (struct tensor *const, input, l->request->graph->inputs)
+        RVG_TRY(check_known(*input));
+    FOR_EACH_OP (op, l->request->graph) {
+        if (op->kind != OP_End)
+            RVG_TRY_AT(check_lowerable(&l->request->target, op), "%s", op_label(op).text);
+        for (size_t i = 0; i < op->output_count; i++)
+            RVG_TRY(check_known(op->outputs[i]));
+    }
+    return RVG_OK;
+}
+
+static rvg_status finish(struct lowering *l)
+{
+    return executable_finish(l->executable);
+}
+
+static const struct {
+    const char *name;
+    rvg_status (*run)(struct lowering *l);
+} stages[] = {
+    {"check_graph", check_graph},
+    {"bind_ports", bind_ports},
+    {"bind_scalings", bind_scalings},
+    {"propagate_wishes", propagate_wishes},
+    {"lower_partitions", lower_partitions},
+    {"plan_storage", plan_storage},
+    {"finish", finish},
+};
+
+static void dump_steps(const struct executable *executable, const struct log *log)
+{
+    static const char *const spaces[SPACE_COUNT] = {"nothing", "input", "output", "weights",
+                                                    "scratch"};
+
+    for (size_t i = 0; i < executable->steps.count; i++) {
+        const struct step *step = &executable->steps.items[i];
+        const rvg_step_info *info = &executable->step_infos[i];
+
+        log_line(log, LOG_DUMPS, "  step %zu: %s, %s, %s", i, info->primitive, info->implementation,
+                 info->kernel);
+        for (unsigned arg = 0; step->primitive && arg < step->primitive->plan.desc->arg_count;
+             arg++) {
+            const struct arg *described = &step->primitive->plan.desc->args[arg];
+            struct location at = step->args[arg];
+
+            if (at.space != SPACE_NONE)
+                log_line(log, LOG_DUMPS, "    %s %s at %s %u + %lld",
+                         described->flags & ARG_WRITTEN ? "writes" : "reads",
+                         memory_format(&described->memory).text, spaces[at.space], at.index,
+                         (long long)at.offset);
+        }
+    }
+}
+
+static rvg_status run_stages(struct lowering *l)
+{
+    const rvg_context *context = l->request->context;
+
+    RVG_TRY(NEW(&l->arena, l->placements, l->request->graph->tensors.count));
+    RVG_TRY(NEW(&l->arena, l->draft, 1));
+    l->draft->lowering = l;
+    RVG_TRY(executable_create(&context->allocator, &l->request->target, &l->executable));
+    for (size_t i = 0; i < COUNT_OF(stages); i++) {
+        RVG_TRY(stages[i].run(l));
+        log_line(log_of(l), LOG_DECISIONS, "lowering %s: %zu steps", stages[i].name,
+                 l->executable->steps.count);
+    }
+    if (log_wants(log_of(l), LOG_DUMPS))
+        dump_steps(l->executable, log_of(l));
+    return RVG_OK;
+}
+
+rvg_status lower(const struct lowering_request *request, struct executable **executable)
+{
+    struct lowering_request expanded = *request;
+    rvg_graph *copy = NULL;
+    struct lowering l = {.request = &expanded,
+                         .arena = arena_make(&request->context->allocator),
+                         .memo = {arena_make(&request->context->allocator)},
+                         .partition = RVG_NO_PARTITION};
+    rvg_status status = expand_request(&l.arena, &expanded, &copy);
+
+    if (status == RVG_OK)
+        status = run_stages(&l);
+    forget_weights(&l);
+    rvg_graph_destroy(copy);
+    kernel_memo_free(&l.memo);
+    arena_free(&l.arena);
+    if (status != RVG_OK)
+        shared_release(l.executable);
+    *executable = status == RVG_OK ? l.executable : NULL;
+    return status;
+}

@@ -1,0 +1,144 @@
+/* Ops that only move data. They become addressing, and a copy only where there is no index map. */
+#include "backend_dnnl/lower/draft.h"
+#include "base/dtype.h"
+
+static bool map_to(const struct op *op, const struct memory_desc *memory, bool forward,
+                   struct memory_desc *mapped)
+{
+    const rvg_tensor_desc *shape = forward ? &op->outputs[0]->desc : &op->inputs[0]->desc;
+    struct axis_order order = order_of(op->facts.order);
+
+    switch (op->kind) {
+    case OP_Reorder: *mapped = *memory; return true;
+    case OP_StaticReshape: return map_reshape(memory, shape->rank, shape->dims, mapped);
+    case OP_StaticTranspose:
+        *mapped = (forward ? map_permute : map_unpermute)(memory, order.axes);
+        return true;
+    default: return false;
+    }
+}
+
+bool map_forward(const struct op *op, const struct memory_desc *input, struct memory_desc *output)
+{
+    return map_to(op, input, true, output);
+}
+
+bool map_backward(const struct op *op, const struct memory_desc *output, struct memory_desc *input)
+{
+    return map_to(op, output, false, input);
+}
+
+bool map_view(const struct op *op, struct view *view)
+{
+    const rvg_tensor_desc *shape = &op->outputs[0]->desc;
+
+    if (op->kind == OP_Broadcast)
+        view->memory = map_broadcast(&view->memory, shape->rank, shape->dims);
+    else if (op->kind == OP_Slice)
+        for (int axis = 0; axis < shape->rank; axis++)
+            view->offset += map_slice(&view->memory, axis, op_list_item(op, "starts", axis, 0),
+                                      shape->dims[axis], op_list_item(op, "steps", axis, 1));
+    else
+        return map_forward(op, &view->memory, &view->memory);
+    return true;
+}
+
+/* Whether a reshape merges two neighbouring axes that were just swapped, as in ShuffleNet. */
+static bool is_shuffle(const struct op *reshape)
+{
+    const struct op *transpose = reshape->inputs[0]->producer;
+    const rvg_tensor_desc *from = &reshape->inputs[0]->desc, *to = &reshape->outputs[0]->desc;
+    int moved = 0, first = 0;
+
+    if (!transpose || transpose->kind != OP_StaticTranspose || to->rank != from->rank - 1)
+        return false;
+    for (int axis = from->rank - 1; axis >= 0; axis--)
+        if (transpose->facts.order[axis] != axis) {
+            moved++;
+            first = axis;
+        }
+    return moved == 2 && transpose->facts.order[first] == first + 1 &&
+           to->dims[first] == from->dims[first] * from->dims[first + 1];
+}
+
+/* Copies the input to where the result is wanted, or else to scratch. */
+static rvg_status copy_reshaped(struct lowering *l, const struct op *op)
+{
+    const struct view *source = &placement_of(l, op->inputs[0])->view;
+    struct view result = placement_of(l, op->outputs[0])->wish, destination = result;
+
+    if (!result.buffer || !map_backward(op, &result.memory, &destination.memory)) {
+        struct memory_desc layout = natural_layout(l, op->outputs[0]);
+
+        if (!map_backward(op, &layout, &destination.memory)) {
+            layout = row_major(op->outputs[0]);
+            destination.memory = row_major(op->inputs[0]);
+        }
+        RVG_TRY((source->buffer->constant ? new_constant : new_scratch)(l, &layout, &result));
+        destination = (struct view){result.buffer, 0, destination.memory};
+    }
+    RVG_TRY(
+        emit_copy(l, is_shuffle(op) ? PRIMITIVE_SHUFFLE : PRIMITIVE_REORDER, source, &destination));
+    return place_tensor(l, op->outputs[0], &result);
+}
+
+bool is_widening_cast(const struct op *op)
+{
+    return op->kind == OP_TypeCast && dtype_is_narrow_float(op->inputs[0]->desc.dtype) &&
+           op->outputs[0]->desc.dtype == RVG_F32;
+}
+
+rvg_status lower_view(struct lowering *l, const struct op *op)
+{
+    RVG_TRY(materialise_inputs(l, op));
+    struct view view = placement_of(l, op->inputs[0])->view;
+
+    if (op->kind != OP_TypeCast && !map_view(op, &view))
+        return copy_reshaped(l, op);
+    RVG_TRY(emit_addressing(l, op->kind == OP_TypeCast ? "typecast" : recipe_of(op)->view_name));
+    return place_tensor(l, op->outputs[0], &view);
+}
+
+struct view concat_slice(const struct op *op, const struct view *whole, int64_t start,
+                         const struct tensor *part)
+{
+    struct view slice = *whole;
+
+    slice.offset +=
+        map_slice(&slice.memory, op->facts.axis, start, part->desc.dims[op->facts.axis], 1);
+    return slice;
+}
+
+static bool quantizes_whole(const struct lowering *l, const struct op *op,
+                            const struct tensor *whole)
+{
+    struct scaling scaling;
+
+    return is_quantize(op) && op->inputs[0] == whole && whole->reader_count == 1 &&
+           op_string_is(op, "qtype", "per_tensor") && scaling_of(l, op, &scaling);
+}
+
+rvg_status lower_concat(struct lowering *l, struct op *const *ops, size_t count, size_t *taken)
+{
+    const struct op *op = ops[0];
+    const struct op *quantize =
+        count > 1 && quantizes_whole(l, ops[1], op->outputs[0]) ? ops[1] : NULL;
+    const struct tensor *result = (quantize ? quantize : op)->outputs[0];
+    struct view *whole = &placement_of(l, result)->wish;
+    struct memory_desc natural = natural_layout(l, result);
+    size_t steps_before = l->executable->steps.count;
+    int64_t start = 0;
+
+    *taken = quantize ? 2 : 1;
+    if (!whole->buffer)
+        RVG_TRY(new_scratch(l, &natural, whole));
+    for (size_t i = 0; i < op->input_count; i++) {
+        struct view slice = concat_slice(op, whole, start, op->inputs[i]);
+
+        RVG_TRY(emit_values(l, op->inputs[i], quantize, &slice));
+        start += op->inputs[i]->desc.dims[op->facts.axis];
+    }
+    if (l->executable->steps.count == steps_before)
+        RVG_TRY(emit_addressing(l, recipe_of(op)->view_name));
+    return place_tensor(l, result, whole);
+}

@@ -1,0 +1,119 @@
+/* Which buffers share memory: in place within a step, and one after another in the scratchpad. */
+#include "backend_dnnl/lower/lowering.h"
+#include "backend_dnnl/memory/offsets.h"
+
+struct storage {
+    struct tenancy *tenancies;
+    size_t count;
+    struct tenancy **tenancy_of; /* by scratch buffer */
+};
+
+static const struct buffer *buffer_at(const struct lowering *l, struct location at)
+{
+    switch (at.space) {
+    case SPACE_INPUT: return l->inputs.items[at.index];
+    case SPACE_OUTPUT: return l->outputs.items[at.index];
+    case SPACE_SCRATCH: return l->scratch.items[at.index];
+    default: return NULL;
+    }
+}
+
+static bool is_read_once(const struct lowering *l, const struct step *step,
+                         const struct buffer *buffer)
+{
+    int readers = 0;
+
+    for (unsigned i = 0; i < step->primitive->plan.desc->arg_count; i++)
+        readers += buffer_at(l, step->args[i]) == buffer;
+    return readers == 1;
+}
+
+/* The buffer in `space` that a step may store over, as post_ops.h allows: it holds an operand in
+ * the destination's layout, and dies as the destination is born. */
+static const struct buffer *overwritable(const struct lowering *l, size_t index, enum space space)
+{
+    const struct step *step = &l->executable->steps.items[index];
+    const struct primitive_desc *desc = step->primitive->plan.desc;
+    const struct post_ops *post = &desc->attributes.post;
+    struct location written = step->args[post->stores[0].arg];
+    const struct buffer *destination = buffer_at(l, written);
+
+    if (post->store_count + desc->attributes.inner.store_count > 1 ||
+        destination->first_step != index)
+        return NULL;
+    for (int i = 0; i < post->count * MAX_POST_OP_INPUTS; i++) {
+        struct value value = post->ops[i / MAX_POST_OP_INPUTS].inputs[i % MAX_POST_OP_INPUTS];
+        const struct buffer *operand =
+            value.kind == VALUE_ARG ? buffer_at(l, step->args[value.index]) : NULL;
+
+        if (operand && operand->space == space && operand->last_step == index &&
+            operand->bytes == destination->bytes &&
+            step->args[value.index].offset == written.offset &&
+            memory_equal(&desc->args[value.index].memory, primitive_destination(desc)) &&
+            is_read_once(l, step, operand))
+            return operand;
+    }
+    return NULL;
+}
+
+static rvg_status share_in_place(struct lowering *l, struct storage *storage, size_t index)
+{
+    const struct step *step = &l->executable->steps.items[index];
+    const struct buffer *destination =
+        buffer_at(l, step->args[step->primitive->plan.desc->attributes.post.stores[0].arg]);
+    const struct buffer *operand =
+        overwritable(l, index, destination->space == SPACE_OUTPUT ? SPACE_INPUT : SPACE_SCRATCH);
+
+    if (!operand)
+        return RVG_OK;
+    if (destination->space == SPACE_OUTPUT)
+        return PUSH(&l->executable->arena, l->executable->in_place,
+                    (rvg_in_place_pair){operand->index, destination->index});
+    storage->tenancy_of[destination->index] = storage->tenancy_of[operand->index];
+    storage->tenancy_of[destination->index]->last_step = destination->last_step;
+    return RVG_OK;
+}
+
+static unsigned arg_count(const struct step *step)
+{
+    return step->primitive ? step->primitive->plan.desc->arg_count : 0;
+}
+
+static rvg_status list_tenancies(struct lowering *l, struct storage *storage)
+{
+    for (size_t index = 0; index < l->executable->steps.count; index++) {
+        const struct step *step = &l->executable->steps.items[index];
+
+        if (step->primitive)
+            RVG_TRY(share_in_place(l, storage, index));
+        for (unsigned i = 0; i < arg_count(step); i++) {
+            const struct buffer *buffer = buffer_at(l, step->args[i]);
+
+            if (step->args[i].space != SPACE_SCRATCH || storage->tenancy_of[buffer->index])
+                continue;
+            storage->tenancies[storage->count] =
+                (struct tenancy){index, buffer->last_step, buffer->bytes};
+            storage->tenancy_of[buffer->index] = &storage->tenancies[storage->count++];
+        }
+    }
+    return RVG_OK;
+}
+
+rvg_status plan_storage(struct lowering *l)
+{
+    struct storage storage = {0};
+    struct memory_plan plan;
+
+    RVG_TRY(NEW(&l->arena, storage.tenancies, l->scratch.count));
+    RVG_TRY(NEW(&l->arena, storage.tenancy_of, l->scratch.count));
+    RVG_TRY(list_tenancies(l, &storage));
+    RVG_TRY(plan_memory(&l->arena, storage.tenancies, storage.count, &plan));
+    FOR_EACH (struct step, step, l->executable->steps)
+        for (struct location *at = step->args; at && at < step->args + arg_count(step); at++)
+            if (at->space == SPACE_SCRATCH)
+                *at = (struct location){SPACE_SCRATCH, 0,
+                                        storage.tenancy_of[at->index]->offset + at->offset};
+    l->executable->tensor_bytes = plan.bytes;
+    l->executable->live_bytes = plan.live_bytes;
+    return RVG_OK;
+}

@@ -1,0 +1,269 @@
+/* Steps that read quantised operands as they are. A scale moves past a sum only where it is
+ * constant along it. */
+#include "backend_dnnl/lower/draft.h"
+#include "cpu/function.h"
+
+enum { SOURCE_INPUT, WEIGHTS_INPUT, BIAS_INPUT };
+
+static const struct quantized *quantized_input(const struct draft *draft, int input)
+{
+    const struct lowering *l = draft->lowering;
+
+    return l->is_alone ? NULL : placement_of(l, draft->ops[0]->inputs[input])->quantized;
+}
+
+static bool is_byte(rvg_dtype dtype)
+{
+    return dtype == RVG_S8 || dtype == RVG_U8;
+}
+
+static bool is_single(const struct view *view)
+{
+    return !view->buffer || memory_distinct_elements(&view->memory) == 1;
+}
+
+static bool has_byte_levels(const struct quantized *quantized)
+{
+    rvg_dtype dtype = quantized ? quantized->levels.memory.dtype : RVG_DTYPE_UNKNOWN;
+
+    return is_byte(dtype) && !scaling_is_grouped(&quantized->scaling) &&
+           (!quantized->scaling.zero.buffer || quantized->scaling.zero.memory.dtype == dtype);
+}
+
+/* The greatest magnitude of level - zero. */
+static int64_t reach_of(const struct quantized *quantized)
+{
+    return quantized->levels.memory.dtype == RVG_S8 && !quantized->scaling.zero.buffer ? -INT8_MIN
+                                                                                       : UINT8_MAX;
+}
+
+/* Turns a scale or zero of one input into a view over the result's space. False if it varies along
+ * what is summed. */
+static bool move_past_sum(const struct draft *draft, int input, struct view *view)
+{
+    const struct op *op = draft->ops[0];
+    const struct memory_desc *space = &draft->space;
+    struct memory_desc *memory = &view->memory;
+
+    if (!view->buffer)
+        return true;
+    if (op->kind == OP_MatMul) {
+        *memory = as_matmul_operand(memory, op, input);
+        if (memory->strides[memory->rank - 1 - input] != 0)
+            return false;
+        *memory = map_broadcast(memory, space->rank, space->dims);
+        return true;
+    }
+    struct memory_desc filters = map_permute(memory, order_of(op->facts.weights_order).axes);
+    bool is_per_filter = input == WEIGHTS_INPUT && filters.strides[0] != 0;
+
+    if (memory_distinct_elements(memory) != (is_per_filter ? filters.dims[0] : 1))
+        return false;
+    *memory = map_along(&filters, 1, space->rank, space->dims);
+    return true;
+}
+
+static int channel_axis(const struct draft *draft)
+{
+    return draft->desc.kind == PRIMITIVE_CONVOLUTION ? 1 : draft->space.rank - 1;
+}
+
+/* `zero` is over the space. */
+static bool set_zero_slot(struct draft *draft, int input, struct view zero)
+{
+    int axis = channel_axis(draft);
+    int slot = draft->desc.kind == PRIMITIVE_CONVOLUTION ? CONV_SOURCE_ZERO : MATMUL_SOURCE_ZERO;
+    bool varies = input == WEIGHTS_INPUT && zero.memory.strides[axis] != 0;
+
+    if (view_is_zero(&zero))
+        return true;
+    if (memory_distinct_elements(&zero.memory) != (varies ? zero.memory.dims[axis] : 1))
+        return false;
+    zero.memory = (struct memory_desc){zero.memory.dtype,
+                                       1,
+                                       {input == WEIGHTS_INPUT ? draft->space.dims[axis] : 1},
+                                       {zero.memory.strides[axis]}};
+    draft->args[slot + input] = (struct draft_arg){zero};
+    return true;
+}
+
+bool describe_integer_product(struct draft *draft, const struct op *op)
+{
+    if (op->kind == OP_IntegerMatMul)
+        describe_matmul_operands(draft, op);
+    else
+        describe_convolution_operands(draft, op);
+    for (size_t i = 2; i < op->input_count; i++) {
+        struct view zero = placement_of(draft->lowering, op->inputs[i])->view;
+
+        zero.memory.strides[0] *= memory_elements(&zero.memory) > 1;
+        zero.memory =
+            map_along(&zero.memory, channel_axis(draft), draft->space.rank, draft->space.dims);
+        set_zero_slot(draft, (int)i - 2, zero);
+    }
+    return true;
+}
+
+static int64_t depth_of(const struct draft *draft)
+{
+    const struct memory_desc *weights = &draft->args[WEIGHTS_INPUT].view.memory;
+
+    return draft->desc.kind == PRIMITIVE_CONVOLUTION ? memory_elements(weights) / weights->dims[0]
+                                                     : weights->dims[weights->rank - 2];
+}
+
+static bool finish_levels(struct draft *draft, const struct folding *folding, struct value value)
+{
+    if (folding->failed)
+        return false;
+    take_result(draft, value);
+    return store_post_chain(draft);
+}
+
+/* The two scales are multiplied first, so a kernel does that once for many rows. */
+static struct value fold_product_scales(struct folding *folding, const struct scaling *scalings)
+{
+    struct post_op product = {function_named("multiply"), RVG_F32};
+    struct post_op scaled = {
+        scaling_function(NULL), RVG_F32, {FIRST_RESULT, [2] = {VALUE_PARAM, 0}}};
+
+    for (int input = 0; input < 2; input++)
+        product.inputs[input] =
+            fold_literal_or_operand(folding, &scalings[input].scale, &product, input);
+    scaled.inputs[1] = fold_post_op(folding, product);
+    return fold_post_op(folding, scaled);
+}
+
+bool draft_integer_product(struct draft *draft)
+{
+    const struct op *op = draft->ops[0];
+    struct folding folding = {draft, op};
+    struct scaling scalings[2];
+
+    if ((op->kind != OP_MatMul && op->kind != OP_Convolution) ||
+        !has_byte_levels(quantized_input(draft, SOURCE_INPUT)) ||
+        !has_byte_levels(quantized_input(draft, WEIGHTS_INPUT)))
+        return false;
+    draft_begin(draft, recipe_of(op)->primitive);
+    draft->reads_levels = 1 << SOURCE_INPUT | 1 << WEIGHTS_INPUT;
+    (op->kind == OP_MatMul ? describe_matmul_operands : describe_convolution_operands)(draft, op);
+    for (int input = 0; input < 2; input++) {
+        scalings[input] = quantized_input(draft, input)->scaling;
+        if (!move_past_sum(draft, input, &scalings[input].scale) ||
+            !move_past_sum(draft, input, &scalings[input].zero) ||
+            !set_zero_slot(draft, input, scalings[input].zero))
+            return false;
+    }
+    if (depth_of(draft) > INT32_MAX / reach_of(quantized_input(draft, SOURCE_INPUT)) /
+                              reach_of(quantized_input(draft, WEIGHTS_INPUT)))
+        return false;
+    open_chain(draft, &draft->desc.attributes.post);
+    struct value value = fold_product_scales(&folding, scalings);
+
+    if (!add_bias(draft, op, &value) || !finish_levels(draft, &folding, value))
+        return false;
+    shorten_requantization(draft->chain);
+    return true;
+}
+
+/* Whether groups, if any, are equal and lie along the depth. */
+static bool groups_the_depth(const struct op *op, const struct quantized *weights)
+{
+    const struct memory_desc *levels = &weights->levels.memory;
+    int depth = levels->rank - (levels->rank == 1 || op_int(op, "transpose_b") ? 1 : 2);
+
+    for (int axis = 0; axis < levels->rank; axis++)
+        if (weights->scaling.group[axis] &&
+            (axis != depth || levels->dims[axis] % weights->scaling.group[axis] != 0))
+            return false;
+    return true;
+}
+
+static void set_group_slots(struct draft *draft, const struct op *op, struct scaling scaling)
+{
+    struct memory_desc *scale = &scaling.scale.memory, *zero = &scaling.zero.memory;
+    int groups = draft->space.rank - 2;
+
+    *scale = as_matmul_operand(scale, op, WEIGHTS_INPUT);
+    if (scaling.zero.buffer)
+        *zero = as_matmul_operand(zero, op, WEIGHTS_INPUT);
+    if (scale->strides[groups] == 0 && zero->strides[groups] == 0) {
+        scale->dims[groups] = 1;
+        zero->dims[groups] = scaling.zero.buffer != NULL;
+    }
+    draft->args[MATMUL_WEIGHTS_SCALE] = (struct draft_arg){scaling.scale};
+    draft->args[MATMUL_WEIGHTS_ZERO] = (struct draft_arg){scaling.zero};
+}
+
+/* A model may itself allow narrower activations, through the op's accumulation mode. */
+static rvg_fpmath fpmath_for_integer_weights(const struct draft *draft, const struct op *op)
+{
+    const struct arithmetic *arithmetic = arithmetic_of(draft->lowering);
+    rvg_fpmath allowed =
+        arithmetic->spares_integer_weights ? RVG_FPMATH_STRICT : arithmetic->fpmath;
+
+    if (op_string_is(op, "accumulation_mode", "s32") ||
+        op_string_is(op, "accumulation_mode", "any"))
+        return RVG_FPMATH_ANY;
+    return op_string_is(op, "accumulation_mode", "f16") && allowed != RVG_FPMATH_ANY
+               ? RVG_FPMATH_F16
+               : allowed;
+}
+
+bool draft_weight_only_product(struct draft *draft)
+{
+    const struct op *op = draft->ops[0];
+    const struct quantized *weights =
+        op->kind == OP_MatMul ? quantized_input(draft, WEIGHTS_INPUT) : NULL;
+
+    if (!weights || !is_byte(storage_type(weights->levels.memory.dtype)) ||
+        (weights->scaling.zero.buffer && !is_byte(weights->scaling.zero.memory.dtype)) ||
+        op->inputs[SOURCE_INPUT] == op->inputs[WEIGHTS_INPUT] || !groups_the_depth(op, weights))
+        return false;
+    draft_begin(draft, PRIMITIVE_MATMUL);
+    draft->reads_levels = 1 << WEIGHTS_INPUT;
+    describe_matmul(draft, op);
+    set_group_slots(draft, op, weights->scaling);
+    draft->desc.attributes.fpmath = fpmath_for_integer_weights(draft, op);
+    open_chain(draft, &draft->desc.attributes.post);
+    return finish_levels(draft, &(struct folding){0}, FIRST_RESULT);
+}
+
+/* Padding that counts is a real 0, which only a zero point of 0 stands for. A maximum needs a scale
+ * that keeps the order. */
+static bool commutes_with_pooling(const struct op *op, const struct scaling *scaling)
+{
+    const struct op_window *window = &op->facts.window;
+    bool pads = !op_string_is(op, "rounding_type", "floor");
+    float scale;
+
+    for (int axis = 0; axis < window->rank; axis++)
+        pads |= window->pad_begin[axis] || window->pad_end[axis];
+    if (op->kind == OP_MaxPool)
+        return view_literal(&scaling->scale, &scale) && scale > 0;
+    return !scaling->zero.buffer || !pads || op_int(op, "exclude_pad");
+}
+
+bool draft_integer_pooling(struct draft *draft)
+{
+    const struct op *op = draft->ops[0];
+    const struct quantized *source = quantized_input(draft, SOURCE_INPUT);
+    struct folding folding = {draft, op};
+
+    if ((op->kind != OP_MaxPool && op->kind != OP_AvgPool) || !has_byte_levels(source) ||
+        !is_single(&source->scaling.scale) || !is_single(&source->scaling.zero) ||
+        !commutes_with_pooling(op, &source->scaling))
+        return false;
+    struct scaling scaling = source->scaling;
+
+    draft_begin(draft, PRIMITIVE_POOLING);
+    draft->reads_levels = 1 << SOURCE_INPUT;
+    describe_pooling(draft, op);
+    scaling.scale.memory =
+        map_broadcast(&scaling.scale.memory, draft->space.rank, draft->space.dims);
+    scaling.zero.memory = map_broadcast(&scaling.zero.memory, draft->space.rank, draft->space.dims);
+    open_chain(draft, &draft->desc.attributes.post);
+    struct value value = fold_scaling(&folding, NULL, FIRST_RESULT, &scaling);
+
+    return finish_levels(draft, &folding, value);
+}

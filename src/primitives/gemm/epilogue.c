@@ -1,0 +1,288 @@
+#include "primitives/gemm/epilogue.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "cpu/function.h"
+
+enum { PORT_SUMS, PORT_YIELD };
+
+/* Recognising what registers can do */
+
+struct matcher {
+    const struct chain_desc *chain;
+    int column_axis;
+    bool takes_residual;
+    struct epilogue *epilogue;
+};
+
+static bool has_contiguous_columns(const struct matcher *m, int arg)
+{
+    const struct memory_desc *memory = &m->chain->desc->args[arg].memory;
+
+    return memory->dtype == RVG_F32 && memory_is_contiguous(memory, m->column_axis);
+}
+
+static bool match_addend(struct matcher *m, int arg)
+{
+    const struct memory_desc *memory = &m->chain->desc->args[arg].memory;
+    struct gemm_finish *finish = &m->epilogue->finish;
+    bool is_one_row = memory_distinct_elements(memory) == memory->dims[m->column_axis];
+
+    if (!has_contiguous_columns(m, arg) || finish->adds_residual || finish->clamps)
+        return false;
+    if (is_one_row && !finish->adds_bias) {
+        m->epilogue->bias = arg;
+        return finish->adds_bias = true;
+    }
+    if (!is_one_row && !m->takes_residual)
+        return false;
+    m->epilogue->residual = arg;
+    return finish->adds_residual = true;
+}
+
+static bool match_bounds(struct gemm_finish *finish, float low, float high)
+{
+    finish->low = fminf(fmaxf(finish->clamps ? finish->low : -INFINITY, low), high);
+    finish->high = fminf(fmaxf(finish->clamps ? finish->high : INFINITY, low), high);
+    finish->clamps = true;
+    return !isnan(low) && !isnan(high);
+}
+
+static bool match_literal(struct gemm_finish *finish, const char *function, float literal)
+{
+    if (strcmp(function, "maximum") == 0)
+        return match_bounds(finish, literal, INFINITY);
+    if (strcmp(function, "minimum") == 0)
+        return match_bounds(finish, -INFINITY, literal);
+    if (strcmp(function, "multiply") != 0 || finish->scales || finish->adds_bias ||
+        finish->adds_residual || finish->clamps)
+        return false;
+    finish->scale = literal;
+    return finish->scales = true;
+}
+
+static bool same_value(struct value a, struct value b)
+{
+    return a.kind == b.kind && a.index == b.index;
+}
+
+static bool match_post_op(struct matcher *m, const struct post_op *op, struct value sums)
+{
+    const char *function = function_name(op->function);
+    bool sums_first = same_value(op->inputs[0], sums);
+    struct value other = op->inputs[sums_first];
+
+    if (!function || op->dtype != RVG_F32 || op->inputs[2].kind != VALUE_NONE ||
+        !same_value(op->inputs[!sums_first], sums))
+        return false;
+    if (other.kind == VALUE_ARG)
+        return strcmp(function, "add") == 0 && match_addend(m, other.index);
+    if (other.kind == VALUE_PARAM)
+        return match_literal(&m->epilogue->finish, function, op->params[other.index]);
+    if (other.kind != VALUE_NONE || !sums_first)
+        return false;
+    if (strcmp(function, "relu") == 0)
+        return match_bounds(&m->epilogue->finish, 0, INFINITY);
+    return strcmp(function, "clamp") == 0 &&
+           match_bounds(&m->epilogue->finish, op->params[0], op->params[1]);
+}
+
+static bool match_chain(struct matcher *m)
+{
+    const struct post_ops *ops = m->chain->ops;
+    struct value sums = {VALUE_RESULT, 0};
+
+    for (int i = 0; ops && i < ops->count; sums = (struct value){VALUE_POST_OP, i++})
+        if (!match_post_op(m, &ops->ops[i], sums))
+            return false;
+    if (!ops || !ops->store_count)
+        return m->chain->yield.kind == VALUE_NONE ? sums.kind == VALUE_RESULT
+                                                  : same_value(m->chain->yield, sums);
+    m->epilogue->destination = ops->stores[0].arg;
+    return ops->store_count == 1 && same_value(ops->stores[0].value, sums) &&
+           has_contiguous_columns(m, ops->stores[0].arg);
+}
+
+/* Planning */
+
+/* Gives a bias of one axis the chain's dims. */
+static void broadcast_bias(struct memory_desc *bias, const struct memory_desc *dims,
+                           int column_axis)
+{
+    struct memory_desc wide = {bias->dtype, dims->rank};
+
+    memcpy(wide.dims, dims->dims, sizeof wide.dims);
+    wide.strides[column_axis] = bias->strides[0];
+    *bias = wide;
+}
+
+static rvg_status open_chain(struct epilogue *epilogue, struct chain_desc chain, int bias,
+                             rvg_dtype sums, struct expr *e)
+{
+    expr_port(e, (struct port){sums});
+    expr_port(e, (struct port){RVG_F32});
+    chain.slots = bias == NO_ARG ? 0 : UINT64_C(1) << bias;
+    return chain_open(&epilogue->chain, &chain, e);
+}
+
+/* `bias` is one that `finish` does not add. */
+static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc *desc,
+                              const struct chain_desc *chain, int bias, struct epilogue *epilogue)
+{
+    struct expr e = {.arena = set->arena};
+
+    RVG_TRY(open_chain(epilogue, *chain, bias, gemm_facts(desc->unit)->sums, &e));
+    expr_id sums = desc->load_sums ? desc->load_sums(&e, PORT_SUMS, desc->context)
+                                   : expr_load(&e, PORT_SUMS, 0);
+
+    if (bias != NO_ARG)
+        sums = expr_add(&e, sums, expr_load(&e, chain_port_of(&epilogue->chain, bias), 0));
+    expr_id yield = chain_append(&epilogue->chain, &e, &sums, NULL);
+
+    if (!chain->ops || !chain->ops->store_count)
+        expr_store(&e, PORT_YIELD, 0, yield);
+    epilogue->streams = true;
+    /* Integer sums have a scale for each column, which then stays in registers. */
+    enum stream_order order = desc->unit == GEMM_INT8 ? DOWN_ROWS : ALONG_ROWS;
+    int64_t columns = desc->usual_columns ? desc->usual_columns : epilogue->chain.columns.extent;
+
+    return stream_create(set, &(struct stream_desc){"epilogue", &e, order, 0, columns},
+                         &epilogue->kernel);
+}
+
+rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *desc,
+                         struct epilogue *epilogue)
+{
+    const struct epilogue empty = {.sum_bytes = gemm_facts(desc->unit)->sum_bytes,
+                                   .bias = NO_ARG,
+                                   .residual = NO_ARG,
+                                   .destination = NO_ARG};
+    struct chain_desc chain = desc->chain;
+    struct primitive_desc primitive;
+    struct matcher m = {&chain, chain.view.order[chain.dims->rank - 1], .epilogue = epilogue};
+    bool may_finish = !desc->buffers && desc->unit == GEMM_F32;
+    int bias = desc->bias;
+
+    chain.desc = memcpy(&primitive, chain.desc, primitive_desc_bytes(chain.desc));
+    if (bias != NO_ARG && !memory_is_present(&primitive.args[bias].memory))
+        bias = NO_ARG;
+    if (bias != NO_ARG && primitive.args[bias].memory.rank < chain.dims->rank)
+        broadcast_bias(&primitive.args[bias].memory, chain.dims, m.column_axis);
+
+    /* The kernel would read a residual that is wider than a panel in pieces, and wait for each. */
+    m.takes_residual =
+        chain.dims->dims[m.column_axis] <= gemm_geometry(&set->target, GEMM_F32).panel;
+    *epilogue = empty;
+    if (may_finish && (bias == NO_ARG || match_addend(&m, bias)) && match_chain(&m)) {
+        RVG_TRY(open_chain(epilogue, chain, bias, RVG_F32, &(struct expr){.arena = set->arena}));
+        if (epilogue->chain.rows.dims[0] % desc->period == 0)
+            return RVG_OK;
+    }
+    m.takes_residual = false;
+    *epilogue = empty;
+    if (may_finish && bias != NO_ARG && match_addend(&m, bias))
+        bias = NO_ARG;
+    return plan_stream(set, desc, &chain, bias, epilogue);
+}
+
+/* Running */
+
+static int64_t buffer_stride_for(const struct product *product)
+{
+    return min_of(product->block_columns, product->desc.columns) * product->sum_bytes;
+}
+
+int64_t epilogue_scratch_bytes(const struct epilogue *epilogue, const struct product *product)
+{
+    int64_t buffer_bytes = epilogue->streams ? product->drain_rows * buffer_stride_for(product) : 0;
+
+    return product->scratch_bytes + round_up(buffer_bytes, RVG_ALIGNMENT);
+}
+
+struct product_output epilogue_begin(const struct epilogue *epilogue,
+                                     const struct epilogue_call *where, char *buffer,
+                                     int64_t buffer_stride)
+{
+    struct product_output output = {where->yield, .c_stride = where->yield_stride};
+    struct port_binding ports[MAX_PORTS];
+
+    if (epilogue->bias != NO_ARG)
+        output.bias = where->args[epilogue->bias] + where->tile.column * F32_BYTES;
+    if (epilogue->streams) {
+        output.c = buffer;
+        output.c_stride = buffer_stride;
+        return output;
+    }
+    chain_bind(&epilogue->chain, where->args, where->tile, ports);
+    if (epilogue->destination != NO_ARG) {
+        const struct port_binding *port =
+            &ports[chain_port_of(&epilogue->chain, epilogue->destination)];
+
+        output.c = (char *)port->base;
+        output.c_stride = port->row_stride;
+    }
+    if (epilogue->residual != NO_ARG) {
+        const struct port_binding *port =
+            &ports[chain_port_of(&epilogue->chain, epilogue->residual)];
+
+        output.residual = port->base;
+        output.residual_stride = port->row_stride;
+    }
+    return output;
+}
+
+void epilogue_complete(const struct epilogue *epilogue, const struct epilogue_call *where,
+                       const char *buffer, int64_t buffer_stride)
+{
+    struct stream_args stream;
+
+    if (!epilogue->streams)
+        return;
+    stream.taps = 0;
+    stream.ports[PORT_SUMS] = (struct port_binding){{buffer}, buffer_stride, epilogue->sum_bytes};
+    stream.ports[PORT_YIELD] = (struct port_binding){
+        {where->yield ? where->yield : buffer}, where->yield_stride, F32_BYTES};
+    chain_run_stepped(&epilogue->chain, &epilogue->kernel, where->args, where->tile,
+                      where->skipped_rows + 1, &stream);
+}
+
+struct epilogue_call epilogue_part(const struct epilogue_call *where, struct tile part)
+{
+    struct epilogue_call call = *where;
+
+    if (call.yield)
+        call.yield += part.row * call.yield_stride + part.column * F32_BYTES;
+    call.tile = (struct tile){where->tile.row + part.row, where->tile.column + part.column,
+                              part.rows, part.columns};
+    return call;
+}
+
+struct draining {
+    const struct epilogue *epilogue;
+    const struct epilogue_call *where;
+    const struct product_output *output;
+};
+
+static void drain(void *context, struct tile part)
+{
+    const struct draining *draining = context;
+    struct epilogue_call call = epilogue_part(draining->where, part);
+
+    epilogue_complete(draining->epilogue, &call, draining->output->c, draining->output->c_stride);
+}
+
+void epilogue_multiply(const struct epilogue *epilogue, const struct epilogue_call *where,
+                       const struct product *product, struct product_call *call)
+{
+    struct draining draining = {epilogue, where, &call->output};
+
+    call->rows = where->tile.rows;
+    call->columns = where->tile.columns;
+    call->output = epilogue_begin(epilogue, where, call->scratch + product->scratch_bytes,
+                                  buffer_stride_for(product));
+    call->drain = epilogue->streams ? drain : NULL;
+    call->context = &draining;
+    product_run(product, call);
+    call->context = NULL;
+}

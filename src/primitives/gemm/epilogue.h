@@ -1,0 +1,66 @@
+/* What happens to a product's sums on their way to memory: a bias, and a chain of post-ops.
+ *
+ * A chain of the form clamp(x * scale + bias + residual) stays in the kernel's registers. Any other
+ * runs as a stream kernel, on parts of the result that are small enough to be in L1. */
+#ifndef PRIMITIVES_GEMM_EPILOGUE_H
+#define PRIMITIVES_GEMM_EPILOGUE_H
+
+#include "primitives/gemm/product.h"
+
+enum { NO_ARG = -1 };
+
+struct epilogue_desc {
+    /* Its view has one column axis. If it has no stores, its yield goes where each call says. */
+    struct chain_desc chain;
+    int bias; /* a slot with the chain's dims or only its columns; absent, or NO_ARG, for none */
+    int64_t period; /* no call crosses a multiple of this many rows */
+
+    enum gemm_unit unit;
+    bool buffers; /* the driver has the sums in memory anyway, so nothing is left to `finish` */
+    int64_t usual_columns; /* of a call; 0 for all */
+    /* With `buffers`, this may make the sums from the buffer's port, in place of one load. */
+    expr_id (*load_sums)(struct expr *e, int port, const void *context);
+    const void *context;
+};
+
+struct epilogue {
+    struct gemm_finish finish; /* for the product's description */
+    bool streams;              /* `finish` is not all */
+    int64_t sum_bytes;
+    int bias, residual, destination; /* the arguments that `finish` uses, or NO_ARG */
+    struct chain chain;
+    struct kernel kernel;
+};
+
+/* `epilogue` must not move afterwards. */
+rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *desc,
+                         struct epilogue *epilogue);
+
+/* A part of the chain's matrix. */
+struct epilogue_call {
+    char *const *args;
+    struct tile tile;
+    char *yield; /* the tile's first element, for a chain with no stores */
+    int64_t yield_stride;
+    int64_t skipped_rows; /* after each of the tile's; only with `buffers` */
+};
+
+/* The scratch of epilogue_multiply, which includes the product's. */
+int64_t epilogue_scratch_bytes(const struct epilogue *epilogue, const struct product *product);
+
+/* Runs a product whose result is the tile. It fills in `call`'s extents, output and drain. */
+void epilogue_multiply(const struct epilogue *epilogue, const struct epilogue_call *where,
+                       const struct product *product, struct product_call *call);
+
+/* For a driver that makes a tile in several products. They write to what epilogue_begin returns,
+ * which is `buffer` if the epilogue streams; epilogue_complete then does the rest. */
+struct product_output epilogue_begin(const struct epilogue *epilogue,
+                                     const struct epilogue_call *where, char *buffer,
+                                     int64_t buffer_stride);
+void epilogue_complete(const struct epilogue *epilogue, const struct epilogue_call *where,
+                       const char *buffer, int64_t buffer_stride);
+
+/* The call for a part whose place is counted from `where`'s first element. */
+struct epilogue_call epilogue_part(const struct epilogue_call *where, struct tile part);
+
+#endif

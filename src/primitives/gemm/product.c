@@ -1,0 +1,188 @@
+/* Running a product: its loops, from the blocks down to the kernels. */
+#include "primitives/gemm/product.h"
+
+/* One depth block of one block of the result. Its rows count from the call's first. */
+struct pass {
+    const struct product *product;
+    const struct product_call *call;
+    struct tile block;
+    int kind;
+    int64_t k;             /* its first step */
+    struct gemm_args args; /* A is that of the block's first row */
+};
+
+static const char *b_at(const struct pass *pass, int64_t column)
+{
+    const struct product *product = pass->product;
+
+    switch (product->b_form) {
+    case B_PACKED: return pass->call->b + panels_offset(&product->panels, pass->k, column);
+    case B_IN_PLACE:
+        return pass->call->b + pass->k * product->desc.b.row + column * product->operand_bytes;
+    default:
+        return pass->call->scratch + panels_offset(&product->panels, 0, column) -
+               pass->block.column * product->block_depth * product->operand_bytes;
+    }
+}
+
+/* Rows of equal tiles, and where the first of them goes. */
+struct tiles {
+    int64_t row, height, count;
+    int64_t output_row, output_column; /* what `output.c` is */
+};
+
+static void multiply_tiles(const struct pass *pass, const struct tiles *tiles)
+{
+    const struct product *product = pass->product;
+    const struct product_output *output = &pass->call->output;
+    struct gemm_args args = pass->args;
+    int64_t row_in_block = tiles->row - pass->block.row;
+    int64_t end = pass->block.column + pass->block.columns;
+
+    args.tiles = tiles->count;
+    args.a += row_in_block * args.a_stride;
+    args.row_offsets = args.row_offsets ? args.row_offsets + tiles->row : NULL;
+    args.sums += row_in_block * pass->block.columns * product->sum_bytes;
+    for (int i = 0; i < product->strip_count; i++) {
+        const struct strip *strip = &product->strips[i];
+        int64_t column = max_of(strip->first, pass->block.column);
+        int64_t columns = min_of(strip->end, end) - column;
+        int64_t across = (column - pass->call->column) * product->sum_bytes;
+
+        if (columns <= 0)
+            continue;
+        args.panels = columns > strip->width ? (int32_t)columns / (int32_t)strip->width : 1;
+        args.b = b_at(pass, column);
+        if (product->desc.types.has_b_zero)
+            args.b_zero = pass->call->b_zero + column * product->desc.types.b_zero_stride;
+        args.c = output->c + (tiles->row - tiles->output_row) * output->c_stride +
+                 (column - tiles->output_column) * product->sum_bytes;
+        args.bias = output->bias ? output->bias + across : NULL;
+        args.residual = output->residual
+                            ? output->residual + tiles->row * output->residual_stride + across
+                            : NULL;
+        kernel_call(&strip->kernels[pass->kind][tiles->height - 1], &args);
+        args.sums += tiles->count * tiles->height * columns * product->sum_bytes;
+    }
+}
+
+/* Tiles come in two heights that differ by one, since a very low one would wait for B. A block of
+ * several strips goes a few rows at a time, so that the later strips find A in L1; so does one that
+ * is drained. Every pass cuts alike, and so finds the sums where the one before left them. */
+static void multiply_block(const struct pass *pass)
+{
+    const struct product *product = pass->product;
+    const struct product_call *call = pass->call;
+    int64_t count = divide_up(pass->block.rows, GEMM_MAX_ROWS);
+    int64_t low = pass->block.rows / count, tall = pass->block.rows - low * count;
+    int64_t most =
+        call->drain || product->strip_count > 1 ? product->drain_rows / GEMM_MAX_ROWS : count;
+    struct tiles tiles = {.row = pass->block.row, .output_column = call->column};
+
+    for (int64_t done = 0; done < count; done += tiles.count) {
+        tiles.height = low + (done < tall);
+        tiles.count = min_of(most, (done < tall ? tall : count) - done);
+        if (call->drain) {
+            tiles.output_row = tiles.row;
+            tiles.output_column = pass->block.column;
+        }
+        multiply_tiles(pass, &tiles);
+        if (call->drain && pass->kind == PASS_LAST)
+            call->drain(call->context,
+                        (struct tile){tiles.row, pass->block.column - call->column,
+                                      tiles.count * tiles.height, pass->block.columns});
+        tiles.row += tiles.count * tiles.height;
+    }
+}
+
+static void prepare_a(struct pass *pass, int64_t depth)
+{
+    const struct product *product = pass->product;
+    const struct product_desc *desc = &product->desc;
+    struct gemm_args *args = &pass->args;
+
+    args->a = pass->call->a;
+    if (desc->segments) {
+        int64_t segment = product->run && pass->k ? pass->k / product->run : 0;
+
+        args->a +=
+            desc->segment_offsets[segment] + (product->run ? 0 : pass->k * product->operand_bytes);
+        args->segment_jumps = product->segment_jumps + segment;
+        return;
+    }
+    args->a += pass->block.row * desc->a.row + pass->k * desc->a.column;
+    args->a_stride = desc->a.row;
+    if (product->keeps_a) {
+        args->a_stride = product->gathered_stride;
+        args->a = pass->call->scratch + product->gathered_at + pass->k * product->operand_bytes;
+    } else if (product->gathers_a) {
+        char *gathered = pass->call->scratch + product->gathered_at;
+
+        pack_call(&product->gather, args->a, gathered, pass->block.rows, depth);
+        args->a = gathered;
+        args->a_stride = product->gathered_stride;
+    }
+}
+
+static void prepare_b(const struct pass *pass, int64_t depth)
+{
+    const struct product_desc *desc = &pass->product->desc;
+    const struct product_call *call = pass->call;
+    const struct tile *block = &pass->block;
+
+    if (desc->b_made_in)
+        call->make_b(call->b, (struct tile){pass->k, block->column, depth, block->columns},
+                     call->scratch);
+    else
+        panel_packer_run(&pass->product->packer,
+                         call->b + pass->k * desc->b.row + block->column * desc->b.column,
+                         call->scratch, (struct tile){0, block->column, depth, block->columns});
+}
+
+static void run_passes(struct pass *pass)
+{
+    const struct product *product = pass->product;
+    const struct product_desc *desc = &product->desc;
+    bool keeps_b = pass->block.row > 0 && product->block_depth >= desc->depth;
+
+    pass->k = 0;
+    do {
+        int64_t depth = min_of(product->block_depth, desc->depth - pass->k);
+
+        pass->kind = pass->k ? PASS_MIDDLE : PASS_FIRST;
+        if (pass->k + depth == desc->depth)
+            pass->kind = PASS_LAST;
+        if (product->b_form == B_PACKED_BY_BLOCK && !keeps_b)
+            prepare_b(pass, depth);
+        prepare_a(pass, depth);
+        multiply_block(pass);
+        pass->k += depth;
+    } while (pass->kind != PASS_LAST);
+}
+
+void product_run(const struct product *product, const struct product_call *call)
+{
+    int64_t end = call->column + call->columns;
+    struct pass pass = {product, call,
+                        .args = {.row_offsets = call->row_offsets,
+                                 .sums = call->scratch + product->sums_at,
+                                 .a_zero = call->a_zero,
+                                 .c_stride = call->output.c_stride,
+                                 .residual_stride = call->output.residual_stride}};
+    struct tile *block = &pass.block;
+
+    for (int64_t first = 0; first < call->rows; first += product->band_rows) {
+        int64_t last = min_of(first + product->band_rows, call->rows);
+
+        if (product->keeps_a)
+            pack_call(&product->gather, call->a + first * product->desc.a.row,
+                      call->scratch + product->gathered_at, last - first, product->desc.depth);
+        for (block->column = call->column; block->column < end; block->column += block->columns) {
+            block->columns = min_of(product->block_columns, end - block->column);
+            for (block->row = first; block->row < last; block->row += block->rows) {
+                block->rows = min_of(product->block_rows, last - block->row);
+                run_passes(&pass);
+            }
+        }
+    }
+}

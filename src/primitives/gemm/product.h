@@ -1,0 +1,121 @@
+/* A matrix product that is planned once and run on any part of its result. Matmul, convolution,
+ * attention and the gated MLP all multiply through this. It owns blocking and run-time packing;
+ * epilogue.h adds post-ops. No element's value depends on the part in which it is computed. */
+#ifndef PRIMITIVES_GEMM_PRODUCT_H
+#define PRIMITIVES_GEMM_PRODUCT_H
+
+#include "primitives/gemm/operands.h"
+#include "primitives/gemm/panels.h"
+
+/* A [rows, depth] x B [depth, columns]. Strides and offsets are in bytes. */
+struct product_desc {
+    int64_t rows; /* the most in one call */
+    int64_t depth, columns;
+    struct pack_strides a, b; /* any */
+    bool b_is_packed;         /* as panels_for gives it; its strides are unused */
+    struct gemm_finish finish;
+    struct gemm_types types;
+    int64_t b_made_in; /* if not 0, each call makes B, a multiple of this many rows at a time */
+
+    /* A window's A has no strides. Its rows lie at offsets that each call lists, and each is
+     * `segments` contiguous runs of equal length, at these offsets from the row's own. */
+    int64_t segments; /* 0 for a matrix */
+    const int64_t *segment_offsets;
+};
+
+enum { MAX_STRIPS = 2 };
+
+/* A pass is one block of the depth. The only one counts as the last. */
+enum { PASS_LAST, PASS_FIRST, PASS_MIDDLE, PASS_KINDS };
+
+/* Columns that one shape of tile serves: the full panels, or the last. */
+struct strip {
+    int64_t first, end, width;
+    struct kernel kernels[PASS_KINDS][GEMM_MAX_ROWS]; /* by the tile's rows, less one */
+};
+
+struct product {
+    struct product_desc desc;
+    int64_t scratch_bytes; /* a multiple of RVG_ALIGNMENT */
+    int64_t block_rows, block_depth, block_columns;
+    int64_t drain_rows;
+    int64_t operand_bytes, sum_bytes;
+
+    /* Private. */
+    enum { B_PACKED, B_IN_PLACE, B_PACKED_BY_BLOCK } b_form;
+    bool gathers_a, keeps_a; /* a kept copy has the whole depth, and serves all columns */
+    int64_t band_rows;       /* go through all columns before the next begin */
+    int64_t run;             /* of a segment where there are several, else 0 */
+    int64_t gathered_at, gathered_stride, sums_at;
+    const int64_t *segment_jumps;
+    struct panels panels;
+    struct panel_packer packer;
+    struct kernel gather;
+    int strip_count;
+    struct strip strips[MAX_STRIPS];
+};
+
+/* `product` must not move afterwards. `segment_offsets` must live as long as it does. */
+rvg_status product_plan(struct kernel_set *set, const struct product_desc *desc,
+                        struct product *product);
+
+/* What `finish` reads and writes, at the first element of a part. Columns are contiguous. */
+struct product_output {
+    char *c;
+    const char *bias, *residual;
+    int64_t c_stride, residual_stride;
+};
+
+struct product_call {
+    int64_t rows;
+    int64_t column, columns; /* whole panels; the last may be narrow */
+    const char *a;           /* the call's first row, or what `row_offsets` are added to */
+    const int64_t *row_offsets;
+    const char *b;               /* element [0, 0], whatever `column` is */
+    const char *a_zero, *b_zero; /* the latter is that of column 0 */
+    /* With `b_made_in`, this is given `b`, and writes a part of B as the product's `panels`. */
+    void (*make_b)(const void *b, struct tile part, char *packed);
+    struct product_output output;
+    char *scratch; /* aligned */
+
+    /* If set, `output.c` is a buffer for drain_rows x block_columns, and this empties it each time
+     * that it holds a finished part, whose place is counted from the call's first element. */
+    void (*drain)(void *context, struct tile part);
+    void *context;
+};
+
+void product_run(const struct product *product, const struct product_call *call);
+
+/* The cycles that `rows` rows of a product should take, if each vector multiply-add takes one. */
+double product_cycles(const struct target *target, int64_t rows, int64_t depth, int64_t columns);
+
+/* Moves a row clear of another in L1, with the lines that are prefetched for each. */
+enum { STAGGER_BYTES = 11 * RVG_ALIGNMENT };
+
+/* A stride of an odd number of cache lines spreads what it reaches over all of L1's sets. */
+static inline int64_t odd_lines(int64_t bytes)
+{
+    return round_up(bytes, RVG_ALIGNMENT) | RVG_ALIGNMENT;
+}
+
+/* Whether rows this far apart would evict one another from L1 while a tile reads them. */
+bool rows_collide(const struct target *target, int64_t stride);
+
+/* The row stride for a buffer of f32 that a product reads as A. */
+static inline int64_t uncolliding_stride(const struct target *target, int64_t columns)
+{
+    int64_t stride = round_up(columns * F32_BYTES, RVG_ALIGNMENT);
+
+    return stride + (rows_collide(target, stride) ? STAGGER_BYTES : 0);
+}
+
+/* The size of the fewest equal blocks, each a multiple of `unit`, that keep to about `limit`. */
+int64_t block_size(int64_t total, int64_t limit, int64_t unit);
+
+/* Where part `index` begins when `total` is cut into `parts` that differ by at most one. */
+static inline int64_t even_cut(int64_t total, int64_t parts, int64_t index)
+{
+    return total / parts * index + min_of(index, total % parts);
+}
+
+#endif

@@ -1,0 +1,236 @@
+/* How a product is blocked, and the kernels that it needs.
+ *
+ * A few rows of A stay near the core while a block of B streams past from L2, so that both operands
+ * and the result move in long sequential runs. Only a shallow B is held in L1 instead. The depth is
+ * cut only where one panel would outgrow its share of L2, or where an operand must be copied first.
+ */
+#include <stdlib.h>
+
+#include "primitives/gemm/product.h"
+
+enum {
+    L1_WAYS = 4, /* the fewest that cores have */
+    MAX_BLOCK_COLUMNS = 512,
+    SHORT_ROW_BYTES = 320,
+    LEAST_KEPT_ROWS = 4 * GEMM_MAX_ROWS, /* repay reading all of B again */
+    COPIED_DEPTH = 256,                  /* leaves room for enough columns to repay a copy of A */
+    STREAMED_ROWS = 6,                   /* of B read in place: as many as a prefetcher follows */
+    STREAMED_COLUMNS = 4096,
+};
+
+bool rows_collide(const struct target *target, int64_t stride)
+{
+    int64_t way = target_core(target)->l1_bytes / L1_WAYS, reach = llabs(stride) + RVG_ALIGNMENT;
+
+    return reach > way && reach % way < 2 * RVG_ALIGNMENT;
+}
+
+double product_cycles(const struct target *target, int64_t rows, int64_t depth, int64_t columns)
+{
+    enum { CYCLES_TO_LOAD = 3, STEPS_TO_FINISH = 5 };
+    int64_t vectors = divide_up(columns, gemm_geometry(target, GEMM_F32).vector);
+
+    return (double)max_of(rows, CYCLES_TO_LOAD) * (double)(depth + STEPS_TO_FINISH) *
+           (double)vectors;
+}
+
+int64_t block_size(int64_t total, int64_t limit, int64_t unit)
+{
+    int64_t units = divide_up(max_of(total, 1), unit);
+
+    return unit * divide_up(units, divide_up(units, max_of(limit / unit, 1)));
+}
+
+static void choose_operand_forms(const struct target *target, struct product *product)
+{
+    const struct product_desc *desc = &product->desc;
+    struct gemm_geometry geometry = product->panels.geometry;
+    int64_t bytes = product->operand_bytes;
+    bool b_is_legible = desc->b.column == bytes && desc->columns % geometry.vector == 0;
+    bool b_is_one_panel = llabs(desc->b.row) <= geometry.panel * bytes;
+
+    if (desc->b_is_packed || desc->depth == 0)
+        product->b_form = B_PACKED;
+    else if (!desc->b_made_in && b_is_legible && (b_is_one_panel || desc->rows <= GEMM_MAX_ROWS))
+        product->b_form = B_IN_PLACE;
+    else
+        product->b_form = B_PACKED_BY_BLOCK;
+    product->gathers_a =
+        !desc->segments && desc->depth > 1 &&
+        (desc->a.column != bytes || (desc->rows > L1_WAYS && rows_collide(target, desc->a.row)));
+    product->keeps_a = product->gathers_a && product->b_form == B_PACKED &&
+                       LEAST_KEPT_ROWS * desc->depth * bytes <= target_core(target)->l2_bytes;
+}
+
+/* A block of B that stays in L1 costs A a pass from L2 for each block. That pays for short rows,
+ * and for windows, whose rows overlap. */
+static bool b_suits_l1(const struct core_facts *core, const struct product *product)
+{
+    int64_t panel_bytes =
+        product->block_depth * product->panels.geometry.panel * product->operand_bytes;
+
+    return product->desc.depth * product->sum_bytes <= SHORT_ROW_BYTES ||
+           (product->desc.segments > 1 && panel_bytes <= core->l1_bytes * 5 / 8);
+}
+
+/* Returns whether the block stays in L1. */
+static bool choose_b_block(const struct core_facts *core, struct product *product)
+{
+    const struct product_desc *desc = &product->desc;
+    int64_t panel = product->panels.geometry.panel;
+    bool copies = (product->gathers_a && !product->keeps_a) || product->b_form == B_PACKED_BY_BLOCK;
+    bool reads_b_once = desc->rows <= GEMM_MAX_ROWS && !copies;
+    bool streams_b = product->b_form == B_IN_PLACE && reads_b_once && desc->columns > panel;
+    int64_t b_elements = core->l2_bytes / (copies ? 4 : 2) / product->operand_bytes;
+    int64_t depth = reads_b_once ? desc->depth : b_elements / panel, columns = MAX_BLOCK_COLUMNS;
+
+    if (copies)
+        depth = min_of(depth, COPIED_DEPTH);
+    product->block_depth =
+        block_size(desc->depth, streams_b ? STREAMED_ROWS : depth,
+                   desc->segments > 1 ? desc->depth / desc->segments : max_of(desc->b_made_in, 1));
+    bool is_in_l1 = desc->rows > 3 * GEMM_MAX_ROWS && !copies && b_suits_l1(core, product);
+
+    if (is_in_l1)
+        b_elements = core->l1_bytes / 2 / product->operand_bytes;
+    if (!reads_b_once)
+        columns = min_of(columns, b_elements / product->block_depth);
+    product->block_columns =
+        block_size(desc->columns, streams_b ? STREAMED_COLUMNS : columns, panel);
+    return is_in_l1 && product->block_columns < desc->columns;
+}
+
+static void choose_blocks(const struct core_facts *core, struct product *product)
+{
+    const struct product_desc *desc = &product->desc;
+    bool rereads_a = choose_b_block(core, product) || product->keeps_a;
+    int64_t room = core->l2_bytes / 4, rows = 2 * desc->rows;
+    int64_t kept =
+        (product->block_depth < desc->depth ? product->block_columns * product->sum_bytes : 0) +
+        (product->gathers_a ? product->block_depth * product->operand_bytes : 0);
+
+    if (rereads_a && desc->segments < 2)
+        rows = max_of(room / product->operand_bytes / max_of(desc->depth, 1), LEAST_KEPT_ROWS);
+    else if (kept)
+        rows = room / kept;
+    product->block_rows = block_size(desc->rows, rows, GEMM_MAX_ROWS);
+    product->band_rows = rereads_a ? product->block_rows : desc->rows;
+    product->drain_rows =
+        block_size(product->block_rows,
+                   core->l1_bytes / 4 / product->sum_bytes / product->block_columns, GEMM_MAX_ROWS);
+}
+
+/* Returns where the new part of the scratch begins. */
+static int64_t reserve(struct product *product, int64_t bytes)
+{
+    int64_t start = product->scratch_bytes;
+
+    product->scratch_bytes += round_up(bytes, RVG_ALIGNMENT);
+    return start;
+}
+
+static rvg_status plan_copies(struct kernel_set *set, struct product *product)
+{
+    const struct product_desc *desc = &product->desc;
+    int64_t depth_bytes = product->block_depth * product->operand_bytes;
+
+    if (product->b_form == B_PACKED_BY_BLOCK) {
+        product->panels.depth = product->block_depth;
+        reserve(product, depth_bytes * product->block_columns);
+        if (!desc->b_made_in)
+            RVG_TRY(panel_packer_create(set, &product->panels, desc->b, &product->packer));
+    }
+    if (product->block_depth < desc->depth)
+        product->sums_at =
+            reserve(product, product->block_rows * product->block_columns * product->sum_bytes);
+    if (!product->gathers_a)
+        return RVG_OK;
+    int64_t depth = product->keeps_a ? desc->depth : product->block_depth;
+
+    product->gathered_stride =
+        uncolliding_stride(&set->target, divide_up(depth * product->operand_bytes, F32_BYTES));
+    product->gathered_at = reserve(product, product->block_rows * product->gathered_stride);
+    return pack_create(set,
+                       &(struct pack_desc){product->operand_bytes,
+                                           desc->a,
+                                           {product->gathered_stride, product->operand_bytes},
+                                           product->block_rows,
+                                           depth},
+                       &product->gather);
+}
+
+static rvg_status plan_segments(struct arena *arena, struct product *product)
+{
+    const struct product_desc *desc = &product->desc;
+    int64_t *jumps;
+
+    product->run = desc->segments > 1 ? desc->depth / desc->segments : 0;
+    RVG_TRY(NEW(arena, jumps, desc->segments + 1));
+    for (int64_t s = 0; s + 1 < desc->segments; s++)
+        jumps[s] = desc->segment_offsets[s + 1] - desc->segment_offsets[s];
+    product->segment_jumps = jumps;
+    return RVG_OK;
+}
+
+static void add_strip(struct product *product, int64_t first, int64_t end, int64_t width)
+{
+    if (first < end)
+        product->strips[product->strip_count++] = (struct strip){first, end, width};
+}
+
+static void plan_strips(struct product *product)
+{
+    int64_t full = panels_full_columns(&product->panels), end = product->desc.columns;
+
+    add_strip(product, 0, full, product->panels.geometry.panel);
+    add_strip(product, full, end, end - full);
+}
+
+static rvg_status create_kernels(struct kernel_set *set, const struct product *product,
+                                 struct strip *strip)
+{
+    const struct product_desc *desc = &product->desc;
+    int64_t passes = max_of(divide_up(desc->depth, product->block_depth), 1);
+    bool in_place = product->b_form == B_IN_PLACE;
+    struct gemm_desc kernel = {
+        .types = desc->types,
+        .columns = (int)strip->width,
+        .lists_rows = desc->segments > 0,
+        .b_row_stride = in_place ? desc->b.row : panels_row_bytes(&product->panels, strip->first),
+        .b_panel_stride =
+            strip->width * product->operand_bytes * (in_place ? 1 : product->panels.depth)};
+
+    for (int kind = 0; kind < min_of(passes, PASS_KINDS); kind++) {
+        int64_t depth = kind == PASS_LAST ? desc->depth - (passes - 1) * product->block_depth
+                                          : product->block_depth;
+
+        kernel.run = product->run ? product->run : depth;
+        kernel.segments = product->run ? depth / product->run : 1;
+        kernel.resumes = passes > 1 && kind != PASS_FIRST;
+        kernel.suspends = kind != PASS_LAST;
+        kernel.finish = kernel.suspends ? (struct gemm_finish){0} : desc->finish;
+        for (kernel.rows = 1; kernel.rows <= min_of(desc->rows, GEMM_MAX_ROWS); kernel.rows++)
+            RVG_TRY(gemm_create(set, &kernel, &strip->kernels[kind][kernel.rows - 1]));
+    }
+    return RVG_OK;
+}
+
+rvg_status product_plan(struct kernel_set *set, const struct product_desc *desc,
+                        struct product *product)
+{
+    const struct gemm_unit_facts *facts = gemm_facts(desc->types.unit);
+
+    *product = (struct product){
+        .desc = *desc,
+        .operand_bytes = facts->operand_bytes,
+        .sum_bytes = facts->sum_bytes,
+        .panels = panels_for(&set->target, desc->types.unit, desc->depth, desc->columns)};
+    choose_operand_forms(&set->target, product);
+    choose_blocks(target_core(&set->target), product);
+    RVG_TRY(plan_copies(set, product));
+    RVG_TRY(plan_segments(set->arena, product));
+    plan_strips(product);
+    for (int i = 0; i < product->strip_count; i++)
+        RVG_TRY(create_kernels(set, product, &product->strips[i]));
+    return RVG_OK;
+}

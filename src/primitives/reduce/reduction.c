@@ -1,0 +1,72 @@
+#include "base/util.h"
+#include "primitives/reduce/reduce.h"
+#include "primitives/validate.h"
+
+enum { TOTAL };
+
+static const enum expr_op folds[] = {
+    [REDUCE_SUM] = EXPR_ADD,     [REDUCE_MEAN] = EXPR_ADD, [REDUCE_MAX] = EXPR_MAX,
+    [REDUCE_MIN] = EXPR_MIN,     [REDUCE_L1] = EXPR_ADD,   [REDUCE_L2] = EXPR_ADD,
+    [REDUCE_PRODUCT] = EXPR_MUL,
+};
+
+static uint32_t reduced_axes(const struct primitive_desc *desc)
+{
+    const struct memory_desc *result = primitive_destination(desc);
+    uint32_t axes = 0;
+
+    for (int axis = 0; axis < result->rank; axis++)
+        axes |= (uint32_t)(result->dims[axis] != desc->args[SOURCE].memory.dims[axis]) << axis;
+    return axes;
+}
+
+static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)
+{
+    struct memory_desc groups = survey_group_dims(&desc->args[SOURCE].memory, reduced_axes(desc));
+
+    (void)inner_dims;
+    RVG_TRY(survey_validate(desc, 0));
+    REQUIRE(memory_same_dims(&groups, primitive_destination(desc)),
+            "a dim of the result is neither the source's nor 1");
+    REQUIRE((uint64_t)desc->params.reduction.algorithm < COUNT_OF(folds),
+            "there is no such algorithm");
+    return RVG_OK;
+}
+
+static expr_id term_of(struct expr *e, int64_t algorithm, expr_id x)
+{
+    if (algorithm == REDUCE_L1)
+        return expr_unary(e, EXPR_ABS, x);
+    return algorithm == REDUCE_L2 ? expr_mul(e, x, x) : x;
+}
+
+static expr_id result_of(struct survey *s, int64_t algorithm)
+{
+    expr_id total = survey_statistic(s, TOTAL);
+
+    if (algorithm == REDUCE_MEAN)
+        return expr_with(&s->e, EXPR_DIV, total, (double)s->members);
+    return algorithm == REDUCE_L2 ? expr_unary(&s->e, EXPR_SQRT, total) : total;
+}
+
+static rvg_status prepare(struct plan *plan)
+{
+    const struct primitive_desc *desc = plan->desc;
+    int64_t algorithm = desc->params.reduction.algorithm;
+    struct survey_desc survey = {&desc->args[SOURCE].memory, reduced_axes(desc),
+                                 .multiplies = algorithm == REDUCE_PRODUCT};
+    struct survey *s;
+
+    RVG_TRY(survey_open(plan, &survey, &s));
+    RVG_TRY(survey_begin_pass(s, OVER_MEMBERS, (struct chain_desc){.slots = 1 << SOURCE}));
+    survey_fold(s, folds[algorithm], TOTAL, term_of(&s->e, algorithm, survey_slot(s, SOURCE)));
+    RVG_TRY(survey_end_pass(s, "reduce"));
+    RVG_TRY(survey_begin_pass(s, OVER_GROUPS, (struct chain_desc){.ops = &desc->attributes.post}));
+    survey_chain(s, result_of(s, algorithm));
+    return survey_end_pass(s, "reduce_finish");
+}
+
+static const struct implementation by_survey = {"survey", prepare, survey_run};
+static const struct implementation *const implementations[] = {&by_survey, NULL};
+
+const struct primitive_class reduction_class = {SOURCE_SLOTS, validate, 0, 1, implementations};

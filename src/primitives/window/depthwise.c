@@ -1,0 +1,213 @@
+/* Depthwise convolution. The filter reads the source where it lies if that suits the cache. Else
+ * rows are first copied to a ring, which also widens narrow floats and
+ * repeats each channel as often as its group has outputs. */
+#include "cpu/depthwise.h"
+
+#include "base/dtype.h"
+#include "primitives/convolution/convolution.h"
+#include "primitives/gemm/operands.h"
+#include "primitives/window/filter.h"
+#include "primitives/window/sliding.h"
+
+enum { PORT_SOURCE, PORT_RING };
+
+/* From this many outputs in a group, a broadcast beats strided stores. */
+enum { WIDE_GROUP = 6 };
+
+/* With fewer, threads need narrow blocks of channels to have items. */
+enum { ROWS_TO_SHARE = 7 };
+
+enum { CACHE_LINE = 64, FEW_LINES = 4 * CACHE_LINE, LONGEST_STRIDE = 16 * CACHE_LINE };
+
+struct depthwise {
+    struct image source;
+    int64_t element_bytes, ring_element; /* in the source and in the ring */
+    int64_t multiplier;
+    struct pack_desc run;
+    struct kernel copy; /* a pack kernel, or a stream kernel where it widens */
+    struct sweep sweep;
+    struct filter filter;
+};
+
+/* Pixels that are evenly spaced in the source, and a run of channels that one call copies. */
+static void copy_run(const struct depthwise *self, const char *from, char *to, int64_t pixels,
+                     int64_t channels)
+{
+    struct stream_args stream;
+
+    if (self->element_bytes == self->ring_element) {
+        pack_call(&self->copy, from, to, pixels, channels);
+        return;
+    }
+    stream.rows = pixels;
+    stream.columns = channels;
+    stream.taps = 0;
+    stream.ports[PORT_SOURCE] =
+        (struct port_binding){{from}, self->run.source.row, self->run.source.column};
+    stream.ports[PORT_RING] =
+        (struct port_binding){{to}, self->run.destination.row, self->run.destination.column};
+    kernel_call(&self->copy, &stream);
+}
+
+/* A run is all of one wide group's outputs, or else one output of every group. */
+static void copy_pixels(const struct depthwise *self, const char *from, char *to, int64_t pixels,
+                        struct range channels)
+{
+    int64_t multiplier = self->multiplier, count;
+    bool by_groups = multiplier >= WIDE_GROUP;
+    int64_t end = by_groups ? channels.end : min_of(channels.end, channels.first + multiplier);
+
+    for (int64_t c = channels.first; c < end; c += by_groups ? count : 1) {
+        int64_t group = c / multiplier;
+
+        count = by_groups ? min_of((group + 1) * multiplier, channels.end) - c
+                          : divide_up(channels.end - c, multiplier);
+        copy_run(self, from + group * self->source.channel_stride * self->element_bytes,
+                 to + (c - channels.first) * self->ring_element, pixels, count);
+    }
+}
+
+static void copy_rows(const struct job *job, struct tile tile, char *to)
+{
+    const struct depthwise *self = job->state;
+    const struct image *source = &self->source;
+    int64_t width = source->size[AXIS_WIDTH], row = tile.row / width;
+    int64_t plane = row / source->size[AXIS_HEIGHT];
+    int64_t offset = plane / source->size[AXIS_DEPTH] * source->batch_stride +
+                     plane % source->size[AXIS_DEPTH] * source->stride[AXIS_DEPTH] +
+                     row % source->size[AXIS_HEIGHT] * source->stride[AXIS_HEIGHT];
+    int64_t pixels =
+        source->stride[AXIS_HEIGHT] == width * source->stride[AXIS_WIDTH] ? tile.rows : width;
+
+    for (int64_t done = 0; done < tile.rows; done += pixels, offset += source->stride[AXIS_HEIGHT])
+        copy_pixels(self, job->args[CONV_SOURCE] + offset * self->element_bytes,
+                    to + done * self->sweep.pixel_bytes, pixels,
+                    (struct range){tile.column, tile.column + tile.columns});
+}
+
+static void filter_slab(const struct job *job, const struct slab *slab,
+                        const struct input_rows *ring)
+{
+    const struct depthwise *self = job->state;
+    struct input_rows input =
+        ring ? *ring
+             : rows_in_tensor(&self->sweep.geometry, &job->desc->args[CONV_SOURCE].memory,
+                              job->args[CONV_SOURCE], slab->plane, slab->channels.first);
+
+    filter_run(&self->filter, job, slab, &input, job->scratch + self->sweep.ring_bytes);
+}
+
+static enum port_columns columns_for(int64_t stride, int64_t element_bytes)
+{
+    if (stride == 0)
+        return COLUMNS_BROADCAST;
+    return stride == element_bytes ? COLUMNS_CONTIGUOUS : COLUMNS_STRIDED;
+}
+
+static rvg_status plan_copy(struct plan *plan, struct depthwise *self)
+{
+    const struct image *source = &self->source;
+    struct pack_desc *run = &self->run;
+    bool by_groups = self->multiplier >= WIDE_GROUP;
+    struct expr e = {.arena = plan->kernels.arena};
+
+    self->sweep.fill = copy_rows;
+    *run = (struct pack_desc){
+        self->element_bytes,
+        {source->stride[AXIS_WIDTH] * self->element_bytes,
+         by_groups ? 0 : source->channel_stride * self->element_bytes},
+        {self->sweep.pixel_bytes, (by_groups ? 1 : self->multiplier) * self->ring_element},
+        source->size[AXIS_WIDTH],
+        by_groups ? min_of(self->multiplier, self->sweep.block)
+                  : divide_up(self->sweep.block, self->multiplier)};
+    if (self->element_bytes == self->ring_element)
+        return pack_create(&plan->kernels, run, &self->copy);
+    expr_port(&e, (struct port){plan->desc->args[CONV_SOURCE].memory.dtype,
+                                columns_for(run->source.column, self->element_bytes)});
+    expr_port(&e, (struct port){RVG_F32, columns_for(run->destination.column, self->ring_element)});
+    expr_store(&e, PORT_RING, 0, expr_load(&e, PORT_SOURCE, 0));
+    return stream_create(
+        &plan->kernels,
+        &(struct stream_desc){"depthwise_rows", &e, ANY_ORDER, 0, run->usual_columns}, &self->copy);
+}
+
+/* A strip of channels is read pixel after pixel, and a prefetcher follows that only at a short
+ * stride of whole cache lines, or from each line to the next. */
+static bool suits_the_cache(const struct depthwise *self, const struct memory_desc *source,
+                            const struct core_facts *core)
+{
+    int64_t pixel_bytes = self->source.stride[AXIS_WIDTH] * self->element_bytes;
+
+    return memory_elements(source) * self->element_bytes <= core->l1_bytes ||
+           pixel_bytes < CACHE_LINE ||
+           (pixel_bytes % CACHE_LINE == 0 && pixel_bytes <= LONGEST_STRIDE);
+}
+
+/* A copy reads memory in order if it takes all channels. Where that makes the ring's own stride too
+ * long, it takes a few lines of each pixel. */
+static rvg_status plan_sweep(struct plan *plan, struct depthwise *self)
+{
+    const struct memory_desc *source = &plan->desc->args[CONV_SOURCE].memory;
+    const struct core_facts *core = target_core(&plan->kernels.target);
+    struct sweep *sweep = &self->sweep;
+    bool is_contiguous = memory_is_contiguous(source, 1);
+    bool in_place = self->element_bytes == self->ring_element && is_contiguous &&
+                    self->multiplier == 1 && suits_the_cache(self, source, core);
+    int64_t strip = depthwise_strip(&plan->kernels.target);
+    int64_t rows = memory_elements(primitive_destination(plan->desc)) / sweep->channels /
+                   sweep->geometry.axes[AXIS_WIDTH].output;
+    bool is_wide = !in_place && is_contiguous && rows >= ROWS_TO_SHARE;
+    int64_t bytes = is_wide ? FEW_LINES : CACHE_LINE;
+
+    sweep->block = min_of(round_up(bytes / self->ring_element, strip), sweep->channels);
+    if (is_wide && sweep->channels * self->ring_element <= LONGEST_STRIDE)
+        sweep->block = sweep->channels;
+    sweep->pixel_bytes = odd_lines(sweep->block * self->ring_element);
+    sweep_fit_ring(sweep, &plan->kernels.target);
+    if (!in_place)
+        return plan_copy(plan, self);
+    sweep->pixel_bytes = self->source.stride[AXIS_WIDTH] * self->element_bytes;
+    sweep->ring_bytes = 0;
+    return RVG_OK;
+}
+
+static rvg_status prepare(struct plan *plan)
+{
+    const struct memory_desc *source = &plan->desc->args[CONV_SOURCE].memory;
+    struct convolution c = convolution_of(plan->desc);
+    bool is_integer = is_integer_byte(source->dtype) &&
+                      is_integer_byte(plan->desc->args[CONV_WEIGHTS].memory.dtype) &&
+                      !memory_is_present(&plan->desc->args[CONV_BIAS].memory);
+    enum depthwise_op on_bytes = source->dtype == RVG_S8 ? DEPTHWISE_S8 : DEPTHWISE_U8;
+    enum depthwise_op op = is_integer ? on_bytes : DEPTHWISE_F32;
+    struct depthwise *self;
+
+    if (plan->desc->attributes.stage.kind != STAGE_NONE)
+        return DECLINE("it has no second stage");
+    if (c.inputs != 1 || (c.groups == 1 && c.outputs > 1))
+        return DECLINE("the convolution is not depthwise");
+    if (!is_integer && !dtype_is_float(source->dtype))
+        return DECLINE("it takes floats, or bytes with no bias");
+    RVG_TRY(NEW(plan->kernels.arena, self, 1));
+    *self = (struct depthwise){
+        c.source, dtype_bytes(source->dtype), depthwise_input_bytes(op), c.outputs,
+        .sweep = {c.window, c.source.batch, c.groups * c.outputs, .compute = filter_slab}};
+    RVG_TRY(plan_sweep(plan, self));
+    RVG_TRY(filter_plan(plan, &self->sweep, op, CONV_WEIGHTS, &self->filter));
+    plan->state = self;
+    plan->items[self->filter.weights.phases] = sweep_items(&self->sweep);
+    plan->thread_bytes = self->sweep.ring_bytes + self->filter.scratch_bytes;
+    return RVG_OK;
+}
+
+static void run(const struct job *job)
+{
+    const struct depthwise *self = job->state;
+
+    if (job->phase < self->filter.weights.phases)
+        strips_pack(&self->filter.weights, job);
+    else
+        sweep_run(&self->sweep, job);
+}
+
+const struct implementation depthwise_convolution = {"depthwise", prepare, run};

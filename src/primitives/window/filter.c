@@ -1,0 +1,203 @@
+#include "primitives/window/filter.h"
+
+#include <math.h>
+
+enum { ELEMENT = DEPTHWISE_OUTPUT_BYTES };
+
+/* Planning */
+
+static int64_t window_rows(const struct filter *filter)
+{
+    const struct window_axis *axes = filter->sweep->geometry.axes;
+
+    return axes[AXIS_DEPTH].size * axes[AXIS_HEIGHT].size;
+}
+
+/* The kernel takes a bias and bounds. Any other chain reads the sums from a buffer. */
+static rvg_status plan_epilogue(struct plan *plan, int bias, struct filter *filter)
+{
+    int rank = primitive_destination(plan->desc)->rank;
+    struct epilogue_desc desc = {chain_of_post_ops(plan->desc, view_channels_last(rank)), bias, 1,
+                                 depthwise_takes_bytes(filter->op) ? GEMM_INT8 : GEMM_F32};
+    const struct gemm_finish *finish = &filter->epilogue.finish;
+
+    RVG_TRY(epilogue_plan(&plan->kernels, &desc, &filter->epilogue));
+    desc.buffers = finish->scales || finish->adds_residual ||
+                   (filter->op == DEPTHWISE_MAX && (finish->adds_bias || finish->clamps));
+    return desc.buffers ? epilogue_plan(&plan->kernels, &desc, &filter->epilogue) : RVG_OK;
+}
+
+/* A buffer stays in L1, so it may hold only a part of a slab. */
+static void plan_output(const struct plan *plan, struct filter *filter)
+{
+    const struct sweep *sweep = filter->sweep;
+    struct image result = image_of(primitive_destination(plan->desc));
+
+    filter->part_rows = sweep->step;
+    filter->part_channels = sweep->block;
+    filter->output_pixel = result.stride[AXIS_WIDTH] * ELEMENT;
+    filter->output_row = result.stride[AXIS_HEIGHT] * ELEMENT;
+    if (!filter->epilogue.streams)
+        return;
+
+    int64_t l1_bytes = target_core(&plan->kernels.target)->l1_bytes,
+            strip = filter->weights.channels;
+    int64_t strips = max_of(l1_bytes / (result.size[AXIS_WIDTH] * strip * ELEMENT), 1);
+
+    filter->part_channels = min_of(sweep->block, strips * strip);
+    filter->output_pixel = round_up(filter->part_channels * ELEMENT, RVG_ALIGNMENT);
+    filter->output_row = result.size[AXIS_WIDTH] * filter->output_pixel;
+    filter->part_rows = min_of(max_of(l1_bytes / 2 / filter->output_row, 1), sweep->step);
+    filter->buffer_bytes = filter->part_rows * filter->output_row;
+}
+
+static rvg_status plan_kernel(struct plan *plan, const struct filter *filter, int64_t channels,
+                              struct kernel *kernel)
+{
+    const struct window_axis *width = &filter->sweep->geometry.axes[AXIS_WIDTH];
+    const struct gemm_finish *finish = &filter->epilogue.finish;
+    struct depthwise_desc desc = {.op = filter->op,
+                                  .channels = channels,
+                                  .inputs = width->input,
+                                  .outputs = width->output,
+                                  .rows = window_rows(filter),
+                                  .columns = width->size,
+                                  .stride = width->stride,
+                                  .dilation = width->dilation,
+                                  .padding = width->pad_begin,
+                                  .input_pixel = filter->sweep->pixel_bytes,
+                                  .output_pixel = filter->output_pixel,
+                                  .adds_bias = finish->adds_bias,
+                                  .has_zero =
+                                      memory_is_present(&plan->desc->args[CONV_SOURCE_ZERO].memory),
+                                  .low = finish->clamps ? finish->low : -INFINITY,
+                                  .high = finish->clamps ? finish->high : INFINITY};
+
+    return depthwise_create(&plan->kernels, &desc, kernel);
+}
+
+rvg_status filter_plan(struct plan *plan, const struct sweep *sweep, enum depthwise_op op,
+                       int weights, struct filter *filter)
+{
+    int64_t strip = depthwise_strip(&plan->kernels.target);
+
+    *filter = (struct filter){sweep,
+                              op,
+                              {.channels = strip},
+                              .whole_rows = window_interior(&sweep->geometry.axes[AXIS_HEIGHT])};
+    if (weights != NO_ARG)
+        RVG_TRY(strips_plan(plan, weights, op, &filter->weights));
+    RVG_TRY(plan_epilogue(plan, weights == NO_ARG ? NO_ARG : weights + 1, filter));
+    plan_output(plan, filter);
+    filter->scratch_bytes = filter->buffer_bytes + (1 + filter->part_rows) * window_rows(filter) *
+                                                       (int64_t)sizeof(int64_t);
+    plan->flops += 2 * (double)memory_elements(primitive_destination(plan->desc)) *
+                   (double)sweep->geometry.taps;
+    if (sweep->channels >= strip)
+        RVG_TRY(plan_kernel(plan, filter, strip, &filter->full));
+    return sweep->channels % strip
+               ? plan_kernel(plan, filter, sweep->channels % strip, &filter->last)
+               : RVG_OK;
+}
+
+/* Running */
+
+/* Output rows whose windows have the same rows in the padding. */
+struct alike {
+    struct range outputs, depths, rows;
+};
+
+static struct alike rows_alike(const struct filter *filter, struct range depths, int64_t first,
+                               int64_t end)
+{
+    const struct window_axis *height = &filter->sweep->geometry.axes[AXIS_HEIGHT];
+
+    if (first >= filter->whole_rows.first && first < filter->whole_rows.end)
+        return (struct alike){
+            {first, min_of(end, filter->whole_rows.end)}, depths, {0, height->size}};
+    return (struct alike){{first, first + 1}, depths, window_taps(height, first)};
+}
+
+static void list_rows(const struct filter *filter, const struct alike *alike,
+                      const struct input_rows *input, int64_t *list, struct depthwise_args *args)
+{
+    const struct window_axis *height = &filter->sweep->geometry.axes[AXIS_HEIGHT];
+
+    args->output_rows = range_size(alike->outputs);
+    args->rows = range_size(alike->depths) * range_size(alike->rows);
+    args->weight_offsets = list;
+    args->input_offsets = list + args->rows;
+    for (int64_t depth = alike->depths.first; depth < alike->depths.end; depth++)
+        for (int64_t row = alike->rows.first; row < alike->rows.end; row++) {
+            int64_t *entry = list++;
+
+            *entry = (depth * height->size + row) * filter->weights.row_bytes;
+            for (int64_t y = alike->outputs.first; y < alike->outputs.end; y++)
+                *(entry += args->rows) = input_row(input, depth, window_input(height, y, row));
+        }
+}
+
+static void run_strips(const struct filter *filter, struct depthwise_args *args, int64_t channels)
+{
+    args->strips = channels / filter->weights.channels;
+    int64_t full = args->strips * filter->weights.channels;
+
+    if (full)
+        kernel_call(&filter->full, args);
+    if (full == channels)
+        return;
+
+    struct depthwise_args last = *args;
+
+    last.strips = 1;
+    last.input += full * depthwise_input_bytes(filter->op);
+    last.weights += args->strips * filter->weights.bytes;
+    last.bias = args->bias ? args->bias + full * ELEMENT : NULL;
+    last.output += full * ELEMENT;
+    kernel_call(&filter->last, &last);
+}
+
+/* `args` has the part's input and weights. */
+static void run_part(const struct filter *filter, char *const *job_args, const struct slab *part,
+                     const struct input_rows *input, struct depthwise_args args, char *scratch)
+{
+    const struct window_geometry *geometry = &filter->sweep->geometry;
+    const struct window_axis *depth = &geometry->axes[AXIS_DEPTH];
+    struct range depths = depth->size == 1 && !depth->pad_begin && !depth->pad_end
+                              ? (struct range){0, 1}
+                              : window_taps(depth, part->plane % depth->output);
+    struct epilogue_call where = {job_args, slab_tile(geometry, part)};
+    struct product_output output =
+        epilogue_begin(&filter->epilogue, &where, scratch, filter->output_pixel);
+
+    args.bias = output.bias;
+    args.output_row_stride = filter->output_row;
+    for (int64_t y = part->rows.first; y < part->rows.end; y += args.output_rows) {
+        struct alike alike = rows_alike(filter, depths, y, part->rows.end);
+
+        list_rows(filter, &alike, input, (int64_t *)(scratch + filter->buffer_bytes), &args);
+        args.output = output.c + (y - part->rows.first) * filter->output_row;
+        run_strips(filter, &args, range_size(part->channels));
+    }
+    epilogue_complete(&filter->epilogue, &where, scratch, filter->output_pixel);
+}
+
+void filter_run(const struct filter *filter, const struct job *job, const struct slab *slab,
+                const struct input_rows *input, char *scratch)
+{
+    const struct strips *weights = &filter->weights;
+
+    for (int64_t c = slab->channels.first; c < slab->channels.end; c += filter->part_channels) {
+        struct depthwise_args args = {
+            .input = input->base + (c - slab->channels.first) * depthwise_input_bytes(filter->op),
+            .weights = strips_data(weights, job) + c / weights->channels * weights->bytes,
+            .zero = job->args[CONV_SOURCE_ZERO]};
+
+        for (int64_t y = slab->rows.first; y < slab->rows.end; y += filter->part_rows)
+            run_part(filter, job->args,
+                     &(struct slab){slab->plane,
+                                    {y, min_of(y + filter->part_rows, slab->rows.end)},
+                                    {c, min_of(c + filter->part_channels, slab->channels.end)}},
+                     input, args, scratch);
+    }
+}

@@ -1,0 +1,150 @@
+#include "primitives/window/pool.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "base/dtype.h"
+
+/* The scalar is an average's share, or the least that a maximum may be. */
+enum { PORT_INPUT, PORT_SCALAR };
+
+/* The types that are not named saturate. */
+static float lowest_finite(rvg_dtype dtype)
+{
+    return dtype == RVG_F16 ? -0x1.ffcp15f : dtype == RVG_BF16 ? -0x1.fep127f : -FLT_MAX;
+}
+
+/* Every value of a byte is exact in f32, so the maximum of bytes is too. */
+static expr_id pooled(struct expr *e, const struct pool *pool)
+{
+    expr_id input = expr_load(e, PORT_INPUT, 0), tap = expr_convert(e, TYPE_F32, input);
+
+    if (pool->algorithm != POOL_MAX)
+        return expr_mul(e, expr_fold_taps(e, EXPR_ADD, tap), expr_load(e, PORT_SCALAR, 0));
+    expr_id most = expr_fold_taps(e, EXPR_MAX, tap);
+
+    if (!every_window_has_input(&pool->geometry))
+        most = expr_binary(e, EXPR_MAX, most, expr_load(e, PORT_SCALAR, 0));
+    return expr_convert(e, expr_type_of(e, input), most);
+}
+
+rvg_status pool_plan(struct plan *plan, const struct window *window,
+                     enum pooling_algorithm algorithm, const struct memory_desc *input,
+                     int64_t usual_channels, struct pool *pool)
+{
+    const struct memory_desc *result = primitive_destination(plan->desc);
+    struct chain_desc post_ops = chain_of_post_ops(plan->desc, view_channels_last(result->rank));
+    struct expr e = {.arena = plan->kernels.arena};
+
+    if (!dtype_is_float(input->dtype) && input->dtype != RVG_S8 && input->dtype != RVG_U8)
+        return DECLINE("it does not pool %s", rvg_dtype_name(input->dtype));
+    *pool = (struct pool){window_geometry(window, input, result), algorithm, 1};
+    for (int axis = 0; axis < MAX_SPATIAL; axis++)
+        pool->most_taps *= min_of(pool->geometry.axes[axis].size, pool->geometry.axes[axis].input);
+    pool->scratch_bytes = round_up(pool->most_taps * (int64_t)sizeof(int64_t), RVG_ALIGNMENT);
+    pool->empty_maximum = lowest_finite(input->dtype);
+    pool->interior = window_interior(&pool->geometry.axes[AXIS_WIDTH]);
+    plan->flops += (double)memory_elements(result) * (double)pool->most_taps;
+
+    expr_port(&e, (struct port){input->dtype, .taps = TAPS_LISTED});
+    expr_port(&e, (struct port){RVG_F32, COLUMNS_BROADCAST, .same_every_row = true});
+    RVG_TRY(chain_open(&pool->chain, &post_ops, &e));
+    chain_append(&pool->chain, &e, (expr_id[]){pooled(&e, pool)}, NULL);
+    return stream_create(&plan->kernels,
+                         &(struct stream_desc){"pooling", &e, ANY_ORDER,
+                                               max_of(range_size(pool->interior), 1),
+                                               usual_channels},
+                         &pool->kernel);
+}
+
+/* The taps of one window along one axis: those that are read, and how many an average counts. */
+struct reach {
+    struct range taps;
+    int64_t counted;
+};
+
+static struct reach reach_of(const struct pool *pool, int which, int64_t output)
+{
+    const struct window_axis *axis = &pool->geometry.axes[which];
+    int64_t first = window_input(axis, output, 0),
+            last = window_input(axis, output, axis->size - 1);
+
+    if (first >= 0 && last < axis->input)
+        return (struct reach){{0, axis->size}, axis->size};
+    struct range taps = window_taps(axis, output);
+    int64_t padded = divide_up(max_of(axis->input + axis->pad_end - first, 0), axis->dilation);
+
+    return (struct reach){taps, pool->algorithm == POOL_AVERAGE_WITH_PADDING
+                                    ? min_of(padded, axis->size)
+                                    : range_size(taps)};
+}
+
+struct pixel {
+    int64_t y, x;
+    struct reach reach[MAX_SPATIAL];
+};
+
+static int64_t list_taps(const struct pool *pool, const struct input_rows *input,
+                         const struct pixel *pixel, int64_t *offsets)
+{
+    const struct window_axis *axes = pool->geometry.axes;
+    struct range depths = pixel->reach[AXIS_DEPTH].taps, rows = pixel->reach[AXIS_HEIGHT].taps,
+                 columns = pixel->reach[AXIS_WIDTH].taps;
+    int64_t count = 0;
+
+    for (int64_t depth = depths.first; depth < depths.end; depth++)
+        for (int64_t row = rows.first; row < rows.end; row++) {
+            int64_t start =
+                input_row(input, depth, window_input(&axes[AXIS_HEIGHT], pixel->y, row));
+
+            for (int64_t column = columns.first; column < columns.end; column++)
+                offsets[count++] =
+                    start + window_input(&axes[AXIS_WIDTH], pixel->x, column) * input->pixel_stride;
+        }
+    return count;
+}
+
+/* An average of nothing is 0. */
+static float share_of(const struct pixel *pixel)
+{
+    int64_t counted = 1;
+
+    for (int axis = 0; axis < MAX_SPATIAL; axis++)
+        counted *= pixel->reach[axis].counted;
+    return counted ? 1 / (float)counted : 0;
+}
+
+/* Each call of the kernel is a run of pixels whose windows are cut alike. */
+void pool_run(const struct pool *pool, char *const *args, const struct input_rows *input,
+              struct tile tile, char *scratch)
+{
+    const struct window_axis *axes = pool->geometry.axes, *width = &axes[AXIS_WIDTH];
+    int64_t row = tile.row / width->output, end = tile.row + tile.rows;
+    int64_t *offsets = (int64_t *)scratch;
+    struct pixel pixel = {
+        row % axes[AXIS_HEIGHT].output,
+        tile.row % width->output,
+        {reach_of(pool, AXIS_DEPTH, row / axes[AXIS_HEIGHT].output % axes[AXIS_DEPTH].output)}};
+    struct stream_args stream;
+    float scalar;
+
+    stream.ports[PORT_INPUT] = (struct port_binding){
+        {input->base}, width->stride * input->pixel_stride, .tap_offsets = offsets};
+    stream.ports[PORT_SCALAR] = (struct port_binding){{&scalar}};
+    for (; tile.row < end; pixel.y++, pixel.x = 0) {
+        pixel.reach[AXIS_HEIGHT] = reach_of(pool, AXIS_HEIGHT, pixel.y);
+        for (; pixel.x < width->output && tile.row < end; pixel.x += tile.rows) {
+            bool is_interior = pixel.x >= pool->interior.first && pixel.x < pool->interior.end;
+
+            pixel.reach[AXIS_WIDTH] = reach_of(pool, AXIS_WIDTH, pixel.x);
+            stream.taps = list_taps(pool, input, &pixel, offsets);
+            if (pool->algorithm == POOL_MAX)
+                scalar = stream.taps ? -INFINITY : pool->empty_maximum;
+            else
+                scalar = share_of(&pixel);
+            tile.rows = is_interior ? min_of(pool->interior.end - pixel.x, end - tile.row) : 1;
+            chain_run(&pool->chain, &pool->kernel, args, tile, &stream);
+            tile.row += tile.rows;
+        }
+    }
+}

@@ -1,0 +1,28 @@
+/* Pooling and its post-ops as one stream kernel, whose taps are the window less its padding. */
+#ifndef PRIMITIVES_WINDOW_POOL_H
+#define PRIMITIVES_WINDOW_POOL_H
+
+#include "primitives/implementation.h"
+#include "primitives/window/rows.h"
+
+struct pool {
+    struct window_geometry geometry;
+    enum pooling_algorithm algorithm;
+    int64_t most_taps;     /* that any window has inside the input */
+    int64_t scratch_bytes; /* a multiple of RVG_ALIGNMENT */
+    struct range interior; /* of a row */
+    float empty_maximum;   /* of a window of padding alone */
+    struct chain chain;
+    struct kernel kernel;
+};
+
+/* The input's strides do not matter. `pool` must not move afterwards. */
+rvg_status pool_plan(struct plan *plan, const struct window *window,
+                     enum pooling_algorithm algorithm, const struct memory_desc *input,
+                     int64_t usual_channels, struct pool *pool);
+
+/* Computes a part of the result's pixels by its channels, within one plane. */
+void pool_run(const struct pool *pool, char *const *args, const struct input_rows *input,
+              struct tile tile, char *scratch);
+
+#endif
