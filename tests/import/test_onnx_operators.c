@@ -142,6 +142,19 @@ CHECK_ALL(resizing,
           "Resize x - - sizes -> c mode=cubic coordinate_transformation_mode=align_corners;"
           "output c f32[1,1,3,1] 1 2 3")
 
+#define RAMP "input x f32[10] 0 1 2 3 4 5 6 7 8 9;"
+#define AS_PYTORCH " coordinate_transformation_mode=asymmetric nearest_mode=floor;"
+
+/* The scales 0.2, 2/3 and 1.6 are rounded up in f32. The results are ONNX Runtime's. */
+CHECK_ALL(nearest_at_inexact_scales,
+    RAMP "constant s f32[1] 0.2; Resize x - s -> y" AS_PYTORCH "output y f32[2] 0 5",
+    RAMP "constant s f32[1] 0.66666667; Resize x - s -> y" AS_PYTORCH "output y f32[6] 0 1 3 4 6 7",
+    RAMP "constant s f32[1] 1.6; Resize x - s -> y" AS_PYTORCH "output y f32[16] 0 0 1 1 2 3 3 4 5 5 6 6 7 8 8 9",
+    RAMP "constant s f32[1] 1.01; Resize x - s -> y" AS_PYTORCH "output y f32[10] 0 1 2 3 4 5 6 7 8 9",
+    RAMP "constant s f32[1] 0.2; Resize x - s -> y nearest_mode=floor; output y f32[2] 2 7",
+    RAMP "constant s f32[1] 0.1; Resize x - s -> y nearest_mode=round_prefer_ceil; output y f32[1] 5",
+    "opset 10;" RAMP "constant s f32[1] 0.4; Resize x s -> y; output y f32[4] 0 3 5 8")
+
 CHECK_ALL(layers,
     MATRIX "constant c f32[2] 1 -1; Gemm x x c -> a transB=1 alpha=0.5 beta=2.; output a f32[2,2] 9 14 18 36.5;"
            "constant g f32[3] 2; LayerNormalization x g -> b mean scale epsilon=0.;"

@@ -4,7 +4,7 @@
 #include "import/onnx/mappings.h"
 
 enum filter { NEAREST, LINEAR, CUBIC };
-enum rounding { HALF_DOWN, HALF_UP, DOWN, UP };
+enum rounding { HALF_DOWN, HALF_UP, DOWN, UP, BY_DIRECTION };
 enum coordinates { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, TENSORFLOW };
 enum aspect { STRETCH, NOT_LARGER, NOT_SMALLER };
 enum { MAX_TAPS = 4, MAX_LENGTH = 1 << 24 };
@@ -17,7 +17,7 @@ struct sampling {
     bool excludes_outside;
 };
 
-/* The scale is a fraction, so that a position half-way between two elements is exactly there. */
+/* The scale is a fraction, so that the sizes that follow from it are exact. */
 struct stretch {
     int64_t from, to;
     double numerator, denominator;
@@ -35,7 +35,7 @@ static struct sampling read_sampling(struct node *node)
                                               "asymmetric",
                                               "tf_half_pixel_for_nn",
                                               NULL};
-    struct sampling sampling = {onnx_choice(node, "mode", filters), DOWN, ASYMMETRIC};
+    struct sampling sampling = {onnx_choice(node, "mode", filters), BY_DIRECTION, ASYMMETRIC};
 
     if (node->opset < 11)
         return sampling;
@@ -47,28 +47,41 @@ static struct sampling read_sampling(struct node *node)
     return sampling;
 }
 
+/* The nearest element is found in f32, step by step as in ONNX Runtime. More precision would pick
+ * others: the f32 scale 0.2 is a little over a fifth, and only rounding makes 1 / 0.2 whole again.
+ */
+static double rounded(const struct sampling *sampling, double x)
+{
+    return sampling->filter == NEAREST ? (float)x : x;
+}
+
 static double source_position(const struct sampling *sampling, struct stretch s, int64_t index)
 {
     double i = (double)index, from = (double)s.from, to = (double)s.to;
-    double centre = (i + 0.5) * s.denominator / s.numerator;
+    double scale = rounded(sampling, s.numerator / s.denominator);
+    double centre = rounded(sampling, (i + 0.5) / scale);
+    double covered = rounded(sampling, to / rounded(sampling, scale * from));
 
     switch (sampling->coordinates) {
-    case SYMMETRIC: return (from - to * s.denominator / s.numerator) / 2 + centre - 0.5;
+    case SYMMETRIC: return rounded(sampling, from / 2 * (1 - covered)) + (i + 0.5) / scale - 0.5;
     case PYTORCH: return s.to > 1 ? centre - 0.5 : 0;
-    case ALIGN_CORNERS: return s.to > 1 ? i * (from - 1) / (to - 1) : 0;
-    case ASYMMETRIC: return i * s.denominator / s.numerator;
+    case ALIGN_CORNERS: return s.to > 1 ? rounded(sampling, i * (from - 1)) / (to - 1) : 0;
+    case ASYMMETRIC: return i / scale;
     case TENSORFLOW: return centre;
     default: return centre - 0.5;
     }
 }
 
-static double nearest(enum rounding rounding, double position)
+static double nearest(enum rounding rounding, struct stretch s, double position)
 {
+    const double tie = 1e-6; /* how near to half-way counts as there */
+
     switch (rounding) {
-    case HALF_DOWN: return ceil(position - 0.5);
-    case HALF_UP: return floor(position + 0.5);
+    case HALF_DOWN: return ceil(position - 0.5 - tie);
+    case HALF_UP: return floor(position + 0.5 + tie);
     case DOWN: return floor(position);
-    default: return ceil(position);
+    case UP: return ceil(position);
+    default: return s.numerator < s.denominator ? ceil(position) : floor(position);
     }
 }
 
@@ -89,8 +102,9 @@ struct taps {
 static void set_taps(const struct sampling *sampling, struct stretch s, int64_t i,
                      const struct taps *taps)
 {
-    double position = source_position(sampling, s, i), weights[MAX_TAPS], total = 0;
-    double first = sampling->filter == NEAREST ? nearest(sampling->rounding, position)
+    double position = rounded(sampling, source_position(sampling, s, i));
+    double weights[MAX_TAPS], total = 0;
+    double first = sampling->filter == NEAREST ? nearest(sampling->rounding, s, position)
                                                : floor(position) - (sampling->filter == CUBIC);
 
     for (int t = 0; t < taps->count; t++) {
@@ -188,6 +202,15 @@ static void read_stretches(struct node *node, const struct value *x, struct stre
     }
 }
 
+static bool keeps_shape(const struct stretch *stretches, int rank)
+{
+    bool keeps = true;
+
+    for (int axis = 0; axis < rank; axis++)
+        keeps &= stretches[axis].from == stretches[axis].to;
+    return keeps;
+}
+
 void onnx_map_resize(struct node *node)
 {
     struct value *x = onnx_input(node, 0);
@@ -201,6 +224,10 @@ void onnx_map_resize(struct node *node)
                   "interpolating integers");
     if (onnx_has_shape(node, x))
         read_stretches(node, x, stretches);
+    if (sampling.filter == NEAREST && keeps_shape(stretches, x->desc.rank)) {
+        onnx_give(node, x); /* whatever the scales, in ONNX Runtime and PyTorch */
+        return;
+    }
 
     /* Between convolutions the channels are innermost, and so a gather copies whole pixels. */
     const int64_t *order = is_image ? (int64_t[]){0, 2, 3, 1} : NULL;
