@@ -24,7 +24,8 @@ rvg_status source_request(struct source *source, const rvg_archive_entry *ports,
                                          .outputs = outputs,
                                          .first_partition = source->first_partition,
                                          .port_ids = ids,
-                                         .arithmetic = &source->arithmetic};
+                                         .arithmetic = &source->arithmetic,
+                                         .tiles = source->tiles};
     return RVG_OK;
 }
 
@@ -58,7 +59,7 @@ static rvg_status partition_source(struct source *source, rvg_context *context,
                                      .caller_op_count = source->graph->ops.count}};
     source->graph = NULL;
     return restore_partitions(&(*partitions)->state, source->partitions, source->patterns,
-                              source->partition_count);
+                              source->tiles, source->partition_count);
 }
 
 rvg_status archive_partitions(const rvg_archive *archive, rvg_context *context, size_t entry,

@@ -1,5 +1,7 @@
 #include "archive/source.h"
 
+#include <string.h>
+
 #include "archive/recovery.h"
 #include "base/util.h"
 
@@ -14,9 +16,9 @@ static const char *const accumulation_names[] = {
     [RVG_ACCUMULATE_F32] = "f32", [RVG_ACCUMULATE_F16] = "f16"};
 
 /* An option that a file lacks has its first value, so later releases can add some. */
-enum { OPTION_FPMATH, OPTION_SPARES, OPTION_ACCUMULATION, OPTION_COUNT };
+enum { OPTION_FPMATH, OPTION_SPARES, OPTION_ACCUMULATION, OPTION_TILE, OPTION_COUNT };
 static const char *const option_names[] = {"fpmath", "fpmath_spares_integer_weights",
-                                           "accumulation"};
+                                           "accumulation", "tile"};
 static const struct {
     const char *const *names;
     size_t count;
@@ -76,18 +78,34 @@ static void put_op(struct writer *w, const struct op *op)
         put_attr(w->e, &op->attrs[i]);
 }
 
+static bool has_tile(const struct lowering_request *request, size_t partition)
+{
+    return request->tiles && request->tiles[partition][0];
+}
+
+/* "tile" comes once for each partition that has one, and has three numbers as its value. */
 void source_write_options(struct encoder *e, const struct lowering_request *request)
 {
     const struct arithmetic *given =
         request->arithmetic ? request->arithmetic : &request->context->arithmetic;
     size_t values[OPTION_COUNT] = {given->fpmath, given->spares_integer_weights,
                                    given->accumulation};
+    size_t count = COUNT_OF(option_values);
 
-    put_number(e, OPTION_COUNT);
-    for (int option = 0; option < OPTION_COUNT; option++) {
+    for (size_t i = 0; i < request->partition_count; i++)
+        count += has_tile(request, i);
+    put_number(e, count);
+    for (size_t option = 0; option < COUNT_OF(option_values); option++) {
         put_text(e, option_names[option]);
         put_text(e, option_values[option].names[values[option]]);
     }
+    for (size_t i = 0; i < request->partition_count; i++)
+        if (has_tile(request, i)) {
+            put_text(e, option_names[OPTION_TILE]);
+            put_number(e, i);
+            put_number(e, request->tiles[i][0]);
+            put_number(e, request->tiles[i][1]);
+        }
 }
 
 rvg_status source_write(struct arena *arena, const struct lowering_request *request,
@@ -148,18 +166,57 @@ static rvg_status read_constants(struct decoder *d, const rvg_archive *archive, 
     return d->status;
 }
 
-static struct arithmetic get_options(struct decoder *d)
+/* The options come before the partitions that they name. */
+struct tile_options {
+    struct tile_option {
+        size_t partition;
+        int64_t extents[2];
+    } * items;
+    size_t count, capacity;
+};
+
+static rvg_status read_tile(struct decoder *d, struct tile_options *tiles)
+{
+    struct tile_option tile = {get_below(d, RVG_NO_ID, "a partition")};
+
+    for (size_t i = 0; i < COUNT_OF(tile.extents); i++)
+        tile.extents[i] = get_below(d, MAX_TILE_EXTENT + 1, "the extent of a tile");
+    RVG_TRY(d->status);
+    return PUSH(d->arena, *tiles, tile);
+}
+
+static rvg_status read_options(struct decoder *d, struct arithmetic *arithmetic,
+                               struct tile_options *tiles)
 {
     size_t values[OPTION_COUNT] = {0};
 
     for (size_t left = get_count(d); left; left--) {
         size_t option = get_choice(d, option_names, OPTION_COUNT, "an option");
 
-        values[option] = get_choice(d, option_values[option].names, option_values[option].count,
-                                    "a value of its option");
+        if (option == OPTION_TILE)
+            RVG_TRY(read_tile(d, tiles));
+        else
+            values[option] = get_choice(d, option_values[option].names, option_values[option].count,
+                                        "a value of its option");
     }
-    return (struct arithmetic){values[OPTION_FPMATH], values[OPTION_SPARES],
-                               values[OPTION_ACCUMULATION]};
+    *arithmetic = (struct arithmetic){values[OPTION_FPMATH], values[OPTION_SPARES],
+                                      values[OPTION_ACCUMULATION]};
+    return d->status;
+}
+
+static rvg_status assign_tiles(struct source *source, const struct tile_options *options)
+{
+    int64_t(*tiles)[2];
+
+    RVG_TRY(NEW(&source->arena, tiles, source->partition_count));
+    FOR_EACH (const struct tile_option, option, *options) {
+        if (option->partition >= source->partition_count)
+            return RVG_FAIL(RVG_INVALID, "a tile is for partition %zu, which does not exist",
+                            option->partition);
+        memcpy(tiles[option->partition], option->extents, sizeof option->extents);
+    }
+    source->tiles = (const int64_t(*)[2])tiles;
+    return RVG_OK;
 }
 
 static rvg_status read_list(struct decoder *d, rvg_attr *attr)
@@ -271,6 +328,7 @@ rvg_status source_read(const rvg_archive *archive, size_t entry, const rvg_alloc
 {
     const rvg_archive_entry *ports = &archive->info.entries[entry];
     struct decoder d = {&source->arena, archive->sections[entry].source};
+    struct tile_options tiles = {0};
     rvg_id id;
 
     *source = (struct source){arena_make(allocator)};
@@ -281,8 +339,9 @@ rvg_status source_read(const rvg_archive *archive, size_t entry, const rvg_alloc
         RVG_TRY(
             rvg_graph_add_input(source->graph, ports->inputs[i].name, &ports->inputs[i].desc, &id));
     RVG_TRY(read_constants(&d, archive, source->graph));
-    source->arithmetic = get_options(&d);
+    RVG_TRY(read_options(&d, &source->arithmetic, &tiles));
     RVG_TRY(read_partitions(&d, source));
+    RVG_TRY(assign_tiles(source, &tiles));
     for (size_t i = 0; i < ports->output_count; i++) {
         id = get_below(&d, RVG_NO_ID, "a tensor");
         RVG_TRY(d.status);

@@ -17,7 +17,7 @@ struct source_draft {
 rvg_status source_write(struct arena *arena, const struct lowering_request *request,
                         const char *const *patterns, struct source_draft *draft);
 
-/* The part of that which holds the options of arithmetic. */
+/* The part of that which holds the options: of arithmetic, and the tiles that rules fixed. */
 void source_write_options(struct encoder *e, const struct lowering_request *request);
 
 struct source {
@@ -27,6 +27,7 @@ struct source {
     size_t first_partition, partition_count;
     rvg_ids *partitions;
     const char **patterns;
+    const int64_t (*tiles)[2];
 };
 
 /* Builds the graph through the checks that any caller's passes. Release `source` in any case. */

@@ -1,4 +1,6 @@
 /* Compiling partitions and whole graphs, through the context's cache of programs. */
+#include <string.h>
+
 #include "backend_dnnl/backend.h"
 #include "backend_dnnl/lower/lower.h"
 #include "graph/copy.h"
@@ -122,15 +124,19 @@ static rvg_status lower_all(struct compilation *c, const rvg_partitions *partiti
 {
     size_t count = rvg_partitions_count(partitions);
     rvg_ids *ops;
+    int64_t(*tiles)[2];
 
     RVG_TRY(NEW(&c->arena, ops, count));
+    RVG_TRY(NEW(&c->arena, tiles, count));
     for (size_t i = 0; i < count; i++) {
         RVG_TRY(check_supported(partitions, i));
         ops[i] = partitions->state.partitions.items[i].live_ops;
+        memcpy(tiles[i], partitions->state.partitions.items[i].tile, sizeof tiles[i]);
     }
-    return lower_and_keep(
-        c, partitions,
-        &(struct lowering_request){c->context, c->context->target, graph, ops, count, outputs});
+    return lower_and_keep(c, partitions,
+                          &(struct lowering_request){c->context, c->context->target, graph, ops,
+                                                     count, outputs,
+                                                     .tiles = (const int64_t(*)[2])tiles});
 }
 
 static rvg_status compile_graph(struct compilation *c, const rvg_graph *graph,
@@ -174,19 +180,23 @@ rvg_status rvg_partitions_compile(const rvg_partitions *partitions, const rvg_te
     return end(&c, compile_partitions(&c, partitions, inputs, outputs), program);
 }
 
-/* A partition's own graph numbers tensors afresh. These are its index and its ports' real ids. */
-static rvg_status identify(struct compilation *c, const rvg_partition_info *info, size_t index,
+/* A partition's own graph numbers tensors afresh. These are its index, its ports' real ids, and its
+ * tile. */
+static rvg_status identify(struct compilation *c, const struct partition *partition, size_t index,
                            rvg_ids *identity)
 {
+    const rvg_partition_info *info = &partition->info;
     rvg_id *ids;
     size_t count = 0;
 
-    RVG_TRY(NEW(&c->arena, ids, 1 + info->inputs.count + info->outputs.count));
+    RVG_TRY(NEW(&c->arena, ids, 3 + info->inputs.count + info->outputs.count));
     ids[count++] = index;
     FOR_EACH (const rvg_id, id, info->inputs)
         ids[count++] = *id;
     FOR_EACH (const rvg_id, id, info->outputs)
         ids[count++] = *id;
+    ids[count++] = partition->tile[0];
+    ids[count++] = partition->tile[1];
     *identity = (rvg_ids){ids, count};
     return RVG_OK;
 }
@@ -205,7 +215,7 @@ static rvg_status compile_partition(struct compilation *c, const rvg_partitions 
     RVG_TRY(graph_extract(&c->context->allocator, partitions->state.graph, partition->live_ops,
                           partition->info.inputs, partition->info.outputs, &c->graph));
     RVG_TRY(bind(c, inputs));
-    RVG_TRY(identify(c, &partition->info, index, &identity));
+    RVG_TRY(identify(c, partition, index, &identity));
     RVG_TRY(look_up(c, outputs, identity));
     if (c->executable)
         return RVG_OK;
@@ -215,7 +225,8 @@ static rvg_status compile_partition(struct compilation *c, const rvg_partitions 
     return lower_and_keep(c, partitions,
                           &(struct lowering_request){c->context, c->context->target, c->graph,
                                                      &(rvg_ids){ops, partition->live_ops.count}, 1,
-                                                     outputs, index, identity.items + 1});
+                                                     outputs, index, identity.items + 1,
+                                                     .tiles = &partition->tile});
 }
 
 rvg_status rvg_partition_compile(const rvg_partitions *partitions, size_t index,

@@ -63,7 +63,7 @@ def test_each_idle_rule_of_the_user_says_what_stopped_it(rvgraph, model, tmp_pat
       late: {fuse: Exp -> Negate, priority: 1}
       other: {fuse: Exp -> Tanh, priority: 3}
       absent: {fuse: MaxPool -> Abs, priority: 3}
-      chain: {fuse: "Negate{1,2} -> Abs"}
+      chain: {fuse: "Negate{1,2} -> Abs", priority: 0}
       off: {fuse: MaxPool -> Abs, enabled: false}
       shared: {match: Abs(-Exp(x)), replace: Exp(x)}
       narrow: {match: Abs(-x), replace: Abs(x), where: x.rank == 2}

@@ -75,5 +75,7 @@ def test_patterns_list_and_check(rvgraph, tmp_path):
     assert "1 rule is valid" in rvgraph("patterns", "check", "good.yaml")
     assert "mine  (fuse" not in rvgraph("patterns", "list")
     listing = rvgraph("patterns", "list", "--patterns", "good.yaml", "--disable-rule", "mine")
-    assert re.search(r"^mine  \(fuse, priority 0, good.yaml:\d, disabled\)\n    MatMul -> ReLU$", listing, re.MULTILINE)
+    assert re.search(
+        r"^mine  \(fuse, priority 100, good.yaml:\d, disabled\)\n    MatMul -> ReLU$", listing, re.MULTILINE
+    )
     assert re.search("bad.yaml:3:21.*Relu.*ReLU", rvgraph("patterns", "check", "bad.yaml", status=1))

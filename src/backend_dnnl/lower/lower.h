@@ -19,6 +19,9 @@ struct lowering_request {
     bool is_fleeting; /* it runs once, while the graph lives, so its constants need no keeping */
     const struct arithmetic *arithmetic; /* null takes the context's */
     bool is_quiet;                       /* it serves a pass, whose own lines its log would bury */
+    /* For each partition, the extents of a tile along its loop's first and second tiled axis. An
+     * extent of 0 is left to the cost rule. It is null if `partitions` is. */
+    const int64_t (*tiles)[2];
 };
 
 rvg_status lower(const struct lowering_request *request, struct executable **executable);

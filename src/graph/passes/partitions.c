@@ -1,4 +1,6 @@
 /* Turns the groups into partitions, with their ports and the edges between them. */
+#include <string.h>
+
 #include "graph/passes/grouping.h"
 #include "graph/passes/pass.h"
 
@@ -28,9 +30,11 @@ static rvg_status start_partition(struct formation *f, const struct group *group
                                    .supported = !group->unsupported,
                                    .reason = group->unsupported ? group->unsupported : ""}};
 
-    if (group->size > 1)
+    if (group->size > 1) {
+        memcpy(partition.tile, group->rule->tile, sizeof partition.tile);
         RVG_TRY(ALLOCATED(partition.info.pattern =
                               arena_printf(f->arena, "%s", group->rule->info.name)));
+    }
     for (const struct group *member = group; member; member = member->next_member)
         f->partition_of[member->op->id] = f->state->partitions.count;
     return PUSH(f->arena, f->state->partitions, partition);

@@ -15,6 +15,7 @@
 struct partition {
     rvg_partition_info info;
     rvg_ids live_ops; /* what lowering reads, in topological order */
+    int64_t tile[2];  /* that its rule fixes, or 0 */
 };
 
 /* The caller fills the first three fields and zeroes the rest. They need to last only while the
@@ -60,6 +61,6 @@ rvg_status form_partitions(struct partitioning *state);
 
 /* In place of all passes, for a graph whose live ops are those of `ops`, in that order. */
 rvg_status restore_partitions(struct partitioning *state, const rvg_ids *ops,
-                              const char *const *patterns, size_t count);
+                              const char *const *patterns, const int64_t (*tiles)[2], size_t count);
 
 #endif

@@ -1,9 +1,11 @@
 /* Forming partitions that were chosen earlier. */
+#include <string.h>
+
 #include "graph/passes/grouping.h"
 #include "graph/passes/pass.h"
 
 rvg_status restore_partitions(struct partitioning *state, const rvg_ids *ops,
-                              const char *const *patterns, size_t count)
+                              const char *const *patterns, const int64_t (*tiles)[2], size_t count)
 {
     struct rule *rules;
 
@@ -14,6 +16,7 @@ rvg_status restore_partitions(struct partitioning *state, const rvg_ids *ops,
         struct group *last = &groups[ops[i].items[ops[i].count - 1]];
 
         rules[i].info.name = patterns[i];
+        memcpy(rules[i].tile, tiles[i], sizeof rules[i].tile);
         last->rule = &rules[i];
         for (size_t op = 0; op + 1 < ops[i].count; op++)
             grouping_absorb(state->grouping, last, &groups[ops[i].items[op]]);

@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "graph/pattern/condition.h"
 #include "graph/pattern/parser.h"
+#include "graph/pattern/rule_set.h"
 #include "graph/spelling.h"
 
 enum { MAX_RULES = 4096, MAX_PRIORITY = 1000000 };
@@ -13,9 +14,9 @@ enum { MAX_RULES = 4096, MAX_PRIORITY = 1000000 };
 enum { DEFINE, RULES, FILE_KEYS };
 static const char *const file_keys[FILE_KEYS] = {"define", "rules"};
 
-enum { FUSE, MATCH, REPLACE, ABSORB, LET, WHERE, PRIORITY, ENABLED, RULE_KEYS };
-static const char *const rule_keys[RULE_KEYS] = {"fuse", "match", "replace",  "absorb",
-                                                 "let",  "where", "priority", "enabled"};
+enum { FUSE, MATCH, REPLACE, ABSORB, LET, WHERE, PRIORITY, ENABLED, TILE, RULE_KEYS };
+static const char *const rule_keys[RULE_KEYS] = {"fuse",  "match",    "replace", "absorb", "let",
+                                                 "where", "priority", "enabled", "tile"};
 
 /* A key with nothing after it counts as an empty map. */
 static rvg_status expect_map(const struct item *item, const char *entries)
@@ -94,17 +95,37 @@ static rvg_status read_definitions(const struct scope *scope, const struct item 
     return RVG_OK;
 }
 
-static rvg_status read_priority(const struct item *item, int *priority)
+static rvg_status read_integer(const struct item *item, const char *what, int least, int most,
+                               int *integer)
 {
     struct lexer lexer;
     double number;
 
     RVG_TRY(lexer_start(&lexer, item));
     RVG_TRY(lexer_number(&lexer, &number));
-    if (number != floor(number) || fabs(number) > MAX_PRIORITY || lexer.token.type != TOKEN_END)
-        return FAIL_AT(item, "the priority '%.80s' is not an integer from -%d to %d", item->text,
-                       MAX_PRIORITY, MAX_PRIORITY);
-    *priority = number;
+    if (number != floor(number) || number < least || number > most || lexer.token.type != TOKEN_END)
+        return FAIL_AT(item, "%s '%.80s' is not an integer from %d to %d", what, item->text, least,
+                       most);
+    *integer = number;
+    return RVG_OK;
+}
+
+/* extent, [extent] or [extent, extent] */
+static rvg_status read_tile(const struct item *item, struct rule *rule)
+{
+    bool is_list = item->type == ITEM_LIST;
+    size_t count = is_list ? item->children.count : 1;
+    int extents[2] = {0};
+
+    if (rule->replacement)
+        return FAIL_AT(item->key, "only a 'fuse' rule has a tile");
+    if (count < 1 || count > COUNT_OF(extents))
+        return FAIL_AT(item, "a tile has one or two extents, not %zu", count);
+    for (size_t i = 0; i < count; i++)
+        RVG_TRY(read_integer(is_list ? item->children.items[i] : item, "the tile's extent", 1,
+                             MAX_TILE_EXTENT, &extents[i]));
+    rule->tile[0] = extents[0];
+    rule->tile[1] = extents[1];
     return RVG_OK;
 }
 
@@ -144,9 +165,13 @@ static rvg_status read_expressions(const struct scope *outer, const struct item 
     if (fields[FUSE] ? fields[MATCH] || fields[REPLACE] : !fields[MATCH] || !fields[REPLACE])
         return FAIL_AT(key, "the rule '%s' needs either 'fuse', or 'match' and 'replace'",
                        key->text);
-    rule->info = (rvg_rule_info){key->text,           fields[FUSE] ? "fuse" : "replace",
-                                 key->document->name, key->line,
-                                 .enabled = true,     .text = pattern->text};
+    rule->info = (rvg_rule_info){key->text,
+                                 fields[FUSE] ? "fuse" : "replace",
+                                 key->document->name,
+                                 key->line,
+                                 .priority = rule->info.priority,
+                                 .enabled = true,
+                                 .text = pattern->text};
     if (fields[LET])
         RVG_TRY(read_definitions(&scope, fields[LET], &lets));
     RVG_TRY(parse_expression(&scope, fields[FUSE] ? EXPRESSION_FUSE : EXPRESSION_MATCH, pattern,
@@ -176,12 +201,12 @@ rvg_status rule_named(const struct rules *rules, const char *name, size_t *index
     return spelling_fail(&spelling, "rule");
 }
 
-/* With nothing but `priority` and `enabled`, an entry adjusts its namesake. */
+/* With nothing but `priority`, `enabled` and `tile`, an entry adjusts its namesake. */
 static rvg_status start_rule(const struct scope *scope, const struct item *const *fields,
                              const struct rules *rules, struct rule *rule)
 {
     const struct item *key = rule->item->key;
-    size_t settings = !!fields[PRIORITY] + !!fields[ENABLED], namesake;
+    size_t settings = !!fields[PRIORITY] + !!fields[ENABLED] + !!fields[TILE], namesake;
 
     if (!settings || settings != rule->item->children.count)
         return read_expressions(scope, fields, rule);
@@ -205,7 +230,7 @@ static rvg_status check_rule_name(const struct item *key)
 }
 
 static rvg_status read_rule(const struct scope *scope, const struct item *entry,
-                            struct rules *rules)
+                            int default_priority, struct rules *rules)
 {
     const struct item *fields[RULE_KEYS] = {0};
     struct rule *rule, **namesake = NULL;
@@ -215,6 +240,7 @@ static rvg_status read_rule(const struct scope *scope, const struct item *entry,
     RVG_TRY(read_fields(entry, rule_keys, RULE_KEYS, fields));
     RVG_TRY(NEW(scope->arena, rule, 1));
     rule->item = entry;
+    rule->info.priority = default_priority;
     FOR_EACH (struct rule *, earlier, *rules) {
         rule->order = max_of(rule->order, (*earlier)->order + 1);
         if (strcmp((*earlier)->info.name, entry->key->text) == 0)
@@ -222,9 +248,12 @@ static rvg_status read_rule(const struct scope *scope, const struct item *entry,
     }
     RVG_TRY(start_rule(scope, fields, rules, rule));
     if (fields[PRIORITY])
-        RVG_TRY(read_priority(fields[PRIORITY], &rule->info.priority));
+        RVG_TRY(read_integer(fields[PRIORITY], "the priority", -MAX_PRIORITY, MAX_PRIORITY,
+                             &rule->info.priority));
     if (fields[ENABLED])
         RVG_TRY(read_switch(fields[ENABLED], &rule->info.enabled));
+    if (fields[TILE])
+        RVG_TRY(read_tile(fields[TILE], rule));
     if (namesake) {
         *namesake = rule;
         return RVG_OK;
@@ -235,8 +264,8 @@ static rvg_status read_rule(const struct scope *scope, const struct item *entry,
     return PUSH(scope->arena, *rules, rule);
 }
 
-rvg_status load_patterns(struct arena *arena, const struct item *root, struct definitions *defines,
-                         struct rules *rules)
+rvg_status load_patterns(struct arena *arena, const struct item *root, int default_priority,
+                         struct definitions *defines, struct rules *rules)
 {
     const struct item *fields[FILE_KEYS] = {0};
     const struct definitions no_lets = {0};
@@ -250,6 +279,6 @@ rvg_status load_patterns(struct arena *arena, const struct item *root, struct de
         return RVG_OK;
     RVG_TRY(expect_map(fields[RULES], "names and rules"));
     FOR_EACH (struct item *, entry, fields[RULES]->children)
-        RVG_TRY(read_rule(&scope, *entry, rules));
+        RVG_TRY(read_rule(&scope, *entry, default_priority, rules));
     return RVG_OK;
 }

@@ -9,6 +9,9 @@
 
 enum { MAX_VARIABLES = 32 };
 
+/* The priority of a user's rule that gives none. Every shipped rule has a lower one. */
+enum { USER_PRIORITY = 100 };
+
 /* The pattern of a partition that no rule nominated. */
 #define NO_RULE_NAME "single"
 
@@ -40,6 +43,7 @@ struct rule {
     const struct node *pattern;
     const struct node *replacement; /* null in a `fuse` rule */
     struct kind_set absorbs;
+    int64_t tile[2]; /* as `tile` gives it; 0 leaves an extent to the cost rule */
     VEC(struct variable) variables;
     VEC(const struct condition *) conditions;
     VEC(double) numbers; /* all that its text mentions */
@@ -74,7 +78,7 @@ rvg_status rule_known_variable(const struct rule *rule, const struct token *name
 
 /* Reads a file's `define` into `defines` and its `rules` into `rules`. Both hold those of earlier
  * files already; a rule takes its namesake's place. */
-rvg_status load_patterns(struct arena *arena, const struct item *root, struct definitions *defines,
-                         struct rules *rules);
+rvg_status load_patterns(struct arena *arena, const struct item *root, int default_priority,
+                         struct definitions *defines, struct rules *rules);
 
 #endif

@@ -48,7 +48,8 @@ static rvg_status read_edition(struct edition *edition, const struct backend_hoo
         FOR_EACH (struct rule *, rule, edition->earlier->rules)
             RVG_TRY(PUSH(arena, edition->rules, *rule));
     }
-    RVG_TRY(load_patterns(arena, root, &edition->defines, &edition->rules));
+    RVG_TRY(load_patterns(arena, root, backend ? USER_PRIORITY : 0, &edition->defines,
+                          &edition->rules));
     FOR_EACH (struct rule *, rule, edition->rules)
         if (!backend)
             (*rule)->is_shipped = true;

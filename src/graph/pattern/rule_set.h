@@ -7,6 +7,8 @@
 
 #include "graph/backend_hooks.h"
 
+enum { MAX_TILE_EXTENT = 1000000 };
+
 struct rule_set;
 struct rules;
 
@@ -14,7 +16,7 @@ struct rules;
 rvg_status rule_set_create(const rvg_allocator *allocator, struct rule_set **set);
 void rule_set_destroy(struct rule_set *set);
 
-/* `backend` checks the `replace` rules; null takes them on trust. */
+/* `backend` checks the `replace` rules; null is for the shipped rules, which are trusted. */
 rvg_status rule_set_add_text(struct rule_set *set, const struct backend_hooks *backend,
                              const char *source, const char *text, size_t length);
 rvg_status rule_set_add_file(struct rule_set *set, const struct backend_hooks *backend,

@@ -74,7 +74,7 @@ static const struct example {
      "r(e a) single(l)", "q: the rule 'r' took Abs 'a' first"},
     {RULE "Exp -> Abs\n  q: {fuse: 'Abs -> Log -> Exp?'}", X "e = Exp x; a = Abs e; l = Log a",
      "single(e) q(a l)", "r: the rule 'q' took Abs 'a' first"},
-    {RULE "Exp -> Abs -> Log\n  q: {fuse: Abs -> Log, priority: 1}",
+    {RULE "Exp -> Abs -> Log\n  q: {fuse: Abs -> Log, priority: 101}",
      X "e = Exp x; a = Abs e; l = Log a", "single(e) q(a l)"},
     /* Growing towards the inputs. */
     {RULE "(unary | binary){2,9}", X "a = Abs x; e = Exp w; l = Log e; s = Add a e", "r(a e l s)"},

@@ -40,6 +40,12 @@ static const char *const mistakes[][2] = {
     {RULE "fuse: Exp(x) -> Abs\n    where: [x is f23]", "unknown type or property 'f23'"},
     {RULE "fuse: Exp(x) -> Abs\n    where: x.rnak == 2", "the nearest is 'rank'"},
     {RULE "fuse: Exp -> Abs\n    priority: high", "4:15: expected a number, found 'high'"},
+    {RULE "fuse: Exp -> Abs\n    tile: 0", "4:11: the tile's extent '0' is not an integer from 1"},
+    {RULE "fuse: Exp -> Abs\n    tile: [4, 1.5]", "4:15: the tile's extent '1.5' is not"},
+    {RULE "fuse: Exp -> Abs\n    tile: [1, 2, 3]", "one or two extents, not 3"},
+    {RULE "fuse: Exp -> Abs\n    tile: []", "one or two extents, not 0"},
+    {RULE "fuse: Exp -> Abs\n    tile: {rows: 4}", "4:11: expected"},
+    {"rules:\n  silu: {tile: 4}", "2:10: only a 'fuse' rule has a tile"},
     {RULE "fuse: Exp -> Abs\n    absorb: Exp -> Abs", "expected ops or classes"},
     {RULE "match: Exp(x)", "needs either 'fuse', or 'match' and 'replace'"},
     {RULE "match: Exp(x)\n    replace: Exp(z)", "4:18: unknown variable 'z'"},
@@ -148,5 +154,29 @@ TEST(a_rule_replaces_or_adjusts_its_namesake)
     ck_assert(!rules[after - 1].enabled);
     ASSERT_FAILS(rvg_context_enable_rule(context, "gelu", false), RVG_INVALID,
                  "the nearest is 'gelu_");
+    rvg_context_release(context);
+}
+
+TEST(a_users_rule_outranks_the_shipped_ones_unless_it_gives_a_priority)
+{
+    static const char graph[] = "x : f32[2,2]; p = MatMul x x; r = ReLU p; s = SoftMax r";
+    rvg_context *context = context_with_rules(NULL);
+    const rvg_rule_info *rules;
+    size_t count;
+
+    ASSERT_OK(add(context, RULE "fuse: MatMul -> post -> SoftMax"));
+    ASSERT_OK(add(context, "rules: {q: {match: Abs(Abs(x)), replace: Abs(x)}}"));
+    ASSERT_OK(rvg_context_rules(context, &rules, &count));
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(rules[i].source, "f.yaml") == 0)
+            ck_assert(i == 0 || strcmp(rules[i].kind, rules[i - 1].kind) != 0);
+    for (int yields = 0; yields < 2; yields++) {
+        rvg_partitions *partitions = partition_text(context, graph);
+
+        ck_assert_str_eq(summarise_partitions(partitions),
+                         yields ? "matmul_post_ops(p r) single(s)" : "r(p r s)");
+        rvg_partitions_destroy(partitions);
+        ASSERT_OK(add(context, RULE "priority: 0"));
+    }
     rvg_context_release(context);
 }
