@@ -6,7 +6,7 @@
 static void write_label(FILE *out, const char *before, const char *text, const char *after)
 {
     fputs(before, out);
-    write_escaped(out, RVG_FORMAT_DOT, text);
+    write_dot_string(out, DOT_LABEL, text);
     fputs(after, out);
 }
 
@@ -26,10 +26,14 @@ static void write_note(FILE *out, size_t index, const struct section *section)
 
 static void write_op(FILE *out, const struct op *op)
 {
+    enum { SHOWN_OUTPUTS = 8 };
+
     fprintf(out, "    op%" PRIu32 " [label=\"%s", op->id, op_kind_name(op));
-    for (size_t i = 0; i < op->output_count; i++)
+    for (size_t i = 0; i < op->output_count && i < SHOWN_OUTPUTS; i++)
         fprintf(out, "  %s", rvg_desc_format(&op->outputs[i]->desc).text);
-    write_label(out, "\", tooltip=\"", op->name, "\"]\n");
+    fprintf(out, "%s\", tooltip=\"", op->output_count > SHOWN_OUTPUTS ? "  ..." : "");
+    write_dot_string(out, DOT_TOOLTIP, op->name);
+    fputs("\"]\n", out);
 }
 
 static void write_cluster(const struct report *report, const struct section *section)

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "explain/report.h"
 
 /* The bytes of the printable UTF-8 character at `text`; 0 for a control or a malformed one. */
@@ -24,23 +26,19 @@ static void write_escape(FILE *out, rvg_format format, unsigned char byte)
 {
     if (byte == '"' || byte == '\\')
         fprintf(out, "\\%c", byte);
-    else if (byte == '&')
-        fputs("&amp;", out); /* Graphviz expands entities in plain labels too */
     else if (format == RVG_FORMAT_JSON)
         fprintf(out, "\\u%04x", byte < 0x80 ? byte : 0xfffd);
     else
-        fprintf(out, format == RVG_FORMAT_DOT ? "\\\\x%02x" : "\\x%02x", byte);
+        fprintf(out, "\\x%02x", byte);
 }
 
 /* The bytes at the start of `text` that stand for themselves. */
 static size_t plain_length(rvg_format format, const char *text)
 {
-    bool is_dot = format == RVG_FORMAT_DOT, is_quoted = is_dot || format == RVG_FORMAT_JSON;
-
     for (const char *end = text;;) {
         int length = printable_length((const unsigned char *)end);
 
-        if (!length || (is_quoted && (*end == '"' || *end == '\\')) || (is_dot && *end == '&'))
+        if (!length || (format == RVG_FORMAT_JSON && (*end == '"' || *end == '\\')))
             return end - text;
         end += length;
     }
@@ -56,5 +54,50 @@ void write_escaped(FILE *out, rvg_format format, const char *text)
         if (!*text)
             return;
         write_escape(out, format, *text);
+    }
+}
+
+/* U+FFFE and U+FFFF are the printable characters that XML, and so SVG, forbids. */
+static int drawable_length(const char *text)
+{
+    bool is_forbidden = !strncmp(text, "\xef\xbf\xbe", 3) || !strncmp(text, "\xef\xbf\xbf", 3);
+
+    return is_forbidden ? 0 : printable_length((const unsigned char *)text);
+}
+
+/* Graphviz expands escapes once in a label, and twice in a tooltip. It expands entities in both. */
+static void write_dot_character(FILE *out, enum dot_string kind, const char *at, int length)
+{
+    const char *backslash = kind == DOT_TOOLTIP ? "\\\\\\\\" : "\\\\";
+
+    if (!length)
+        fprintf(out, "%sx%02x", backslash, (unsigned char)*at);
+    else if (*at == '\\')
+        fputs(backslash, out);
+    else if (*at == '"')
+        fputs("\\\"", out);
+    else if (*at == '&')
+        fputs("&amp;", out);
+    else
+        fwrite(at, 1, length, out);
+}
+
+/* Graphviz reads no string of more than 16 KiB, and places no node wider than 65,535 points. */
+void write_dot_string(FILE *out, enum dot_string kind, const char *text)
+{
+    enum { END_BYTES = 120 };
+    size_t size = strlen(text);
+    bool is_cut = false;
+
+    for (size_t at = 0; at < size;) {
+        int length = drawable_length(text + at);
+
+        if (at < END_BYTES || size - at <= END_BYTES) {
+            write_dot_character(out, kind, text + at, length);
+        } else if (!is_cut) {
+            fputs("...", out);
+            is_cut = true;
+        }
+        at += length ? length : 1;
     }
 }

@@ -47,8 +47,12 @@ rvg_status write_dot(const struct report *report);
 /* Such as "convolution (winograd, rvv) + add + relu". */
 void write_step(FILE *out, const rvg_step_info *step);
 
-/* Writes the user's text so that it stays text: on one line, or between the quotes of a JSON or
- * DOT string. */
+/* Writes the user's text so that it stays text: on one line, or between the quotes of a JSON
+ * string. */
 void write_escaped(FILE *out, rvg_format format, const char *text);
+
+/* Likewise between the quotes of a DOT string. A long text loses its middle. */
+enum dot_string { DOT_LABEL, DOT_TOOLTIP };
+void write_dot_string(FILE *out, enum dot_string kind, const char *text);
 
 #endif

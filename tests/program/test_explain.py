@@ -1,8 +1,10 @@
 import re
 import subprocess
+from random import Random
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 
 RVV = "--target", "rv64gcv_zvl256b"
 TWO_PRODUCTS = "(float[4, 4] x) => (float[4, 4] y) { t = MatMul(x, x) y = MatMul(t, t) }"
@@ -115,3 +117,37 @@ def test_names_stay_text(rvgraph, model):
     assert (first["inputs"], first["outputs"], second["outputs"]) == ([quoted], [controls], ["\ufffd\ufffdy"])
     assert "'a\\x0a\\x1b[2J\\x09b'" in rvgraph("explain", path)
     assert {quoted, "\\xff\\xc3y"} <= set(drawn(rvgraph("explain", path, "--format", "dot"))[0])
+
+
+def shown(name):
+    """Each byte of a character that is not printable, or not XML's, is spelled out."""
+    text = name.decode(errors="surrogateescape")
+    hidden = "[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
+    return re.sub(hidden, lambda m: "".join(f"\\x{byte:02x}" for byte in m[0].encode(errors="surrogateescape")), text)
+
+
+def picture_of(rvgraph, model, name):
+    """The labels and tooltips of a model whose output, and the op that makes it, have this name."""
+    path = model("(float[4] x) => (float[4] y) { y = Exp(x) }", {"y": "@" * len(name)})
+    path.write_bytes(path.read_bytes().replace(b"@" * len(name), name))
+    dot = rvgraph("explain", path, "--format", "dot")
+    svg = ElementTree.fromstring(subprocess.check_output(["dot", "-Tsvg"], input=dot.encode()))
+    tooltips = [link.get("{http://www.w3.org/1999/xlink}title") for link in svg.findall(".//{*}a")]
+    return [element.text for element in svg.findall(".//{*}text")], tooltips
+
+
+def test_any_name_is_drawn_as_it_is_spelled(rvgraph, model):
+    pieces = [each.encode() for each in "\ufffe\uffff\ufdd0\U0010ffff\x85\x01\r\n\\\\\"'<>&;{}|%é😀NGlnr"]
+    pieces += [b"&amp;", b"&#1;", b"]]>", b"--", b"\xff", b"\xc3", b"\xed\xa0\x80", b"\xc0\x80", b"\xf4\x90\x80\x80"]
+    random = Random(0)
+    for _ in range(10):
+        name = b"name" + b"".join(random.choices(pieces, k=50))
+        labels, tooltips = picture_of(rvgraph, model, name)
+        assert shown(name) in labels and tooltips == [shown(name)]
+
+
+@pytest.mark.parametrize("piece", ["W", "😀", "\x01", "&"])
+def test_long_names_are_drawn_by_their_ends(rvgraph, model, piece):
+    name = f"first{piece * 20000}last".encode()
+    labels, tooltips = picture_of(rvgraph, model, name)
+    assert sum(bool(re.search(r"first.+\.\.\..+last$", text)) for text in labels + tooltips) == 2
