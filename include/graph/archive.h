@@ -16,9 +16,12 @@ typedef struct rvg_archive rvg_archive;
 
 typedef enum rvg_open_flag {
     RVG_OPEN_SKIP_WEIGHTS_CHECKSUM = 1 << 0, /* damaged weights then give wrong numbers */
+    /* Maps the file, so that processes share its pages. The caller sees to it that nothing writes
+     * over it in place, as cp does, while the archive or a program of it lives. */
+    RVG_OPEN_MAP = 1 << 1,
 } rvg_open_flag;
 
-/* Maps the file. While programs use it, it may be replaced or removed, but not written over. */
+/* Reads the file into memory, so what later becomes of it changes nothing. */
 RVG_API rvg_status rvg_archive_open(const rvg_allocator *allocator, const char *path,
                                     unsigned flags, rvg_archive **archive);
 

@@ -24,6 +24,9 @@ RVG_API rvg_status rvg_model_open_memory(const rvg_allocator *allocator, const c
 
 RVG_API void rvg_model_close(rvg_model *model);
 
+/* The absolute path of each file of external data that the model names; null past the last. */
+RVG_API const char *rvg_model_data_file(const rvg_model *model, size_t index);
+
 /* The inputs as the file declares them; a symbolic dimension is RVG_UNKNOWN. */
 RVG_API size_t rvg_model_input_count(const rvg_model *model);
 RVG_API const char *rvg_model_input_name(const rvg_model *model, size_t index);

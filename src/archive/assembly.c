@@ -177,6 +177,8 @@ static rvg_status save_listing(struct listing *l, rvg_context *context, const ch
     const char *header_path;
 
     RVG_TRY(derive_names(l, path, &header_path));
+    if (rvg_is_same_file(path, header_path))
+        return RVG_FAIL(RVG_INVALID, "%s and its header %s are the same file", path, header_path);
     RVG_TRY(gather_kernels(l, context));
     RVG_TRY(rvg_save_file(path, write_assembly, l));
     return rvg_save_file(header_path, write_header, l);

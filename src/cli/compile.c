@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "commands.h"
-#include "output.h"
 #include "session.h"
 
 /* How many of the first `end` settings give this input a shape. */
@@ -32,7 +31,7 @@ static rvg_status count_entries(const struct options *options, size_t *entries)
 }
 
 /* Imports the model under the shapes of one entry. */
-static rvg_status add_imported(const struct session *session, size_t entry,
+static rvg_status add_imported(const struct session *session, const rvg_model *model, size_t entry,
                                rvg_archive_builder *builder)
 {
     const struct options *all = session->options;
@@ -44,7 +43,7 @@ static rvg_status add_imported(const struct session *session, size_t entry,
         if (shapes_of(all, shape->name, all->setting_count) == 1 ||
             shapes_of(all, shape->name, shape - all->settings) == entry)
             own.settings[own.setting_count++] = *shape;
-    rvg_status status = session_import(&import);
+    rvg_status status = session_build_graph(&import, model, true);
 
     if (status == RVG_OK)
         status = rvg_archive_add_graph(builder, import.graph, NULL, NULL);
@@ -53,19 +52,26 @@ static rvg_status add_imported(const struct session *session, size_t entry,
     return status;
 }
 
-static rvg_status add_entries(const struct session *session, rvg_archive_builder *builder)
+static rvg_status add_model(const struct session *session, rvg_archive_builder *builder)
 {
-    const rvg_archive *old = session->archive;
+    rvg_model *model = NULL;
     size_t count;
 
     RVG_TRY(count_entries(session->options, &count));
-    if (old) {
-        FOR_EACH_SETTING (shape, session->options, OPTION_SHAPE)
-            return RVG_FAIL(RVG_INVALID, "--shape cannot change a compiled file; use its model");
-        count = rvg_archive_query(old)->entry_count;
-    }
-    for (size_t i = 0; i < count; i++)
-        RVG_TRY(old ? rvg_archive_add_entry(builder, old, i) : add_imported(session, i, builder));
+    rvg_status status = session_open_model(session, &model);
+
+    for (size_t i = 0; i < count && status == RVG_OK; i++)
+        status = add_imported(session, model, i, builder);
+    rvg_model_close(model);
+    return status;
+}
+
+static rvg_status add_archive(const struct session *session, rvg_archive_builder *builder)
+{
+    FOR_EACH_SETTING (shape, session->options, OPTION_SHAPE)
+        return RVG_FAIL(RVG_INVALID, "--shape cannot change a compiled file; use its model");
+    for (size_t i = 0; i < rvg_archive_query(session->archive)->entry_count; i++)
+        RVG_TRY(rvg_archive_add_entry(builder, session->archive, i));
     return RVG_OK;
 }
 
@@ -75,12 +81,10 @@ static rvg_status compile_model(struct session *session)
     rvg_archive_builder *builder;
     rvg_archive *archive = NULL;
 
-    if (is_same_file(options->operand, options->file) && !is_compiled(options->operand))
-        return RVG_FAIL(RVG_INVALID, "-o %s would replace the model itself", options->file);
     if (is_compiled(options->operand))
         RVG_TRY(session_open_archive(session, true));
     RVG_TRY(rvg_archive_builder_create(session->context, &builder));
-    rvg_status status = add_entries(session, builder);
+    rvg_status status = (session->archive ? add_archive : add_model)(session, builder);
 
     if (status == RVG_OK)
         status = rvg_archive_build(builder, &archive);

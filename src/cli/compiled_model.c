@@ -52,7 +52,8 @@ rvg_status session_open_archive(struct session *session, bool takes_its_target)
 {
     rvg_context_options options = session->options->context;
 
-    RVG_TRY(rvg_archive_open(NULL, session->options->operand, 0, &session->archive));
+    RVG_TRY(rvg_archive_open(NULL, session->options->operand, session->options->open_flags,
+                             &session->archive));
     if (asks_the_compiler(session->options))
         note(session->options->operand,
              " keeps the fusions and precision that it was compiled with");

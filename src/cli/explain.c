@@ -18,7 +18,7 @@ static rvg_status explain_model(struct session *session)
 
     if (is_compiled(session->options->operand))
         return explain_archive(session);
-    RVG_TRY(session_open(session));
+    RVG_TRY(session_import(session, false));
     RVG_TRY(rvg_graph_partition(session->context, session->graph, &partitions));
     rvg_status status = rvg_explain(partitions, format, stdout);
 

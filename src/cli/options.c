@@ -32,6 +32,7 @@ static const struct option_spec {
     [OPTION_ACCUMULATE] = {"accumulate", "f32|f16", "the type that f16 products are summed in"},
     [OPTION_THREADS] = {"threads", "N", "(default: one for each core)"},
     [OPTION_CACHE] = {"cache", "FOLDER", "keep compiled programs there, and use them again"},
+    [OPTION_MAP] = {"map", NULL, "map a .rvg MODEL, which nothing may then write over"},
     [OPTION_HELP] = {"help", NULL, "print this text"},
 };
 
@@ -161,6 +162,7 @@ static rvg_status apply(struct options *options, enum option_id option, char *te
     case OPTION_TARGET: options->context.target = text; break;
     case OPTION_PERF_MAP: options->context.perf_map = true; break;
     case OPTION_NO_FUSION: options->context.no_fusion = true; break;
+    case OPTION_MAP: options->open_flags |= RVG_OPEN_MAP; break;
     case OPTION_HELP: options->help = true; break;
     default: return add_setting(options, (struct setting){option, .value = text});
     }

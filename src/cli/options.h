@@ -24,14 +24,16 @@ enum option_id {
     OPTION_ACCUMULATE,
     OPTION_THREADS,
     OPTION_CACHE,
+    OPTION_MAP,
     OPTION_HELP,
     OPTION_COUNT,
 };
 
 #define OPTION(name) (1U << OPTION_##name)
-#define SHARED_OPTIONS                                                          \
-    (OPTION(PATTERNS) | OPTION(DISABLE_RULE) | OPTION(TARGET) | OPTION(SHAPE) | \
-     OPTION(NO_FUSION) | OPTION(FPMATH) | OPTION(ACCUMULATE) | OPTION(THREADS) | OPTION(CACHE))
+#define SHARED_OPTIONS                                                                           \
+    (OPTION(PATTERNS) | OPTION(DISABLE_RULE) | OPTION(TARGET) | OPTION(SHAPE) |                  \
+     OPTION(NO_FUSION) | OPTION(FPMATH) | OPTION(ACCUMULATE) | OPTION(THREADS) | OPTION(CACHE) | \
+     OPTION(MAP))
 
 /* One use of an option that may be repeated. */
 struct setting {
@@ -49,6 +51,7 @@ struct options {
     const char *trace, *cache;
     const char *file; /* of -o */
     enum emit { EMIT_RVG, EMIT_ASM } emit;
+    unsigned open_flags; /* of a compiled MODEL */
     bool repeats_shapes; /* an input may have several */
     bool help;
     struct setting *settings;

@@ -3,10 +3,7 @@
 #define CLI_OUTPUT_H
 
 #include <graph/status.h>
-#include <stdbool.h>
 #include <stdio.h>
-
-bool is_same_file(const char *a, const char *b);
 
 /* Fails if anything written to the stream was lost. */
 rvg_status flush_file(FILE *file);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "npy.h"
+#include "overwrite.h"
 
 void *allocate_array(size_t count, size_t size)
 {
@@ -36,6 +37,7 @@ static rvg_status begin(struct session *session)
 {
     const struct options *options = session->options;
 
+    RVG_TRY(check_outputs(options));
     RVG_TRY(rvg_context_create(&options->context, &session->context));
     if (options->cache)
         RVG_TRY(rvg_context_use_cache_folder(session->context, options->cache, 0));
@@ -183,13 +185,10 @@ static rvg_status build_graph(struct session *session, const rvg_model *model, b
     return status;
 }
 
-static rvg_status import_model(struct session *session, bool needs_shapes)
+rvg_status session_build_graph(struct session *session, const rvg_model *model, bool needs_shapes)
 {
-    rvg_model *model;
     rvg_port *inputs = NULL;
     rvg_tensor *tensors = NULL;
-
-    RVG_TRY(rvg_model_open(NULL, session->options->operand, &model));
     rvg_status status = ALLOCATE(inputs, rvg_model_input_count(model));
 
     if (status == RVG_OK)
@@ -200,24 +199,30 @@ static rvg_status import_model(struct session *session, bool needs_shapes)
         array_free(&(struct array){.data = tensors[i].data});
     free(tensors);
     free(inputs);
-    rvg_model_close(model);
     return status;
 }
 
-rvg_status session_open(struct session *session)
+rvg_status session_open_model(const struct session *session, rvg_model **model)
 {
-    return import_model(session, false);
+    RVG_TRY(rvg_model_open(NULL, session->options->operand, model));
+    return check_outputs_spare_data(session->options, *model);
 }
 
-rvg_status session_import(struct session *session)
+rvg_status session_import(struct session *session, bool needs_shapes)
 {
-    return import_model(session, true);
+    rvg_model *model = NULL;
+    rvg_status status = session_open_model(session, &model);
+
+    if (status == RVG_OK)
+        status = session_build_graph(session, model, needs_shapes);
+    rvg_model_close(model);
+    return status;
 }
 
 rvg_status session_compile(struct session *session)
 {
     RVG_TRY(is_compiled(session->options->operand) ? session_load(session)
-                                                   : session_import(session));
+                                                   : session_import(session, true));
     if (!session->program)
         RVG_TRY(rvg_graph_compile(session->context, session->graph, NULL, NULL, &session->program));
     session->info = rvg_program_query(session->program);

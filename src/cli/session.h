@@ -22,9 +22,12 @@ struct session {
  */
 rvg_status with_session(const struct options *options, rvg_status (*work)(struct session *session));
 
-/* These give `graph`, from a MODEL that is not compiled; the second insists on whole shapes. */
-rvg_status session_open(struct session *session);
-rvg_status session_import(struct session *session);
+/* Gives `graph`, from a MODEL that is not compiled. `needs_shapes` insists on whole shapes. */
+rvg_status session_import(struct session *session, bool needs_shapes);
+
+/* Its two steps. Close `*model` in any case. */
+rvg_status session_open_model(const struct session *session, rvg_model **model);
+rvg_status session_build_graph(struct session *session, const rvg_model *model, bool needs_shapes);
 
 /* Whether --shape and --input agree with these ports. */
 rvg_status session_check_inputs(const struct session *session, const rvg_port *ports, size_t count);

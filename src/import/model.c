@@ -2,10 +2,11 @@
 #include "import/model.h"
 
 #include <ctype.h>
+#include <stdint.h>
 #include <string.h>
 #include <strings.h>
 
-static bool is_json(const char *path, struct mapping file)
+static bool is_json(const char *path, struct file_bytes file)
 {
     const char *ending = strrchr(path, '.');
     size_t start = holds_at(file, 0, "\xEF\xBB\xBF") ? 3 : 0;
@@ -16,7 +17,14 @@ static bool is_json(const char *path, struct mapping file)
            (holds_at(file, start, "{") && !memchr(file.bytes, 0, file.size));
 }
 
-static rvg_status read_model(rvg_model *model, const char *path, struct mapping file)
+static rvg_status check_model_size(size_t bytes)
+{
+    if (bytes > INT32_MAX)
+        return RVG_FAIL(RVG_INVALID, "a model's file holds at most 2 GiB; use external data");
+    return RVG_OK;
+}
+
+static rvg_status read_model(rvg_model *model, const char *path, struct file_bytes file)
 {
     char *copy;
 
@@ -25,8 +33,8 @@ static rvg_status read_model(rvg_model *model, const char *path, struct mapping 
     return (is_json(path, file) ? read_json_model : read_onnx_model)(model, file);
 }
 
-static rvg_status open_model(const rvg_allocator *allocator, const char *path, struct mapping file,
-                             struct data_source external, rvg_model **model)
+static rvg_status open_model(const rvg_allocator *allocator, const char *path,
+                             struct file_bytes file, struct data_source external, rvg_model **model)
 {
     struct pool pool = {allocator ? *allocator : (rvg_allocator){0}};
 
@@ -35,25 +43,38 @@ static rvg_status open_model(const rvg_allocator *allocator, const char *path, s
     rvg_status status = read_model(*model, path, file);
 
     if (status != RVG_OK) {
-        rvg_locate_error("%s", path);
         rvg_model_close(*model);
         *model = NULL;
     }
     return status;
 }
 
+static rvg_status open_file(const rvg_allocator *allocator, const char *path, rvg_model **model)
+{
+    rvg_file_version version;
+
+    RVG_TRY(rvg_query_file(path, &version));
+    if (!version.bytes)
+        return RVG_FAIL(RVG_INVALID, "the file is empty");
+    RVG_TRY(check_model_size(version.bytes));
+    char *content = rvg_allocate(allocator, version.bytes);
+    rvg_status status =
+        content ? rvg_read_file(path, &version, 0, version.bytes, content) : RVG_OUT_OF_MEMORY;
+
+    if (status == RVG_OK)
+        status = open_model(allocator, path, (struct file_bytes){content, version.bytes},
+                            (struct data_source){0}, model);
+    rvg_deallocate(allocator, content);
+    return status;
+}
+
 rvg_status rvg_model_open(const rvg_allocator *allocator, const char *path, rvg_model **model)
 {
-    struct mapping file;
-
     if (!path || !model)
         return RVG_FAIL(RVG_INVALID, "opening a model: a null pointer was passed");
     *model = NULL;
-    RVG_TRY_AT(map_file(path, &file), "%s", path);
-    rvg_status status = open_model(allocator, path, file, (struct data_source){0}, model);
-
-    unmap_file(file);
-    return status;
+    RVG_TRY_AT(open_file(allocator, path, model), "%s", path);
+    return RVG_OK;
 }
 
 static rvg_data *find_nothing(void *user, const char *location)
@@ -68,14 +89,22 @@ rvg_status rvg_model_open_memory(const rvg_allocator *allocator, const char *nam
 {
     if (!name || !bytes || !size || !model)
         return RVG_FAIL(RVG_INVALID, "opening a model: a pointer is null, or there are no bytes");
-    return open_model(allocator, name, (struct mapping){bytes, size},
-                      (struct data_source){find ? find : find_nothing, user}, model);
+    RVG_TRY_AT(check_model_size(size), "%s", name);
+    RVG_TRY_AT(open_model(allocator, name, (struct file_bytes){bytes, size},
+                          (struct data_source){find ? find : find_nothing, user}, model),
+               "%s", name);
+    return RVG_OK;
 }
 
 void rvg_model_close(rvg_model *model)
 {
     if (model)
         pool_free(&model->pool);
+}
+
+const char *rvg_model_data_file(const rvg_model *model, size_t index)
+{
+    return model && index < model->data_files.count ? model->data_files.items[index].path : NULL;
 }
 
 size_t rvg_model_input_count(const rvg_model *model)

@@ -259,7 +259,7 @@ TEST(a_failed_write_leaves_the_old_file)
 
     setrlimit(RLIMIT_FSIZE, &limit);
     ASSERT_FAILS(status, RVG_SYSTEM_ERROR, "cannot write m.rvg: File too large");
-    ASSERT_OK(rvg_archive_open(NULL, "m.rvg", 0, &read));
+    ASSERT_OK(rvg_archive_open(NULL, "m.rvg", RVG_OPEN_MAP, &read));
     ck_assert(same_bytes(read, old));
     ck_assert_uint_eq(count_files("*"), 1);
     ASSERT_OK(rvg_archive_save(new, "m.rvg"));
@@ -271,6 +271,47 @@ TEST(a_failed_write_leaves_the_old_file)
     rvg_context_release(context);
     reference_end(small);
     reference_end(large);
+}
+
+/* As cp does: it empties the file, and then writes to it. */
+static void write_over(const char *path, size_t bytes)
+{
+    FILE *file = fopen(path, "w");
+
+    for (size_t i = 0; i < bytes; i++)
+        fputc('x', file);
+    fclose(file);
+}
+
+TEST(a_loaded_program_outlives_a_copy_over_its_file)
+{
+    struct reference_graph *g = small_network(1);
+    rvg_context *context = context_for("native");
+    rvg_archive *saved = archive_of(context, g->graph), *read, *mapped;
+    size_t bytes = rvg_data_size(rvg_archive_query(saved)->data);
+    rvg_program *program;
+
+    enter_temporary_folder();
+    ASSERT_OK(rvg_archive_save(saved, "m.rvg"));
+    ASSERT_OK(rvg_archive_open(NULL, "m.rvg", 0, &read));
+    ASSERT_OK(rvg_archive_open(NULL, "m.rvg", RVG_OPEN_MAP, &mapped));
+    ASSERT_OK(rvg_archive_load(read, context, 0, &program));
+    struct results want = results_of(program);
+
+    for (size_t written = 0; written <= bytes; written += bytes) {
+        write_over("m.rvg", written);
+        struct results got = results_of(program);
+
+        ck_assert(same_bits(&want, &got, sizeof want));
+    }
+    ck_assert(same_bytes(read, saved) && !same_bytes(mapped, saved));
+    leave_temporary_folder();
+    rvg_program_destroy(program);
+    rvg_archive_close(mapped);
+    rvg_archive_close(read);
+    rvg_archive_close(saved);
+    rvg_context_release(context);
+    reference_end(g);
 }
 
 static struct reference_graph *scenario_graph;

@@ -45,7 +45,7 @@ TEST(other_kinds_of_file_are_named)
                      RVG_INVALID, files[i][1]);
     ASSERT_FAILS(import_with(NULL, SOURCE_DIR), RVG_INVALID, "a folder");
     ASSERT_FAILS(import_with(NULL, SOURCE_DIR "/none.onnx"), RVG_SYSTEM_ERROR,
-                 "none.onnx: No such");
+                 "none.onnx: cannot open it: No such");
 }
 
 TEST(refusals_give_the_cause)
@@ -138,6 +138,48 @@ TEST(external_data_is_read_at_its_offset)
                  "'v.bin': No such");
     write_test_file("w.bin", "version https://git-lfs.github.com", 34);
     ASSERT_FAILS(import_text("external w f32[3] location=w.bin; output w"), RVG_INVALID, "Git LFS");
+}
+
+/* Empties the file at one allocation, as a copy over it would at some moment. */
+struct interruption {
+    const char *path;
+    int countdown;
+};
+
+static void *allocate_and_interrupt(void *user, size_t bytes, size_t alignment)
+{
+    struct interruption *interruption = user;
+
+    if (interruption->countdown-- == 0)
+        ck_assert(truncate(interruption->path, 0) == 0);
+    return aligned_alloc(alignment, bytes);
+}
+
+static void deallocate(void *user, void *memory)
+{
+    (void)user;
+    free(memory);
+}
+
+TEST(a_file_that_is_written_over_during_opening_is_refused_or_whole)
+{
+    static const char text[] = "external w f32[3] location=w.bin; output w";
+    int refusals[2] = {0};
+
+    for (int round = 0; round < 40; round++) {
+        char *data = strdup(write_test_file("w.bin", weights, sizeof weights));
+        const char *model = write_text_model(text);
+        struct interruption interruption = {round % 2 ? data : model, round / 2};
+        rvg_status status =
+            import_with(&(rvg_allocator){allocate_and_interrupt, deallocate, &interruption}, model);
+
+        ASSERT(status == RVG_OK || strstr(rvg_last_error(), "it changed while") ||
+                   strstr(rvg_last_error(), "it has 0 bytes"),
+               "%s", rvg_last_error());
+        refusals[round % 2] += status != RVG_OK;
+        free(data);
+    }
+    ck_assert(refusals[0] && refusals[1]);
 }
 
 TEST(external_data_stays_in_the_folder)

@@ -6,7 +6,7 @@
 
 #include "base/codec.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are mapped as they are stored");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are used as they are stored");
 
 enum { FORMAT_VERSION = 1, WEIGHTS_ALIGNMENT = 4096, BLOB_ALIGNMENT = 64 };
 

@@ -1,14 +1,12 @@
 /* Opening an archive: its header, its checksums and its index. */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "archive/runtime/archive.h"
 #include "base/data.h"
+#include "base/input_file.h"
 #include "base/tensor_desc.h"
 #include "base/util.h"
 
@@ -45,7 +43,8 @@ static rvg_status check_magic(struct bytes file)
     return RVG_OK;
 }
 
-static rvg_status check_file(struct bytes file, unsigned flags)
+/* Reads no byte past the header. */
+static rvg_status check_header(struct bytes file)
 {
     const struct file_header *header = (const void *)file.items;
 
@@ -59,6 +58,14 @@ static rvg_status check_file(struct bytes file, unsigned flags)
         return RVG_FAIL(RVG_INVALID, "it is %s: it has %zu bytes, and its header says %" PRIu64,
                         file.count < header->file_bytes ? "cut short" : "too long", file.count,
                         header->file_bytes);
+    return RVG_OK;
+}
+
+static rvg_status check_file(struct bytes file, unsigned flags)
+{
+    const struct file_header *header = (const void *)file.items;
+
+    RVG_TRY(check_header(file));
     if (!header->weights_offset || header->weights_offset % WEIGHTS_ALIGNMENT ||
         header->weights_offset > file.count || index_checksum(header) != header->index_checksum)
         return RVG_FAIL(RVG_INVALID, "it is damaged: its index does not match its checksum");
@@ -167,7 +174,7 @@ static rvg_status open_named(const rvg_allocator *allocator, const char *name, r
     struct arena arena = arena_make(allocator);
     rvg_archive *archive;
 
-    if (flags & ~RVG_OPEN_SKIP_WEIGHTS_CHECKSUM)
+    if (flags & ~(RVG_OPEN_SKIP_WEIGHTS_CHECKSUM | RVG_OPEN_MAP))
         return RVG_FAIL(RVG_INVALID, "%#x is not a set of flags for opening an archive", flags);
     RVG_TRY(NEW(&arena, archive, 1));
     archive->arena = arena;
@@ -201,60 +208,71 @@ static void unmap(void *user)
 {
     struct mapping *mapping = user;
 
-    if (mapping->bytes)
+    if (mapping->start != MAP_FAILED)
         munmap(mapping->start, mapping->bytes);
     arena_free(&mapping->arena);
 }
 
-static rvg_status map_descriptor(int file, unsigned flags, struct mapping *mapping)
+static rvg_status map_file(const struct input_file *file, const rvg_allocator *allocator,
+                           unsigned flags, rvg_data **data)
 {
     int populate = flags & RVG_OPEN_SKIP_WEIGHTS_CHECKSUM ? 0 : MAP_POPULATE;
-    struct stat facts;
-
-    if (file < 0 || fstat(file, &facts) != 0)
-        return RVG_FAIL(RVG_SYSTEM_ERROR, "cannot open it: %s", strerror(errno));
-    if (!S_ISREG(facts.st_mode))
-        return RVG_FAIL(RVG_INVALID, "it is not a regular file");
-    if (!facts.st_size)
-        return RVG_OK;
-    mapping->start = mmap(NULL, facts.st_size, PROT_READ, MAP_PRIVATE | populate, file, 0);
-    if (mapping->start == MAP_FAILED)
-        return RVG_FAIL(RVG_SYSTEM_ERROR, "cannot map it: %s", strerror(errno));
-    mapping->bytes = facts.st_size;
-    return RVG_OK;
-}
-
-static rvg_status map_file(const rvg_allocator *allocator, const char *path, unsigned flags,
-                           rvg_data **data)
-{
     struct arena arena = arena_make(allocator);
+    size_t bytes = file->facts.st_size;
     struct mapping *mapping;
 
     RVG_TRY(NEW(&arena, mapping, 1));
-    mapping->arena = arena;
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not keep us waiting */
-    rvg_status status = map_descriptor(file, flags, mapping);
+    *mapping = (struct mapping){
+        arena, mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | populate, file->descriptor, 0), bytes};
+    rvg_status status = mapping->start == MAP_FAILED
+                            ? RVG_FAIL(RVG_SYSTEM_ERROR, "cannot map it: %s", strerror(errno))
+                            : rvg_data_wrap(allocator, mapping->start, bytes, unmap, mapping, data);
 
-    if (file >= 0)
-        close(file);
-    if (status == RVG_OK)
-        status = rvg_data_wrap(allocator, mapping->start, mapping->bytes, unmap, mapping, data);
     if (status != RVG_OK)
         unmap(mapping);
     return status;
 }
 
+static rvg_status read_file(const struct input_file *file, const rvg_allocator *allocator,
+                            rvg_data **data)
+{
+    RVG_TRY(rvg_data_create(allocator, NULL, file->facts.st_size, data));
+    rvg_status status = input_file_read(file, 0, file->facts.st_size, rvg_data_bytes(*data));
+
+    if (status != RVG_OK)
+        rvg_data_release(*data);
+    return status;
+}
+
+/* The header goes first, so that a large file of another kind is refused at once. */
+static rvg_status take_bytes(const struct input_file *file, const rvg_allocator *allocator,
+                             unsigned flags, rvg_data **data)
+{
+    size_t bytes = file->facts.st_size;
+    struct file_header header;
+
+    RVG_TRY(input_file_read(file, 0, min_of(bytes, sizeof header), &header));
+    RVG_TRY(check_header((struct bytes){(void *)&header, bytes}));
+    if (flags & RVG_OPEN_MAP)
+        return map_file(file, allocator, flags, data);
+    return read_file(file, allocator, data);
+}
+
 rvg_status rvg_archive_open(const rvg_allocator *allocator, const char *path, unsigned flags,
                             rvg_archive **archive)
 {
+    struct input_file file;
     rvg_data *data;
 
     if (!path || !archive)
         return RVG_FAIL(RVG_INVALID, "rvg_archive_open: a pointer is null");
     *archive = NULL;
-    RVG_TRY_AT(map_file(allocator, path, flags, &data), "%s", path);
-    rvg_status status = open_named(allocator, path, data, flags, archive);
+    RVG_TRY_AT(input_file_open(path, &file), "%s", path);
+    rvg_status status = take_bytes(&file, allocator, flags, &data);
 
+    input_file_close(&file);
+    RVG_TRY_AT(status, "%s", path);
+    status = open_named(allocator, path, data, flags, archive);
     rvg_data_release(data);
     return status;
 }

@@ -168,7 +168,7 @@ static rvg_status build_graph(const rvg_model *model, const rvg_tensor *inputs, 
     return status;
 }
 
-static rvg_status read_dump(rvg_model *model, struct pool *scratch, struct mapping file)
+static rvg_status read_dump(rvg_model *model, struct pool *scratch, struct file_bytes file)
 {
     const struct json *root;
     struct dump *dump;
@@ -192,7 +192,7 @@ static rvg_status read_dump(rvg_model *model, struct pool *scratch, struct mappi
     return RVG_OK;
 }
 
-rvg_status read_json_model(rvg_model *model, struct mapping file)
+rvg_status read_json_model(rvg_model *model, struct file_bytes file)
 {
     struct pool scratch = {model->pool.allocator};
     rvg_status status = read_dump(model, &scratch, file);

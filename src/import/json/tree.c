@@ -100,7 +100,7 @@ static rvg_status read_stream(struct reading *reading, struct json **root)
 }
 
 /* The value of the escape \uXXXX at `offset`, or 0. */
-static unsigned long escape_at(struct mapping file, size_t offset)
+static unsigned long escape_at(struct file_bytes file, size_t offset)
 {
     char digits[sizeof "XXXX"] = "";
 
@@ -111,7 +111,7 @@ static unsigned long escape_at(struct mapping file, size_t offset)
 
 /* The one thing that YAML spells otherwise: a surrogate pair becomes \UXXXXXXXX, which is shorter.
  */
-static rvg_status join_surrogates(struct pool *pool, struct mapping *file)
+static rvg_status join_surrogates(struct pool *pool, struct file_bytes *file)
 {
     char *copy, *end;
 
@@ -130,11 +130,11 @@ static rvg_status join_surrogates(struct pool *pool, struct mapping *file)
             *end++ = file->bytes[i++];
         *end++ = file->bytes[i++];
     }
-    *file = (struct mapping){copy, end - copy};
+    *file = (struct file_bytes){copy, end - copy};
     return RVG_OK;
 }
 
-rvg_status json_parse(struct pool *pool, struct mapping file, const struct json **root)
+rvg_status json_parse(struct pool *pool, struct file_bytes file, const struct json **root)
 {
     struct reading reading = {pool};
     struct json *value = NULL;

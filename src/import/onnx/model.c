@@ -75,13 +75,14 @@ static rvg_status build_graph(const rvg_model *model, const rvg_tensor *inputs, 
     return status;
 }
 
-rvg_status read_onnx_model(rvg_model *model, struct mapping file)
+rvg_status read_onnx_model(rvg_model *model, struct file_bytes file)
 {
     struct onnx_model *onnx;
 
     RVG_TRY(POOL_NEW(&model->pool, onnx, 1));
     *onnx = (struct onnx_model){&model->pool, model->path, model->external};
     RVG_TRY(onnx_parse_file(onnx, file));
+    RVG_TRY(onnx_list_data_files(onnx));
     RVG_TRY(onnx_schedule(onnx));
     RVG_TRY(onnx_find_operators(onnx));
     onnx_find_shape_inputs(onnx);
@@ -92,6 +93,7 @@ rvg_status read_onnx_model(rvg_model *model, struct mapping file)
         model->inputs[i] = (struct model_input){onnx->inputs[i]->name, onnx->inputs[i]->desc,
                                                 onnx->inputs[i]->decides_shapes};
     model->input_count = onnx->input_count;
+    model->data_files = onnx->data_files;
     model->content = onnx;
     model->build = build_graph;
     return RVG_OK;

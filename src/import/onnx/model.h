@@ -33,6 +33,7 @@ struct onnx_model {
     struct pool *pool;
     const char *path;
     struct data_source external;
+    struct data_files data_files;
     const Onnx__ModelProto *proto;
     int64_t opset;
     size_t symbol_count;
@@ -44,12 +45,17 @@ struct onnx_model {
 };
 
 /* The steps of opening a model, in order. */
-rvg_status onnx_parse_file(struct onnx_model *model, struct mapping file);
+rvg_status onnx_parse_file(struct onnx_model *model, struct file_bytes file);
+rvg_status onnx_list_data_files(struct onnx_model *model);
 rvg_status onnx_schedule(struct onnx_model *model);
 rvg_status onnx_find_operators(struct onnx_model *model);
 void onnx_find_shape_inputs(struct onnx_model *model);
 void onnx_find_precise_symbols(struct onnx_model *model);
 rvg_status onnx_decode_symbols(struct onnx_model *model);
+
+/* The failure for bytes that are no model, which names what they are if that is known. */
+rvg_status onnx_refuse_as_no_model(struct file_bytes file);
+#define LFS_POINTER "version https://git-lfs"
 
 /* Reads a tensor's bytes from the file that its external_data names. */
 rvg_status onnx_read_external(const struct onnx_model *model, struct pool *pool,
