@@ -4,6 +4,7 @@
 
 #include "primitives/convolution/weights_gradient.h"
 #include "primitives/gemm/operands.h"
+#include "primitives/long_sum.h"
 
 enum { PORT_SUMS, PORT_SOURCE, PORT_GRADIENT };
 
@@ -15,6 +16,16 @@ struct state {
     struct image source, gradient;
     struct kernel accumulate, finish;
     struct chain chain;
+    struct carrier carrier;
+    int64_t carrier_at;
+};
+
+/* One item's sums. */
+struct summing {
+    const struct kernel *accumulate;
+    struct long_sums sums;
+    int64_t room; /* the pixels that are left of the span */
+    struct stream_args stream;
 };
 
 static rvg_status plan_kernels(struct plan *plan, struct state *s)
@@ -30,6 +41,10 @@ static rvg_status plan_kernels(struct plan *plan, struct state *s)
     RVG_TRY(stream_create(&plan->kernels,
                           &(struct stream_desc){"accumulate", &e, DOWN_ROWS, 0, columns},
                           &s->accumulate));
+    if (is_long_sum(memory_elements(&plan->desc->args[GRADIENT_OF_RESULT].memory) /
+                    s->source.channels))
+        RVG_TRY(carrier_create(&plan->kernels, columns, &s->carrier));
+    s->carrier_at = plan_reserve(plan, s->carrier.scratch_bytes);
     return plan_gradient_store(plan, &s->chain, &s->finish);
 }
 
@@ -55,10 +70,27 @@ static rvg_status prepare(struct plan *plan)
     return plan_kernels(plan, s);
 }
 
-/* `line` counts the gradient's lines through all images. */
-static void add_line(const struct job *job, struct tile tile, int64_t line,
-                     struct stream_args *stream)
+/* The ports are bound to the first pixel. */
+static void add_pixels(struct summing *summing, int64_t pixels)
 {
+    struct stream_args *stream = &summing->stream;
+
+    for (; pixels > 0; pixels -= stream->rows, summing->room -= stream->rows) {
+        if (summing->room == 0) {
+            long_sums_carry(&summing->sums);
+            summing->room = SUM_SPAN;
+        }
+        stream->rows = min_of(pixels, summing->room);
+        kernel_call(summing->accumulate, stream);
+        for (int port = PORT_SOURCE; port <= PORT_GRADIENT; port++)
+            stream->ports[port].first_index += stream->rows * stream->ports[port].row_stride;
+    }
+}
+
+/* `line` counts the gradient's lines through all images. */
+static void add_line(const struct job *job, struct tile tile, int64_t line, struct summing *summing)
+{
+    struct stream_args *stream = &summing->stream;
     const struct state *s = job->state;
     const struct window_axis *width = &s->window.axes[AXIS_WIDTH];
     int64_t tap = tile.row / width->size;
@@ -81,17 +113,17 @@ static void add_line(const struct job *job, struct tile tile, int64_t line,
         line /= along->output;
         tap /= along->size;
     }
-    stream->rows = pixels.end - pixels.first;
-    stream->ports[PORT_SOURCE] = (struct port_binding){
-        {(const float *)job->args[GRADIENT_SOURCE] + source + line * s->source.batch_stride +
-         tile.column},
-        stream->rows > 1 ? s->source.stride[AXIS_WIDTH] * width->stride * (int64_t)sizeof(float)
-                         : 0};
+    stream->ports[PORT_SOURCE] =
+        (struct port_binding){{(const float *)job->args[GRADIENT_SOURCE] + source +
+                               line * s->source.batch_stride + tile.column},
+                              range_size(pixels) > 1 ? s->source.stride[AXIS_WIDTH] *
+                                                           width->stride * (int64_t)sizeof(float)
+                                                     : 0};
     stream->ports[PORT_GRADIENT] =
         (struct port_binding){{(const float *)job->args[GRADIENT_OF_RESULT] + gradient +
                                line * s->gradient.batch_stride + tile.column},
                               s->gradient.stride[AXIS_WIDTH] * (int64_t)sizeof(float)};
-    kernel_call(&s->accumulate, stream);
+    add_pixels(summing, range_size(pixels));
 }
 
 static void run(const struct job *job)
@@ -99,20 +131,23 @@ static void run(const struct job *job)
     const struct state *s = job->state;
     int64_t lines =
         s->gradient.batch * s->gradient.size[AXIS_DEPTH] * s->gradient.size[AXIS_HEIGHT];
-    struct stream_args stream;
+    struct summing summing = {&s->accumulate,
+                              {&s->carrier, job->scratch + s->carrier_at, job->scratch}};
 
-    stream.taps = 0;
-    stream.ports[PORT_SUMS] = (struct port_binding){{job->scratch}};
+    summing.stream.ports[PORT_SUMS] = (struct port_binding){{job->scratch}};
     for (int64_t item = job->first; item < job->end; item++) {
         int64_t channel = item / s->window.taps * BLOCK_CHANNELS;
         struct tile tile = {item % s->window.taps, channel, 1,
                             min_of(BLOCK_CHANNELS, s->source.channels - channel)};
 
         memset(job->scratch, 0, tile.columns * sizeof(float));
-        stream.columns = tile.columns;
+        summing.stream.columns = summing.sums.count = tile.columns;
+        summing.room = SUM_SPAN;
+        long_sums_begin(&summing.sums);
         for (int64_t line = 0; line < lines; line++)
-            add_line(job, tile, line, &stream);
-        chain_run(&s->chain, &s->finish, job->args, tile, &stream);
+            add_line(job, tile, line, &summing);
+        long_sums_end(&summing.sums);
+        chain_run(&s->chain, &s->finish, job->args, tile, &summing.stream);
     }
 }
 

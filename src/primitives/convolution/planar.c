@@ -25,10 +25,13 @@ struct planar {
     struct planar_axis down, across;
     int64_t bundle, bundles;
     int64_t depth, panel;
+    int64_t span; /* the steps of the sum that one call of a kernel adds */
     int64_t phase_bytes, channel_bytes, sums_stride;
-    int64_t planes_at, sums_at, row_at; /* in the scratch */
+    int64_t planes_at, sums_at, row_at, carrier_at; /* in the scratch */
     int64_t *jumps;
-    struct kernel clear, spread, gather, tiles[2]; /* the last has the rows that remain */
+    struct kernel clear, spread, gather;
+    struct kernel tiles[2][2]; /* by whether they have the steps, and the rows, that remain */
+    struct carrier carrier;
     struct epilogue epilogue;
 };
 
@@ -105,6 +108,7 @@ static rvg_status choose_form(const struct plan *plan, struct planar *self)
         !c->inputs)
         return DECLINE("the source is empty, or has a depth");
     self->depth = c->inputs * c->window.taps;
+    self->span = is_long_sum(self->depth) ? SUM_SPAN : self->depth;
     self->panel = gemm_geometry(target, GEMM_F32).panel;
     choose_blocks(target, self);
     if (4 * (double)self->down.length * row_of_planes_bytes(self) >
@@ -138,9 +142,32 @@ static rvg_status plan_scratch(struct plan *plan, struct planar *self)
     self->sums_at = plan_reserve(plan, self->bundle * c->outputs * self->sums_stride);
     self->row_at = plan_reserve(plan, self->across.block * self->bundle * c->outputs * F32_BYTES);
     RVG_TRY(NEW(plan->kernels.arena, self->jumps, self->depth));
-    for (int64_t k = 0; k < self->depth; k++)
-        self->jumps[k] = shift_of(self, (k + 1) % self->depth) - shift_of(self, k);
+    for (int64_t k = 0; k < self->depth; k++) {
+        bool ends_span = (k + 1) % self->span == 0 || k + 1 == self->depth;
+
+        self->jumps[k] = shift_of(self, ends_span ? k - k % self->span : k + 1) - shift_of(self, k);
+    }
+    if (self->span < self->depth)
+        RVG_TRY(carrier_create(&plan->kernels, c->outputs * self->sums_stride / F32_BYTES,
+                               &self->carrier));
+    self->carrier_at = plan_reserve(plan, self->carrier.scratch_bytes);
     return RVG_OK;
+}
+
+static rvg_status create_tiles(struct kernel_set *set, const struct planar *self, int64_t steps,
+                               struct kernel tiles[2])
+{
+    int64_t outputs = self->convolution.outputs;
+    struct gemm_desc tile = {.rows = (int)block_size(outputs, GEMM_MAX_ROWS, 1),
+                             .columns = (int)self->panel,
+                             .segments = 1,
+                             .run = steps,
+                             .lists_b_rows = true,
+                             .b_panel_stride = self->panel * F32_BYTES};
+
+    RVG_TRY(gemm_create(set, &tile, &tiles[0]));
+    tile.rows = (int)(outputs % tile.rows);
+    return tile.rows ? gemm_create(set, &tile, &tiles[1]) : RVG_OK;
 }
 
 static rvg_status create_kernels(struct kernel_set *set, struct planar *self)
@@ -148,12 +175,7 @@ static rvg_status create_kernels(struct kernel_set *set, struct planar *self)
     const struct convolution *c = &self->convolution;
     int64_t inputs = self->bundle * c->inputs, outputs = self->bundle * c->outputs;
     int64_t pixel_step = self->across.window.stride * c->source.stride[AXIS_WIDTH];
-    struct gemm_desc tile = {.rows = (int)block_size(c->outputs, GEMM_MAX_ROWS, 1),
-                             .columns = (int)self->panel,
-                             .segments = 1,
-                             .run = self->depth,
-                             .lists_b_rows = true,
-                             .b_panel_stride = self->panel * F32_BYTES};
+    int64_t last_steps = self->depth % self->span;
     struct pack_desc clear = {
         F32_BYTES, {0}, {0, F32_BYTES}, 1, inputs * self->channel_bytes / F32_BYTES};
     struct pack_desc spread = {F32_BYTES,
@@ -170,9 +192,8 @@ static rvg_status create_kernels(struct kernel_set *set, struct planar *self)
     RVG_TRY(pack_create(set, &clear, &self->clear));
     RVG_TRY(pack_create(set, &spread, &self->spread));
     RVG_TRY(pack_create(set, &gather, &self->gather));
-    RVG_TRY(gemm_create(set, &tile, &self->tiles[0]));
-    tile.rows = (int)(c->outputs % tile.rows);
-    return tile.rows ? gemm_create(set, &tile, &self->tiles[1]) : RVG_OK;
+    RVG_TRY(create_tiles(set, self, self->span, self->tiles[0]));
+    return last_steps ? create_tiles(set, self, last_steps, self->tiles[1]) : RVG_OK;
 }
 
 static void pack_weights(const struct packing *packing, const void *source, void *packed)
@@ -273,28 +294,49 @@ static void fill_planes(const struct block *block)
     }
 }
 
-static void multiply_group(const struct block *block, int64_t group)
+/* The span that begins with step `k`. */
+static void multiply_span(const struct block *block, int64_t group, int64_t k, void *sums)
 {
     const struct planar *self = block->self;
+    const struct kernel *tiles = self->tiles[k + self->span > self->depth];
     const struct convolution *c = &self->convolution;
     int64_t height = block_size(c->outputs, GEMM_MAX_ROWS, 1), row_bytes = self->depth * F32_BYTES;
-    struct gemm_args args = {
-        .tiles = c->outputs / height,
-        .panels = panels_in(self, block->rows),
-        .a = block->job->args[CONV_WEIGHTS] + (block->group + group) * c->outputs * row_bytes,
-        .segment_jumps = self->jumps,
-        .b = block->job->scratch + self->planes_at + group * c->inputs * self->channel_bytes,
-        .c = block->job->scratch + self->sums_at + group * c->outputs * self->sums_stride,
-        .a_stride = row_bytes,
-        .c_stride = self->sums_stride};
+    struct gemm_args args = {.tiles = c->outputs / height,
+                             .panels = panels_in(self, block->rows),
+                             .a = block->job->args[CONV_WEIGHTS] +
+                                  (block->group + group) * c->outputs * row_bytes + k * F32_BYTES,
+                             .segment_jumps = self->jumps + k,
+                             .b = block->job->scratch + self->planes_at +
+                                  group * c->inputs * self->channel_bytes +
+                                  (k ? shift_of(self, k) : 0),
+                             .c = sums,
+                             .a_stride = row_bytes,
+                             .c_stride = self->sums_stride};
 
-    kernel_call(&self->tiles[0], &args);
+    kernel_call(&tiles[0], &args);
     if (c->outputs % height == 0)
         return;
     args.a += args.tiles * height * args.a_stride;
     args.c += args.tiles * height * args.c_stride;
     args.tiles = 1;
-    kernel_call(&self->tiles[1], &args);
+    kernel_call(&tiles[1], &args);
+}
+
+static void multiply_group(const struct block *block, int64_t group)
+{
+    const struct planar *self = block->self;
+    int64_t bytes = self->convolution.outputs * self->sums_stride;
+    struct long_sums sums = {&self->carrier, block->job->scratch + self->carrier_at,
+                             block->job->scratch + self->sums_at + group * bytes,
+                             bytes / F32_BYTES};
+
+    long_sums_begin(&sums);
+    for (int64_t k = 0; k < self->depth; k += self->span) {
+        if (k > 0)
+            long_sums_carry(&sums);
+        multiply_span(block, group, k, sums.sums);
+    }
+    long_sums_end(&sums);
 }
 
 static void finish_rows(const struct block *block)

@@ -21,7 +21,8 @@ struct state {
     int64_t sharing_taps;
     int64_t pitch, plane, planes; /* in elements: of a run, of all runs; and for each channel */
     int64_t block_inputs, column_blocks;
-    int64_t left_at, right_at, sums_at; /* in the scratch */
+    int64_t left_at, right_at, sums_at, carrier_at; /* in the scratch */
+    struct carrier carrier;
     int64_t *row_offsets;
     struct product product;
     struct kernel transpose, fill, copy, finish;
@@ -109,6 +110,9 @@ static rvg_status plan_product(struct plan *plan, struct state *s)
     s->left_at = plan_reserve(plan, s->block_inputs * s->planes * s->plane * F32_BYTES);
     s->right_at = plan_reserve(plan, panels_bytes(&s->product.panels));
     s->sums_at = plan_reserve(plan, product.rows * product.columns * F32_BYTES);
+    if (s->lines > SUM_SPAN * product.segments)
+        RVG_TRY(carrier_create(&plan->kernels, product.rows * product.columns, &s->carrier));
+    s->carrier_at = plan_reserve(plan, s->carrier.scratch_bytes);
     return RVG_OK;
 }
 
@@ -270,13 +274,19 @@ static void sum_block(const struct block *block)
                                 .b = job->scratch + s->right_at,
                                 .output = {sums, NULL, sums, stride, stride},
                                 .scratch = job->scratch};
+    struct long_sums totals = {&s->carrier, job->scratch + s->carrier_at, sums,
+                               call.rows * s->product.desc.columns};
     struct stream_args stream;
 
     memset(sums, 0, call.rows * stride);
-    for (int64_t line = 0; line < s->lines; line += s->product.desc.segments) {
+    long_sums_begin(&totals);
+    for (int64_t line = 0, terms = 1; line < s->lines; line += s->product.desc.segments, terms++) {
         copy_lines(block, line);
         product_run(&s->product, &call);
+        if (terms % SUM_SPAN == 0)
+            long_sums_carry(&totals);
     }
+    long_sums_end(&totals);
     stream.taps = 0;
     stream.ports[0] = (struct port_binding){{sums}, stride, F32_BYTES};
     chain_run(

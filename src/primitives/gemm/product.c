@@ -105,8 +105,8 @@ static void prepare_a(struct pass *pass, int64_t depth)
     if (desc->segments) {
         int64_t segment = product->run && pass->k ? pass->k / product->run : 0;
 
-        args->a +=
-            desc->segment_offsets[segment] + (product->run ? 0 : pass->k * product->operand_bytes);
+        args->a += desc->segment_offsets[segment] +
+                   (pass->k - segment * product->run) * product->operand_bytes;
         args->segment_jumps = product->segment_jumps + segment;
         return;
     }
@@ -160,6 +160,42 @@ static void run_passes(struct pass *pass)
     } while (pass->kind != PASS_LAST);
 }
 
+static void run_span(struct pass *pass, int64_t end)
+{
+    const struct product *product = pass->product;
+
+    while (pass->k < end) {
+        int64_t depth = min_of(product->block_depth, end - pass->k);
+
+        pass->kind = depth < product->block_depth ? PASS_SHORT : PASS_MIDDLE;
+        if (pass->k == 0)
+            pass->kind = PASS_FIRST;
+        if (product->b_form == B_PACKED_BY_BLOCK)
+            prepare_b(pass, depth);
+        prepare_a(pass, depth);
+        multiply_block(pass);
+        pass->k += depth;
+    }
+}
+
+static void run_spans(struct pass *pass)
+{
+    const struct product *product = pass->product;
+    struct long_sums sums = {&product->carrier, pass->call->scratch + product->carrier_at,
+                             pass->args.sums, pass->block.rows * pass->block.columns};
+
+    long_sums_begin(&sums);
+    for (pass->k = 0; pass->k < product->desc.depth;) {
+        if (pass->k > 0)
+            long_sums_carry(&sums);
+        run_span(pass, min_of(pass->k + product->span, round_up(pass->k + 1, product->stretch)));
+    }
+    long_sums_end(&sums);
+    pass->k = 0;
+    pass->kind = PASS_LAST;
+    multiply_block(pass);
+}
+
 void product_run(const struct product *product, const struct product_call *call)
 {
     int64_t end = call->column + call->columns;
@@ -181,7 +217,7 @@ void product_run(const struct product *product, const struct product_call *call)
             block->columns = min_of(product->block_columns, end - block->column);
             for (block->row = first; block->row < last; block->row += block->rows) {
                 block->rows = min_of(product->block_rows, last - block->row);
-                run_passes(&pass);
+                (product->span ? run_spans : run_passes)(&pass);
             }
         }
     }

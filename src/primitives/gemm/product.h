@@ -6,6 +6,7 @@
 
 #include "primitives/gemm/operands.h"
 #include "primitives/gemm/panels.h"
+#include "primitives/long_sum.h"
 
 /* A [rows, depth] x B [depth, columns]. Strides and offsets are in bytes. */
 struct product_desc {
@@ -25,8 +26,9 @@ struct product_desc {
 
 enum { MAX_STRIPS = 2 };
 
-/* A pass is one block of the depth. The only one counts as the last. */
-enum { PASS_LAST, PASS_FIRST, PASS_MIDDLE, PASS_KINDS };
+/* A pass is one block of the depth. The only one counts as the last. In a long sum, the block that
+ * ends a stretch may be short, and the last pass has no steps: it only finishes the totals. */
+enum { PASS_LAST, PASS_FIRST, PASS_MIDDLE, PASS_SHORT, PASS_KINDS };
 
 /* Columns that one shape of tile serves: the full panels, or the last. */
 struct strip {
@@ -46,7 +48,11 @@ struct product {
     bool gathers_a, keeps_a; /* a kept copy has the whole depth, and serves all columns */
     int64_t band_rows;       /* go through all columns before the next begin */
     int64_t run;             /* of a segment where there are several, else 0 */
-    int64_t gathered_at, gathered_stride, sums_at;
+    /* A long sum is cut into stretches, which are its segments if those are long, and these into
+     * spans of whole blocks. Neither depends on the rows. Both are 0 for a short sum. */
+    int64_t stretch, span;
+    struct carrier carrier;
+    int64_t gathered_at, gathered_stride, sums_at, carrier_at;
     const int64_t *segment_jumps;
     struct panels panels;
     struct panel_packer packer;

@@ -2,7 +2,8 @@
  *
  * A few rows of A stay near the core while a block of B streams past from L2, so that both operands
  * and the result move in long sequential runs. Only a shallow B is held in L1 instead. The depth is
- * cut only where one panel would outgrow its share of L2, or where an operand must be copied first.
+ * cut only where one panel would outgrow its share of L2, where an operand must be copied first, or
+ * where the sum is long.
  */
 #include <stdlib.h>
 
@@ -73,6 +74,42 @@ static bool b_suits_l1(const struct core_facts *core, const struct product *prod
            (product->desc.segments > 1 && panel_bytes <= core->l1_bytes * 5 / 8);
 }
 
+/* No block ends inside this many steps: a segment, or what is made of B at once. */
+static int64_t depth_unit(const struct product *product)
+{
+    if (product->run && product->stretch != product->run)
+        return product->run;
+    return max_of(product->desc.b_made_in, 1);
+}
+
+/* Integer sums are exact, and those in f16 were asked for. A span keeps many divisors. */
+static void choose_spans(struct product *product)
+{
+    const struct product_desc *desc = &product->desc;
+
+    if (!is_long_sum(desc->depth) || gemm_facts(desc->types.unit)->sums != RVG_F32)
+        return;
+    product->stretch = product->run > SUM_SPAN ? product->run : desc->depth;
+    int64_t unit = depth_unit(product), units = SUM_SPAN;
+
+    while (units > 1 && units * unit > SUM_SPAN)
+        units /= 2;
+    product->span = units * unit;
+}
+
+static int64_t block_depth_within(const struct product *product, int64_t limit)
+{
+    int64_t unit = depth_unit(product);
+
+    if (!product->span)
+        return block_size(product->desc.depth, limit, unit);
+    int64_t depth = max_of(min_of(limit, product->span) / unit, 1) * unit;
+
+    while (depth > unit && product->span % depth)
+        depth -= unit;
+    return depth;
+}
+
 /* Returns whether the block stays in L1. */
 static bool choose_b_block(const struct core_facts *core, struct product *product)
 {
@@ -86,9 +123,7 @@ static bool choose_b_block(const struct core_facts *core, struct product *produc
 
     if (copies)
         depth = min_of(depth, COPIED_DEPTH);
-    product->block_depth =
-        block_size(desc->depth, streams_b ? STREAMED_ROWS : depth,
-                   desc->segments > 1 ? desc->depth / desc->segments : max_of(desc->b_made_in, 1));
+    product->block_depth = block_depth_within(product, streams_b ? STREAMED_ROWS : depth);
     bool is_in_l1 = desc->rows > 3 * GEMM_MAX_ROWS && !copies && b_suits_l1(core, product);
 
     if (is_in_l1)
@@ -143,6 +178,11 @@ static rvg_status plan_copies(struct kernel_set *set, struct product *product)
     if (product->block_depth < desc->depth)
         product->sums_at =
             reserve(product, product->block_rows * product->block_columns * product->sum_bytes);
+    if (product->span) {
+        RVG_TRY(
+            carrier_create(set, product->block_rows * product->block_columns, &product->carrier));
+        product->carrier_at = reserve(product, product->carrier.scratch_bytes);
+    }
     if (!product->gathers_a)
         return RVG_OK;
     int64_t depth = product->keeps_a ? desc->depth : product->block_depth;
@@ -164,7 +204,6 @@ static rvg_status plan_segments(struct arena *arena, struct product *product)
     const struct product_desc *desc = &product->desc;
     int64_t *jumps;
 
-    product->run = desc->segments > 1 ? desc->depth / desc->segments : 0;
     RVG_TRY(NEW(arena, jumps, desc->segments + 1));
     for (int64_t s = 0; s + 1 < desc->segments; s++)
         jumps[s] = desc->segment_offsets[s + 1] - desc->segment_offsets[s];
@@ -186,11 +225,24 @@ static void plan_strips(struct product *product)
     add_strip(product, full, end, end - full);
 }
 
+enum { NO_PASS = -1 };
+
+static int64_t pass_depth(const struct product *product, int kind)
+{
+    int64_t depth = product->desc.depth, block = product->block_depth;
+    int64_t passes = max_of(divide_up(depth, block), 1);
+
+    if (kind == PASS_SHORT)
+        return product->stretch % block ? product->stretch % block : NO_PASS;
+    if (kind == PASS_LAST)
+        return product->span ? 0 : depth - (passes - 1) * block;
+    return kind < passes ? block : NO_PASS;
+}
+
 static rvg_status create_kernels(struct kernel_set *set, const struct product *product,
                                  struct strip *strip)
 {
     const struct product_desc *desc = &product->desc;
-    int64_t passes = max_of(divide_up(desc->depth, product->block_depth), 1);
     bool in_place = product->b_form == B_IN_PLACE;
     struct gemm_desc kernel = {
         .types = desc->types,
@@ -200,13 +252,14 @@ static rvg_status create_kernels(struct kernel_set *set, const struct product *p
         .b_panel_stride =
             strip->width * product->operand_bytes * (in_place ? 1 : product->panels.depth)};
 
-    for (int kind = 0; kind < min_of(passes, PASS_KINDS); kind++) {
-        int64_t depth = kind == PASS_LAST ? desc->depth - (passes - 1) * product->block_depth
-                                          : product->block_depth;
+    for (int kind = 0; kind < PASS_KINDS; kind++) {
+        int64_t depth = pass_depth(product, kind);
 
-        kernel.run = product->run ? product->run : depth;
-        kernel.segments = product->run ? depth / product->run : 1;
-        kernel.resumes = passes > 1 && kind != PASS_FIRST;
+        if (depth == NO_PASS)
+            continue;
+        kernel.run = product->run ? min_of(product->run, depth) : depth;
+        kernel.segments = kernel.run ? depth / kernel.run : 1;
+        kernel.resumes = product->block_depth < desc->depth && kind != PASS_FIRST;
         kernel.suspends = kind != PASS_LAST;
         kernel.finish = kernel.suspends ? (struct gemm_finish){0} : desc->finish;
         for (kernel.rows = 1; kernel.rows <= min_of(desc->rows, GEMM_MAX_ROWS); kernel.rows++)
@@ -224,8 +277,10 @@ rvg_status product_plan(struct kernel_set *set, const struct product_desc *desc,
         .desc = *desc,
         .operand_bytes = facts->operand_bytes,
         .sum_bytes = facts->sum_bytes,
+        .run = desc->segments > 1 ? desc->depth / desc->segments : 0,
         .panels = panels_for(&set->target, desc->types.unit, desc->depth, desc->columns)};
     choose_operand_forms(&set->target, product);
+    choose_spans(product);
     choose_blocks(target_core(&set->target), product);
     RVG_TRY(plan_copies(set, product));
     RVG_TRY(plan_segments(set->arena, product));

@@ -9,6 +9,9 @@
 enum { PORT_MATRIX, PORT_VECTOR, PORT_SUMS };
 enum { MOST_VECTORS = GEMM_MAX_ROWS, BLOCK = 128 };
 
+/* The terms are spread over four lanes or more. */
+enum { SPAN = 4 * SUM_SPAN };
+
 /* An item is one line of the matrix, by each of the vectors. */
 struct dots {
     struct batches batches;
@@ -16,6 +19,8 @@ struct dots {
     int64_t lines, vectors, depth;
     int64_t line_stride, vector_stride;
     struct kernel multiply;
+    struct carrier carrier;
+    int64_t carrier_at;
     struct epilogue epilogue;
 };
 
@@ -82,7 +87,10 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(create_kernel(plan, dots));
     plan->state = dots;
     plan->items[0] = dots->batches.count * dots->lines;
-    plan->thread_bytes = BLOCK * dots->vectors * F32_BYTES;
+    if (dots->depth > SPAN)
+        RVG_TRY(carrier_create(&plan->kernels, BLOCK * dots->vectors, &dots->carrier));
+    plan_reserve(plan, BLOCK * dots->vectors * F32_BYTES);
+    dots->carrier_at = plan_reserve(plan, dots->carrier.scratch_bytes);
     plan->flops = 2 * (double)memory_elements(c) * (double)dots->depth;
     return epilogue_plan(&plan->kernels,
                          &(struct epilogue_desc){chain_of_post_ops(desc, view_row_major(c->rank)),
@@ -102,20 +110,31 @@ static void multiply_block(const struct job *job, int64_t batch, int64_t line, i
     struct tile tile = by_rows ? (struct tile){row, line, dots->vectors, lines}
                                : (struct tile){row + line, 0, lines, dots->vectors};
     int64_t stride = tile.columns * F32_BYTES;
+    struct long_sums sums = {&dots->carrier, job->scratch + dots->carrier_at, job->scratch,
+                             lines * dots->vectors};
     struct stream_args stream;
 
     memset(job->scratch, 0, tile.rows * stride);
+    long_sums_begin(&sums);
     stream.rows = lines;
-    stream.columns = dots->depth;
     stream.taps = 0;
-    stream.ports[PORT_MATRIX] =
-        (struct port_binding){{matrix + line * dots->line_stride}, dots->line_stride};
-    for (int64_t i = 0; i < dots->vectors; i++) {
-        stream.ports[PORT_VECTOR] = (struct port_binding){{vector + i * dots->vector_stride}};
-        stream.ports[PORT_SUMS] = (struct port_binding){
-            {job->scratch + i * (by_rows ? stride : F32_BYTES)}, by_rows ? F32_BYTES : stride};
-        kernel_call(&dots->multiply, &stream);
+    for (int64_t k = 0; k < dots->depth; k += SPAN) {
+        if (k > 0) {
+            long_sums_carry(&sums);
+            matrix += SPAN * dtype_bytes(job->desc->args[slots[0]].memory.dtype);
+            vector += SPAN * dtype_bytes(job->desc->args[slots[1]].memory.dtype);
+        }
+        stream.columns = min_of(SPAN, dots->depth - k);
+        stream.ports[PORT_MATRIX] =
+            (struct port_binding){{matrix + line * dots->line_stride}, dots->line_stride};
+        for (int64_t i = 0; i < dots->vectors; i++) {
+            stream.ports[PORT_VECTOR] = (struct port_binding){{vector + i * dots->vector_stride}};
+            stream.ports[PORT_SUMS] = (struct port_binding){
+                {job->scratch + i * (by_rows ? stride : F32_BYTES)}, by_rows ? F32_BYTES : stride};
+            kernel_call(&dots->multiply, &stream);
+        }
     }
+    long_sums_end(&sums);
     epilogue_complete(&dots->epilogue, &(struct epilogue_call){job->args, tile}, job->scratch,
                       stride);
 }

@@ -20,6 +20,9 @@ struct scaled {
     struct kernel decode, find_peaks, round;
     struct epilogue epilogue;
     struct product product; /* when expanding */
+    int64_t span;           /* else: the steps that one call of `decode` adds */
+    struct carrier carrier;
+    int64_t carrier_at;
 };
 
 /* The scratch of a single row. */
@@ -86,6 +89,20 @@ static rvg_status plan_rounding(struct kernel_set *set, struct scaled *scaled)
     return stream_create(set, &stream, &scaled->round);
 }
 
+static rvg_status plan_single_rows(struct plan *plan, struct scaled *scaled)
+{
+    scaled->span = scaled->depth;
+    if (is_long_sum(scaled->depth)) {
+        scaled->span = SUM_SPAN - SUM_SPAN % scaled->levels.chunk;
+        RVG_TRY(carrier_create(&plan->kernels, scaled->grid.panel, &scaled->carrier));
+    }
+    plan_reserve(plan,
+                 sizeof(struct row_scratch) + (2 * scaled->chunks + scaled->depth) * F32_BYTES);
+    scaled->carrier_at = plan_reserve(plan, scaled->carrier.scratch_bytes);
+    return scaled->levels.task == LEVELS_MULTIPLY_16 ? plan_rounding(&plan->kernels, scaled)
+                                                     : RVG_OK;
+}
+
 static rvg_status plan_multiplying(struct plan *plan, struct scaled *scaled)
 {
     const struct primitive_desc *desc = plan->desc;
@@ -97,10 +114,8 @@ static rvg_status plan_multiplying(struct plan *plan, struct scaled *scaled)
 
     RVG_TRY(levels_create(set, &scaled->levels, &scaled->decode));
     RVG_TRY(epilogue_plan(set, &epilogue, &scaled->epilogue));
-    plan->thread_bytes =
-        sizeof(struct row_scratch) + (2 * scaled->chunks + scaled->depth) * F32_BYTES;
     if (task != LEVELS_EXPAND)
-        return task == LEVELS_MULTIPLY_16 ? plan_rounding(set, scaled) : RVG_OK;
+        return plan_single_rows(plan, scaled);
     RVG_TRY(
         product_plan(set,
                      &(struct product_desc){scaled->batches.rows, scaled->depth, matrix_columns(c),
@@ -202,6 +217,28 @@ static void round_row(const struct scaled *scaled, float *rounded, struct levels
     kernel_call(&scaled->round, &stream);
 }
 
+/* `args` has the row and the place for its sums. */
+static void multiply_panel(const struct job *job, int64_t column, struct levels_args args)
+{
+    const struct scaled *scaled = job->state;
+    struct long_sums sums = {&scaled->carrier, job->scratch + scaled->carrier_at, args.out,
+                             min_of(scaled->grid.panel, scaled->grid.columns - column)};
+
+    long_sums_begin(&sums);
+    for (int64_t k = 0; k < scaled->depth; k += scaled->span) {
+        if (k > 0)
+            long_sums_carry(&sums);
+        locate(job, (struct tile){k, column, min_of(scaled->span, scaled->depth - k)}, &args);
+        kernel_call(&scaled->decode, &args);
+        args.a = (const float *)args.a + args.chunks * scaled->levels.chunk;
+        if (scaled->levels.task == LEVELS_MULTIPLY_16) {
+            args.a_peaks += args.chunks;
+            args.a_sums += args.chunks;
+        }
+    }
+    long_sums_end(&sums);
+}
+
 static void multiply_row(const struct job *job, const struct epilogue_call *where, const char *a)
 {
     const struct scaled *scaled = job->state;
@@ -215,9 +252,8 @@ static void multiply_row(const struct job *job, const struct epilogue_call *wher
             where, (struct tile){0, done, 1, min_of(BUFFER_COLUMNS, where->tile.columns - done)});
 
         for (int64_t n = 0; n < part.tile.columns; n += scaled->grid.panel) {
-            locate(job, (struct tile){0, part.tile.column + n, scaled->depth}, &args);
             args.out = scratch->sums + n;
-            kernel_call(&scaled->decode, &args);
+            multiply_panel(job, part.tile.column + n, args);
         }
         epilogue_complete(&scaled->epilogue, &part, (const char *)scratch->sums, 0);
     }

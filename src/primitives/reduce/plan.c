@@ -118,11 +118,23 @@ static void plan_memory(struct survey *survey, bool buffers)
     survey->buffer_at = round_up(MAX_STATISTICS * survey->slices * row, RVG_ALIGNMENT);
     survey->workspace_bytes =
         survey->buffer_at + round_up(buffers ? survey->members * row : 0, RVG_ALIGNMENT);
-    plan->thread_bytes = MAX_STATISTICS * row;
+    plan->thread_bytes = round_up(MAX_STATISTICS * row, RVG_ALIGNMENT);
     if (survey->shares_slices)
         plan->shared_bytes = tiling_count(&survey->blocks) * survey->workspace_bytes;
     else
         plan->thread_bytes += survey->workspace_bytes;
+}
+
+/* The slices are few, so those of a huge group are long sums themselves. */
+static rvg_status plan_spans(struct survey *survey)
+{
+    struct plan *plan = survey->plan;
+
+    survey->span = survey->across ? SUM_SPAN : SLICE_ALONG;
+    if (survey->slice_members > survey->span)
+        RVG_TRY(carrier_create(&plan->kernels, survey->most_groups, &survey->carrier));
+    survey->carrier_at = plan_reserve(plan, MAX_FOLDS * survey->carrier.scratch_bytes);
+    return RVG_OK;
 }
 
 rvg_status survey_open(struct plan *plan, const struct survey_desc *desc, struct survey **survey)
@@ -143,7 +155,7 @@ rvg_status survey_open(struct plan *plan, const struct survey_desc *desc, struct
     cut_slices(s);
     plan_memory(s, desc->buffers);
     plan->state = *survey = s;
-    return RVG_OK;
+    return plan_spans(s);
 }
 
 static struct pass *current(struct survey *survey)

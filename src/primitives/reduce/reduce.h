@@ -8,6 +8,7 @@
 #define PRIMITIVES_REDUCE_H
 
 #include "primitives/implementation.h"
+#include "primitives/long_sum.h"
 #include "primitives/tiling.h"
 
 enum { MAX_STATISTICS = 4, MAX_PASSES = 5, MAX_FOLDS = 2 };
@@ -46,6 +47,9 @@ struct survey {
     struct tiling blocks; /* of groups */
     int64_t most_groups;  /* in a block */
     int64_t slices, slice_members;
+    int64_t span;           /* the members of a slice that are summed in one go */
+    struct carrier carrier; /* with a scratch for each fold */
+    int64_t carrier_at;
     bool shares_slices; /* an item is one pass over one slice, rather than a whole block */
     int64_t buffer_at, workspace_bytes;
     struct pass passes[MAX_PASSES];

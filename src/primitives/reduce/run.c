@@ -73,17 +73,38 @@ static void run_members(struct block *block, const struct pass *pass, int64_t fi
     chain_run(&pass->chain, &pass->kernel, block->job->args, tile, &block->stream);
 }
 
+/* Takes a step of long_sum.h for each fold that is a sum. */
+static void for_each_sum(const struct block *block, const struct pass *pass,
+                         void (*step)(const struct long_sums *))
+{
+    const struct survey *survey = block->survey;
+    char *scratch = block->job->scratch + survey->carrier_at;
+
+    for (int i = 0; survey->carrier.scratch_bytes && i < pass->fold_count; i++)
+        if (pass->folds[i].op == EXPR_ADD)
+            step(&(struct long_sums){&survey->carrier, scratch + i * survey->carrier.scratch_bytes,
+                                     (void *)block->stream.ports[pass->folds[i].statistic].base,
+                                     block->count});
+}
+
 static void run_slice(struct block *block, const struct pass *pass, int64_t slice)
 {
     const struct survey *survey = block->survey;
     int64_t first = slice * survey->slice_members;
     int64_t end = min_of(survey->members, first + survey->slice_members);
     bool in_bands = survey->side_by_side && pass->fold_count && block->count > NARROW_BLOCK;
-    int64_t band = in_bands ? BAND : survey->slice_members;
+    int64_t band = in_bands ? BAND : survey->span;
 
     start_folds(block, pass, survey->slices == 1 ? WHOLE : slice);
-    for (; first < end; first += band)
+    for_each_sum(block, pass, long_sums_begin);
+    for (int64_t span_end = first + survey->span; first < end; first += band) {
+        if (first == span_end) {
+            for_each_sum(block, pass, long_sums_carry);
+            span_end += survey->span;
+        }
         run_members(block, pass, first, min_of(band, end - first));
+    }
+    for_each_sum(block, pass, long_sums_end);
 }
 
 static void combine_slices(struct block *block, const struct pass *pass)

@@ -6,6 +6,7 @@
 #include "base/dtype.h"
 #include "primitives/convolution/convolution.h"
 #include "primitives/gemm/operands.h"
+#include "primitives/long_sum.h"
 #include "primitives/window/filter.h"
 #include "primitives/window/sliding.h"
 
@@ -188,6 +189,8 @@ static rvg_status prepare(struct plan *plan)
         return DECLINE("the convolution is not depthwise");
     if (!is_integer && !dtype_is_float(source->dtype))
         return DECLINE("it takes floats, or bytes with no bias");
+    if (!is_integer && is_long_sum(c.window.taps))
+        return DECLINE("a sum over so many taps would drift");
     RVG_TRY(NEW(plan->kernels.arena, self, 1));
     *self = (struct depthwise){
         c.source, dtype_bytes(source->dtype), depthwise_input_bytes(op), c.outputs,

@@ -8,6 +8,9 @@
 /* The scalar is an average's share, or the least that a maximum may be. */
 enum { PORT_INPUT, PORT_SCALAR };
 
+/* What `add_span` has in the scalar's place. */
+enum { PORT_SUMS = PORT_SCALAR };
+
 /* The types that are not named saturate. */
 static float lowest_finite(rvg_dtype dtype)
 {
@@ -28,6 +31,30 @@ static expr_id pooled(struct expr *e, const struct pool *pool)
     return expr_convert(e, expr_type_of(e, input), most);
 }
 
+static bool is_long_average(const struct pool *pool)
+{
+    return pool->algorithm != POOL_MAX && is_long_sum(pool->most_taps);
+}
+
+static rvg_status plan_spans(struct kernel_set *set, const struct memory_desc *input,
+                             struct pool *pool)
+{
+    int64_t channels = input->dims[1];
+    struct expr e = {.arena = set->arena};
+
+    expr_port(&e, (struct port){input->dtype, .taps = TAPS_LISTED});
+    expr_port(&e, (struct port){RVG_F32});
+    expr_id tap = expr_convert(&e, TYPE_F32, expr_load(&e, PORT_INPUT, 0));
+
+    expr_store(&e, PORT_SUMS, 0, expr_fold_taps(&e, EXPR_ADD, tap));
+    RVG_TRY(carrier_create(set, channels, &pool->carrier));
+    pool->sums_at = pool->scratch_bytes;
+    pool->carrier_at = pool->sums_at + round_up(channels * (int64_t)sizeof(float), RVG_ALIGNMENT);
+    pool->scratch_bytes = pool->carrier_at + pool->carrier.scratch_bytes;
+    return stream_create(set, &(struct stream_desc){"add_span", &e, ALONG_ROWS, 1, channels},
+                         &pool->add_span);
+}
+
 rvg_status pool_plan(struct plan *plan, const struct window *window,
                      enum pooling_algorithm algorithm, const struct memory_desc *input,
                      int64_t usual_channels, struct pool *pool)
@@ -46,7 +73,10 @@ rvg_status pool_plan(struct plan *plan, const struct window *window,
     pool->interior = window_interior(&pool->geometry.axes[AXIS_WIDTH]);
     plan->flops += (double)memory_elements(result) * (double)pool->most_taps;
 
-    expr_port(&e, (struct port){input->dtype, .taps = TAPS_LISTED});
+    if (is_long_average(pool))
+        RVG_TRY(plan_spans(&plan->kernels, input, pool));
+    expr_port(&e,
+              (struct port){is_long_average(pool) ? RVG_F32 : input->dtype, .taps = TAPS_LISTED});
     expr_port(&e, (struct port){RVG_F32, COLUMNS_BROADCAST, .same_every_row = true});
     RVG_TRY(chain_open(&pool->chain, &post_ops, &e));
     chain_append(&pool->chain, &e, (expr_id[]){pooled(&e, pool)}, NULL);
@@ -114,6 +144,29 @@ static float share_of(const struct pixel *pixel)
     return counted ? 1 / (float)counted : 0;
 }
 
+/* Adds up the taps that the scratch lists, and leaves `stream` with their sum as its only one. */
+static void sum_window(const struct pool *pool, const char *input, int64_t channels, void *scratch,
+                       struct stream_args *stream)
+{
+    static const int64_t no_offset;
+    struct long_sums sums = {&pool->carrier, (char *)scratch + pool->carrier_at,
+                             (char *)scratch + pool->sums_at, channels};
+    struct stream_args span = {1, channels,
+                               .ports = {[PORT_INPUT] = {{input}}, [PORT_SUMS] = {{sums.sums}}}};
+
+    long_sums_begin(&sums);
+    for (int64_t tap = 0; tap == 0 || tap < stream->taps; tap += SUM_SPAN) {
+        if (tap > 0)
+            long_sums_carry(&sums);
+        span.taps = min_of(SUM_SPAN, stream->taps - tap);
+        span.ports[PORT_INPUT].tap_offsets = (const int64_t *)scratch + tap;
+        kernel_call(&pool->add_span, &span);
+    }
+    long_sums_end(&sums);
+    stream->taps = 1;
+    stream->ports[PORT_INPUT] = (struct port_binding){{sums.sums}, .tap_offsets = &no_offset};
+}
+
 /* Each call of the kernel is a run of pixels whose windows are cut alike. */
 void pool_run(const struct pool *pool, char *const *args, const struct input_rows *input,
               struct tile tile, char *scratch)
@@ -143,6 +196,10 @@ void pool_run(const struct pool *pool, char *const *args, const struct input_row
             else
                 scalar = share_of(&pixel);
             tile.rows = is_interior ? min_of(pool->interior.end - pixel.x, end - tile.row) : 1;
+            if (is_long_average(pool)) {
+                tile.rows = 1;
+                sum_window(pool, input->base, tile.columns, scratch, &stream);
+            }
             chain_run(&pool->chain, &pool->kernel, args, tile, &stream);
             tile.row += tile.rows;
         }

@@ -3,6 +3,7 @@
 #define PRIMITIVES_WINDOW_POOL_H
 
 #include "primitives/implementation.h"
+#include "primitives/long_sum.h"
 #include "primitives/window/rows.h"
 
 struct pool {
@@ -14,6 +15,11 @@ struct pool {
     float empty_maximum;   /* of a window of padding alone */
     struct chain chain;
     struct kernel kernel;
+
+    /* A long average is summed beforehand, one pixel at a time, and `kernel` has that one tap. */
+    struct kernel add_span;
+    struct carrier carrier;
+    int64_t sums_at, carrier_at;
 };
 
 /* The input's strides do not matter. `pool` must not move afterwards. */
