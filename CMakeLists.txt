@@ -25,7 +25,6 @@ add_compile_definitions(_GNU_SOURCE)
 
 find_package(Threads REQUIRED)
 find_library(YAML_LIBRARY yaml REQUIRED)
-find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
 find_library(PROTOBUF_C_LIBRARY protobuf-c REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
 find_file(ONNX_PROTO onnx/onnx.proto PATHS /usr/include REQUIRED NO_CMAKE_FIND_ROOT_PATH)
@@ -52,12 +51,12 @@ add_dependencies(rvgraph_objects rvgraph_fingerprint)
 target_include_directories(rvgraph_objects PUBLIC include PRIVATE src)
 target_include_directories(rvgraph_objects SYSTEM PRIVATE ${generated})
 target_compile_definitions(rvgraph_objects PRIVATE RVG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(rvgraph_objects PUBLIC ${YAML_LIBRARY} ${PTHREADPOOL_LIBRARY}
-                      ${PROTOBUF_C_LIBRARY} Threads::Threads m)
+target_link_libraries(rvgraph_objects PUBLIC ${YAML_LIBRARY} ${PROTOBUF_C_LIBRARY}
+                      Threads::Threads m)
 
 include(cmake/libraries.cmake)
 add_public_library(rvgraph rvgraph OBJECTS rvgraph_objects
-                   LIBRARIES ${YAML_LIBRARY} ${PTHREADPOOL_LIBRARY} ${PROTOBUF_C_LIBRARY})
+                   LIBRARIES ${YAML_LIBRARY} ${PROTOBUF_C_LIBRARY})
 include(cmake/runtime.cmake)
 
 # For the program and the tests: the same objects, with their inner symbols within reach.

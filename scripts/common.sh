@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
 
-libraries=(libyaml-dev libpthreadpool-dev libprotobuf-c-dev libxxhash-dev uthash-dev check)
+libraries=(libyaml-dev libprotobuf-c-dev libxxhash-dev uthash-dev check)
 
 heading() { printf '\n== %s (%d s)\n' "$*" "$SECONDS"; }
 

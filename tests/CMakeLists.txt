@@ -32,6 +32,7 @@ foreach(source ${test_sources})
     add_run(${program} constant_hash CONSTANT_HASH=1)
   endif()
 endforeach()
+target_link_options(primitives_execute PRIVATE -Wl,--wrap=current_vlen)
 
 if(RVGRAPH_FUZZERS)
   add_subdirectory(fuzz)

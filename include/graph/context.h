@@ -38,7 +38,7 @@ typedef struct rvg_context_options {
     /* "native" (the default), "generic", or an ISA string such as "rv64gcv_zvl256b". */
     const char *target;
     rvg_allocator allocator;
-    int threads;                    /* default: one for each core that the process may use */
+    int threads;                    /* default: rvg_default_threads() */
     rvg_parallel_for *parallel_for; /* replaces the library's own threads */
     void *parallel_for_user;
     bool no_fusion; /* applies no rule, so that each op is a partition */
@@ -65,6 +65,9 @@ RVG_API const char *rvg_context_target(const rvg_context *context);
 RVG_API const char *rvg_context_why_generic(const rvg_context *context);
 
 RVG_API int rvg_context_threads(const rvg_context *context);
+
+/* One for each core that this thread may use, but no more than a cgroup's CPU quota, rounded up. */
+RVG_API int rvg_default_threads(void);
 
 typedef struct rvg_cache_stats {
     uint64_t hits, misses, evictions;

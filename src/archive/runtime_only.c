@@ -3,11 +3,12 @@
 
 const bool has_thread_pool = false;
 
-rvg_status thread_pool_start(const rvg_allocator *allocator, int count, struct workers *workers)
+rvg_status thread_pool_start(const rvg_allocator *allocator, struct workers *workers)
 {
-    (void)allocator, (void)workers;
+    (void)allocator;
     return RVG_FAIL(RVG_UNSUPPORTED,
-                    "%d threads: librvgraph_runtime starts none, so give it a parallel_for", count);
+                    "%d threads: librvgraph_runtime starts none, so give it a parallel_for",
+                    workers->count);
 }
 
 void thread_pool_stop(const rvg_allocator *allocator, struct workers *workers)

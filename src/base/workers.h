@@ -10,13 +10,14 @@ struct workers {
     int count;
     rvg_parallel_for *parallel_for; /* not called when count is 1 */
     void *user;
+    int64_t wake_cycles; /* the least work that repays waking a thread; 0 shares any step */
 };
 
 /* False in librvgraph_runtime. */
 extern const bool has_thread_pool;
 
-/* Starts a pool of `count` threads, this one included. */
-rvg_status thread_pool_start(const rvg_allocator *allocator, int count, struct workers *workers);
+/* Starts all but one of `workers->count` threads, and fills in the parallel-for. */
+rvg_status thread_pool_start(const rvg_allocator *allocator, struct workers *workers);
 void thread_pool_stop(const rvg_allocator *allocator, struct workers *workers);
 
 #endif

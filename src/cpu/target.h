@@ -43,6 +43,9 @@ struct target target_detect(const char **why_generic);
 /* Likewise, for kernels that were linked in: it does not try to make memory executable. */
 struct target target_detect_linked(const char **why_generic);
 
+/* The VLEN of the core that this thread is on now. Call it only where RVV was detected. */
+uint32_t current_vlen(void);
+
 /* Whether code made for `target` runs on `host`. */
 bool target_runs_on(const struct target *target, const struct target *host);
 

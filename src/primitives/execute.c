@@ -4,10 +4,24 @@
 #include "base/util.h"
 #include "primitives/primitive.h"
 
+/* A rough cost of a step, which only decides how many threads to wake. */
+enum { FLOPS_PER_CYCLE = 16, BYTES_PER_CYCLE = 4 };
+
+/* Each run has a cost of its own, so none is shorter than an even share divided by this. */
+enum { RUNS_PER_THREAD = 4 };
+
+/* How a phase's items are cut into runs. */
+struct schedule {
+    int64_t items, threads;
+    int64_t shortest, grain; /* every run but the last is that long, and a multiple of this */
+};
+
 struct phase {
     const struct primitive *primitive;
-    struct job job; /* what all threads' jobs have in common */
-    int64_t items, threads;
+    struct job job; /* what all runs have in common */
+    struct schedule schedule;
+    _Atomic int64_t next;      /* the first item that no thread has taken */
+    _Atomic uint32_t moved_to; /* the VLEN that a thread found after a run, if it was another */
 };
 
 static size_t aligned(size_t bytes)
@@ -38,20 +52,115 @@ double primitive_balance(const struct primitive *primitive, int threads)
     return worst;
 }
 
-static void run_share(void *argument, size_t thread)
+/* Whether so many equal parts keep the threads at least 7/8 busy. */
+static bool shares_evenly(int64_t parts, int64_t threads)
 {
-    const struct phase *phase = argument;
-    struct job job = phase->job;
+    return parts * 8 >= round_up(parts, threads) * 7;
+}
+
+static struct schedule schedule_of(const struct primitive *primitive, int phase,
+                                   const struct workers *workers)
+{
+    int64_t items = primitive->plan.items[phase], grain = max_of(primitive->plan.grain[phase], 1);
+    double cycles =
+        primitive->plan.flops / FLOPS_PER_CYCLE + (double)primitive->moved_bytes / BYTES_PER_CYCLE;
+    int64_t worthwhile = cycles >= (double)workers->wake_cycles * (double)items
+                             ? items
+                             : (int64_t)(cycles / (double)workers->wake_cycles);
+    int64_t threads = max_of(min_of(workers->count, worthwhile), 1);
+
+    if (threads == 1 || !shares_evenly(divide_up(items, grain), threads))
+        return (struct schedule){items, threads, divide_up(items, threads), 1};
+    int64_t runs = threads * min_of(worthwhile / threads, RUNS_PER_THREAD);
+
+    return (struct schedule){items, threads, max_of(items / runs / grain, 1) * grain, grain};
+}
+
+/* Each run is half of an even share of what is left. A slow thread's first run then ends in time,
+ * and the short runs at the end even the threads out. */
+static bool take_run(struct phase *phase, struct job *job)
+{
+    const struct schedule *s = &phase->schedule;
+
+    job->first = phase->next;
+    do {
+        int64_t left = s->items - job->first;
+
+        if (!left)
+            return false;
+        int64_t length = max_of(left / (2 * s->threads * s->grain) * s->grain, s->shortest);
+
+        job->end = job->first + min_of(length, left);
+    } while (!atomic_compare_exchange_weak(&phase->next, &job->first, job->end));
+    return true;
+}
+
+/* The VLEN of the core that this thread is on, if the primitive's code is for another; else 0.
+ * A K3 has cores of two lengths, and its kernel can move a running thread between them. */
+static uint32_t wrong_vlen(const struct primitive *primitive)
+{
+    const struct target *target = &primitive->plan.kernels.target;
+    uint32_t vlen = target_has_rvv(target) ? current_vlen() : 0;
+
+    return vlen == target->vlen ? 0 : vlen;
+}
+
+/* A run that ends on the wrong core cannot be done again: it may have overwritten its input. */
+static void run_job(struct phase *phase, const struct job *job)
+{
     int callers_rounding = fegetround();
 
-    job.first = phase->items * (int64_t)thread / phase->threads;
-    job.end = phase->items * (int64_t)(thread + 1) / phase->threads;
-    job.scratch += thread * aligned(phase->primitive->plan.thread_bytes);
     if (callers_rounding != FE_TONEAREST)
         fesetround(FE_TONEAREST);
-    phase->primitive->implementation->run(&job);
+    phase->primitive->implementation->run(job);
     if (callers_rounding != FE_TONEAREST)
         fesetround(callers_rounding);
+    uint32_t vlen = wrong_vlen(phase->primitive);
+
+    if (vlen)
+        phase->moved_to = vlen;
+}
+
+/* One thread's task. On the wrong core, it leaves the runs to the others. */
+static void take_runs(void *argument, size_t thread)
+{
+    struct phase *phase = argument;
+    struct job job = phase->job;
+
+    job.scratch += thread * aligned(phase->primitive->plan.thread_bytes);
+    while (!wrong_vlen(phase->primitive) && take_run(phase, &job))
+        run_job(phase, &job);
+}
+
+static rvg_status check_vlen(const struct primitive *primitive, uint32_t wrong)
+{
+    if (!wrong)
+        return RVG_OK;
+    return RVG_FAIL(RVG_SYSTEM_ERROR,
+                    "the code is for VLEN %u, but a thread ran on a core with VLEN %u; keep the "
+                    "threads on the kind of core where the context was made",
+                    primitive->plan.kernels.target.vlen, wrong);
+}
+
+static rvg_status run_phase(struct phase *phase, const struct workers *workers)
+{
+    const struct primitive *primitive = phase->primitive;
+
+    phase->job.first = 0;
+    phase->job.end = primitive->plan.items[phase->job.phase];
+    if (workers->count > 1 && !wrong_vlen(primitive)) {
+        phase->schedule = schedule_of(primitive, phase->job.phase, workers);
+        phase->next = 0;
+        if (phase->schedule.threads > 1)
+            workers->parallel_for(workers->user, take_runs, phase, phase->schedule.threads);
+        phase->job.first = phase->next;
+    }
+    /* The whole of a small step, or what threads on the wrong cores left. */
+    if (phase->job.first < phase->job.end) {
+        RVG_TRY(check_vlen(primitive, wrong_vlen(primitive)));
+        run_job(phase, &phase->job);
+    }
+    return check_vlen(primitive, phase->moved_to);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the jobs write the scratch */
@@ -70,12 +179,7 @@ rvg_status primitive_execute(const struct primitive *primitive, char *const *arg
 
     for (int i = 0; i < MAX_PHASES && plan->items[i] && !fault; i++) {
         phase.job.phase = i;
-        phase.items = plan->items[i];
-        phase.threads = min_of(workers->count, phase.items);
-        if (phase.threads == 1)
-            run_share(&phase, 0);
-        else
-            workers->parallel_for(workers->user, run_share, &phase, phase.threads);
+        RVG_TRY(run_phase(&phase, workers));
     }
     return fault ? RVG_FAIL(RVG_INVALID, "%s", (const char *)fault) : RVG_OK;
 }

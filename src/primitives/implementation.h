@@ -9,8 +9,8 @@
 
 enum { MAX_PHASES = 4 };
 
-/* Work is a few phases, one after another, each of independent items of about equal cost. A thread
- * gets one run of items. Nothing in a plan depends on the number of threads, and no result may
+/* Work is a few phases, one after another, each of independent items of about equal cost. Threads
+ * take runs of items. Nothing in a plan depends on the number of threads, and no result may
  * depend on where runs begin. */
 struct plan {
     /* Given. Both live as long as the primitive. */
@@ -20,6 +20,7 @@ struct plan {
     /* Filled in by `prepare`. */
     void *state;
     int64_t items[MAX_PHASES];       /* 0 past the last phase */
+    int64_t grain[MAX_PHASES];       /* if not 0, runs are fastest in multiples of so many items */
     size_t shared_bytes;             /* scratch that lasts from phase to phase */
     size_t thread_bytes;             /* scratch for each thread, which lasts for one job */
     const struct packing **packings; /* null, or see plan_packing */
@@ -27,7 +28,7 @@ struct plan {
     double flops;
 };
 
-/* One thread's share of a phase. Scratch is aligned to RVG_ALIGNMENT and holds garbage. */
+/* One run of a phase's items. Scratch is aligned to RVG_ALIGNMENT and holds garbage. */
 struct job {
     const struct primitive_desc *desc;
     const void *state;

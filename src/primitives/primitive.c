@@ -55,6 +55,18 @@ static void destroy(void *self)
     arena_free(&primitive->arena);
 }
 
+static int64_t moved_bytes(const struct primitive_desc *desc)
+{
+    int64_t bytes = 0;
+
+    for (unsigned i = 0; i < desc->arg_count; i++) {
+        const struct memory_desc *memory = &desc->args[i].memory;
+
+        bytes += memory_distinct_elements(memory) * rvg_dtype_bits(memory->dtype) / 8;
+    }
+    return bytes;
+}
+
 static rvg_status prepare(const struct primitive_factory *factory,
                           const struct primitive_desc *desc, struct primitive *primitive)
 {
@@ -66,6 +78,7 @@ static rvg_status prepare(const struct primitive_factory *factory,
         ALLOCATED(plan->desc = arena_copy(&primitive->arena, desc, primitive_desc_bytes(desc), 1)));
     RVG_TRY(primitive->implementation->prepare(plan));
     plan->kernels.memo = NULL;
+    primitive->moved_bytes = moved_bytes(desc);
     if (!factory->executable)
         return RVG_OK;
     if (factory->linked)

@@ -13,6 +13,7 @@ struct primitive {
     struct arena arena;
     const struct implementation *implementation;
     struct plan plan;
+    int64_t moved_bytes; /* of its arguments, each element once */
 };
 
 /* Where primitives come from. */
@@ -51,6 +52,7 @@ size_t primitive_scratch_bytes(const struct primitive *primitive, int threads);
 /* The share of the threads' time that is work, taking a phase's items as equal. */
 double primitive_balance(const struct primitive *primitive, int threads);
 
+/* Fails if the data is bad, or if the work cannot be done on cores of the target's VLEN. */
 rvg_status primitive_execute(const struct primitive *primitive, char *const *args, char *scratch,
                              const struct workers *workers);
 

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "backend_dnnl/runtime/context.h"
 #include "support/failing_allocator.h"
 #include "support/graph_text.h"
 
@@ -49,6 +50,7 @@ static struct fixture begin(rvg_context_options options)
     for (int cache = 0; cache < RVG_CACHE_COUNT; cache++)
         options.cache_bytes[cache] = 64 << 10;
     ASSERT_OK(rvg_context_create(&options, &f.context));
+    f.context->workers.wake_cycles = 0; /* so that these small steps are shared */
     f.shared = compile(&f, MOST_ROWS / 2, 9);
     return f;
 }
@@ -141,7 +143,7 @@ static void *work(void *fixture)
 
 TEST(threads_compile_execute_and_evict_at_once)
 {
-    struct fixture f = begin((rvg_context_options){.threads = getenv("NO_POOL") ? 1 : 2});
+    struct fixture f = begin((rvg_context_options){.threads = 3});
     pthread_t threads[THREADS];
 
     for (int i = 0; i < THREADS; i++)

@@ -6,7 +6,7 @@
 
 #define F32(...) RVG_DESC(RVG_F32, __VA_ARGS__)
 
-enum { WIDTH = 8, MOST_ROWS = 512 };
+enum { WIDTH = 8, MOST_ROWS = 4096 };
 
 /* relu(x * weights), whose weights are `gain` times a matrix that reverses a row. */
 static rvg_status add_layer(const rvg_allocator *allocator, rvg_graph *graph, float gain, rvg_id *x)
@@ -166,6 +166,8 @@ TEST(the_caller_may_supply_the_threads)
     struct fixture f = begin((rvg_context_options){
         .threads = 5, .parallel_for = backwards, .parallel_for_user = &calls});
 
+    ASSERT_OK(run_rows(f.context, f.graph, 64, 3));
+    ck_assert_int_eq(calls, 0); /* too little work to share */
     ASSERT_OK(run_rows(f.context, f.graph, MOST_ROWS, 3));
     ck_assert_int_eq(calls, 2);
     end(f);

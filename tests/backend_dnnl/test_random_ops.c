@@ -1,6 +1,7 @@
 /* Dropout and stochastic rounding, whose draws follow from the seed and the position alone. */
 #include <graph/rvgraph.h>
 
+#include "backend_dnnl/runtime/context.h"
 #include "support/random.h"
 #include "support/test.h"
 
@@ -21,6 +22,7 @@ static void run(const char *kind, const rvg_tensor *inputs, size_t count, rvg_te
     rvg_id ids[MOST_INPUTS], result;
 
     ASSERT_OK(rvg_context_create(&(rvg_context_options){.threads = threads}, &context));
+    context->workers.wake_cycles = 0; /* so that small steps are shared */
     ASSERT_OK(rvg_graph_create(NULL, &graph));
     for (size_t i = 0; i < count; i++)
         ASSERT_OK(rvg_graph_add_input(graph, NULL, &inputs[i].desc, &ids[i]));

@@ -158,13 +158,28 @@ static void poison_vector_registers(const struct target *target)
     (void)target;
 }
 
-/* The least likely order, so that a job that counts on an earlier one fails. */
-static void run_backwards(void *target, void (*task)(void *, size_t), void *argument, size_t count)
+/* Only the last task finds work, and its scratch ends at the guard page. */
+static void last_task_first(void *user, void (*task)(void *, size_t), void *argument, size_t count)
 {
-    while (count--) {
-        poison_vector_registers(target);
+    (void)user;
+    while (count--)
         task(argument, count);
-    }
+}
+
+/* Stands in for the primitive that is its state. It takes the runs from the far end, the least
+ * likely order, and spoils what one leaves behind, so that a job that counts on another fails. */
+static void run_mirrored(const struct job *job)
+{
+    const struct primitive *primitive = job->state;
+    const struct plan *plan = &primitive->plan;
+    struct job mirrored = *job;
+
+    mirrored.state = plan->state;
+    mirrored.first = plan->items[job->phase] - job->end;
+    mirrored.end = plan->items[job->phase] - job->first;
+    memset(job->scratch, GAP, plan->thread_bytes);
+    poison_vector_registers(&plan->kernels.target);
+    primitive->implementation->run(&mirrored);
 }
 
 static bool is_written(const struct trial *trial, int arg)
@@ -195,7 +210,9 @@ static void alias_an_operand(const struct trial *trial, char **args)
 
 static rvg_status execute(struct trial *trial, const struct primitive *primitive, int threads)
 {
-    struct workers workers = {threads, run_backwards, &trial->target};
+    struct workers workers = {threads, last_task_first};
+    struct primitive mirror = {.implementation = &(struct implementation){.run = run_mirrored},
+                               .plan = primitive->plan};
     size_t scratch_bytes = primitive_scratch_bytes(primitive, threads);
     char *scratch = guarded_allocate(scratch_bytes, GUARD_AFTER), *args[MAX_ARGS] = {0};
 
@@ -215,8 +232,8 @@ static rvg_status execute(struct trial *trial, const struct primitive *primitive
     }
     if (trial->in_place)
         alias_an_operand(trial, args);
-    poison_vector_registers(&trial->target);
-    rvg_status status = primitive_execute(primitive, args, scratch, &workers);
+    mirror.plan.state = (void *)primitive;
+    rvg_status status = primitive_execute(&mirror, args, scratch, &workers);
 
     for (unsigned arg = 0; arg < trial->desc.arg_count; arg++)
         if (primitive_packing(primitive, arg))

@@ -12,7 +12,7 @@ class Context:
     """Many threads may compile and run through one context, but none while its rules change.
 
     `target` is "native", "generic", or an ISA string such as "rv64gcv_zvl256b". By default there is a thread for each
-    core. The other options are those of the program.
+    core, within a cgroup's CPU quota. The other options are those of the program.
     """
 
     def __init__(

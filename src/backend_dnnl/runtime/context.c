@@ -5,6 +5,11 @@
 #include <strings.h>
 
 #include "base/allocator.h"
+#include "base/cpu_quota.h"
+#include "base/util.h"
+
+/* About 10 microseconds: a system call to wake the thread, and the cache misses of its start. */
+enum { WAKE_CYCLES = 16384 };
 
 static const size_t default_cache_bytes[RVG_CACHE_COUNT] = {
     [RVG_CACHE_PRIMITIVES] = 32 << 20,
@@ -26,11 +31,12 @@ static void destroy(void *self)
     rvg_deallocate(&allocator, context);
 }
 
-static int usable_cores(void)
+int rvg_default_threads(void)
 {
-    cpu_set_t cores;
+    cpu_set_t set;
+    int cores = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
 
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    return (int)min_of(cores, cpu_quota("/proc/self"));
 }
 
 static rvg_status start_workers(rvg_context *context, const rvg_context_options *options)
@@ -38,14 +44,15 @@ static rvg_status start_workers(rvg_context *context, const rvg_context_options 
     int count = options->threads;
 
     if (!count)
-        count = options->parallel_for || has_thread_pool ? usable_cores() : 1;
+        count = options->parallel_for || has_thread_pool ? rvg_default_threads() : 1;
     if (count < 1 || count > MAX_THREADS)
         return RVG_FAIL(RVG_INVALID, "%d threads: the number must be from 1 to %d", count,
                         MAX_THREADS);
-    context->workers = (struct workers){count, options->parallel_for, options->parallel_for_user};
+    context->workers =
+        (struct workers){count, options->parallel_for, options->parallel_for_user, WAKE_CYCLES};
     if (count == 1 || options->parallel_for)
         return RVG_OK;
-    return thread_pool_start(&context->allocator, count, &context->workers);
+    return thread_pool_start(&context->allocator, &context->workers);
 }
 
 static rvg_status choose_target(rvg_context *context, const char *name)

@@ -108,11 +108,7 @@ static rvg_status describe_primitive(struct arena *arena, const struct primitive
         target_has_rvv(&plan->kernels.target) && !plan->computes_in_c ? "rvv" : "generic";
     info->flops = plan->flops;
     info->balance_8 = primitive_balance(primitive, BALANCE_THREADS);
-    for (unsigned i = 0; i < plan->desc->arg_count; i++) {
-        const struct memory_desc *memory = &plan->desc->args[i].memory;
-
-        info->bytes += memory_distinct_elements(memory) * rvg_dtype_bits(memory->dtype) / 8;
-    }
+    info->bytes = primitive->moved_bytes;
     return RVG_OK;
 }
 

@@ -108,7 +108,20 @@ struct target target_detect_linked(const char **why_generic)
     return target_decide(&system, run_vsetvli, why_generic);
 }
 
+uint32_t current_vlen(void)
+{
+    uint64_t vlenb;
+
+    __asm__ volatile("csrr %0, 0xc22" : "=r"(vlenb));
+    return vlenb * 8;
+}
+
 #else
+
+uint32_t current_vlen(void)
+{
+    return 0;
+}
 
 struct target target_detect(const char **why_generic)
 {

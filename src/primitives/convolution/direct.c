@@ -190,6 +190,7 @@ static rvg_status prepare(struct plan *plan)
         (struct grid){1, c->source.batch * c->pixels, c->groups, c->outputs, state->direct.panel};
     plan->state = state;
     plan->items[0] = grid_items(&state->grid);
+    plan->grain[0] = grid_grain(&state->grid);
     plan->thread_bytes = state->direct.scratch_bytes;
     plan->flops = convolution_flops(c);
     return RVG_OK;

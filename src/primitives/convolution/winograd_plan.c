@@ -316,6 +316,10 @@ static rvg_status prepare_at_any_cost(struct plan *plan)
                             w->product.panels.geometry.panel};
     plan->state = w;
     plan->items[0] = grid_items(&w->grid);
+    /* Each run of columns transforms all the inputs again, so there should be few of those. */
+    plan->grain[0] = grid_splits_rows(&w->grid)
+                         ? grid_grain(&w->grid) * (MAX_BLOCK_TILES / GEMM_MAX_ROWS)
+                         : plan->items[0];
     plan->flops = convolution_flops(c);
     return RVG_OK;
 }

@@ -26,6 +26,18 @@ int64_t grid_items(const struct grid *grid)
     return grid->matrices * row_items(grid) * column_items(grid);
 }
 
+bool grid_splits_rows(const struct grid *grid)
+{
+    return grid->rows >= grid->groups * grid->columns;
+}
+
+int64_t grid_grain(const struct grid *grid)
+{
+    if (!grid_splits_rows(grid))
+        return row_items(grid);
+    return column_items(grid) * (row_items(grid) == grid->rows ? GEMM_MAX_ROWS : 1);
+}
+
 static int64_t column_at(const struct grid *grid, int64_t item)
 {
     int64_t panels = divide_up(grid->columns, grid->panel);
@@ -36,7 +48,7 @@ static int64_t column_at(const struct grid *grid, int64_t item)
 struct tile grid_take(const struct grid *grid, int64_t *item, int64_t end)
 {
     int64_t down = row_items(grid), across = column_items(grid);
-    bool splits_rows = grid->rows >= grid->groups * grid->columns;
+    bool splits_rows = grid_splits_rows(grid);
     int64_t line = splits_rows ? across : down;
     int64_t matrix = *item / (down * across), at = *item % (down * across);
     int64_t left = min_of(end - *item, down * across - at);

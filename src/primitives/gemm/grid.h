@@ -13,6 +13,11 @@ struct grid {
 };
 
 int64_t grid_items(const struct grid *grid);
+bool grid_splits_rows(const struct grid *grid);
+
+/* The items in a strip across the shorter side, one register tile thick. A run that ends inside
+ * such a strip leaves the next to read the same operands again. */
+int64_t grid_grain(const struct grid *grid);
 
 /* The rectangle that starts at `*item` and ends by `end`, within one matrix; moves `*item` past it.
  * Its row counts through all matrices. */

@@ -67,6 +67,7 @@ static rvg_status prepare(struct plan *plan)
                                  matmul->product.panels.geometry.panel};
     plan->state = matmul;
     plan->items[0] = grid_items(&matmul->grid);
+    plan->grain[0] = grid_grain(&matmul->grid);
     plan->thread_bytes = epilogue_scratch_bytes(&matmul->epilogue, &matmul->product);
     plan->flops = 2 * (double)memory_elements(c) * (double)product.depth;
     return RVG_OK;

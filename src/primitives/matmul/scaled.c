@@ -156,6 +156,7 @@ static rvg_status prepare(struct plan *plan)
                              memory_is_present(&desc->args[MATMUL_WEIGHTS_ZERO].memory), chunk};
     plan->state = scaled;
     plan->items[0] = grid_items(&scaled->grid);
+    plan->grain[0] = grid_grain(&scaled->grid);
     plan->flops = 2 * (double)memory_elements(primitive_destination(desc)) * (double)depth;
     return plan_multiplying(plan, scaled);
 }

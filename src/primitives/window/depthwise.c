@@ -199,6 +199,7 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(filter_plan(plan, &self->sweep, op, CONV_WEIGHTS, &self->filter));
     plan->state = self;
     plan->items[self->filter.weights.phases] = sweep_items(&self->sweep);
+    plan->grain[self->filter.weights.phases] = self->sweep.geometry.axes[AXIS_HEIGHT].output;
     plan->thread_bytes = self->sweep.ring_bytes + self->filter.scratch_bytes;
     return RVG_OK;
 }

@@ -138,6 +138,7 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(plan_stage(plan, self));
     plan->state = self;
     plan->items[self->filter.weights.phases] = sweep_items(&self->sweep);
+    plan->grain[self->filter.weights.phases] = self->sweep.geometry.axes[AXIS_HEIGHT].output;
     plan->thread_bytes =
         self->sweep.ring_bytes +
         max_of(self->direct.scratch_bytes, self->pool.scratch_bytes + self->filter.scratch_bytes);

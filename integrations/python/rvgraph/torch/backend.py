@@ -12,6 +12,7 @@ from torch._functorch.aot_autograd import make_boxed_func
 from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from .._library import lib
 from ..context import Context
 from ..network import Recent
 from .ops import CONVERTERS
@@ -23,7 +24,8 @@ BEYOND_CORE = [aten._native_batch_norm_legit_functional, aten.native_batch_norm_
 
 @cache
 def shared_context(threads: int) -> Context:
-    return Context(threads=threads)
+    """PyTorch's count of threads takes no notice of a cgroup's CPU quota."""
+    return Context(threads=min(threads, lib.rvg_default_threads()))
 
 
 @dataclass
