@@ -51,10 +51,9 @@ static rvg_status add_entry(rvg_archive_builder *builder, const struct lowering_
     return RVG_OK;
 }
 
-static rvg_status add_diverted(void *user, const rvg_partitions *partitions,
-                               const struct lowering_request *request)
+static rvg_status add_request(rvg_archive_builder *builder, const rvg_partitions *partitions,
+                              const struct lowering_request *request)
 {
-    rvg_archive_builder *builder = user;
     const char **patterns;
 
     RVG_TRY(NEW(&builder->arena, patterns, request->partition_count));
@@ -68,8 +67,13 @@ rvg_status rvg_archive_add_graph(rvg_archive_builder *builder, const rvg_graph *
 {
     if (!builder || !graph)
         return RVG_FAIL(RVG_INVALID, "rvg_archive_add_graph: a pointer is null");
-    return divert_graph(&(struct diversion){add_diverted, builder}, builder->context, graph, inputs,
-                        outputs);
+    struct compilation c = {builder->context, arena_make(&builder->context->allocator)};
+    rvg_status status = request_graph(&c, graph, inputs, outputs);
+
+    if (status == RVG_OK)
+        status = add_request(builder, c.partitions, &c.request);
+    compilation_free(&c);
+    return status;
 }
 
 rvg_status rvg_archive_add_partition(rvg_archive_builder *builder, const rvg_partitions *partitions,
@@ -80,8 +84,13 @@ rvg_status rvg_archive_add_partition(rvg_archive_builder *builder, const rvg_par
         return RVG_FAIL(RVG_INVALID, "rvg_archive_add_partition: a pointer is null");
     if (partitions->context != builder->context)
         return RVG_FAIL(RVG_INVALID, "the partitions and the builder have different contexts");
-    return divert_partition(&(struct diversion){add_diverted, builder}, partitions, index, inputs,
-                            outputs);
+    struct compilation c = {builder->context, arena_make(&builder->context->allocator)};
+    rvg_status status = request_partition(&c, partitions, index, inputs, outputs);
+
+    if (status == RVG_OK)
+        status = add_request(builder, partitions, &c.request);
+    compilation_free(&c);
+    return status;
 }
 
 rvg_status rvg_archive_add_entry(rvg_archive_builder *builder, const rvg_archive *archive,

@@ -4,8 +4,7 @@
 #define ARCHIVE_SOURCE_H
 
 #include "archive/runtime/archive.h"
-#include "backend_dnnl/backend.h"
-#include "backend_dnnl/lower/lower.h"
+#include "backend_dnnl/compile.h"
 
 /* A section without its first part, the numbers of its constants, which the file's writer gives. */
 struct source_draft {

@@ -10,24 +10,6 @@ struct rvg_partitions {
     struct partitioning state;
 };
 
-/* compile.c: these do all that rvg_graph_compile and rvg_partition_compile do before lowering, and
- * then hand over the request, which lasts for the call. */
-struct diversion {
-    rvg_status (*take)(void *user, const rvg_partitions *partitions,
-                       const struct lowering_request *request);
-    void *user;
-};
-rvg_status divert_graph(const struct diversion *diversion, rvg_context *context,
-                        const rvg_graph *graph, const rvg_tensor_desc *inputs,
-                        const rvg_tensor_desc *outputs);
-rvg_status divert_partition(const struct diversion *diversion, const rvg_partitions *partitions,
-                            size_t index, const rvg_tensor_desc *inputs,
-                            const rvg_tensor_desc *outputs);
-
-/* As lower(), but by way of the context's cache folder, if it has one. */
-rvg_status lower_through_store(const struct lowering_request *request,
-                               struct executable **executable);
-
 /* hooks.c */
 struct backend_hooks backend_hooks_of(rvg_context *context);
 

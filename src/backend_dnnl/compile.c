@@ -1,21 +1,10 @@
 /* Compiling partitions and whole graphs, through the context's cache of programs. */
+#include "backend_dnnl/compile.h"
+
 #include <string.h>
 
-#include "backend_dnnl/backend.h"
-#include "backend_dnnl/lower/lower.h"
 #include "graph/copy.h"
 #include "graph/edit.h"
-
-/* All that one call owns. */
-struct compilation {
-    rvg_context *context;
-    struct arena arena;
-    rvg_graph *graph; /* a copy, bound to the caller's shapes */
-    rvg_partitions *partitions;
-    struct encoder key;
-    struct executable *executable;
-    const struct diversion *diversion;
-};
 
 static rvg_status begin(struct compilation *c, rvg_context *context, const void *subject,
                         rvg_program **program)
@@ -27,15 +16,12 @@ static rvg_status begin(struct compilation *c, rvg_context *context, const void 
     return RVG_OK;
 }
 
-static rvg_status end(struct compilation *c, rvg_status status, rvg_program **program)
+void compilation_free(struct compilation *c)
 {
-    if (status == RVG_OK && !c->diversion)
-        status = program_create(c->context, c->executable, program);
     shared_release(c->executable);
     rvg_partitions_destroy(c->partitions);
     rvg_graph_destroy(c->graph);
     arena_free(&c->arena);
-    return status;
 }
 
 static rvg_status bind(struct compilation *c, const rvg_tensor_desc *inputs)
@@ -48,7 +34,7 @@ static rvg_status bind(struct compilation *c, const rvg_tensor_desc *inputs)
  */
 static rvg_status look_up(struct compilation *c, const rvg_tensor_desc *outputs, rvg_ids variant)
 {
-    if (c->diversion)
+    if (!c->key.arena)
         return RVG_OK;
     RVG_TRY(graph_key_append(&c->key, c->graph, outputs));
     put_bytes(&c->key, variant.items, variant.count * sizeof *variant.items);
@@ -93,18 +79,27 @@ rvg_status lower_through_store(const struct lowering_request *request,
     return store ? store->lower(store, request, executable) : lower(request, executable);
 }
 
-static rvg_status lower_and_keep(struct compilation *c, const rvg_partitions *partitions,
-                                 const struct lowering_request *request)
+static rvg_status lower_and_keep(struct compilation *c)
 {
     struct lru *programs = &c->context->caches[RVG_CACHE_PROGRAMS];
+    struct executable *lowered;
 
-    if (c->diversion)
-        return c->diversion->take(c->diversion->user, partitions, request);
-    RVG_TRY(lower_through_store(request, &c->executable));
+    RVG_TRY(lower_through_store(&c->request, &lowered));
+    c->executable = lowered;
     unpin_weights(c->context);
     return c->key.out.count ? lru_insert(programs, c->key.out.items, c->key.out.count,
                                          c->executable, cost_of(c->executable))
                             : RVG_OK;
+}
+
+static rvg_status end(struct compilation *c, rvg_status status, rvg_program **program)
+{
+    if (status == RVG_OK && !c->executable)
+        status = lower_and_keep(c);
+    if (status == RVG_OK)
+        status = program_create(c->context, c->executable, program);
+    compilation_free(c);
+    return status;
 }
 
 static rvg_status check_supported(const rvg_partitions *partitions, size_t index)
@@ -119,8 +114,8 @@ static rvg_status check_supported(const rvg_partitions *partitions, size_t index
 }
 
 /* `graph` has the ids of the partitions' own. */
-static rvg_status lower_all(struct compilation *c, const rvg_partitions *partitions,
-                            const rvg_graph *graph, const rvg_tensor_desc *outputs)
+static rvg_status request_all(struct compilation *c, const rvg_partitions *partitions,
+                              const rvg_graph *graph, const rvg_tensor_desc *outputs)
 {
     size_t count = rvg_partitions_count(partitions);
     rvg_ids *ops;
@@ -133,14 +128,18 @@ static rvg_status lower_all(struct compilation *c, const rvg_partitions *partiti
         ops[i] = partitions->state.partitions.items[i].live_ops;
         memcpy(tiles[i], partitions->state.partitions.items[i].tile, sizeof tiles[i]);
     }
-    return lower_and_keep(c, partitions,
-                          &(struct lowering_request){c->context, c->context->target, graph, ops,
-                                                     count, outputs,
-                                                     .tiles = (const int64_t(*)[2])tiles});
+    c->request = (struct lowering_request){c->context,
+                                           c->context->target,
+                                           graph,
+                                           ops,
+                                           count,
+                                           outputs,
+                                           .tiles = (const int64_t(*)[2])tiles};
+    return RVG_OK;
 }
 
-static rvg_status compile_graph(struct compilation *c, const rvg_graph *graph,
-                                const rvg_tensor_desc *inputs, const rvg_tensor_desc *outputs)
+rvg_status request_graph(struct compilation *c, const rvg_graph *graph,
+                         const rvg_tensor_desc *inputs, const rvg_tensor_desc *outputs)
 {
     RVG_TRY(graph_clone(&c->context->allocator, graph, &c->graph));
     RVG_TRY(bind(c, inputs));
@@ -148,7 +147,7 @@ static rvg_status compile_graph(struct compilation *c, const rvg_graph *graph,
     if (c->executable)
         return RVG_OK;
     RVG_TRY(rvg_graph_partition(c->context, c->graph, &c->partitions));
-    return lower_all(c, c->partitions, c->partitions->state.graph, outputs);
+    return request_all(c, c->partitions, c->partitions->state.graph, outputs);
 }
 
 rvg_status rvg_graph_compile(rvg_context *context, const rvg_graph *graph,
@@ -158,17 +157,17 @@ rvg_status rvg_graph_compile(rvg_context *context, const rvg_graph *graph,
     struct compilation c;
 
     RVG_TRY(begin(&c, context, graph, program));
-    return end(&c, compile_graph(&c, graph, inputs, outputs), program);
+    return end(&c, request_graph(&c, graph, inputs, outputs), program);
 }
 
-static rvg_status compile_partitions(struct compilation *c, const rvg_partitions *partitions,
+static rvg_status request_partitions(struct compilation *c, const rvg_partitions *partitions,
                                      const rvg_tensor_desc *inputs, const rvg_tensor_desc *outputs)
 {
     if (!inputs)
-        return lower_all(c, partitions, partitions->state.graph, outputs);
+        return request_all(c, partitions, partitions->state.graph, outputs);
     RVG_TRY(graph_clone(&c->context->allocator, partitions->state.graph, &c->graph));
     RVG_TRY(bind(c, inputs));
-    return lower_all(c, partitions, c->graph, outputs);
+    return request_all(c, partitions, c->graph, outputs);
 }
 
 rvg_status rvg_partitions_compile(const rvg_partitions *partitions, const rvg_tensor_desc *inputs,
@@ -177,7 +176,7 @@ rvg_status rvg_partitions_compile(const rvg_partitions *partitions, const rvg_te
     struct compilation c;
 
     RVG_TRY(begin(&c, partitions ? partitions->context : NULL, partitions, program));
-    return end(&c, compile_partitions(&c, partitions, inputs, outputs), program);
+    return end(&c, request_partitions(&c, partitions, inputs, outputs), program);
 }
 
 /* A partition's own graph numbers tensors afresh. These are its index, its ports' real ids, and its
@@ -201,14 +200,13 @@ static rvg_status identify(struct compilation *c, const struct partition *partit
     return RVG_OK;
 }
 
-static rvg_status compile_partition(struct compilation *c, const rvg_partitions *partitions,
-                                    size_t index, const rvg_tensor_desc *inputs,
-                                    const rvg_tensor_desc *outputs)
+rvg_status request_partition(struct compilation *c, const rvg_partitions *partitions, size_t index,
+                             const rvg_tensor_desc *inputs, const rvg_tensor_desc *outputs)
 {
     if (index >= rvg_partitions_count(partitions))
         return RVG_FAIL(RVG_INVALID, "there is no partition %zu", index);
     const struct partition *partition = &partitions->state.partitions.items[index];
-    rvg_ids identity;
+    rvg_ids identity, *whole;
     rvg_id *ops;
 
     RVG_TRY(check_supported(partitions, index));
@@ -222,11 +220,12 @@ static rvg_status compile_partition(struct compilation *c, const rvg_partitions 
     RVG_TRY(NEW(&c->arena, ops, partition->live_ops.count));
     for (size_t i = 0; i < partition->live_ops.count; i++)
         ops[i] = i;
-    return lower_and_keep(c, partitions,
-                          &(struct lowering_request){c->context, c->context->target, c->graph,
-                                                     &(rvg_ids){ops, partition->live_ops.count}, 1,
-                                                     outputs, index, identity.items + 1,
-                                                     .tiles = &partition->tile});
+    RVG_TRY(NEW(&c->arena, whole, 1));
+    *whole = (rvg_ids){ops, partition->live_ops.count};
+    c->request = (struct lowering_request){
+        c->context,         c->context->target,       c->graph, whole, 1, outputs, index,
+        identity.items + 1, .tiles = &partition->tile};
+    return RVG_OK;
 }
 
 rvg_status rvg_partition_compile(const rvg_partitions *partitions, size_t index,
@@ -236,24 +235,5 @@ rvg_status rvg_partition_compile(const rvg_partitions *partitions, size_t index,
     struct compilation c;
 
     RVG_TRY(begin(&c, partitions ? partitions->context : NULL, partitions, program));
-    return end(&c, compile_partition(&c, partitions, index, inputs, outputs), program);
-}
-
-rvg_status divert_graph(const struct diversion *diversion, rvg_context *context,
-                        const rvg_graph *graph, const rvg_tensor_desc *inputs,
-                        const rvg_tensor_desc *outputs)
-{
-    struct compilation c = {context, arena_make(&context->allocator), .diversion = diversion};
-
-    return end(&c, compile_graph(&c, graph, inputs, outputs), NULL);
-}
-
-rvg_status divert_partition(const struct diversion *diversion, const rvg_partitions *partitions,
-                            size_t index, const rvg_tensor_desc *inputs,
-                            const rvg_tensor_desc *outputs)
-{
-    rvg_context *context = partitions->context;
-    struct compilation c = {context, arena_make(&context->allocator), .diversion = diversion};
-
-    return end(&c, compile_partition(&c, partitions, index, inputs, outputs), NULL);
+    return end(&c, request_partition(&c, partitions, index, inputs, outputs), program);
 }
