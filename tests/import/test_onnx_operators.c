@@ -184,4 +184,78 @@ CHECK_ALL(recurrent,
     "GRU x w r -> - h; output h f32[1,1,1] 0.6309636",
     "input x f32[1,2,1] 1; constant w f32[1,4,1] 0 0 0 1; constant r f32[1,4,1] 0; input n s32[1] 1;"
     "LSTM x w r - n -> y h c layout=1; output y f32[1,2,1,1] 0.1816997 0; output c f32[1,1,1] 0.3807971")
+
+/* Every score is 0, so a query gets the mean of the values that it sees. */
+#define UNIFORM "input q f32[1,1,2,1] 0; input k f32[1,1,2,1] 1; input v f32[1,1,2,1] 0 100;"
+
+CHECK_ALL(attention_hides_what_is_masked,
+    UNIFORM "Attention q k v -> y is_causal=1 softcap=2.; output y f32[1,1,2,1] 0 50",
+    UNIFORM "input m boolean[2,2] 1 0 1 0; Attention q k v m -> y softcap=2.; output y f32[1,1,2,1] 0",
+    UNIFORM "input m boolean[2,2] 1 1 0 0; Attention q k v m -> y; output y f32[1,1,2,1] 50 0",
+    UNIFORM "input m f32[2,2] 0 0 -inf; Attention q k v m -> y - - p qk_matmul_output_mode=3;"
+            "output y f32[1,1,2,1] 50 0; output p f32[1,1,2,2] 0.5 0.5 0 0",
+    UNIFORM "input padded f32[1,1,2,1] 0 nan; input m f32[2,2] 0 0 -inf; Attention padded k v m -> y;"
+            "output y f32[1,1,2,1] 50 0",
+    UNIFORM "input m f32[2] 0 -3; Attention k k v m -> - - - a softcap=2. qk_matmul_output_mode=1;"
+            "Attention k k v m -> - - - b softcap=2. qk_matmul_output_mode=2;"
+            "output a f32[1,1,2,2] 0.9242343; output b f32[1,1,2,2] 0.9242343 -2.075766 0.9242343 -2.075766")
+
+#define EMPTY_THEN_WHOLE "input x f32[1,2,1] 0; input n s32[2] 0 1; input first f32[1,2,1] 1;"
+
+CHECK_ALL(empty_sequences_end_in_zeros,
+    EMPTY_THEN_WHOLE "constant w f32[1,1,1] 1; RNN x w w - n first -> - h; output h f32[1,2,1] 0 0.7615942",
+    EMPTY_THEN_WHOLE "constant w f32[1,3,1] 0; GRU x w w - n first -> - h direction=reverse; output h f32[1,2,1] 0 0.5",
+    EMPTY_THEN_WHOLE "constant w f32[1,4,1] 0; LSTM x w w - n first first -> - h c;"
+                     "output h f32[1,2,1] 0 0.2310586; output c f32[1,2,1] 0 0.5")
+
+#define BYTES "input x s8[3] -128 -7 100; input minus s8[] -1;"
+
+CHECK_ALL(bytes_wrap,
+    BYTES "Abs x -> y; output y s8[3] -128 7 100",
+    BYTES "Neg x -> y; output y s8[3] -128 7 -100",
+    BYTES "Div x minus -> y; output y s8[3] -128 7 -100",
+    BYTES "Mod x minus -> y; output y s8[3] 0",
+    BYTES "PRelu x minus -> y; output y s8[3] -128 7 100",
+    BYTES "constant three s8[] 3; Pow x three -> y; output y s8[3] 0 -87 64",
+    "input x u8[3] 200 100 3; ReduceSum x -> y; output y u8[1] 47")
+
+/* Gives an operator f16 inputs, and its result `t` back as f32. */
+#define IN_F16(x, operator, y) "input wide f32" x "; Cast wide -> x to=10;" operator "; Cast t -> y to=1; output y f32" y
+
+/* Each has a scalar or an intermediate that f16 cannot hold. */
+CHECK_ALL(halves_round_once,
+    IN_F16("[1,4] 16384", "Gemm x x -> t transB=1 alpha=3.7252903e-9", "[1,1] 4"),
+    IN_F16("[1,1] 0.0009765625", "Gemm x x x -> t alpha=0. beta=131072.", "[1,1] 128"),
+    IN_F16("[4] 60000", "LpNormalization x -> t", "[4] 0.5"),
+    IN_F16("[1] -1", "input e f32[1] 2049; Pow x e -> t", "[1] -1"),
+    IN_F16("[1] -1", "input e s32[1] 2049; Pow x e -> t", "[1] -1"),
+    IN_F16("[1] 60000", "Mean x x x -> t", "[1] 60000"),
+    IN_F16("[4] 60000", "ReduceLogSum x -> t", "[1] 12.390625"),
+    IN_F16("[70000] 0", "ReduceLogSumExp x -> t", "[1] 11.15625"),
+    IN_F16("[1024] 0.0001220703125", "ReduceSumSquare x -> s; constant k f16[] 0x7800; Mul s k -> t", "[1] 0.5"),
+    IN_F16("[4] -60000 60000 60000 -60000", "constant a s64[] 0; CumSum x a -> t", "[4] -60000 0 60000 0"),
+    IN_F16("[1] -1", "Celu x -> t alpha=100000.", "[1] -1"),
+    IN_F16("[1] 1024", "Selu x -> t gamma=9.3132257e-10", "[1] 9.536743e-7; constant k f32[] 1048576; Mul y k -> z; output z f32[1] 1"),
+    IN_F16("[1] 0.30004883", "ThresholdedRelu x -> t alpha=0.3", "[1] 0.30004883"),
+    IN_F16("[1] 0.30004883", "Shrink x -> t lambd=0.3", "[1] 0.30004883"),
+    IN_F16("[1,1] 512", "constant k f16[1,1] 0x1400; Einsum x x k -> t equation=ij,jk,kl", "[1,1] 256"),
+    IN_F16("[2,1] -300 300", "constant one f16[1] 0x3c00; BatchNormalization x one one one one -> t m v training_mode=1", "[2,1] 0 2"),
+    IN_F16("[1,1,1,1] 512", "Attention x x x -> - - - t scale=1.4901161e-8", "[1,1,1,1] 0.00390625"),
+    IN_F16("[1,1,1] 512", "constant r f16[1,1,1] 0xe000; RNN x x r - - x -> - t", "[1,1,1] 0"))
+
+CHECK_ALL(edges_of_ranges,
+    "input x f32[2] -inf inf; constant zero f32[] 0; Clip x zero -> y; output y f32[2] 0 3.4028235e38",
+    "input x f32[3] -inf -0 4; constant e f32[] -0.5; Pow x e -> y; output y f32[3] 0 inf 0.5",
+    "input x f32[2] -1 1; constant e s64[] 16777217; Pow x e -> y; output y f32[2] -1 1",
+    "input x s32[1] 0; input e s64[1] 0x100000000; Pow x e -> y; output y s32[1] 0",
+    "input x f32[2] 448 -448; Cast x -> byte to=17; IsInf byte -> y; output y boolean[2] 0",
+    "input x f32[2] 1e-40 -3e-40; input s f32[] 1e-41; constant z s8[] 0; QuantizeLinear x s z -> y; output y s8[2] 10 -30",
+    "input x f32[1,1,1] 1; RNN x x x -> - y clip=0.; output y f32[1,1,1] 0")
+
+CHECK_ALL(no_operand_is_passed_over,
+    "input x s32[2] 5 9; constant s f32[] 0.5; constant z s32[] 3; DequantizeLinear x s z -> y; output y f32[2] 1 3",
+    "input x f32[1] 6; constant s f32[] 2; constant one f32[] 1; Cast one -> z to=17; QuantizeLinear x s z -> q;"
+    "Cast q -> a to=1; output a f32[1] 4; DequantizeLinear q s z -> b; output b f32[1] 6",
+    "input a f32[1,2] 1 2; input b f32[2,1] 10 100; Einsum a b -> y equation=ij,ij->; output y f32[] 330",
+    "input x f32[2] 1 3; LayerNormalization x x -> - mean stash_type=10; output mean f16[1] 0x4000")
 /* clang-format on */

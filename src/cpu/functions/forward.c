@@ -297,8 +297,12 @@ static expr_id power(struct expr *e, struct call c)
         return y == 3 ? expr_mul(e, product, c.x) : product;
     }
     if (y == 0.5f || y == -0.5f) {
-        expr_id root = expr_unary(e, EXPR_SQRT, c.x);
+        /* Unlike the square root, the power of -0 is 0, and that of -inf is inf. */
+        expr_id magnitude = expr_unary(e, EXPR_ABS, c.x);
+        expr_id is_lowest = expr_with(e, EXPR_EQUAL, c.x, -INFINITY);
+        expr_id root = expr_unary(e, EXPR_SQRT, expr_select(e, is_lowest, magnitude, c.x));
 
+        root = expr_unary(e, EXPR_ABS, root);
         return y > 0 ? root : reciprocal(e, (struct call){root});
     }
     return y == -1 ? reciprocal(e, c) : expr_pow(e, c.x, c.y);

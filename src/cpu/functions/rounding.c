@@ -48,10 +48,17 @@ static expr_id unscaled(struct expr *e, struct call c)
 {
     expr_id x = as_float(e, c.x), scale = as_float(e, c.y);
     float constant;
+    bool is_constant = expr_is_float(e, scale, &constant);
 
-    if (dtype_is_float(c.dtype) ||
-        (expr_is_float(e, scale, &constant) && is_power_of_two(constant)))
+    if (dtype_is_float(c.dtype) || (is_constant && is_power_of_two(constant)))
         return expr_divide(e, x, scale);
+    if (!is_constant || fabsf(constant) < FLT_MIN) { /* a subnormal's reciprocal may overflow */
+        expr_id is_tiny = expr_with(e, EXPR_LESS, expr_unary(e, EXPR_ABS, scale), FLT_MIN);
+        expr_id lift = expr_select(e, is_tiny, expr_float(e, 0x1p64f), expr_float(e, 1));
+
+        x = expr_mul(e, x, lift);
+        scale = expr_mul(e, scale, lift);
+    }
 
     expr_id inverse = expr_binary(e, EXPR_DIV, expr_float(e, 1), scale);
 

@@ -49,6 +49,7 @@ rvg_status infer_reduction(struct inference *inference)
     const rvg_attr *axes = op_attr(op, "axes");
     rvg_tensor_desc *result = inference->outputs;
 
+    allow_declared_float(inference);
     if (source->rank == RVG_UNKNOWN)
         return RVG_OK;
     op->facts.axes = 0;

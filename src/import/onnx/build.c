@@ -1,4 +1,5 @@
 /* Making values: constants, and ops of the graph. */
+#include <math.h>
 #include <string.h>
 
 #include "import/onnx/node.h"
@@ -53,10 +54,12 @@ struct value *onnx_iota(struct node *node, rvg_dtype dtype, int64_t count)
 struct value *onnx_scalar(struct node *node, const struct value *like, float number)
 {
     struct value *scalar = onnx_constant(node, RVG_F32, (struct ints){0});
+    bool is_filler = number == 0 || isinf(number); /* exact, and joined with tensors of the type */
+    bool stays_wide = node->rounds_once && onnx_is_half(like->desc.dtype) && !is_filler;
 
     if (scalar->data)
         onnx_store(scalar, 0, (struct number){.real = number});
-    return onnx_cast(node, scalar, like->desc.dtype);
+    return stays_wide ? scalar : onnx_cast(node, scalar, like->desc.dtype);
 }
 
 struct value *onnx_integer(struct node *node, const struct value *like, int64_t number)
@@ -74,7 +77,7 @@ rvg_status onnx_materialise(struct import *import, struct value *value)
                                   &value->id);
 }
 
-struct value *onnx_apply(struct node *node, struct op op)
+struct value *onnx_add_op(struct node *node, struct op op)
 {
     struct value *result = node->status == RVG_OK ? onnx_fold(node, &op) : &node->nothing;
 

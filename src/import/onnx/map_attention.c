@@ -6,7 +6,7 @@
 /* The axes of a tensor that is split into heads. */
 enum { BATCH, HEAD, TOKEN, CHANNEL, SPLIT_RANK };
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, NONPAD_LENGTHS };
-enum scores_stage { AFTER_SCALE, AFTER_MASK, AFTER_SOFTCAP, AFTER_SOFTMAX, STAGE_COUNT };
+enum scores_stage { AFTER_SCALE, AFTER_SOFTCAP, AFTER_MASK, AFTER_SOFTMAX, STAGE_COUNT };
 
 /* Gives [batch, head, token, channel], from that or from [batch, token, head * channel]. */
 static struct value *split_heads(struct node *node, struct value *x, const char *attribute)
@@ -81,6 +81,18 @@ static struct value *hide_future(struct node *node, struct value *scores)
     return hide_unless(node, APPLY(node, "GreaterEqual", row, column), scores);
 }
 
+/* A bias of -inf hides a score even if that is NaN or +inf, as those of padding may be. */
+static struct value *biased(struct node *node, struct value *scores, struct value *bias)
+{
+    bias = onnx_is_integer(bias->desc.dtype) ? onnx_cast(node, bias, RVG_F32) : bias;
+    bias = onnx_broadcast(node, bias, DIMS(scores->desc)); /* so that the comparison is fused too */
+
+    struct value *sum = APPLY(node, "Add", scores, bias);
+
+    return APPLY(node, "Select", APPLY(node, "Equal", bias, onnx_scalar(node, bias, -INFINITY)),
+                 bias, sum);
+}
+
 static struct value *masked(struct node *node, struct value *scores, int64_t key_heads,
                             int64_t sharing)
 {
@@ -95,8 +107,7 @@ static struct value *masked(struct node *node, struct value *scores, int64_t key
             mask = onnx_pad(node, mask, last, 0, missing,
                             onnx_scalar(node, mask, is_boolean ? 0 : -INFINITY));
         mask = grouped(node, mask, key_heads, sharing);
-        scores = is_boolean ? hide_unless(node, mask, scores)
-                            : APPLY(node, "Add", scores, onnx_cast(node, mask, scores->desc.dtype));
+        scores = is_boolean ? hide_unless(node, mask, scores) : biased(node, scores, mask);
     }
     return onnx_int(node, "is_causal", 0) ? hide_future(node, scores) : scores;
 }
@@ -111,6 +122,14 @@ static struct value *capped(struct node *node, struct value *scores)
     struct value *cap = onnx_scalar(node, scores, softcap);
 
     return APPLY(node, "Multiply", APPLY(node, "Tanh", APPLY(node, "Divide", scores, cap)), cap);
+}
+
+/* A query that sees no key gets weights of 0. */
+static struct value *weights_of(struct node *node, struct value *scores)
+{
+    return onnx_apply(
+        node, (struct op){"SoftMax", OPERANDS(scores),
+                          RVG_ATTRS(RVG_INT("axis", -1), RVG_STRING("mode", "inf_as_zero"))});
 }
 
 static struct value *ungrouped(struct node *node, struct value *x)
@@ -130,6 +149,7 @@ void onnx_map_attention(struct node *node)
     float scale = onnx_float(node, "scale", (float)(1 / sqrt((double)q->desc.dims[CHANNEL])));
     struct value *stages[STAGE_COUNT];
 
+    onnx_round_once(node);
     onnx_attribute(node, "softmax_precision"); /* it is computed in f32 */
     onnx_supports(node, !onnx_optional(node, NONPAD_LENGTHS), "nonpad_kv_seqlen");
     onnx_require(node, shown >= 0 && shown < STAGE_COUNT, "qk_matmul_output_mode is out of range");
@@ -145,17 +165,16 @@ void onnx_map_attention(struct node *node)
     stages[AFTER_SCALE] = APPLY(node, "Multiply", scores, onnx_scalar(node, scores, scale));
     if (node->status != RVG_OK)
         return;
-    stages[AFTER_MASK] = masked(node, stages[AFTER_SCALE], heads, sharing);
-    stages[AFTER_SOFTCAP] = capped(node, stages[AFTER_MASK]);
-    stages[AFTER_SOFTMAX] = onnx_apply(node, (struct op){"SoftMax", OPERANDS(stages[AFTER_SOFTCAP]),
-                                                         RVG_ATTRS(RVG_INT("axis", -1))});
+    stages[AFTER_SOFTCAP] = capped(node, stages[AFTER_SCALE]);
+    stages[AFTER_MASK] = masked(node, stages[AFTER_SOFTCAP], heads, sharing);
+    stages[AFTER_SOFTMAX] = weights_of(node, stages[AFTER_MASK]);
 
     struct value *y =
         APPLY(node, "MatMul", stages[AFTER_SOFTMAX], grouped(node, v, heads, sharing));
 
-    onnx_give(node, merge_heads(node, ungrouped(node, y)));
+    onnx_give(node, merge_heads(node, ungrouped(node, onnx_rounded(node, y))));
     onnx_give(node, k);
-    onnx_give(node, v);
+    onnx_give_as(node, v, v->desc.dtype);
     if (onnx_wants(node, 3))
         onnx_give(node, ungrouped(node, stages[shown]));
 }
@@ -181,6 +200,7 @@ void onnx_map_rotary_embedding(struct node *node)
     bool interleaved = onnx_int(node, "interleaved", 0);
     int64_t *dims = x->desc.dims, width = onnx_int(node, "rotary_embedding_dim", 0);
 
+    onnx_round_once(node);
     width = width ? width : dims[CHANNEL];
     onnx_require(node, width % 2 == 0, "it rotates an odd number of channels");
 
@@ -199,6 +219,10 @@ void onnx_map_rotary_embedding(struct node *node)
                  *a_sin = APPLY(node, "Multiply", a, sine);
     struct value *real = APPLY(node, "Subtract", a_cos, APPLY(node, "Multiply", b, sine));
     struct value *imaginary = APPLY(node, "Add", a_sin, APPLY(node, "Multiply", b, cosine));
+
+    real = onnx_rounded(node, real);
+    imaginary = onnx_rounded(node, imaginary);
+
     struct value *y = onnx_reshape(node, onnx_concat(node, real, imaginary, axis), DIMS(rotated));
 
     if (node->status == RVG_OK && width < dims[CHANNEL])

@@ -98,6 +98,8 @@ static struct term sum_all_but(struct node *node, struct term term, label_set ke
             append(node, &rest, term.labels[axis]);
         else
             axes |= 1U << axis;
+    if (axes)
+        onnx_round_once(node);
     rest.value = axes ? onnx_reduce(node, "ReduceSum", term.value, axes, false) : term.value;
     return rest;
 }
@@ -124,10 +126,28 @@ static struct value *as_matrices(struct node *node, const struct term *term, lab
     return onnx_reshape(node, x, (struct ints){dims, first + 2});
 }
 
+/* The labels of both terms along which neither is broadcast. Any other can be summed in each alone.
+ */
+static label_set paired_labels(const struct term *a, const struct term *b)
+{
+    label_set paired = 0;
+
+    for (int axis = 0; axis < a->rank; axis++) {
+        int label = a->labels[axis];
+
+        if (b->set & only(label) &&
+            (a->value->desc.dims[axis] == 1) == (b->value->desc.dims[axis_of(b, label)] == 1))
+            paired |= only(label);
+    }
+    return paired;
+}
+
 static struct term contract(struct node *node, struct term a, struct term b, label_set kept)
 {
-    a = sum_all_but(node, a, kept | b.set);
-    b = sum_all_but(node, b, kept | a.set);
+    label_set needed = kept | paired_labels(&a, &b);
+
+    a = sum_all_but(node, a, needed);
+    b = sum_all_but(node, b, needed);
 
     label_set shared = a.set & b.set, batch = shared & kept;
     struct value *left = as_matrices(node, &a, batch, a.set & ~shared);
@@ -172,6 +192,8 @@ void onnx_map_einsum(struct node *node)
         result = parse_term(node, text + 2, strlen(text + 2), seen & ELLIPSIS);
     if (!onnx_require(node, !(result.set & ~seen), "the result has a label that no input has"))
         return;
+    if (count > 2)
+        onnx_round_once(node);
     for (size_t i = 1; i < count; i++) {
         label_set kept = result.set;
 

@@ -1,4 +1,5 @@
 /* Arithmetic, casts and activations. */
+#include <float.h>
 #include <math.h>
 
 #include "import/onnx/mappings.h"
@@ -13,43 +14,6 @@ void onnx_map_directly(struct node *node)
     onnx_give(node, onnx_apply(node, (struct op){node->kind, inputs, count}));
 }
 
-/* ONNX's narrow integers truncate and wrap where the graph's round and saturate. */
-static struct value *wrapped(struct node *node, struct value *x, rvg_dtype dtype)
-{
-    int bits = rvg_dtype_bits(dtype);
-
-    if (onnx_is_integer(dtype) && bits <= 8 && x->desc.dtype != RVG_BOOLEAN &&
-        !onnx_is_integer(x->desc.dtype))
-        x = onnx_cast(node, x, RVG_S32);
-
-    bool narrows = onnx_is_integer(x->desc.dtype) && onnx_is_integer(dtype) &&
-                   (bits < rvg_dtype_bits(x->desc.dtype) || (bits <= 8 && dtype != x->desc.dtype));
-
-    if (!narrows)
-        return onnx_cast(node, x, dtype);
-    x = onnx_cast(node, x, x->desc.dtype == RVG_S64 ? RVG_S64 : RVG_S32);
-
-    struct value *half = onnx_integer(node, x, INT64_C(1) << (bits - 1));
-    bool is_signed = dtype != RVG_U8 && dtype != RVG_U4;
-
-    x = is_signed ? APPLY(node, "Add", x, half) : x;
-    x = APPLY(node, "BitwiseAnd", x, onnx_integer(node, x, (INT64_C(1) << bits) - 1));
-    return onnx_cast(node, is_signed ? APPLY(node, "Subtract", x, half) : x, dtype);
-}
-
-void onnx_map_arithmetic(struct node *node)
-{
-    struct value *a = onnx_input(node, 0), *b = onnx_input(node, 1);
-    rvg_dtype dtype = a->desc.dtype;
-
-    if (dtype != RVG_S8 && dtype != RVG_U8) {
-        onnx_map_directly(node);
-        return;
-    }
-    a = onnx_cast(node, a, RVG_S32);
-    onnx_give(node, wrapped(node, APPLY(node, node->kind, a, onnx_cast(node, b, RVG_S32)), dtype));
-}
-
 static struct value *combine_all(struct node *node)
 {
     struct value *total = onnx_input(node, 0);
@@ -61,11 +25,15 @@ static struct value *combine_all(struct node *node)
 
 void onnx_map_variadic(struct node *node)
 {
+    if (node->input_count > 2)
+        onnx_round_once(node);
     onnx_give(node, combine_all(node));
 }
 
 void onnx_map_mean(struct node *node)
 {
+    onnx_round_once(node);
+
     struct value *sum = combine_all(node);
 
     onnx_give(node, APPLY(node, "Divide", sum, onnx_scalar(node, sum, (float)node->input_count)));
@@ -99,7 +67,7 @@ static void cast_to(struct node *node, rvg_dtype dtype)
 {
     onnx_read_saturate(node, dtype);
     onnx_attribute(node, "round_mode"); /* of a type that is not supported */
-    onnx_give(node, wrapped(node, onnx_input(node, 0), dtype));
+    onnx_give(node, onnx_wrap(node, onnx_input(node, 0), dtype));
 }
 
 /* PyTorch casts to double before each IsInf, where f32 gives the same answer. */
@@ -126,23 +94,37 @@ static bool is_real_literal(const struct value *value)
            !isnan(onnx_load(value, 0).real);
 }
 
+static float largest_finite(rvg_dtype dtype)
+{
+    return dtype == RVG_F16 ? 0x1.ffcp15F : dtype == RVG_BF16 ? 0x1.fep127F : FLT_MAX;
+}
+
+static struct value *clamped(struct node *node, struct value *x, float min, float max)
+{
+    return onnx_apply(
+        node, (struct op){"Clamp", OPERANDS(x),
+                          RVG_ATTRS(RVG_FLOAT("min", fminf(min, max)), RVG_FLOAT("max", max))});
+}
+
+/* A bound that is left out is the type's last finite value. */
 void onnx_map_clip(struct node *node)
 {
     struct value *x = onnx_input(node, 0), *low = onnx_optional(node, 1);
     struct value *high = onnx_optional(node, 2);
-    float min = onnx_float(node, "min", -INFINITY), max = onnx_float(node, "max", INFINITY);
+    bool is_real = !onnx_is_integral(x->desc.dtype);
+    float last = largest_finite(node->opset < 11 ? RVG_F32 : x->desc.dtype);
+    float min = onnx_float(node, "min", -last), max = onnx_float(node, "max", last);
 
-    if (onnx_is_integral(x->desc.dtype) || (low && !is_real_literal(low)) ||
-        (high && !is_real_literal(high))) {
-        x = low ? APPLY(node, "Maximum", x, low) : x;
-        onnx_give(node, high ? APPLY(node, "Minimum", x, high) : x);
+    if (is_real && (!low || is_real_literal(low)) && (!high || is_real_literal(high))) {
+        onnx_give(node, clamped(node, x, low ? onnx_load(low, 0).real : min,
+                                high ? onnx_load(high, 0).real : max));
         return;
     }
-    min = low ? onnx_load(low, 0).real : min;
-    max = high ? onnx_load(high, 0).real : max;
-    onnx_give(node, onnx_apply(node, (struct op){"Clamp", OPERANDS(x),
-                                                 RVG_ATTRS(RVG_FLOAT("min", fminf(min, max)),
-                                                           RVG_FLOAT("max", max))}));
+    if (low || is_real)
+        x = APPLY(node, "Maximum", x, low ? low : onnx_scalar(node, x, min));
+    if (high || is_real)
+        x = APPLY(node, "Minimum", x, high ? high : onnx_scalar(node, x, max));
+    onnx_give(node, x);
 }
 
 static struct value *with_parameter(struct node *node, const char *kind, struct value *x,
@@ -160,17 +142,49 @@ static bool is_whole(const struct value *value)
     return whole || onnx_is_integral(value->desc.dtype);
 }
 
+/* In a type that holds both operands. */
+static struct value *integer_power(struct node *node, struct value *x, struct value *y)
+{
+    rvg_dtype wide = x->desc.dtype == RVG_S64 || y->desc.dtype == RVG_S64 ? RVG_S64 : RVG_S32;
+
+    onnx_supports(node, is_whole(y), "raising integers to floats that may not be whole");
+    return onnx_wrap(node, APPLY(node, "Power", onnx_cast(node, x, wide), onnx_cast(node, y, wide)),
+                     x->desc.dtype);
+}
+
+/* As a float, an integer past 2^24 is always even. So the sign is taken from the integer. */
+static struct value *whole_power(struct node *node, struct value *x, struct value *y)
+{
+    struct value *power = APPLY(node, "Power", x, onnx_cast(node, y, RVG_F32));
+    struct value *one = onnx_integer(node, y, 1);
+    struct value *is_odd = APPLY(node, "Equal", APPLY(node, "BitwiseAnd", y, one), one);
+    struct value *is_negative = APPLY(node, "Less", x, onnx_scalar(node, x, 0));
+
+    return APPLY(node, "Select", APPLY(node, "And", is_odd, is_negative),
+                 APPLY(node, "Negate", APPLY(node, "Abs", power)), power);
+}
+
+static bool is_exact_literal(const struct value *y)
+{
+    return is_real_literal(y) ||
+           (onnx_is_scalar_constant(y) && fabsf(onnx_load(y, 0).real) < 0x1p24F);
+}
+
 void onnx_map_pow(struct node *node)
 {
     struct value *x = onnx_input(node, 0), *y = onnx_input(node, 1);
-    rvg_dtype dtype = x->desc.dtype;
 
-    if (onnx_is_integral(dtype))
-        onnx_supports(node, is_whole(y), "raising integers to floats that may not be whole");
-    if (!onnx_is_integral(dtype) && onnx_is_scalar_constant(y) && y->desc.rank <= x->desc.rank)
+    if (onnx_is_integral(x->desc.dtype)) {
+        onnx_give(node, integer_power(node, x, y));
+    } else if (is_exact_literal(y) && y->desc.rank <= x->desc.rank) {
         onnx_give(node, with_parameter(node, "Pow", x, "beta", onnx_load(y, 0).real));
-    else
-        onnx_give(node, APPLY(node, "Power", x, onnx_cast(node, y, dtype)));
+    } else if (onnx_is_integral(y->desc.dtype)) {
+        onnx_round_once(node);
+        onnx_give(node, whole_power(node, x, y));
+    } else {
+        onnx_give(node,
+                  onnx_apply(node, (struct op){"Power", OPERANDS(x, y), .dtype = x->desc.dtype}));
+    }
 }
 
 void onnx_map_mod(struct node *node)
@@ -194,7 +208,8 @@ void onnx_map_mod(struct node *node)
 
 void onnx_map_is_inf(struct node *node)
 {
-    struct value *x = onnx_input(node, 0); /* nothing equals NaN */
+    /* An 8-bit float could not hold the infinities to compare with. Nothing equals NaN. */
+    struct value *x = onnx_cast(node, onnx_input(node, 0), RVG_F32);
     float low = onnx_int(node, "detect_negative", 1) ? -INFINITY : NAN;
     float high = onnx_int(node, "detect_positive", 1) ? INFINITY : NAN;
     struct value *is_low = APPLY(node, "Equal", x, onnx_scalar(node, x, low));
@@ -233,6 +248,8 @@ void onnx_map_swish(struct node *node)
 
 void onnx_map_selu(struct node *node)
 {
+    onnx_round_once(node);
+
     struct value *elu = with_alpha(node, "Elu", 1.67326319F);
 
     onnx_give(node, APPLY(node, "Multiply", elu,
@@ -241,6 +258,8 @@ void onnx_map_selu(struct node *node)
 
 void onnx_map_celu(struct node *node)
 {
+    onnx_round_once(node);
+
     struct value *x = onnx_input(node, 0);
     float alpha = onnx_float(node, "alpha", 1);
     struct value *scale = onnx_scalar(node, x, alpha);
@@ -269,6 +288,8 @@ void onnx_map_hard_sigmoid(struct node *node)
 
 void onnx_map_softsign(struct node *node)
 {
+    onnx_round_once(node);
+
     struct value *x = onnx_input(node, 0), *one = onnx_scalar(node, x, 1);
 
     onnx_give(node, APPLY(node, "Divide", x, APPLY(node, "Add", APPLY(node, "Abs", x), one)));
@@ -276,6 +297,8 @@ void onnx_map_softsign(struct node *node)
 
 void onnx_map_thresholded_relu(struct node *node)
 {
+    onnx_round_once(node);
+
     struct value *x = onnx_input(node, 0);
     struct value *passes =
         APPLY(node, "Greater", x, onnx_scalar(node, x, onnx_float(node, "alpha", 1)));
@@ -285,6 +308,8 @@ void onnx_map_thresholded_relu(struct node *node)
 
 void onnx_map_shrink(struct node *node)
 {
+    onnx_round_once(node);
+
     struct value *x = onnx_input(node, 0),
                  *bias = onnx_scalar(node, x, onnx_float(node, "bias", 0));
     float lambda = onnx_float(node, "lambd", 0.5F);

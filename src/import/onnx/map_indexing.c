@@ -233,6 +233,7 @@ void onnx_map_cum_sum(struct node *node)
 
     int axis = onnx_axis(node, axes.items[0], x->desc.rank);
 
+    onnx_round_once(node);
     if (exclusive && x->desc.dims[axis])
         x = shifted(node, x, axis, 1, backward);
     for (int64_t distance = 1; distance < x->desc.dims[axis]; distance *= 2)

@@ -13,6 +13,10 @@ void onnx_map_gemm(struct node *node)
     struct value *a = onnx_input(node, 0), *b = onnx_input(node, 1), *c = onnx_optional(node, 2);
     float alpha = onnx_float(node, "alpha", 1), beta = onnx_float(node, "beta", 1);
     bool transpose_a = onnx_int(node, "transA", 0), transpose_b = onnx_int(node, "transB", 0);
+
+    if (alpha != 1 || (c && beta != 0 && beta != 1))
+        onnx_round_once(node);
+
     struct value *addend = c && beta != 0 ? scaled(node, c, beta) : NULL;
     struct op product = {
         "MatMul", OPERANDS(a, b, alpha == 1 ? addend : NULL),
@@ -49,15 +53,14 @@ static void use_batch_statistics(struct node *node, struct value **inputs, struc
 {
     const unsigned axes = ~(1U << 1);
     float momentum = onnx_float(node, "momentum", 0.9F);
-    struct value *x = onnx_cast(node, inputs[0], RVG_F32);
+    struct value *x = inputs[0];
     struct value *mean = onnx_reduce(node, "ReduceMean", x, axes, true);
     struct value *squares = APPLY(node, "SquaredDifference", x, mean);
     struct value *current[] = {mean, onnx_reduce(node, "ReduceMean", squares, axes, true)};
 
     for (int i = 0; i < 2; i++) {
         struct value *old = inputs[MEAN + i];
-        struct value *own =
-            onnx_cast(node, onnx_reshape(node, current[i], INTS(-1)), old->desc.dtype);
+        struct value *own = onnx_reshape(node, current[i], INTS(-1));
 
         running[i] =
             APPLY(node, "Add", APPLY(node, "Multiply", old, onnx_scalar(node, old, momentum)),
@@ -73,36 +76,40 @@ void onnx_map_batch_norm(struct node *node)
     bool trains = onnx_int(node, "training_mode", 0);
     struct op norm = {
         "BatchNormInference", inputs, LENGTH(inputs),
-        RVG_ATTRS(RVG_FLOAT("epsilon", read_epsilon(node)), RVG_STRING("data_format", "NCX"))};
+        RVG_ATTRS(RVG_FLOAT("epsilon", read_epsilon(node)), RVG_STRING("data_format", "NCX")),
+        onnx_input(node, 0)->desc.dtype};
 
     for (size_t i = 0; i < LENGTH(inputs); i++)
         inputs[i] = onnx_input(node, i);
     onnx_attribute(node, "momentum");
     onnx_supports(node, onnx_int(node, "spatial", 1), "spatial=0");
     onnx_supports(node, trains || node->output_count == 1, "training mode before opset 14");
-    if (trains)
+    if (trains) {
+        onnx_round_once(node);
         use_batch_statistics(node, inputs, running);
+    }
     onnx_give(node, onnx_apply(node, norm));
     for (size_t i = 0; trains && i < LENGTH(running); i++)
-        onnx_give(node, running[i]);
+        onnx_give_as(node, running[i], onnx_input(node, MEAN + i)->desc.dtype);
 }
 
 /* Statistics are computed in f32, which is the default and no less than any other choice here. */
-static void read_stash_type(struct node *node)
+static rvg_dtype read_stash_type(struct node *node)
 {
-    rvg_dtype dtype;
+    rvg_dtype dtype = RVG_F32;
 
     if (node->status == RVG_OK)
         onnx_check(node, onnx_dtype(onnx_int(node, "stash_type", 1), &dtype));
+    return dtype;
 }
 
 static void give_statistics(struct node *node, struct value *x, int axis, float epsilon)
 {
-    x = onnx_cast(node, x, RVG_F32);
+    onnx_round_once(node);
 
     struct value *mean = onnx_reduce(node, "ReduceMean", x, ~0U << axis, true);
 
-    onnx_give(node, mean);
+    onnx_give_as(node, mean, read_stash_type(node));
     if (!onnx_wants(node, 2))
         return;
 
@@ -110,7 +117,8 @@ static void give_statistics(struct node *node, struct value *x, int axis, float 
     struct value *variance = onnx_reduce(node, "ReduceMean", squares, ~0U << axis, true);
 
     variance = APPLY(node, "Add", variance, onnx_scalar(node, variance, epsilon));
-    onnx_give(node, APPLY(node, "Reciprocal", APPLY(node, "Sqrt", variance)));
+    onnx_give_as(node, APPLY(node, "Reciprocal", APPLY(node, "Sqrt", variance)),
+                 read_stash_type(node));
 }
 
 void onnx_map_layer_norm(struct node *node)
@@ -135,10 +143,11 @@ void onnx_map_rms_norm(struct node *node)
     int axis = onnx_axis(node, onnx_int(node, "axis", -1), x->desc.rank);
     struct op norm = {
         "RMSNorm", OPERANDS(x, gamma),
-        RVG_ATTRS(RVG_INT("begin_norm_axis", axis), RVG_FLOAT("epsilon", read_epsilon(node)))};
+        RVG_ATTRS(RVG_INT("begin_norm_axis", axis), RVG_FLOAT("epsilon", read_epsilon(node))),
+        gamma->desc.dtype};
 
     read_stash_type(node);
-    onnx_give(node, onnx_cast(node, onnx_apply(node, norm), gamma->desc.dtype));
+    onnx_give(node, onnx_apply(node, norm));
 }
 
 static void give_group_norm(struct node *node, struct value *gamma, struct value *beta,

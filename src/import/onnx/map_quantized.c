@@ -64,14 +64,64 @@ static struct grid grid_at(struct node *node, size_t input, int64_t axis)
     return (struct grid){onnx_input(node, input), onnx_optional(node, input + 1), axis};
 }
 
+static bool is_all_zeros(const struct value *x)
+{
+    bool zeros = x->data;
+
+    for (size_t i = 0; zeros && i < rvg_desc_bytes(&x->desc); i++)
+        zeros = !((const uint8_t *)rvg_data_bytes(x->data))[i];
+    return zeros;
+}
+
+/* The graph's conversions have no zero points for these. Such a one is nearly always 0. */
+static bool lacks_zero_points(rvg_dtype dtype)
+{
+    return onnx_is_f8(dtype) || dtype == RVG_S32;
+}
+
 static struct grid linear_grid(struct node *node)
 {
     struct grid grid = grid_at(node, 1, onnx_int(node, "axis", 1));
 
     grid.block = onnx_int(node, "block_size", 0);
-    if (grid.zero && onnx_is_f8(grid.zero->desc.dtype))
-        grid.zero = NULL; /* it only gives the type, and must be 0 */
+    if (grid.zero && lacks_zero_points(grid.zero->desc.dtype) && is_all_zeros(grid.zero))
+        grid.zero = NULL;
     return grid;
+}
+
+/* A grid's scales or zero points in f32, shaped to broadcast over `x`. */
+static struct value *spread(struct node *node, struct value *values, const struct value *x,
+                            const struct grid *grid)
+{
+    int64_t column[RVG_MAX_RANK] = {rvg_desc_elements(&values->desc), 1, 1, 1, 1, 1, 1, 1};
+
+    values = onnx_cast(node, values, RVG_F32);
+    if (column[0] == 1)
+        return onnx_reshape(node, values, (struct ints){0});
+
+    int axis = onnx_axis(node, grid->axis, x->desc.rank);
+
+    if (!grid->block || !onnx_has_shape(node, x))
+        return onnx_reshape(node, values, (struct ints){column, x->desc.rank - axis});
+
+    struct value *places = onnx_iota(node, RVG_S64, x->desc.dims[axis]);
+
+    return onnx_gather(
+        node, values, APPLY(node, "Divide", places, onnx_integer(node, places, grid->block)), axis);
+}
+
+static struct value *dequantize_in_floats(struct node *node, struct value *x, struct grid grid)
+{
+    x = onnx_cast(node, x, RVG_F32);
+    if (grid.zero)
+        x = APPLY(node, "Subtract", x, spread(node, grid.zero, x, &grid));
+    return APPLY(node, "Multiply", x, spread(node, grid.scale, x, &grid));
+}
+
+static struct value *quantize_in_floats(struct node *node, struct value *x, struct grid grid)
+{
+    x = APPLY(node, "Divide", x, spread(node, grid.scale, x, &grid));
+    return APPLY(node, "Add", x, spread(node, grid.zero, x, &grid));
 }
 
 static rvg_dtype dtype_attribute(struct node *node, const char *name, rvg_dtype fallback)
@@ -104,20 +154,12 @@ void onnx_map_quantize(struct node *node)
 
     onnx_read_saturate(node, dtype);
     x = onnx_is_integral(x->desc.dtype) ? onnx_cast(node, x, RVG_F32) : x;
-    if ((precision == RVG_F16 || precision == RVG_BF16) && onnx_has_shape(node, grid.scale))
+    if (onnx_is_half(precision) && onnx_has_shape(node, grid.scale))
         x = divide_narrowly(node, x, &grid, precision);
-    onnx_give(node, convert(node, x, grid, dtype, true));
-}
-
-/* 32-bit integers, which are biases, have no zero point. */
-static struct value *scale_bias(struct node *node, struct value *bias, struct value *scale,
-                                int64_t axis)
-{
-    int64_t column[RVG_MAX_RANK] = {rvg_desc_elements(&scale->desc), 1, 1, 1, 1, 1, 1, 1};
-    int rank = column[0] == 1 ? 0 : bias->desc.rank - onnx_axis(node, axis, bias->desc.rank);
-
-    scale = onnx_reshape(node, onnx_cast(node, scale, RVG_F32), (struct ints){column, rank});
-    return APPLY(node, "Multiply", onnx_cast(node, bias, RVG_F32), scale);
+    if (grid.zero && onnx_is_f8(dtype))
+        onnx_give_as(node, quantize_in_floats(node, x, grid), dtype);
+    else
+        onnx_give(node, convert(node, x, grid, dtype, true));
 }
 
 void onnx_map_dequantize(struct node *node)
@@ -126,8 +168,8 @@ void onnx_map_dequantize(struct node *node)
     struct grid grid = linear_grid(node);
     rvg_dtype dtype = dtype_attribute(node, "output_dtype", grid.scale->desc.dtype);
 
-    if (x->desc.dtype == RVG_S32 && !grid.block)
-        onnx_give(node, onnx_cast(node, scale_bias(node, x, grid.scale, grid.axis), dtype));
+    if (x->desc.dtype == RVG_S32 || (grid.zero && onnx_is_f8(x->desc.dtype)))
+        onnx_give_as(node, dequantize_in_floats(node, x, grid), dtype);
     else
         onnx_give(node, convert(node, x, grid, dtype, false));
 }
@@ -171,10 +213,10 @@ void onnx_map_qlinear_conv(struct node *node)
     struct value *bias = onnx_optional(node, BIAS), *x = dequantized(node, SOURCE, 1);
 
     if (bias)
-        bias = scale_bias(
+        bias = dequantize_in_floats(
             node, bias,
-            APPLY(node, "Multiply", onnx_input(node, SOURCE_GRID), onnx_input(node, WEIGHTS_GRID)),
-            0);
+            (struct grid){APPLY(node, "Multiply", onnx_input(node, SOURCE_GRID),
+                                onnx_input(node, WEIGHTS_GRID))});
     give_requantized(
         node, onnx_convolve(node, "Convolution",
                             (struct value *[]){x, dequantized(node, WEIGHTS, 0), bias, NULL}));

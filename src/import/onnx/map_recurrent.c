@@ -1,6 +1,7 @@
 /* RNN, GRU and LSTM, unrolled. The input's share of a gate is one product for all time steps. A
  * step is then one product for each gate, with the cell's arithmetic as its post-ops, and all steps
  * share one primitive and one copy of the packed weights. */
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -14,6 +15,8 @@ enum { MAX_STEPS = 1 << 14, MAX_ACTIVATIONS = 3 };
 
 struct state {
     struct value *hidden, *cell;
+    struct value
+        *output; /* `hidden` in the operator's type; products with it keep narrow weights */
 };
 
 /* One direction. */
@@ -57,29 +60,31 @@ static struct value *activate(const struct layer *layer, int activation, struct 
 {
     rvg_attr bounds[] = {RVG_FLOAT("min", -layer->clip), RVG_FLOAT("max", layer->clip)};
 
-    if (layer->clip > 0)
+    if (layer->clip != INFINITY)
         x = onnx_apply(layer->node, (struct op){"Clamp", OPERANDS(x), bounds, LENGTH(bounds)});
     return APPLY(layer->node, layer->activations[activation], x);
 }
 
 static struct state rnn_step(const struct layer *layer, struct state before)
 {
-    return (struct state){activate(layer, 0, gate_sum(layer, 0, before.hidden))};
+    return (struct state){activate(layer, 0, gate_sum(layer, 0, before.output))};
 }
 
 static struct state gru_step(const struct layer *layer, struct state before)
 {
     struct node *node = layer->node;
-    struct value *update = activate(layer, 0, gate_sum(layer, UPDATE_GATE, before.hidden));
-    struct value *reset = activate(layer, 0, gate_sum(layer, RESET_GATE, before.hidden)), *sum;
+    struct value *update = activate(layer, 0, gate_sum(layer, UPDATE_GATE, before.output));
+    struct value *reset = activate(layer, 0, gate_sum(layer, RESET_GATE, before.output)), *sum;
 
     if (layer->resets_late) {
         struct value *input = input_now(layer, HIDDEN_GATE);
 
-        sum = product(node, before.hidden, layer->recurrent[HIDDEN_GATE], layer->late_bias);
+        sum = product(node, before.output, layer->recurrent[HIDDEN_GATE], layer->late_bias);
         sum = APPLY(node, "Add", APPLY(node, "Multiply", sum, reset), input);
     } else {
-        sum = gate_sum(layer, HIDDEN_GATE, APPLY(node, "Multiply", reset, before.hidden));
+        struct value *kept = APPLY(node, "Multiply", reset, before.hidden);
+
+        sum = gate_sum(layer, HIDDEN_GATE, onnx_rounded(node, kept));
     }
 
     struct value *candidate = activate(layer, 1, sum);
@@ -91,7 +96,7 @@ static struct state gru_step(const struct layer *layer, struct state before)
 static struct value *lstm_gate(const struct layer *layer, int gate, struct state state)
 {
     struct node *node = layer->node;
-    struct value *sum = gate_sum(layer, gate, state.hidden);
+    struct value *sum = gate_sum(layer, gate, state.output);
 
     if (layer->peepholes[gate])
         sum = APPLY(node, "Add", sum, APPLY(node, "Multiply", state.cell, layer->peepholes[gate]));
@@ -107,7 +112,8 @@ static struct state lstm_step(const struct layer *layer, struct state before)
     struct value *added = APPLY(node, "Multiply", lstm_gate(layer, CELL_GATE, before), input);
     struct value *cell = APPLY(node, "Add", added, kept);
     struct value *shown = APPLY(node, layer->activations[2], cell);
-    struct value *output = lstm_gate(layer, OUTPUT_GATE, (struct state){before.hidden, cell});
+    struct value *output =
+        lstm_gate(layer, OUTPUT_GATE, (struct state){before.hidden, cell, before.output});
 
     return (struct state){APPLY(node, "Multiply", output, shown), cell};
 }
@@ -181,26 +187,50 @@ static struct value *initial(const struct layer *layer, size_t input, int direct
                         dims);
 }
 
+/* For each sequence, whether it has more than `steps`; null if all are whole. */
+static struct value *is_longer_than(const struct layer *layer, int64_t steps)
+{
+    struct node *node = layer->node;
+    struct value *lengths = onnx_optional(node, LENGTHS);
+
+    return lengths ? APPLY(node, "Greater", onnx_reshape(node, lengths, INTS(layer->batch, 1)),
+                           onnx_integer(node, lengths, steps))
+                   : NULL;
+}
+
+static struct value *zero_unless(struct node *node, struct value *condition, struct value *x)
+{
+    return condition && x ? APPLY(node, "Select", condition, x, onnx_scalar(node, x, 0)) : x;
+}
+
+/* An empty sequence ends in zeros, as in ONNX Runtime, so it may as well start from them. */
+static struct state first_state(const struct layer *layer, const struct cell *cell, int direction)
+{
+    struct value *runs = is_longer_than(layer, 0);
+    struct value *hidden =
+        zero_unless(layer->node, runs, initial(layer, INITIAL_HIDDEN, direction));
+    struct value *memory =
+        cell->gates == MAX_GATES ? initial(layer, INITIAL_CELL, direction) : NULL;
+
+    return (struct state){hidden, zero_unless(layer->node, runs, memory),
+                          onnx_rounded(layer->node, hidden)};
+}
+
 /* A sequence that has ended keeps its state, and gives zeros. */
 static struct value *advance(const struct layer *layer, const struct cell *cell,
                              struct state *state)
 {
     struct node *node = layer->node;
     struct state before = *state, after = cell->step(layer, before);
-    struct value *lengths = onnx_optional(node, LENGTHS);
+    struct value *runs = is_longer_than(layer, layer->time);
 
     *state = after;
-    if (!lengths)
-        return after.hidden;
-    lengths = onnx_reshape(node, lengths, INTS(layer->batch, 1));
-
-    struct value *runs =
-        APPLY(node, "Greater", lengths, onnx_scalar(node, lengths, (float)layer->time));
-
-    state->hidden = APPLY(node, "Select", runs, after.hidden, before.hidden);
-    if (after.cell)
+    if (runs)
+        state->hidden = APPLY(node, "Select", runs, after.hidden, before.hidden);
+    if (runs && after.cell)
         state->cell = APPLY(node, "Select", runs, after.cell, before.cell);
-    return APPLY(node, "Select", runs, after.hidden, onnx_scalar(node, after.hidden, 0));
+    state->output = onnx_rounded(node, state->hidden);
+    return zero_unless(node, runs, state->output);
 }
 
 static struct value *stacked(struct node *node, struct value *const *parts, struct ints dims)
@@ -216,7 +246,7 @@ static void give_results(const struct layer *layer, int directions, struct value
 {
     struct node *node = layer->node;
     struct value *y = NULL,
-                 *states[][2] = {{last[0].hidden, last[1].hidden}, {last[0].cell, last[1].cell}};
+                 *states[][2] = {{last[0].output, last[1].output}, {last[0].cell, last[1].cell}};
 
     if (onnx_wants(node, 0))
         y = stacked(node, outputs, INTS(layer->steps, directions, layer->batch, layer->width));
@@ -241,10 +271,11 @@ static void unroll(struct node *node, const struct cell *cell, bool resets_late)
                           x->desc.dims[0],
                           x->desc.dims[1],
                           r->desc.dims[2],
-                          .clip = onnx_float(node, "clip", 0),
+                          .clip = onnx_float(node, "clip", INFINITY),
                           .resets_late = resets_late};
     struct state states[2] = {0};
 
+    onnx_round_once(node);
     onnx_has_shape(node, x);
     onnx_has_shape(node, r);
     onnx_require(node,
@@ -263,8 +294,7 @@ static void unroll(struct node *node, const struct cell *cell, bool resets_late)
 
     for (int d = 0; d < directions && node->status == RVG_OK; d++) {
         prepare_gates(&layer, cell, rows, d);
-        states[d].hidden = initial(&layer, INITIAL_HIDDEN, d);
-        states[d].cell = cell->gates == MAX_GATES ? initial(&layer, INITIAL_CELL, d) : NULL;
+        states[d] = first_state(&layer, cell, d);
         for (int64_t i = 0; i < layer.steps && node->status == RVG_OK; i++) {
             layer.time = d == 1 || direction == REVERSE ? layer.steps - 1 - i : i;
             outputs[layer.time * directions + d] = advance(&layer, cell, &states[d]);

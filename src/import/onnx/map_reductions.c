@@ -74,6 +74,8 @@ void onnx_map_reduce(struct node *node)
 
 void onnx_map_reduce_sum_square(struct node *node)
 {
+    onnx_round_once(node);
+
     struct value *x = onnx_input(node, 0);
 
     onnx_give(node, reduce(node, APPLY(node, "Multiply", x, x)));
@@ -81,11 +83,14 @@ void onnx_map_reduce_sum_square(struct node *node)
 
 void onnx_map_reduce_log_sum(struct node *node)
 {
+    onnx_round_once(node);
     onnx_give(node, APPLY(node, "Log", reduce(node, onnx_input(node, 0))));
 }
 
 void onnx_map_reduce_log_sum_exp(struct node *node)
 {
+    onnx_round_once(node);
+
     struct value *x = onnx_input(node, 0);
     unsigned axes = read_axes(node, x->desc.rank);
     bool keep_dims = onnx_int(node, "keepdims", 1);
@@ -109,6 +114,8 @@ void onnx_map_reduce_log_sum_exp(struct node *node)
 
 void onnx_map_lp_normalization(struct node *node)
 {
+    onnx_round_once(node);
+
     struct value *x = onnx_input(node, 0), *zero = onnx_scalar(node, x, 0);
     int axis = onnx_axis(node, onnx_int(node, "axis", -1), x->desc.rank);
     int64_t p = onnx_int(node, "p", 2);

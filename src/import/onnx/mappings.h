@@ -5,11 +5,11 @@
 #include "import/onnx/node.h"
 
 /* map_elementwise.c */
-onnx_mapping onnx_map_directly, onnx_map_arithmetic, onnx_map_variadic, onnx_map_mean,
-    onnx_map_identity, onnx_map_dropout, onnx_map_cast, onnx_map_cast_like, onnx_map_clip,
-    onnx_map_pow, onnx_map_mod, onnx_map_is_inf, onnx_map_gelu, onnx_map_elu, onnx_map_celu,
-    onnx_map_selu, onnx_map_leaky_relu, onnx_map_prelu, onnx_map_hard_sigmoid, onnx_map_swish,
-    onnx_map_softsign, onnx_map_thresholded_relu, onnx_map_shrink;
+onnx_mapping onnx_map_directly, onnx_map_variadic, onnx_map_mean, onnx_map_identity,
+    onnx_map_dropout, onnx_map_cast, onnx_map_cast_like, onnx_map_clip, onnx_map_pow, onnx_map_mod,
+    onnx_map_is_inf, onnx_map_gelu, onnx_map_elu, onnx_map_celu, onnx_map_selu, onnx_map_leaky_relu,
+    onnx_map_prelu, onnx_map_hard_sigmoid, onnx_map_swish, onnx_map_softsign,
+    onnx_map_thresholded_relu, onnx_map_shrink;
 
 /* Conversions to 8-bit floats always saturate. */
 void onnx_read_saturate(struct node *node, rvg_dtype dtype);

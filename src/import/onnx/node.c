@@ -71,11 +71,21 @@ bool onnx_wants(const struct node *node, size_t output)
            node->source->outputs[output]->used;
 }
 
-void onnx_give(struct node *node, struct value *value)
+static void set_output(struct node *node, struct value *value)
 {
     if (onnx_wants(node, node->outputs_given))
         node->import->values[node->source->outputs[node->outputs_given]->index] = value;
     node->outputs_given++;
+}
+
+void onnx_give(struct node *node, struct value *value)
+{
+    set_output(node, onnx_wants(node, node->outputs_given) ? onnx_rounded(node, value) : NULL);
+}
+
+void onnx_give_as(struct node *node, struct value *value, rvg_dtype dtype)
+{
+    set_output(node, onnx_wants(node, node->outputs_given) ? onnx_cast(node, value, dtype) : NULL);
 }
 
 const Onnx__AttributeProto *onnx_attribute(struct node *node, const char *name)

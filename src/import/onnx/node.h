@@ -30,6 +30,7 @@ struct node {
     int64_t opset;
     size_t input_count, output_count, outputs_given;
     uint64_t attributes_read;
+    bool rounds_once;
     rvg_status status;
     struct value nothing;
 };
@@ -75,8 +76,9 @@ void *onnx_allocate(struct node *node, size_t count, size_t size);
 struct value *onnx_input(struct node *node, size_t index);
 struct value *onnx_optional(struct node *node, size_t index); /* null if it is left out */
 
-/* Sets the next output. */
+/* Sets the next output. The second takes a type other than the one that onnx_round_once implies. */
 void onnx_give(struct node *node, struct value *value);
+void onnx_give_as(struct node *node, struct value *value, rvg_dtype dtype);
 bool onnx_wants(const struct node *node, size_t output);
 
 const Onnx__AttributeProto *onnx_attribute(struct node *node, const char *name);
@@ -110,16 +112,15 @@ struct op {
     size_t input_count;
     const rvg_attr *attrs;
     size_t attr_count;
-    rvg_dtype dtype; /* of a conversion's result */
+    rvg_dtype dtype; /* of the result, where it does not follow from the inputs */
 };
 
 #define OPERANDS(...)                          \
     .inputs = (struct value *[]){__VA_ARGS__}, \
     .input_count = sizeof((struct value *[]){__VA_ARGS__}) / sizeof(struct value *)
 
-/* Adds the op to the graph, or folds it. */
-struct value *onnx_apply(struct node *node, struct op op);
-#define APPLY(node, kind, ...) onnx_apply(node, (struct op){kind, OPERANDS(__VA_ARGS__)})
+/* Adds the op to the graph as it is, or folds it. Mappings use onnx_apply. */
+struct value *onnx_add_op(struct node *node, struct op op);
 
 rvg_status onnx_materialise(struct import *import, struct value *value);
 struct value *onnx_value(struct node *node, const rvg_tensor_desc *desc, rvg_data *data);
@@ -147,6 +148,25 @@ struct value *onnx_pad(struct node *node, struct value *x, int axis, int64_t bef
 
 /* The product of the dimensions from `first` to below `end`, or RVG_UNKNOWN. */
 int64_t onnx_extent(const struct value *value, int first, int end);
+
+/* arithmetic.c: ONNX's meaning of ops on narrow types. */
+
+/* Applies a graph op. Arithmetic on bytes wraps. */
+struct value *onnx_apply(struct node *node, struct op op);
+#define APPLY(node, kind, ...) onnx_apply(node, (struct op){kind, OPERANDS(__VA_ARGS__)})
+
+/* Casts as ONNX does: to an integer it truncates and wraps, where onnx_cast rounds and saturates.
+ */
+struct value *onnx_wrap(struct node *node, struct value *x, rvg_dtype dtype);
+
+bool onnx_is_half(rvg_dtype dtype); /* f16 or bf16 */
+
+/* Begins a formula of several ops. From here on its scalars and intermediates are f32 where they
+ * would be f16 or bf16, and onnx_give rounds its results to the type of the node's first input. */
+void onnx_round_once(struct node *node);
+
+/* That rounding, for a part of a result that will only be moved. */
+struct value *onnx_rounded(struct node *node, struct value *x);
 
 /* fold.c: exact evaluation of shape arithmetic. */
 

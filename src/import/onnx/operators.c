@@ -16,7 +16,7 @@ enum { OLDEST_OPSET = 7, NEWEST_OPSET = 25, NAME_BYTES = 128 };
 /* In strcmp's order. A domain other than the default one stands before the name. */
 static const struct onnx_operator operators[] = {
     {"Abs", 1, onnx_map_directly, "Abs"},
-    {"Add", 2, onnx_map_arithmetic, "Add"},
+    {"Add", 2, onnx_map_directly, "Add"},
     {"And", 2, onnx_map_directly, "And"},
     {"ArgMax", 1, onnx_map_arg_extreme, "ReduceMax"},
     {"ArgMin", 1, onnx_map_arg_extreme, "ReduceMin"},
@@ -85,7 +85,7 @@ static const struct onnx_operator operators[] = {
     {"Min", ANY, onnx_map_variadic, "Minimum"},
     {"Mish", 1, onnx_map_directly, "Mish"},
     {"Mod", 2, onnx_map_mod},
-    {"Mul", 2, onnx_map_arithmetic, "Multiply"},
+    {"Mul", 2, onnx_map_directly, "Multiply"},
     {"Neg", 1, onnx_map_directly, "Negate"},
     {"Not", 1, onnx_map_directly, "Not"},
     {"Or", 2, onnx_map_directly, "Or"},
@@ -131,7 +131,7 @@ static const struct onnx_operator operators[] = {
     {"Split", 2, onnx_map_split, .parameters = INPUT(1)},
     {"Sqrt", 1, onnx_map_directly, "Sqrt"},
     {"Squeeze", 2, onnx_map_squeeze, .parameters = INPUT(1)},
-    {"Sub", 2, onnx_map_arithmetic, "Subtract"},
+    {"Sub", 2, onnx_map_directly, "Subtract"},
     {"Sum", ANY, onnx_map_variadic, "Add"},
     {"Swish", 1, onnx_map_swish, "SiLU"},
     {"Tanh", 1, onnx_map_directly, "Tanh"},
