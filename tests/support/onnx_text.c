@@ -288,7 +288,8 @@ static void compare(const char *text, const rvg_port *port, const void *got,
     for (int64_t i = 0; i < rvg_desc_elements(&wanted->desc); i++) {
         float x = ((const float *)got)[i], y = ((const float *)wanted->data)[i];
 
-        ASSERT(x == y || (isnan(x) && isnan(y)) || fabsf(x - y) <= 1e-5F * fmaxf(1, fabsf(x)),
+        ASSERT(x == y || (isnan(x) && isnan(y)) ||
+                   fabsf(x - y) <= 1e-5F * fmaxf(1, fminf(fabsf(x), fabsf(y))),
                "%s[%d] is %.7g, not %.7g, in: %s", port->name, (int)i, x, y, text);
     }
 }
