@@ -84,6 +84,7 @@ static struct grid linear_grid(struct node *node)
     struct grid grid = grid_at(node, 1, onnx_int(node, "axis", 1));
 
     grid.block = onnx_int(node, "block_size", 0);
+    onnx_require(node, grid.block >= 0, "block_size is %" PRId64, grid.block);
     if (grid.zero && lacks_zero_points(grid.zero->desc.dtype) && is_all_zeros(grid.zero))
         grid.zero = NULL;
     return grid;
