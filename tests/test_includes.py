@@ -19,6 +19,8 @@ BELOW = {
     "import": set(),
     "cli": set(),
 }
+# Plumbing that is built on the public API alone. The importers, the program and the integrations may include it too.
+PLUMBING = [ROOT / "src/base" / name for name in ("arena.h", "util.h")]
 C_LIBRARY = {"stdbool.h", "stddef.h", "stdint.h", "stdio.h"}
 
 
@@ -31,8 +33,8 @@ def includes(folder):
                 yield file, name, next((place.resolve() for place in places if place.exists()), None)
 
 
-def trespasses(folder, below):
-    allowed = [folder, ROOT / "include", *(ROOT / "src" / layer for layer in below)]
+def trespasses(folder, below, plumbing=()):
+    allowed = [folder, ROOT / "include", *(ROOT / "src" / layer for layer in below), *plumbing]
     return [
         f"{file.relative_to(ROOT)} includes {name}"
         for file, name, found in includes(folder)
@@ -42,12 +44,17 @@ def trespasses(folder, below):
 
 @pytest.mark.parametrize("layer", [path.name for path in (ROOT / "src").iterdir() if path.is_dir()])
 def test_a_layer_includes_only_those_below_it(layer):
-    assert trespasses(ROOT / "src" / layer, BELOW[layer]) == []
+    assert trespasses(ROOT / "src" / layer, BELOW[layer], PLUMBING) == []
 
 
 @pytest.mark.parametrize("folder", ["examples", "integrations"])
 def test_clients_include_only_the_public_api(folder):
     assert trespasses(ROOT / folder, []) == []
+
+
+def test_the_plumbing_includes_only_the_public_api():
+    found = {place for file, _, place in includes(ROOT / "src/base") if file in PLUMBING and place}
+    assert found and all(place.is_relative_to(ROOT / "include") for place in found)
 
 
 def test_the_public_api_includes_only_itself_and_the_c_library():

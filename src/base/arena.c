@@ -32,6 +32,11 @@ struct arena_block {
     alignas(max_align_t) char memory[];
 };
 
+struct arena_reference {
+    struct arena_reference *older;
+    rvg_data *data;
+};
+
 struct arena arena_make(const rvg_allocator *allocator)
 {
     return (struct arena){.allocator = allocator_copy(allocator)};
@@ -42,6 +47,8 @@ void arena_free(struct arena *arena)
     struct arena freed = *arena;
 
     *arena = arena_make(&freed.allocator);
+    for (; freed.references; freed.references = freed.references->older)
+        rvg_data_release(freed.references->data);
     while (freed.newest) {
         struct arena_block *block = freed.newest;
 
@@ -116,6 +123,24 @@ char *arena_printf(struct arena *arena, const char *format, ...)
         va_end(arguments);
     }
     return text;
+}
+
+rvg_status arena_hold(struct arena *arena, rvg_data *data)
+{
+    struct arena_reference held = {arena->references, data};
+    struct arena_reference *reference = arena_copy(arena, &held, 1, sizeof held);
+
+    if (reference)
+        arena->references = reference;
+    else
+        rvg_data_release(data);
+    return ALLOCATED(reference);
+}
+
+rvg_status arena_data(struct arena *arena, const void *source, size_t bytes, rvg_data **data)
+{
+    RVG_TRY(rvg_data_create(&arena->allocator, source, bytes, data));
+    return arena_hold(arena, *data);
 }
 
 rvg_status vec_grow(struct arena *arena, void *items_pointer, size_t *capacity, size_t size)

@@ -1,12 +1,15 @@
-/* Memory that is freed all at once, and arrays that grow in it. */
+/* Memory that is freed all at once, and arrays that grow in it. It is built on the public API
+ * alone, so that importers and integrations can use it too. */
 #ifndef BASE_ARENA_H
 #define BASE_ARENA_H
 
 #include <graph/memory.h>
 
+/* All zeros is an empty one, on the C library's heap. */
 struct arena {
     rvg_allocator allocator;
     struct arena_block *newest;
+    struct arena_reference *references;
     size_t bytes; /* taken from the allocator */
 };
 
@@ -19,6 +22,12 @@ void arena_free(struct arena *arena);
 void *arena_allocate(struct arena *arena, size_t count, size_t size);
 void *arena_copy(struct arena *arena, const void *source, size_t count, size_t size);
 char *arena_printf(struct arena *arena, const char *format, ...) RVG_PRINTF(2);
+
+/* As rvg_data_create, but the reference is the arena's, which releases it when it is freed. */
+rvg_status arena_data(struct arena *arena, const void *source, size_t bytes, rvg_data **data);
+
+/* Passes the caller's reference to the arena. A failure releases it. */
+rvg_status arena_hold(struct arena *arena, rvg_data *data);
 
 /* The status of an allocation: RVG_TRY(ALLOCATED(name = arena_printf(...))). */
 #define ALLOCATED(pointer) ((pointer) ? RVG_OK : RVG_OUT_OF_MEMORY)

@@ -26,20 +26,17 @@ static rvg_status check_model_size(size_t bytes)
 
 static rvg_status read_model(rvg_model *model, const char *path, struct file_bytes file)
 {
-    char *copy;
-
-    RVG_TRY(POOL_NEW(&model->pool, copy, strlen(path) + 1));
-    model->path = memcpy(copy, path, strlen(path) + 1);
+    RVG_TRY(ALLOCATED(model->path = arena_printf(&model->arena, "%s", path)));
     return (is_json(path, file) ? read_json_model : read_onnx_model)(model, file);
 }
 
 static rvg_status open_model(const rvg_allocator *allocator, const char *path,
                              struct file_bytes file, struct data_source external, rvg_model **model)
 {
-    struct pool pool = {allocator ? *allocator : (rvg_allocator){0}};
+    struct arena arena = arena_make(allocator);
 
-    RVG_TRY(POOL_NEW(&pool, *model, 1));
-    **model = (rvg_model){pool, .external = external};
+    RVG_TRY(NEW(&arena, *model, 1));
+    **model = (rvg_model){arena, .external = external};
     rvg_status status = read_model(*model, path, file);
 
     if (status != RVG_OK) {
@@ -99,7 +96,7 @@ rvg_status rvg_model_open_memory(const rvg_allocator *allocator, const char *nam
 void rvg_model_close(rvg_model *model)
 {
     if (model)
-        pool_free(&model->pool);
+        arena_free(&model->arena);
 }
 
 const char *rvg_model_data_file(const rvg_model *model, size_t index)
@@ -143,12 +140,12 @@ struct given {
     const rvg_tensor *tensors;
 };
 
-static rvg_status build(const rvg_model *model, struct given given, struct pool *pool,
+static rvg_status build(const rvg_model *model, struct given given, struct arena *arena,
                         rvg_graph *graph)
 {
     rvg_tensor *inputs;
 
-    RVG_TRY(POOL_NEW(pool, inputs, model->input_count));
+    RVG_TRY(NEW(arena, inputs, model->input_count));
     for (size_t i = 0; i < model->input_count; i++) {
         const struct model_input *declared = &model->inputs[i];
 
@@ -166,11 +163,11 @@ static rvg_status make_graph(const rvg_model *model, struct given given, rvg_gra
 {
     if (!model || !graph)
         return RVG_FAIL(RVG_INVALID, "building a model's graph: a null pointer was passed");
-    RVG_TRY(rvg_graph_create(&model->pool.allocator, graph));
-    struct pool pool = {model->pool.allocator};
-    rvg_status status = build(model, given, &pool, *graph);
+    RVG_TRY(rvg_graph_create(&model->arena.allocator, graph));
+    struct arena arena = {model->arena.allocator};
+    rvg_status status = build(model, given, &arena, *graph);
 
-    pool_free(&pool);
+    arena_free(&arena);
     if (status != RVG_OK) {
         rvg_locate_error("%s", model->path);
         rvg_graph_destroy(*graph);

@@ -5,8 +5,8 @@
 #include <graph/file.h>
 #include <graph/model.h>
 
+#include "base/arena.h"
 #include "import/file_bytes.h"
-#include "import/pool.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
@@ -26,7 +26,7 @@ struct data_files {
 };
 
 struct rvg_model {
-    struct pool pool;
+    struct arena arena;
     const char *path;
     struct data_source {
         rvg_data_finder *find; /* null for a file, whose external data lies beside it */

@@ -30,8 +30,8 @@ struct dump_op {
     enum { UNSEEN, WAITING, ORDERED } state;
 };
 
-/* Reads an op, whose ports take the next places of `*ports`. All that is kept lies in the pool. */
-rvg_status read_dump_op(struct pool *pool, const struct json *json, struct dump_port **ports,
+/* Reads an op, whose ports take the next places of `*ports`. All that is kept lies in the arena. */
+rvg_status read_dump_op(struct arena *arena, const struct json *json, struct dump_port **ports,
                         struct dump_op *op);
 
 /* Adds the op that `desc` describes in full, or ops with the meaning that oneDNN gives it. */

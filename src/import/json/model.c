@@ -28,7 +28,7 @@ static bool is_output(const struct dump_port *port)
            (port->tensor->is_ended || !port->tensor->is_computed_with);
 }
 
-static rvg_status read_ops(struct pool *pool, const struct json *root, struct dump *dump)
+static rvg_status read_ops(struct arena *arena, const struct json *root, struct dump *dump)
 {
     const struct json *ops, *list;
 
@@ -37,12 +37,12 @@ static rvg_status read_ops(struct pool *pool, const struct json *root, struct du
     for (int side = 0; side < 2; side++)
         if ((list = json_find(op, side ? "outputs" : "inputs")))
             dump->port_count += list->count;
-    RVG_TRY(POOL_NEW(pool, dump->ops, ops->count));
-    RVG_TRY(POOL_NEW(pool, dump->ports, dump->port_count));
+    RVG_TRY(NEW(arena, dump->ops, ops->count));
+    RVG_TRY(NEW(arena, dump->ports, dump->port_count));
     struct dump_port *next_port = dump->ports;
 
     FOR_EACH_JSON(op, ops)
-    RVG_TRY(read_dump_op(pool, op, &next_port, &dump->ops[dump->op_count++]));
+    RVG_TRY(read_dump_op(arena, op, &next_port, &dump->ops[dump->op_count++]));
     return dump->op_count ? RVG_OK : JSON_FAIL(ops, "the graph has no ops");
 }
 
@@ -69,18 +69,18 @@ static rvg_status attach_port(struct dump_port *port, struct dump_tensor *tensor
     return RVG_OK;
 }
 
-static rvg_status find_tensors(struct pool *pool, struct pool *scratch, struct dump *dump)
+static rvg_status find_tensors(struct arena *arena, struct arena *scratch, struct dump *dump)
 {
     struct dump_tensor *tensor = NULL;
     struct dump_port **sorted;
 
-    RVG_TRY(POOL_NEW(scratch, sorted, dump->port_count));
+    RVG_TRY(NEW(scratch, sorted, dump->port_count));
     for (size_t i = 0; i < dump->port_count; i++)
         sorted[i] = &dump->ports[i];
     qsort(sorted, dump->port_count, sizeof(struct dump_port *), compare_ports);
     for (size_t i = 0; i < dump->port_count; i++) {
         if (i == 0 || sorted[i]->id != sorted[i - 1]->id) {
-            RVG_TRY(POOL_NEW(pool, tensor, 1));
+            RVG_TRY(NEW(arena, tensor, 1));
             *tensor = (struct dump_tensor){.index = dump->tensor_count++};
         }
         RVG_TRY(attach_port(sorted[i], tensor));
@@ -112,17 +112,18 @@ static rvg_status order_from(struct dump_op *op, struct dump_op ***next)
 }
 
 /* Only the graph's outputs keep their strides. The compiler lays out the rest. */
-static rvg_status add_op(struct pool *pool, const struct dump_op *op, rvg_id *ids, rvg_graph *graph)
+static rvg_status add_op(struct arena *arena, const struct dump_op *op, rvg_id *ids,
+                         rvg_graph *graph)
 {
     rvg_op_desc desc = op->desc;
     rvg_id *inputs, *outputs;
     rvg_tensor_desc *descs;
     const char **names;
 
-    RVG_TRY(POOL_NEW(pool, inputs, desc.input_count));
-    RVG_TRY(POOL_NEW(pool, outputs, desc.output_count + 1));
-    RVG_TRY(POOL_NEW(pool, descs, desc.output_count));
-    RVG_TRY(POOL_NEW(pool, names, desc.output_count));
+    RVG_TRY(NEW(arena, inputs, desc.input_count));
+    RVG_TRY(NEW(arena, outputs, desc.output_count + 1));
+    RVG_TRY(NEW(arena, descs, desc.output_count));
+    RVG_TRY(NEW(arena, names, desc.output_count));
     for (size_t i = 0; i < desc.input_count; i++)
         inputs[i] = ids[op->inputs[i].tensor->index];
     for (size_t i = 0; i < desc.output_count; i++) {
@@ -139,20 +140,20 @@ static rvg_status add_op(struct pool *pool, const struct dump_op *op, rvg_id *id
     return RVG_OK;
 }
 
-static rvg_status add_all(struct pool *pool, const struct dump *dump, const rvg_tensor *inputs,
+static rvg_status add_all(struct arena *arena, const struct dump *dump, const rvg_tensor *inputs,
                           rvg_graph *graph)
 {
     const struct dump_port *end = dump->ports + dump->port_count;
     rvg_id *ids;
 
-    RVG_TRY(POOL_NEW(pool, ids, dump->tensor_count));
+    RVG_TRY(NEW(arena, ids, dump->tensor_count));
     for (const struct dump_port *port = dump->ports; port < end; port++)
         if (is_input(port))
             RVG_TRY(
                 rvg_graph_add_input(graph, port->name, &inputs++->desc, &ids[port->tensor->index]));
     for (size_t i = 0; i < dump->op_count; i++)
         if (!is_end(dump->order[i]))
-            RVG_TRY_AT(add_op(pool, dump->order[i], ids, graph), "line %u", dump->order[i]->line);
+            RVG_TRY_AT(add_op(arena, dump->order[i], ids, graph), "line %u", dump->order[i]->line);
     for (const struct dump_port *port = dump->ports; port < end; port++)
         if (is_output(port) || (is_input(port) && port->tensor->is_ended))
             RVG_TRY(rvg_graph_add_output(graph, port->name, ids[port->tensor->index]));
@@ -161,29 +162,28 @@ static rvg_status add_all(struct pool *pool, const struct dump *dump, const rvg_
 
 static rvg_status build_graph(const rvg_model *model, const rvg_tensor *inputs, rvg_graph *graph)
 {
-    struct pool pool = {model->pool.allocator};
-    rvg_status status = add_all(&pool, model->content, inputs, graph);
+    struct arena arena = {model->arena.allocator};
+    rvg_status status = add_all(&arena, model->content, inputs, graph);
 
-    pool_free(&pool);
+    arena_free(&arena);
     return status;
 }
 
-static rvg_status read_dump(rvg_model *model, struct pool *scratch, struct file_bytes file)
+static rvg_status read_dump(rvg_model *model, struct arena *scratch, struct file_bytes file)
 {
     const struct json *root;
     struct dump *dump;
 
-    RVG_TRY(POOL_NEW(&model->pool, dump, 1));
-    *dump = (struct dump){0};
+    RVG_TRY(NEW(&model->arena, dump, 1));
     RVG_TRY(json_parse(scratch, file, &root));
-    RVG_TRY(read_ops(&model->pool, root, dump));
-    RVG_TRY(find_tensors(&model->pool, scratch, dump));
-    RVG_TRY(POOL_NEW(&model->pool, dump->order, dump->op_count));
+    RVG_TRY(read_ops(&model->arena, root, dump));
+    RVG_TRY(find_tensors(&model->arena, scratch, dump));
+    RVG_TRY(NEW(&model->arena, dump->order, dump->op_count));
     struct dump_op **next = dump->order;
 
     for (size_t i = 0; i < dump->op_count; i++)
         RVG_TRY(order_from(&dump->ops[i], &next));
-    RVG_TRY(POOL_NEW(&model->pool, model->inputs, dump->tensor_count));
+    RVG_TRY(NEW(&model->arena, model->inputs, dump->tensor_count));
     for (const struct dump_port *port = dump->ports; port < dump->ports + dump->port_count; port++)
         if (is_input(port))
             model->inputs[model->input_count++] = (struct model_input){port->name, &port->desc};
@@ -194,9 +194,9 @@ static rvg_status read_dump(rvg_model *model, struct pool *scratch, struct file_
 
 rvg_status read_json_model(rvg_model *model, struct file_bytes file)
 {
-    struct pool scratch = {model->pool.allocator};
+    struct arena scratch = {model->arena.allocator};
     rvg_status status = read_dump(model, &scratch, file);
 
-    pool_free(&scratch);
+    arena_free(&scratch);
     return status;
 }

@@ -19,20 +19,18 @@ static const char *const old_names[][2] = {
     {"output_shape", "dst_shape"},
 };
 
-static rvg_status keep_text(struct pool *pool, const char *text, char **copy)
+static rvg_status keep_text(struct arena *arena, const char *text, char **copy)
 {
-    RVG_TRY(POOL_NEW(pool, *copy, strlen(text) + 1));
-    memcpy(*copy, text, strlen(text) + 1);
-    return RVG_OK;
+    return ALLOCATED(*copy = arena_copy(arena, text, strlen(text) + 1, 1));
 }
 
 /* Of a kind or an attribute. */
-static rvg_status keep_name(struct pool *pool, const char *text, const char **name)
+static rvg_status keep_name(struct arena *arena, const char *text, const char **name)
 {
     static const char old_word[] = "Backprop", new_word[sizeof old_word] = "Backward";
     char *copy;
 
-    RVG_TRY(keep_text(pool, text, &copy));
+    RVG_TRY(keep_text(arena, text, &copy));
     char *word = strstr(copy, old_word);
 
     if (word)
@@ -120,12 +118,12 @@ static rvg_status read_ports(const struct json *json, const char *key, struct du
 }
 
 /* oneDNN fills a list that was never set with one value for each axis that a tensor could have. */
-static rvg_status read_integers(struct pool *pool, const struct json *list, rvg_attr *attr)
+static rvg_status read_integers(struct arena *arena, const struct json *list, rvg_attr *attr)
 {
     bool is_unset = list->count == DNNL_MAX_NDIMS && strcmp(attr->name, "zps") != 0;
     int64_t *items;
 
-    RVG_TRY(POOL_NEW(pool, items, list->count));
+    RVG_TRY(NEW(arena, items, list->count));
     FOR_EACH_JSON(item, list)
     {
         RVG_TRY(json_integer(item, &items[attr->count]));
@@ -136,30 +134,30 @@ static rvg_status read_integers(struct pool *pool, const struct json *list, rvg_
     return RVG_OK;
 }
 
-static rvg_status read_reals(struct pool *pool, const struct json *list, rvg_attr *attr)
+static rvg_status read_reals(struct arena *arena, const struct json *list, rvg_attr *attr)
 {
     float *items;
 
-    RVG_TRY(POOL_NEW(pool, items, list->count));
+    RVG_TRY(NEW(arena, items, list->count));
     *attr = (rvg_attr){attr->name, RVG_ATTR_FLOATS, .value.reals = items};
     FOR_EACH_JSON(item, list)
     RVG_TRY(json_real(item, &items[attr->count++]));
     return RVG_OK;
 }
 
-static rvg_status read_attr(struct pool *pool, const struct json *json, rvg_attr *attr)
+static rvg_status read_attr(struct arena *arena, const struct json *json, rvg_attr *attr)
 {
     const struct json *type, *value;
     char *text;
 
     *attr = (rvg_attr){0};
-    RVG_TRY(keep_name(pool, json->key, &attr->name));
+    RVG_TRY(keep_name(arena, json->key, &attr->name));
     RVG_TRY(json_member(json, "type", JSON_SCALAR, &type));
     RVG_TRY(json_member(json, "value", strchr(type->text, '[') ? JSON_ARRAY : JSON_SCALAR, &value));
     if (strcmp(type->text, "s64[]") == 0)
-        return read_integers(pool, value, attr);
+        return read_integers(arena, value, attr);
     if (strcmp(type->text, "f32[]") == 0)
-        return read_reals(pool, value, attr);
+        return read_reals(arena, value, attr);
     if (strcmp(type->text, "s64") == 0 || strcmp(type->text, "bool") == 0)
         return json_integer(value, &attr->value.integer);
     attr->type = RVG_ATTR_FLOAT;
@@ -167,12 +165,12 @@ static rvg_status read_attr(struct pool *pool, const struct json *json, rvg_attr
         return json_real(value, &attr->value.real);
     if (strcmp(type->text, "string") != 0)
         return JSON_FAIL(type, "unknown type of attribute '%.40s'", type->text);
-    RVG_TRY(keep_text(pool, value->text, &text));
+    RVG_TRY(keep_text(arena, value->text, &text));
     *attr = RVG_STRING(attr->name, text);
     return RVG_OK;
 }
 
-static rvg_status read_attrs(struct pool *pool, const struct json *json, rvg_op_desc *desc)
+static rvg_status read_attrs(struct arena *arena, const struct json *json, rvg_op_desc *desc)
 {
     const struct json *object = json_find(json, "attrs");
     rvg_attr *attrs;
@@ -180,14 +178,14 @@ static rvg_status read_attrs(struct pool *pool, const struct json *json, rvg_op_
     if (!object || object->is_null)
         return RVG_OK;
     RVG_TRY(json_member(json, "attrs", JSON_OBJECT, &object));
-    RVG_TRY(POOL_NEW(pool, attrs, object->count));
+    RVG_TRY(NEW(arena, attrs, object->count));
     desc->attrs = attrs;
     FOR_EACH_JSON(member, object)
-    RVG_TRY(read_attr(pool, member, &attrs[desc->attr_count++]));
+    RVG_TRY(read_attr(arena, member, &attrs[desc->attr_count++]));
     return RVG_OK;
 }
 
-rvg_status read_dump_op(struct pool *pool, const struct json *json, struct dump_port **ports,
+rvg_status read_dump_op(struct arena *arena, const struct json *json, struct dump_port **ports,
                         struct dump_op *op)
 {
     const struct json *kind, *name = json_find(json, "name");
@@ -195,10 +193,10 @@ rvg_status read_dump_op(struct pool *pool, const struct json *json, struct dump_
 
     *op = (struct dump_op){.line = json->line};
     RVG_TRY(json_member(json, "kind", JSON_SCALAR, &kind));
-    RVG_TRY(keep_name(pool, kind->text, &op->desc.kind));
-    RVG_TRY(keep_text(pool, name && !name->is_null ? name->text : "", &text));
+    RVG_TRY(keep_name(arena, kind->text, &op->desc.kind));
+    RVG_TRY(keep_text(arena, name && !name->is_null ? name->text : "", &text));
     op->desc.name = text;
-    RVG_TRY(read_attrs(pool, json, &op->desc));
+    RVG_TRY(read_attrs(arena, json, &op->desc));
     op->inputs = *ports;
     RVG_TRY(read_ports(json, "inputs", op, ports, &op->desc.input_count));
     op->outputs = *ports;

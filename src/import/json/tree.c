@@ -10,7 +10,7 @@
 enum { ESCAPE_BYTES = 6 };
 
 struct reading {
-    struct pool *pool;
+    struct arena *arena;
     yaml_parser_t parser;
     yaml_event_t event;
 };
@@ -36,15 +36,13 @@ static rvg_status next_event(struct reading *reading)
 static rvg_status read_text(struct reading *reading, const char **text)
 {
     const yaml_event_t *event = &reading->event;
-    char *copy;
 
     if (event->type != YAML_SCALAR_EVENT || (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
                                              strchr((char *)event->data.scalar.value, '/')))
         return RVG_FAIL(RVG_INVALID, "line %zu: not valid JSON, which has no comments or aliases",
                         event->start_mark.line + 1);
-    RVG_TRY(POOL_NEW(reading->pool, copy, event->data.scalar.length + 1));
-    *text = memcpy(copy, event->data.scalar.value, event->data.scalar.length + 1);
-    return RVG_OK;
+    return ALLOCATED(*text = arena_copy(reading->arena, event->data.scalar.value,
+                                        event->data.scalar.length + 1, 1));
 }
 
 /* Reads the value that the current event starts. */
@@ -52,7 +50,7 @@ static rvg_status read_value(struct reading *reading, int depth, struct json **v
 {
     yaml_event_type_t type = reading->event.type;
 
-    RVG_TRY(POOL_NEW(reading->pool, *value, 1));
+    RVG_TRY(NEW(reading->arena, *value, 1));
     **value = (struct json){.text = "", .line = reading->event.start_mark.line + 1};
     if (type != YAML_SEQUENCE_START_EVENT && type != YAML_MAPPING_START_EVENT) {
         RVG_TRY(read_text(reading, &(*value)->text));
@@ -111,11 +109,11 @@ static unsigned long escape_at(struct file_bytes file, size_t offset)
 
 /* The one thing that YAML spells otherwise: a surrogate pair becomes \UXXXXXXXX, which is shorter.
  */
-static rvg_status join_surrogates(struct pool *pool, struct file_bytes *file)
+static rvg_status join_surrogates(struct arena *arena, struct file_bytes *file)
 {
     char *copy, *end;
 
-    RVG_TRY(POOL_NEW(pool, copy, file->size));
+    RVG_TRY(NEW(arena, copy, file->size));
     end = copy;
     for (size_t i = 0; i < file->size;) {
         unsigned long high = escape_at(*file, i) - 0xD800,
@@ -134,13 +132,13 @@ static rvg_status join_surrogates(struct pool *pool, struct file_bytes *file)
     return RVG_OK;
 }
 
-rvg_status json_parse(struct pool *pool, struct file_bytes file, const struct json **root)
+rvg_status json_parse(struct arena *arena, struct file_bytes file, const struct json **root)
 {
-    struct reading reading = {pool};
+    struct reading reading = {arena};
     struct json *value = NULL;
 
     if (memmem(file.bytes, file.size, "\\ud", 3) || memmem(file.bytes, file.size, "\\uD", 3))
-        RVG_TRY(join_surrogates(pool, &file));
+        RVG_TRY(join_surrogates(arena, &file));
     if (!yaml_parser_initialize(&reading.parser))
         return RVG_FAIL(RVG_OUT_OF_MEMORY, "cannot allocate memory to read JSON");
     yaml_parser_set_input_string(&reading.parser, (const unsigned char *)file.bytes, file.size);

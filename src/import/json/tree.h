@@ -26,7 +26,7 @@ struct json {
 #define JSON_FAIL(json, ...) \
     (rvg_set_error(__VA_ARGS__), rvg_locate_error("line %u", (json)->line), RVG_INVALID)
 
-rvg_status json_parse(struct pool *pool, struct file_bytes file, const struct json **root);
+rvg_status json_parse(struct arena *arena, struct file_bytes file, const struct json **root);
 
 /* Null if it is not there. */
 const struct json *json_find(const struct json *object, const char *key);

@@ -29,7 +29,7 @@ struct value *onnx_constant(struct node *node, rvg_dtype dtype, struct ints dims
         desc.dims[axis] = dims.items[axis];
     if (onnx_supports(node, (uint64_t)rvg_desc_elements(&desc) <= MAX_MADE_ELEMENTS,
                       "making a constant of more than 2^26 elements"))
-        onnx_check(node, pool_copy_data(&node->import->pool, NULL, rvg_desc_bytes(&desc), &data));
+        onnx_check(node, arena_data(&node->import->arena, NULL, rvg_desc_bytes(&desc), &data));
     return onnx_value(node, &desc, data);
 }
 

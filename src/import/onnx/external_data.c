@@ -90,9 +90,9 @@ static rvg_status keep_if_found(struct onnx_model *model, const char *location)
 
     if (resolve(model->path, location, path) != RVG_OK || rvg_query_file(path, &version) != RVG_OK)
         return RVG_OK;
-    RVG_TRY(POOL_NEW(model->pool, copy, strlen(path) + 1));
+    RVG_TRY(ALLOCATED(copy = arena_printf(model->arena, "%s", path)));
     model->data_files.items[model->data_files.count++] =
-        (struct data_file){location, memcpy(copy, path, strlen(path) + 1), version};
+        (struct data_file){location, copy, version};
     return RVG_OK;
 }
 
@@ -104,7 +104,7 @@ rvg_status onnx_list_data_files(struct onnx_model *model)
     list_graph(model->proto->graph, &counted);
     if (model->external.find || !counted.count)
         return RVG_OK;
-    RVG_TRY(POOL_NEW(model->pool, named.items, counted.count));
+    RVG_TRY(NEW(model->arena, named.items, counted.count));
     list_graph(model->proto->graph, &named);
     qsort(named.items, named.count, sizeof *named.items, compare_locations);
     model->data_files.items = named.items; /* which is thinned out in place */
@@ -135,7 +135,7 @@ static rvg_status find_file(const struct onnx_model *model, const char *location
 }
 
 static rvg_status read_range(const struct data_file *file, size_t offset, size_t bytes,
-                             struct pool *pool, rvg_data **data)
+                             struct arena *arena, rvg_data **data)
 {
     size_t size = file->version.bytes;
     char first[sizeof LFS_POINTER];
@@ -147,11 +147,11 @@ static rvg_status read_range(const struct data_file *file, size_t offset, size_t
     if (offset > size || bytes > size - offset)
         return RVG_FAIL(RVG_INVALID, "it has %zu bytes, but %zu are wanted from offset %zu", size,
                         bytes, offset);
-    RVG_TRY(pool_copy_data(pool, NULL, bytes, data));
+    RVG_TRY(arena_data(arena, NULL, bytes, data));
     return rvg_read_file(file->path, &file->version, offset, bytes, rvg_data_bytes(*data));
 }
 
-static rvg_status read_location(const struct onnx_model *model, struct pool *pool,
+static rvg_status read_location(const struct onnx_model *model, struct arena *arena,
                                 const Onnx__TensorProto *tensor, const char *location, size_t bytes,
                                 rvg_data **data)
 {
@@ -163,7 +163,7 @@ static rvg_status read_location(const struct onnx_model *model, struct pool *poo
     if (length != bytes)
         return RVG_FAIL(RVG_INVALID, "the length is %zu, but the shape needs %zu", length, bytes);
     RVG_TRY(find_file(model, location, &file));
-    return read_range(file, offset, bytes, pool, data);
+    return read_range(file, offset, bytes, arena, data);
 }
 
 static rvg_status find_location(const struct onnx_model *model, const char *location, size_t bytes,
@@ -177,7 +177,7 @@ static rvg_status find_location(const struct onnx_model *model, const char *loca
     return RVG_OK;
 }
 
-rvg_status onnx_read_external(const struct onnx_model *model, struct pool *pool,
+rvg_status onnx_read_external(const struct onnx_model *model, struct arena *arena,
                               const Onnx__TensorProto *tensor, size_t bytes, rvg_data **data)
 {
     const char *location = external_entry(tensor, "location");
@@ -185,7 +185,7 @@ rvg_status onnx_read_external(const struct onnx_model *model, struct pool *pool,
     if (!location)
         return RVG_FAIL(RVG_INVALID, "its external data has no location");
     RVG_TRY_AT(model->external.find ? find_location(model, location, bytes, data)
-                                    : read_location(model, pool, tensor, location, bytes, data),
+                                    : read_location(model, arena, tensor, location, bytes, data),
                "external data '%s'", location);
     return RVG_OK;
 }

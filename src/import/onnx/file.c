@@ -5,6 +5,10 @@
 
 enum { PARSER_STACK_BYTES = 48 << 10 };
 
+/* A large field is constant data of its own, so that a graph can keep it and nothing else of the
+ * model. A header before the field points to that data. */
+enum { LARGE_BYTES = 4 << 10, HEADER_BYTES = RVG_ALIGNMENT };
+
 rvg_status onnx_refuse_as_no_model(struct file_bytes file)
 {
     static const struct {
@@ -31,10 +35,36 @@ rvg_status onnx_refuse_as_no_model(struct file_bytes file)
 }
 
 struct parser {
-    struct pool *pool;
+    struct arena *arena;
     const char *stack_top;
     rvg_status status;
 };
+
+static void *allocate_large(struct arena *arena, size_t bytes)
+{
+    rvg_data *block;
+
+    if (arena_data(arena, NULL, HEADER_BYTES + bytes, &block) != RVG_OK)
+        return NULL;
+    *(rvg_data **)rvg_data_bytes(block) = block;
+    return (char *)rvg_data_bytes(block) + HEADER_BYTES;
+}
+
+static void release_block(void *block)
+{
+    rvg_data_release(block);
+}
+
+rvg_status onnx_share_parsed(struct arena *arena, const void *field, size_t bytes, rvg_data **data)
+{
+    if (bytes < LARGE_BYTES)
+        return arena_data(arena, field, bytes, data);
+    rvg_data *block = *(rvg_data *const *)((const char *)field - HEADER_BYTES);
+
+    RVG_TRY(rvg_data_wrap(&arena->allocator, field, bytes, release_block, block, data));
+    rvg_data_retain(block);
+    return arena_hold(arena, *data);
+}
 
 /* protobuf-c recurses without a limit, but allocates at every level: so the limit is here. */
 static void *allocate_for_parser(void *self, size_t bytes)
@@ -45,14 +75,15 @@ static void *allocate_for_parser(void *self, size_t bytes)
         parser->status = RVG_FAIL(RVG_UNSUPPORTED, "its messages are nested too deeply");
         return NULL;
     }
-    void *memory = pool_allocate(parser->pool, 1, bytes);
+    void *memory = bytes < LARGE_BYTES ? arena_allocate(parser->arena, 1, bytes)
+                                       : allocate_large(parser->arena, bytes);
 
     if (!memory)
         parser->status = RVG_OUT_OF_MEMORY;
     return memory;
 }
 
-static void leave_to_pool(void *self, void *memory)
+static void leave_to_arena(void *self, void *memory)
 {
     (void)self;
     (void)memory;
@@ -60,8 +91,8 @@ static void leave_to_pool(void *self, void *memory)
 
 static rvg_status parse(struct onnx_model *model, struct file_bytes file)
 {
-    struct parser parser = {model->pool, __builtin_frame_address(0), RVG_OK};
-    ProtobufCAllocator allocator = {allocate_for_parser, leave_to_pool, &parser};
+    struct parser parser = {model->arena, __builtin_frame_address(0), RVG_OK};
+    ProtobufCAllocator allocator = {allocate_for_parser, leave_to_arena, &parser};
 
     model->proto = onnx__model_proto__unpack(&allocator, file.size, (const uint8_t *)file.bytes);
     RVG_TRY(parser.status);

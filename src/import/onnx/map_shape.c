@@ -93,7 +93,7 @@ void onnx_map_constant_of_shape(struct node *node)
     struct value *fill = onnx_scalar(node, &node->nothing, 0);
 
     if (attribute && onnx_require(node, attribute->t, "attribute 'value' must be a tensor"))
-        onnx_check(node, onnx_decode_tensor(node->import->model, &node->import->pool, attribute->t,
+        onnx_check(node, onnx_decode_tensor(node->import->model, &node->import->arena, attribute->t,
                                             &fill->desc, &fill->data));
     if (node->status == RVG_OK)
         onnx_give(node, onnx_broadcast(node, onnx_reshape(node, fill, (struct ints){0}),

@@ -4,7 +4,7 @@
 static rvg_status add_input(struct import *import, const struct symbol *symbol,
                             const rvg_tensor_desc *desc, const void *values)
 {
-    struct value *value = pool_allocate(&import->pool, 1, sizeof *value);
+    struct value *value = arena_allocate(&import->arena, 1, sizeof *value);
 
     if (!value)
         return RVG_OUT_OF_MEMORY;
@@ -22,14 +22,14 @@ static rvg_status add_input(struct import *import, const struct symbol *symbol,
                         "input '%s': values that decide shapes must be dense, and of known shape",
                         symbol->name);
     value->id = RVG_NO_ID;
-    return pool_copy_data(&import->pool, values, rvg_desc_bytes(desc), &value->data);
+    return arena_data(&import->arena, values, rvg_desc_bytes(desc), &value->data);
 }
 
 static rvg_status add_symbols(struct import *import, const rvg_tensor *inputs)
 {
     const struct onnx_model *model = import->model;
 
-    import->values = pool_allocate(&import->pool, model->symbol_count, sizeof *import->values);
+    import->values = arena_allocate(&import->arena, model->symbol_count, sizeof *import->values);
     if (!import->values)
         return RVG_OUT_OF_MEMORY;
     for (size_t i = 0; i < model->symbol_count; i++) {
@@ -38,7 +38,7 @@ static rvg_status add_symbols(struct import *import, const rvg_tensor *inputs)
         import->values[i] = NULL;
         if (!symbol->data)
             continue;
-        if (!(import->values[i] = pool_allocate(&import->pool, 1, sizeof(struct value))))
+        if (!(import->values[i] = arena_allocate(&import->arena, 1, sizeof(struct value))))
             return RVG_OUT_OF_MEMORY;
         *import->values[i] = (struct value){symbol->name, *symbol->desc, symbol->data, RVG_NO_ID};
     }
@@ -51,7 +51,7 @@ static rvg_status build(struct import *import, const rvg_tensor *inputs)
 {
     const struct onnx_model *model = import->model;
 
-    RVG_TRY(rvg_graph_create(&import->pool.allocator, &import->folded));
+    RVG_TRY(rvg_graph_create(&import->arena.allocator, &import->folded));
     RVG_TRY(add_symbols(import, inputs));
     for (size_t i = 0; i < model->node_count; i++)
         RVG_TRY_AT(onnx_import_node(import, model->nodes[i]), "%s node '%s'",
@@ -67,11 +67,11 @@ static rvg_status build(struct import *import, const rvg_tensor *inputs)
 
 static rvg_status build_graph(const rvg_model *model, const rvg_tensor *inputs, rvg_graph *graph)
 {
-    struct import import = {model->content, {model->pool.allocator}, .graph = graph};
+    struct import import = {model->content, {model->arena.allocator}, .graph = graph};
     rvg_status status = build(&import, inputs);
 
     rvg_graph_destroy(import.folded);
-    pool_free(&import.pool);
+    arena_free(&import.arena);
     return status;
 }
 
@@ -79,8 +79,8 @@ rvg_status read_onnx_model(rvg_model *model, struct file_bytes file)
 {
     struct onnx_model *onnx;
 
-    RVG_TRY(POOL_NEW(&model->pool, onnx, 1));
-    *onnx = (struct onnx_model){&model->pool, model->path, model->external};
+    RVG_TRY(NEW(&model->arena, onnx, 1));
+    *onnx = (struct onnx_model){&model->arena, model->path, model->external};
     RVG_TRY(onnx_parse_file(onnx, file));
     RVG_TRY(onnx_list_data_files(onnx));
     RVG_TRY(onnx_schedule(onnx));
@@ -88,7 +88,7 @@ rvg_status read_onnx_model(rvg_model *model, struct file_bytes file)
     onnx_find_shape_inputs(onnx);
     onnx_find_precise_symbols(onnx);
     RVG_TRY(onnx_decode_symbols(onnx));
-    RVG_TRY(POOL_NEW(&model->pool, model->inputs, onnx->input_count));
+    RVG_TRY(NEW(&model->arena, model->inputs, onnx->input_count));
     for (size_t i = 0; i < onnx->input_count; i++)
         model->inputs[i] = (struct model_input){onnx->inputs[i]->name, onnx->inputs[i]->desc,
                                                 onnx->inputs[i]->decides_shapes};

@@ -30,7 +30,7 @@ struct scheduled_node {
 };
 
 struct onnx_model {
-    struct pool *pool;
+    struct arena *arena;
     const char *path;
     struct data_source external;
     struct data_files data_files;
@@ -57,12 +57,16 @@ rvg_status onnx_decode_symbols(struct onnx_model *model);
 rvg_status onnx_refuse_as_no_model(struct file_bytes file);
 #define LFS_POINTER "version https://git-lfs"
 
+/* The whole of an array in the parsed model, as data that `arena` holds. A large one is not copied.
+ */
+rvg_status onnx_share_parsed(struct arena *arena, const void *field, size_t bytes, rvg_data **data);
+
 /* Reads a tensor's bytes from the file that its external_data names. */
-rvg_status onnx_read_external(const struct onnx_model *model, struct pool *pool,
+rvg_status onnx_read_external(const struct onnx_model *model, struct arena *arena,
                               const Onnx__TensorProto *tensor, size_t bytes, rvg_data **data);
 
-/* `pool` holds the data. */
-rvg_status onnx_decode_tensor(const struct onnx_model *model, struct pool *pool,
+/* `arena` holds the data. */
+rvg_status onnx_decode_tensor(const struct onnx_model *model, struct arena *arena,
                               const Onnx__TensorProto *tensor, rvg_tensor_desc *desc,
                               rvg_data **data);
 rvg_status onnx_dtype(int64_t code, rvg_dtype *dtype);

@@ -44,7 +44,8 @@ bool onnx_has_shape(struct node *node, const struct value *value)
 
 void *onnx_allocate(struct node *node, size_t count, size_t size)
 {
-    void *memory = node->status == RVG_OK ? pool_allocate(&node->import->pool, count, size) : NULL;
+    void *memory =
+        node->status == RVG_OK ? arena_allocate(&node->import->arena, count, size) : NULL;
 
     onnx_check(node, memory ? RVG_OK : RVG_OUT_OF_MEMORY);
     return memory;

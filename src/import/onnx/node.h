@@ -17,7 +17,7 @@ struct value {
 /* The building of one graph. */
 struct import {
     const struct onnx_model *model;
-    struct pool pool;
+    struct arena arena;
     rvg_graph *graph;
     rvg_graph *folded;     /* validates the ops that are folded, and infers their shapes */
     struct value **values; /* by symbol */

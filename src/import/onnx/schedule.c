@@ -5,7 +5,7 @@
 #include "import/onnx/model.h"
 
 #define HASH_NONFATAL_OOM 1
-#define uthash_malloc(bytes) pool_allocate(&scheduler->scratch, 1, bytes)
+#define uthash_malloc(bytes) arena_allocate(&scheduler->scratch, 1, bytes)
 #define uthash_free(memory, bytes) (void)(memory)
 #include <uthash.h>
 
@@ -33,7 +33,7 @@ struct visit {
 
 struct scheduler {
     struct onnx_model *model;
-    struct pool scratch;
+    struct arena scratch;
     size_t node_count;
     struct scheduled_node *nodes; /* in the file's order, as are the visits */
     struct visit *visits;
@@ -66,9 +66,9 @@ static rvg_status define(struct scheduler *scheduler, struct scope *scope, struc
     if (find_here(scope, symbol.name))
         return RVG_FAIL(RVG_INVALID, "tensor '%s' is defined twice", symbol.name);
 
-    struct name *name = pool_allocate(&scheduler->scratch, 1, sizeof *name);
+    struct name *name = arena_allocate(&scheduler->scratch, 1, sizeof *name);
 
-    if (!name || !(name->symbol = pool_allocate(model->pool, 1, sizeof symbol)))
+    if (!name || !(name->symbol = arena_allocate(model->arena, 1, sizeof symbol)))
         return RVG_OUT_OF_MEMORY;
     symbol.index = model->symbol_count++;
     *name->symbol = symbol;
@@ -97,7 +97,7 @@ static rvg_status define_graph(struct scheduler *scheduler, struct scope *scope)
 static rvg_status define_branches(struct scheduler *scheduler, const struct scheduled_node *node,
                                   struct visit *visit)
 {
-    if (!(visit->branches = pool_allocate(&scheduler->scratch, 2, sizeof *visit->branches)))
+    if (!(visit->branches = arena_allocate(&scheduler->scratch, 2, sizeof *visit->branches)))
         return RVG_OUT_OF_MEMORY;
     for (int branch = 0; branch < 2; branch++) {
         const Onnx__GraphProto *graph = branch_of(node->proto, branch);
@@ -131,7 +131,7 @@ static rvg_status define_node(struct scheduler *scheduler, struct scope *scope,
     size_t inputs = proto->n_input + (is_if(proto) ? 2 * proto->n_output : 0);
     struct scheduled_node *node = &scheduler->nodes[index];
     struct symbol **ports =
-        pool_allocate(scheduler->model->pool, inputs + proto->n_output, sizeof *ports);
+        arena_allocate(scheduler->model->arena, inputs + proto->n_output, sizeof *ports);
 
     if (!ports)
         return RVG_OUT_OF_MEMORY;
@@ -261,18 +261,18 @@ static void count_parts(const Onnx__GraphProto *graph, size_t *symbols, size_t *
 static rvg_status allocate_tables(struct scheduler *scheduler, const Onnx__GraphProto *graph)
 {
     struct onnx_model *model = scheduler->model;
-    struct pool *pool = model->pool;
+    struct arena *arena = model->arena;
     size_t symbols = 0, nodes = 0;
 
     count_parts(graph, &symbols, &nodes);
     if (nodes > RVG_MAX_OPS)
         return RVG_FAIL(RVG_UNSUPPORTED, "%zu nodes are past the limit of %d", nodes, RVG_MAX_OPS);
-    model->symbols = pool_allocate(pool, symbols, sizeof *model->symbols);
-    model->inputs = pool_allocate(pool, graph->n_input, sizeof *model->inputs);
-    model->outputs = pool_allocate(pool, graph->n_output, sizeof *model->outputs);
-    model->nodes = pool_allocate(pool, nodes, sizeof *model->nodes);
-    scheduler->nodes = pool_allocate(pool, nodes, sizeof *scheduler->nodes);
-    scheduler->visits = pool_allocate(&scheduler->scratch, nodes, sizeof *scheduler->visits);
+    model->symbols = arena_allocate(arena, symbols, sizeof *model->symbols);
+    model->inputs = arena_allocate(arena, graph->n_input, sizeof *model->inputs);
+    model->outputs = arena_allocate(arena, graph->n_output, sizeof *model->outputs);
+    model->nodes = arena_allocate(arena, nodes, sizeof *model->nodes);
+    scheduler->nodes = arena_allocate(arena, nodes, sizeof *scheduler->nodes);
+    scheduler->visits = arena_allocate(&scheduler->scratch, nodes, sizeof *scheduler->visits);
     return model->symbols && model->inputs && model->outputs && model->nodes && scheduler->nodes &&
                    scheduler->visits
                ? RVG_OK
@@ -302,9 +302,9 @@ static rvg_status schedule(struct scheduler *scheduler)
 
 rvg_status onnx_schedule(struct onnx_model *model)
 {
-    struct scheduler scheduler = {model, {model->pool->allocator}};
+    struct scheduler scheduler = {model, {model->arena->allocator}};
     rvg_status status = schedule(&scheduler);
 
-    pool_free(&scheduler.scratch);
+    arena_free(&scheduler.scratch);
     return status;
 }

@@ -90,47 +90,47 @@ static rvg_status expect_count(const rvg_tensor_desc *desc, size_t found, size_t
 }
 
 /* Types of up to 32 bits are stored in the low bytes of int32_data, and 4-bit ones in pairs. */
-static rvg_status narrow(struct pool *pool, const Onnx__TensorProto *tensor,
+static rvg_status narrow(struct arena *arena, const Onnx__TensorProto *tensor,
                          const rvg_tensor_desc *desc, rvg_data **data)
 {
     size_t size = (rvg_dtype_bits(desc->dtype) + 7) / 8;
 
     RVG_TRY(expect_count(desc, tensor->n_int32_data, rvg_desc_bytes(desc) / size, "values"));
-    RVG_TRY(pool_copy_data(pool, NULL, rvg_desc_bytes(desc), data));
+    RVG_TRY(arena_data(arena, NULL, rvg_desc_bytes(desc), data));
     for (size_t i = 0; i < tensor->n_int32_data; i++)
         memcpy((char *)rvg_data_bytes(*data) + i * size, &tensor->int32_data[i], size);
     return RVG_OK;
 }
 
-static rvg_status decode_values(const struct onnx_model *model, struct pool *pool,
+static rvg_status decode_values(const struct onnx_model *model, struct arena *arena,
                                 const Onnx__TensorProto *tensor, const rvg_tensor_desc *desc,
                                 rvg_data **data)
 {
     size_t bytes = rvg_desc_bytes(desc), elements = rvg_desc_elements(desc);
 
     if (tensor->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL && bytes)
-        return onnx_read_external(model, pool, tensor, bytes, data);
+        return onnx_read_external(model, arena, tensor, bytes, data);
     if (tensor->raw_data.len) {
         RVG_TRY(expect_count(desc, tensor->raw_data.len, bytes, "bytes"));
-        return pool_share_data(pool, tensor->raw_data.data, bytes, data);
+        return onnx_share_parsed(arena, tensor->raw_data.data, bytes, data);
     }
     if (desc->dtype == RVG_F32) {
         RVG_TRY(expect_count(desc, tensor->n_float_data, elements, "values"));
-        return pool_share_data(pool, tensor->float_data, bytes, data);
+        return onnx_share_parsed(arena, tensor->float_data, bytes, data);
     }
     if (desc->dtype == RVG_S64) {
         RVG_TRY(expect_count(desc, tensor->n_int64_data, elements, "values"));
-        return pool_share_data(pool, tensor->int64_data, bytes, data);
+        return onnx_share_parsed(arena, tensor->int64_data, bytes, data);
     }
-    return narrow(pool, tensor, desc, data);
+    return narrow(arena, tensor, desc, data);
 }
 
-rvg_status onnx_decode_tensor(const struct onnx_model *model, struct pool *pool,
+rvg_status onnx_decode_tensor(const struct onnx_model *model, struct arena *arena,
                               const Onnx__TensorProto *tensor, rvg_tensor_desc *desc,
                               rvg_data **data)
 {
     RVG_TRY(describe_tensor(tensor, desc));
-    RVG_TRY(decode_values(model, pool, tensor, desc, data));
+    RVG_TRY(decode_values(model, arena, tensor, desc, data));
 
     uint8_t *bytes = rvg_data_bytes(*data);
 
@@ -192,7 +192,7 @@ static rvg_status decode_symbol(struct onnx_model *model, struct symbol *symbol)
     int64_t length;
     Onnx__TensorProto tensor = {.dims = &length};
 
-    if (!(symbol->desc = pool_allocate(model->pool, 1, sizeof *symbol->desc)))
+    if (!(symbol->desc = arena_allocate(model->arena, 1, sizeof *symbol->desc)))
         return RVG_OUT_OF_MEMORY;
     if (symbol->input)
         return describe_input(symbol->input->type, symbol->desc);
@@ -200,7 +200,7 @@ static rvg_status decode_symbol(struct onnx_model *model, struct symbol *symbol)
         RVG_TRY(constant_as_tensor(symbol->producer->proto, &tensor));
     if (symbol->initializer)
         tensor = *symbol->initializer;
-    return onnx_decode_tensor(model, model->pool, &tensor, symbol->desc, &symbol->data);
+    return onnx_decode_tensor(model, model->arena, &tensor, symbol->desc, &symbol->data);
 }
 
 rvg_status onnx_decode_symbols(struct onnx_model *model)
