@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file_bytes.h"
+
 #define MAGIC "\x93NUMPY"
 #define MAX_ELEMENTS (INT64_C(1) << 40)
 #define MALFORMED(field) RVG_FAIL(RVG_INVALID, "the header has no valid '%s'", field)
@@ -37,22 +39,18 @@ static rvg_status read_exactly(FILE *file, void *memory, size_t bytes, const cha
 
 static rvg_status check_magic(FILE *file)
 {
-    static const struct {
-        const char *start, *cause;
-    } mistakes[] = {
-        {"PK", "this is a zip archive such as .npz; save each array with numpy.save"},
-        {"versio", "this is a Git LFS pointer; fetch the file with `git lfs pull`"},
-        {"", "this is not a .npy file; write it with numpy.save"},
-    };
-    char magic[MAGIC_BYTES];
-    size_t i = 0;
+    char bytes[sizeof LFS_POINTER];
+    struct file_bytes start = {bytes, MAGIC_BYTES};
 
-    RVG_TRY(read_exactly(file, magic, sizeof magic, ".npy header"));
-    if (memcmp(magic, MAGIC, sizeof magic) == 0)
+    RVG_TRY(read_exactly(file, bytes, start.size, ".npy header"));
+    if (holds_at(start, 0, MAGIC))
         return RVG_OK;
-    while (strncmp(magic, mistakes[i].start, strlen(mistakes[i].start)) != 0)
-        i++;
-    return RVG_FAIL(RVG_INVALID, "%s", mistakes[i].cause);
+    start.size += fread(bytes + start.size, 1, sizeof bytes - start.size, file);
+    RVG_TRY(refuse_lfs_pointer(start));
+    if (holds_at(start, 0, "PK"))
+        return RVG_FAIL(RVG_INVALID,
+                        "this is a zip archive such as .npz; save each array with numpy.save");
+    return RVG_FAIL(RVG_INVALID, "this is not a .npy file; write it with numpy.save");
 }
 
 static rvg_status read_header(FILE *file, char header[MAX_HEADER_BYTES + 1])

@@ -13,7 +13,7 @@ static bool is_json(const char *path, struct file_bytes file)
 
     while (start < file.size && isspace((unsigned char)file.bytes[start]))
         start++;
-    return (ending && strcasecmp(ending, ".json") == 0 && !holds_at(file, 0, "version ")) ||
+    return (ending && strcasecmp(ending, ".json") == 0) ||
            (holds_at(file, start, "{") && !memchr(file.bytes, 0, file.size));
 }
 
@@ -26,6 +26,7 @@ static rvg_status check_model_size(size_t bytes)
 
 static rvg_status read_model(rvg_model *model, const char *path, struct file_bytes file)
 {
+    RVG_TRY(refuse_lfs_pointer(file));
     RVG_TRY(ALLOCATED(model->path = arena_printf(&model->arena, "%s", path)));
     return (is_json(path, file) ? read_json_model : read_onnx_model)(model, file);
 }

@@ -6,7 +6,7 @@
 #include <graph/model.h>
 
 #include "base/arena.h"
-#include "import/file_bytes.h"
+#include "base/file_bytes.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 

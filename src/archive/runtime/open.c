@@ -6,6 +6,7 @@
 
 #include "archive/runtime/archive.h"
 #include "base/data.h"
+#include "base/file_bytes.h"
 #include "base/input_file.h"
 #include "base/tensor_desc.h"
 #include "base/util.h"
@@ -23,19 +24,15 @@ uint64_t weights_checksum(const struct file_header *file)
                        file->file_bytes - file->weights_offset);
 }
 
-static bool starts_with(struct bytes file, const char *text)
-{
-    return file.count >= strlen(text) && memcmp(file.items, text, strlen(text)) == 0;
-}
-
 static rvg_status check_magic(struct bytes file)
 {
+    struct file_bytes start = {(const char *)file.items, file.count};
+
     if (!file.count)
         return RVG_FAIL(RVG_INVALID, "it is empty");
-    if (starts_with(file, "version https://git-lfs"))
-        return RVG_FAIL(RVG_INVALID, "it is a Git LFS pointer; fetch the file with 'git lfs pull'");
+    RVG_TRY(refuse_lfs_pointer(start));
     if (memcmp(file.items, RVG_ARCHIVE_MAGIC, min_of(file.count, strlen(RVG_ARCHIVE_MAGIC))) != 0)
-        return starts_with(file, "\x89RVG")
+        return holds_at(start, 0, "\x89RVG")
                    ? RVG_FAIL(RVG_INVALID, "it is damaged, as by a copy that changed line endings")
                    : RVG_FAIL(RVG_INVALID, "it does not begin as a compiled .rvg file does");
     if (file.count < sizeof(struct file_header))

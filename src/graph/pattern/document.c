@@ -4,6 +4,8 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "base/file_bytes.h"
+
 struct reading {
     struct arena *arena;
     const struct document *document;
@@ -178,11 +180,7 @@ static rvg_status read_stream(struct reading *reading, struct item **root)
 /* YAML's own complaints about these would not name the cause. */
 static rvg_status check_is_text(const char *text, size_t length)
 {
-    static const char lfs_pointer[] = "version https://git-lfs";
-
-    if (length >= strlen(lfs_pointer) && memcmp(text, lfs_pointer, strlen(lfs_pointer)) == 0)
-        return RVG_FAIL(RVG_INVALID,
-                        "this is a Git LFS pointer; fetch the file with 'git lfs pull'");
+    RVG_TRY(refuse_lfs_pointer((struct file_bytes){text, length}));
     if (length >= 2 && !text[0] != !text[1])
         return RVG_FAIL(RVG_INVALID,
                         "this looks like UTF-16 with no byte order mark; save it as UTF-8");

@@ -142,8 +142,7 @@ static rvg_status read_range(const struct data_file *file, size_t offset, size_t
     struct file_bytes start = {first, size < sizeof first ? size : sizeof first};
 
     RVG_TRY(rvg_read_file(file->path, &file->version, 0, start.size, first));
-    if (holds_at(start, 0, LFS_POINTER))
-        return onnx_refuse_as_no_model(start);
+    RVG_TRY(refuse_lfs_pointer(start));
     if (offset > size || bytes > size - offset)
         return RVG_FAIL(RVG_INVALID, "it has %zu bytes, but %zu are wanted from offset %zu", size,
                         bytes, offset);

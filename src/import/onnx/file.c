@@ -9,13 +9,13 @@ enum { PARSER_STACK_BYTES = 48 << 10 };
  * model. A header before the field points to that data. */
 enum { LARGE_BYTES = 4 << 10, HEADER_BYTES = RVG_ALIGNMENT };
 
-rvg_status onnx_refuse_as_no_model(struct file_bytes file)
+/* The failure for bytes that are no model, which names what they are if that is known. */
+static rvg_status refuse_as_no_model(struct file_bytes file)
 {
     static const struct {
         size_t offset;
         const char *magic, *what;
     } kinds[] = {
-        {0, LFS_POINTER, "a Git LFS pointer; fetch the model with 'git lfs pull'"},
         {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint; export it to ONNX"},
         {0, "\x80\2", "a Python pickle, such as a PyTorch checkpoint; export it to ONNX"},
         {0, "\x1f\x8b", "compressed with gzip; unpack it"},
@@ -96,7 +96,7 @@ static rvg_status parse(struct onnx_model *model, struct file_bytes file)
 
     model->proto = onnx__model_proto__unpack(&allocator, file.size, (const uint8_t *)file.bytes);
     RVG_TRY(parser.status);
-    return model->proto && model->proto->graph ? RVG_OK : onnx_refuse_as_no_model(file);
+    return model->proto && model->proto->graph ? RVG_OK : refuse_as_no_model(file);
 }
 
 bool onnx_is_default_domain(const char *domain)

@@ -53,10 +53,6 @@ void onnx_find_shape_inputs(struct onnx_model *model);
 void onnx_find_precise_symbols(struct onnx_model *model);
 rvg_status onnx_decode_symbols(struct onnx_model *model);
 
-/* The failure for bytes that are no model, which names what they are if that is known. */
-rvg_status onnx_refuse_as_no_model(struct file_bytes file);
-#define LFS_POINTER "version https://git-lfs"
-
 /* The whole of an array in the parsed model, as data that `arena` holds. A large one is not copied.
  */
 rvg_status onnx_share_parsed(struct arena *arena, const void *field, size_t bytes, rvg_data **data);
