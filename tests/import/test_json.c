@@ -98,6 +98,20 @@ static void run_text(const char *text, const void *const *inputs, void *const *o
     rvg_context_release(context);
 }
 
+TEST(a_bare_infinity_is_a_number)
+{
+    const float x[] = {-1, 3e38f};
+    float y[2];
+
+    /* clang-format off */
+    run_text(GRAPH("{'kind':'Clamp',"
+                   " 'attrs':{'min':{'type':'f32','value':0},'max':{'type':'f32','value':inf}},"
+                   " 'inputs':[" ROW(0) "],'outputs':[" ROW(1) "]}"),
+             (const void *[]){x}, (void *[]){y});
+    /* clang-format on */
+    ck_assert(y[0] == 0 && y[1] == x[1]);
+}
+
 /* Two groups of two inputs and two outputs. */
 /* clang-format off */
 #define GROUPED(format, weights) GRAPH( \

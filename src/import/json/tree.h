@@ -1,4 +1,6 @@
-/* A JSON text as a tree. libyaml reads it, since JSON is YAML. */
+/* A JSON text as a tree. libyaml reads it, since JSON is nearly YAML, and a dump needs what
+ * Debian's JSON libraries lack: ids of all 64 bits, the bare `inf` that a C++ stream prints, and
+ * the line of each value for messages. */
 #ifndef IMPORT_JSON_TREE_H
 #define IMPORT_JSON_TREE_H
 
