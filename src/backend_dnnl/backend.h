@@ -23,9 +23,6 @@ rvg_status fold_constants(struct partitioning *state);
  * into elementwise arithmetic. */
 rvg_status fold_batch_norms(struct partitioning *state);
 
-/* Makes constant borders the padding of the convolution or pooling that reads them. */
-rvg_status fold_pads(struct partitioning *state);
-
 /* Swaps the halves of a rotary embedding by addressing. */
 rvg_status address_rotations(struct partitioning *state);
 

@@ -135,6 +135,12 @@ CHECK_ALL(windows,
     "ConvTranspose x w -> c strides=[2] output_padding=[1] auto_pad=SAME_UPPER; output c f32[1,1,4] 10 102 20 200;"
     "ConvTranspose x w -> b strides=[2] output_shape=[4]; output b f32[1,1,4] 10 102 20 200")
 
+CHECK_ALL(padded_shapes,
+    "input x f32[4] 1 2 3 4; constant s s64[1] 4; constant p s64[2] 1 0; constant one s64[1] 1;"
+    "Pad s p one -> t; Reshape x t -> y; output y f32[1,4] 1 2 3 4",
+    "input x f32[4] 1 2 3 4; constant s s64[2] 1 2; constant p s64[2] 1 1;"
+    "Pad s p -> t mode=reflect; Reshape x t -> y; output y f32[2,1,2,1] 1 2 3 4")
+
 CHECK_ALL(resizing,
     IMAGE "constant wider f32[4] 1 1 1 2; constant sizes s64[4] 1 1 3 1;"
           "Resize x - wider -> a; output a f32[1,1,2,4] 1 1 2 2 3 3 4 4;"

@@ -11,23 +11,6 @@ static bool has_composite_op(const rvg_graph *graph)
     return false;
 }
 
-static rvg_status expand_partition(struct arena *arena, rvg_graph *graph, rvg_ids *partition)
-{
-    VEC(rvg_id) ids = {0};
-
-    FOR_EACH (const rvg_id, id, *partition) {
-        struct op *op = graph->ops.items[*id];
-        size_t first = graph->ops.count;
-
-        RVG_TRY(op_is_composite(op) ? graph_expand_op(graph, op) : PUSH(arena, ids, *id));
-        for (rvg_id added = first; added < graph->ops.count; added++)
-            if (!graph->ops.items[added]->removed)
-                RVG_TRY(PUSH(arena, ids, added));
-    }
-    *partition = (rvg_ids){ids.items, ids.count};
-    return RVG_OK;
-}
-
 rvg_status expand_request(struct arena *arena, struct lowering_request *request, rvg_graph **copy)
 {
     rvg_ids *partitions;
@@ -47,6 +30,6 @@ rvg_status expand_request(struct arena *arena, struct lowering_request *request,
                                               sizeof *partitions)));
     request->partitions = partitions;
     for (size_t i = 0; i < request->partition_count; i++)
-        RVG_TRY(expand_partition(arena, *copy, &partitions[i]));
+        RVG_TRY(graph_expand_ops(arena, *copy, &partitions[i]));
     return RVG_OK;
 }

@@ -49,6 +49,18 @@ static int innermost_of_inputs(const struct lowering *l, const struct op *op)
     return last_axis(output);
 }
 
+/* Repeated elements are copied when their axes are merged, so they may as well arrive in the layout
+ * of the convolution or pooling that reads them. Null if there is none. */
+static const struct op *window_over_repeats(const struct op *reshape)
+{
+    if (sole_producer(reshape->inputs[0], OP_Broadcast))
+        FOR_EACH_READER (reader, reshape->outputs[0])
+            if (reader == reader->op->readings && recipe_of(reader->op) &&
+                recipe_of(reader->op)->layout == CHANNELS_LAST)
+                return reader->op;
+    return NULL;
+}
+
 static int predict_innermost(const struct lowering *l, const struct op *op)
 {
     switch (recipe_of(op)->layout) {
@@ -57,7 +69,8 @@ static int predict_innermost(const struct lowering *l, const struct op *op)
     default: break;
     }
     if (op->kind == OP_StaticReshape)
-        return innermost_after_reshape(l, op);
+        return window_over_repeats(op) ? window_over_repeats(op)->facts.axis
+                                       : innermost_after_reshape(l, op);
     for (int axis = 0; op->kind == OP_StaticTranspose && axis < op->outputs[0]->desc.rank; axis++)
         if (op->facts.order[axis] == placement_of(l, op->inputs[0])->innermost)
             return axis;

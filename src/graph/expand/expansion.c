@@ -17,11 +17,17 @@ bool op_is_composite(const struct op *op)
     return expansions[op->kind] && (op->kind != OP_SoftMax || op->output_count > 1);
 }
 
+static bool only_moves_elements(const struct op *op)
+{
+    return op->kind == OP_Pad ||
+           (op->kind == OP_Interpolate && op_string_is(op, "mode", "nearest"));
+}
+
 rvg_status check_composite(const struct op *op)
 {
     rvg_dtype dtype = op->inputs[0]->desc.dtype;
 
-    if (dtype == RVG_DTYPE_UNKNOWN || dtype_is_float(dtype))
+    if (dtype == RVG_DTYPE_UNKNOWN || dtype_is_float(dtype) || only_moves_elements(op))
         return RVG_OK;
     return RVG_FAIL(RVG_UNSUPPORTED, "%s is not computed in %s", op_kind_name(op),
                     rvg_dtype_name(dtype));
@@ -119,18 +125,19 @@ static struct tensor *stand_in_for(struct expansion *e, size_t slot, size_t firs
     return is_free ? result : term_unary(e, "Reorder", result);
 }
 
-static rvg_status expand(rvg_graph *graph, struct op *op)
+static rvg_status expand(rvg_graph *graph, struct op *op, expand_function *formula)
 {
     struct expansion e = {graph, op};
     size_t first_op = graph->ops.count;
 
-    RVG_TRY(check_composite(op));
+    if (op_is_composite(op))
+        RVG_TRY(check_composite(op));
     for (size_t slot = 0; slot < op->input_count + op->output_count; slot++)
         if (!desc_is_known(
                 &(slot < op->input_count ? op->inputs[slot] : op->outputs[slot - op->input_count])
                      ->desc))
             return RVG_FAIL(RVG_INVALID, "compiling needs every shape and type");
-    expansions[op->kind](&e);
+    formula(&e);
     for (size_t slot = 0; slot < op->output_count; slot++)
         e.results[slot] = stand_in_for(&e, slot, first_op);
     RVG_TRY(e.status);
@@ -145,6 +152,44 @@ static rvg_status expand(rvg_graph *graph, struct op *op)
 
 rvg_status graph_expand_op(rvg_graph *graph, struct op *op)
 {
-    RVG_TRY_AT(expand(graph, op), "%s", op_label(op).text);
+    RVG_TRY_AT(expand(graph, op, expansions[op->kind]), "%s", op_label(op).text);
+    return RVG_OK;
+}
+
+/* Ops with ids from `first_added` on come from the expansions before this one. */
+static rvg_status expand_listed(rvg_graph *graph, struct op *op, size_t first_added)
+{
+    struct op *reshape = merged_repeats_read_by(op);
+
+    if (op_is_composite(op))
+        return graph_expand_op(graph, op);
+    if (reshape && reshape->id >= first_added && reshape->inputs[0]->producer->id >= first_added) {
+        RVG_TRY_AT(expand(graph, op, expand_reader_of_repeats), "%s", op_label(op).text);
+        struct op *broadcast = reshape->inputs[0]->producer;
+
+        graph_remove_op(graph, reshape, NULL);
+        if (!op_is_read(broadcast))
+            graph_remove_op(graph, broadcast, NULL);
+    }
+    return RVG_OK;
+}
+
+rvg_status graph_expand_ops(struct arena *arena, rvg_graph *graph, rvg_ids *ops)
+{
+    size_t first_added = graph->ops.count, live = 0;
+    VEC(rvg_id) ids = {0};
+
+    FOR_EACH (const rvg_id, id, *ops) {
+        rvg_id added = graph->ops.count;
+
+        RVG_TRY(expand_listed(graph, graph->ops.items[*id], first_added));
+        RVG_TRY(PUSH(arena, ids, *id));
+        for (; added < graph->ops.count; added++)
+            RVG_TRY(PUSH(arena, ids, added));
+    }
+    FOR_EACH (const rvg_id, id, ids)
+        if (!graph->ops.items[*id]->removed)
+            ids.items[live++] = *id;
+    *ops = (rvg_ids){ids.items, live};
     return RVG_OK;
 }

@@ -20,6 +20,11 @@ typedef void expand_function(struct expansion *e);
 #include "graph/expand/expansions.def"
 #undef EXPANSION
 
+/* repeats.c: the reshape of a Broadcast that an elementwise op can go ahead of, or null; and the
+ * formula of such an op. */
+struct op *merged_repeats_read_by(const struct op *op);
+expand_function expand_reader_of_repeats;
+
 /* An op with no name takes that of the one it is part of. */
 struct tensor *term_of(struct expansion *e, rvg_op_desc desc);
 struct tensor *term_input(struct expansion *e, size_t slot); /* as f32 */

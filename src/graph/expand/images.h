@@ -40,6 +40,12 @@ struct tensor *term_table(struct expansion *e, rvg_tensor_desc desc, void **elem
 /* Fails unless the op has at most as many of `what` as an expansion may take ops for. */
 bool expansion_allows(struct expansion *e, int64_t count, const char *what);
 
+/* resampling.c: where result `output` lies among the inputs of one axis. */
+double resampled_position(int64_t inputs, int64_t outputs, bool aligns_corners, int64_t output);
+
+/* nearest.c: the result of an Interpolate in that mode. */
+struct tensor *term_nearest(struct expansion *e);
+
 /* phases.c: a window that is spread rather than gathered, as in a transposed convolution.
  *
  * The results whose positions agree modulo the strides are a phase. Each phase reads some of the

@@ -1,5 +1,5 @@
-/* Resampling and its gradient. Along each axis in turn, every result is a weighted sum of a few
- * gathered inputs. */
+/* Linear resampling, and the gradient of any. Along each axis in turn, every result is a weighted
+ * sum of a few gathered inputs. */
 #include <math.h>
 #include <string.h>
 
@@ -18,14 +18,20 @@ struct link {
     float weight;
 };
 
+double resampled_position(int64_t inputs, int64_t outputs, bool aligns_corners, int64_t output)
+{
+    double at = aligns_corners
+                    ? (double)output * (double)(inputs - 1) / (double)max_of(outputs - 1, 1)
+                    : ((double)output + 0.5) * (double)inputs / (double)outputs - 0.5;
+
+    return fmin(fmax(at, 0), (double)(inputs - 1));
+}
+
 static struct link link_at(const struct resampling *r, int64_t index)
 {
     int64_t output = index / r->neighbours;
-    double at = r->aligns_corners
-                    ? (double)output * (double)(r->inputs - 1) / (double)max_of(r->outputs - 1, 1)
-                    : ((double)output + 0.5) * (double)r->inputs / (double)r->outputs - 0.5;
+    double at = resampled_position(r->inputs, r->outputs, r->aligns_corners, output);
 
-    at = fmin(fmax(at, 0), (double)(r->inputs - 1));
     if (r->neighbours == 1)
         return (struct link){(int64_t)floor(at + 0.5), output, 1};
     if (index % 2)
@@ -78,28 +84,45 @@ static struct tensor *resample_axis(struct expansion *e, struct tensor *x, int a
     list_terms(r, counts + results, width, indices, weights);
     x = term_of(e, (rvg_op_desc){"Gather", RVG_INPUTS(x->id, index_table->id),
                                  RVG_ATTRS(RVG_INT("axis", axis))});
-    if (r->is_backward || r->neighbours > 1)
-        x = term_reduce(e, "ReduceSum", MULTIPLY(x, weight_table), 2U << axis);
+    x = term_reduce(e, "ReduceSum", MULTIPLY(x, weight_table), 2U << axis);
     shape.dims[axis] = results;
     return term_reshape(e, x, &shape);
+}
+
+static bool has_usable_sizes(struct expansion *e, const int64_t *inputs, const int64_t *outputs)
+{
+    for (int i = FIRST_SPATIAL; i < e->op->inputs[0]->desc.rank && e->status == RVG_OK; i++) {
+        int axis = (uint8_t)e->op->facts.order[i];
+
+        if (!inputs[axis] || !outputs[axis] || max_of(inputs[axis], outputs[axis]) > INT32_MAX)
+            e->status = RVG_FAIL(RVG_UNSUPPORTED, "axis %d is empty, or longer than 2^31", axis);
+    }
+    return e->status == RVG_OK;
 }
 
 void expand_resampling(struct expansion *e)
 {
     const struct op *op = e->op;
-    bool is_backward = op->kind == OP_InterpolateBackward;
+    bool is_backward = op->kind == OP_InterpolateBackward,
+         is_nearest = op_string_is(op, "mode", "nearest");
     const int64_t *inputs = op->inputs[0]->desc.dims;
     const int64_t *outputs = (is_backward ? op->inputs[1] : op->outputs[0])->desc.dims;
+
+    e->results[0] = op->inputs[0];
+    if (!has_usable_sizes(e, inputs, outputs))
+        return;
+    if (is_nearest && !is_backward) {
+        e->results[0] = term_nearest(e);
+        return;
+    }
     struct tensor *x = term_input(e, is_backward);
 
     for (int i = op->inputs[0]->desc.rank - 1; i >= FIRST_SPATIAL; i--) {
         int axis = (uint8_t)op->facts.order[i];
-        struct resampling r = {
-            inputs[axis], outputs[axis], op_string_is(op, "mode", "nearest") ? 1 : 2,
-            op_string_is(op, "coordinate_transformation_mode", "align_corners"), is_backward};
+        struct resampling r = {inputs[axis], outputs[axis], is_nearest ? 1 : 2,
+                               op_string_is(op, "coordinate_transformation_mode", "align_corners"),
+                               is_backward};
 
-        if (e->status == RVG_OK && (r.inputs == 0 || max_of(r.inputs, r.outputs) > INT32_MAX))
-            e->status = RVG_FAIL(RVG_UNSUPPORTED, "axis %d is empty, or longer than 2^31", axis);
         if (r.inputs != r.outputs)
             x = resample_axis(e, x, axis, &r);
     }

@@ -179,6 +179,51 @@ rvg_status infer_concat(struct inference *inference)
     return RVG_OK;
 }
 
+static rvg_status pad_axis(struct inference *inference, int axis)
+{
+    int64_t before = op_list_item(inference->op, "pads_begin", axis, 0);
+    int64_t after = op_list_item(inference->op, "pads_end", axis, 0);
+    int64_t *dim = &inference->outputs[0].dims[axis];
+
+    if (before < 0 || after < 0 || before > INT32_MAX || after > INT32_MAX)
+        return RVG_FAIL(RVG_INVALID, "the pads of axis %d must be from 0 to %d", axis, INT32_MAX);
+    if (*dim == 0 && before + after && !op_string_is(inference->op, "mode", "constant"))
+        return RVG_FAIL(RVG_INVALID, "axis %d has no element to pad with", axis);
+    if (*dim != RVG_UNKNOWN)
+        *dim += before + after;
+    return RVG_OK;
+}
+
+static rvg_status check_fill(const rvg_tensor_desc *fill, rvg_dtype dtype)
+{
+    int64_t elements = rvg_desc_elements(fill);
+    bool has_other_type =
+        fill->dtype != dtype && fill->dtype != RVG_DTYPE_UNKNOWN && dtype != RVG_DTYPE_UNKNOWN;
+
+    if (has_other_type || (elements != 1 && elements != RVG_UNKNOWN))
+        return RVG_FAIL(RVG_INVALID, "the fill is %s, and must be one %s",
+                        rvg_desc_format(fill).text, rvg_dtype_name(dtype));
+    return RVG_OK;
+}
+
+rvg_status infer_pad(struct inference *inference)
+{
+    const struct op *op = inference->op;
+
+    if (op->input_count > 1)
+        RVG_TRY(check_fill(input_desc(inference, 1), inference->source->dtype));
+    if (inference->source->rank == RVG_UNKNOWN)
+        return RVG_OK;
+    if (op_attr(op, "pads_begin")->count)
+        RVG_TRY(check_one_for_each_axis(inference, "pads_begin"));
+    if (op_attr(op, "pads_end")->count)
+        RVG_TRY(check_one_for_each_axis(inference, "pads_end"));
+    set_shape(inference->outputs, inference->source);
+    for (int axis = 0; axis < inference->source->rank; axis++)
+        RVG_TRY(pad_axis(inference, axis));
+    return desc_validate(inference->outputs);
+}
+
 rvg_status infer_gather(struct inference *inference)
 {
     struct op *op = inference->op;

@@ -195,6 +195,35 @@ rvg_status infer_transposed_convolution(struct inference *inference)
     return infer_filter(inference, true);
 }
 
+static rvg_status check_indices(const struct inference *inference)
+{
+    const struct op *op = inference->op;
+    const rvg_attr *indices = op_attr(op, "indices");
+    size_t next = 0;
+
+    if (!indices || !indices->count)
+        return RVG_OK;
+    if (!op_string_is(op, "mode", "nearest") || !op_attr(op, "sizes")->count)
+        return RVG_FAIL(RVG_INVALID, "'indices' needs the mode nearest, and 'sizes'");
+    for (int i = 2; i < inference->source->rank; i++) {
+        int64_t inputs = inference->source->dims[op->facts.order[i]];
+        size_t end = next + inference->outputs[0].dims[op->facts.order[i]];
+
+        for (; next < end && next < indices->count; next++) {
+            int64_t index = indices->value.integers[next];
+
+            if (index < 0 || (inputs != RVG_UNKNOWN && index >= inputs))
+                return RVG_FAIL(RVG_INVALID, "index %" PRId64 " is outside spatial axis %d of %s",
+                                index, i - 2, rvg_desc_format(inference->source).text);
+        }
+        next = end;
+    }
+    if (next != indices->count)
+        return RVG_FAIL(RVG_INVALID, "'indices' has %zu values, and 'sizes' adds up to %zu",
+                        indices->count, next);
+    return RVG_OK;
+}
+
 /* With neither attribute, output_descs gives the sizes. */
 rvg_status infer_interpolate(struct inference *inference)
 {
@@ -228,5 +257,5 @@ rvg_status infer_interpolate(struct inference *inference)
                             *dim, size);
         *dim = (int64_t)size;
     }
-    return RVG_OK;
+    return check_indices(inference);
 }

@@ -50,6 +50,9 @@ bool backend_takes(const struct partitioning *state, const struct op *op);
 /* Removes the ops that no output depends on. */
 rvg_status remove_dead_ops(struct partitioning *state);
 
+/* Makes a constant Pad the padding of the convolution or pooling that reads it. */
+rvg_status fold_pads(struct partitioning *state);
+
 /* Gives each reader of a Dequantize its own, so that each can compute on the integers. */
 rvg_status unshare_dequantizes(struct partitioning *state);
 

@@ -190,21 +190,29 @@ struct value *onnx_reduce(struct node *node, const char *kind, struct value *x, 
                                                   RVG_INT("keep_dims", keep_dims))});
 }
 
+struct value *onnx_pad_axes(struct node *node, struct value *x, const int64_t *before,
+                            const int64_t *after, const char *mode, struct value *fill)
+{
+    bool has_border = false;
+
+    for (int axis = 0; axis < x->desc.rank; axis++)
+        has_border |= before[axis] || after[axis];
+    if (!has_border)
+        return x;
+    return onnx_apply(node, (struct op){"Pad", OPERANDS(x, fill),
+                                        RVG_ATTRS(RVG_INT_ARRAY("pads_begin", before, x->desc.rank),
+                                                  RVG_INT_ARRAY("pads_end", after, x->desc.rank),
+                                                  RVG_STRING("mode", mode))});
+}
+
 struct value *onnx_pad(struct node *node, struct value *x, int axis, int64_t before, int64_t after,
                        struct value *fill)
 {
-    rvg_tensor_desc border = x->desc;
-    int64_t widths[] = {before, after};
-    struct value *ends[] = {NULL, NULL};
+    int64_t begin[RVG_MAX_RANK] = {0}, end[RVG_MAX_RANK] = {0};
 
-    if ((!before && !after) || !onnx_has_shape(node, x))
-        return x;
-    for (int i = 0; i < 2; i++) {
-        border.dims[axis] = widths[i];
-        ends[i] = widths[i] ? onnx_broadcast(node, fill, DIMS(border)) : NULL;
-    }
-    return onnx_apply(node, (struct op){"Concat", OPERANDS(ends[0], x, ends[1]),
-                                        RVG_ATTRS(RVG_INT("axis", axis))});
+    begin[axis] = before;
+    end[axis] = after;
+    return onnx_pad_axes(node, x, begin, end, "constant", fill);
 }
 
 int64_t onnx_extent(const struct value *value, int first, int end)

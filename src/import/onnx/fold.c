@@ -1,13 +1,15 @@
-/* Evaluates ops on small constants, so that shapes, axes and scales that exporters compute in the
- * graph are known while it is built. Whatever is not folded here, the backend folds. */
+/* Shape arithmetic: evaluates the constants that must be known while the graph is built. Those are
+ * what decides a shape, and single values, which may become attributes. The pass fold_constants
+ * computes all others. Floats go through the C library, since a kernel's last bit could move a
+ * size across a whole number. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "import/onnx/node.h"
 
-/* Integers index, so they are folded up to the size of a mask; floats only stand for scalars. */
-enum { MAX_INTEGERS = 1 << 16, MAX_FLOATS = 64 };
+/* The indices of a scatter are the largest tensors that decide a shape. */
+enum { MAX_FOLDED_ELEMENTS = 1 << 16 };
 
 bool onnx_is_integral(rvg_dtype dtype)
 {
@@ -230,6 +232,31 @@ static struct number joined(const struct folding *folding)
     }
 }
 
+static struct number padded(const struct folding *folding)
+{
+    const struct value *x = folding->inputs[0];
+    const int64_t *before = folding->op->attrs[0].value.integers;
+    const char *mode = folding->op->attrs[2].value.string;
+    int64_t source[RVG_MAX_RANK] = {0};
+
+    for (int axis = 0; axis < x->desc.rank; axis++) {
+        int64_t at = folding->position[axis] - before[axis], size = x->desc.dims[axis];
+        int64_t period = strcmp(mode, "wrap") == 0 ? size : 2 * (size - 1);
+
+        if (at >= 0 && at < size)
+            source[axis] = at;
+        else if (strcmp(mode, "constant") == 0)
+            return onnx_load(folding->inputs[1], 0);
+        else if (strcmp(mode, "edge") == 0 || size == 1)
+            source[axis] = at < 0 ? 0 : size - 1;
+        else
+            source[axis] = (at % period + period) % period;
+        if (source[axis] >= size)
+            source[axis] = period - source[axis];
+    }
+    return load_at(x, source, x->desc.rank);
+}
+
 static struct number gathered(const struct folding *folding)
 {
     const struct value *data = folding->inputs[0], *indices = folding->inputs[1];
@@ -257,6 +284,7 @@ static const struct folder {
     {"Slice", sliced},
     {"Concat", joined},
     {"Gather", gathered},
+    {"Pad", padded},
     {"Broadcast", elementwise, COPY},
     {"TypeCast", elementwise, CAST},
     {"Select", elementwise, SELECT},
@@ -326,12 +354,10 @@ static bool infer(struct node *node, const struct op *op, rvg_tensor_desc *resul
     return true;
 }
 
-static bool is_small(const rvg_tensor_desc *desc)
+static bool is_needed_now(const struct node *node, const rvg_tensor_desc *desc)
 {
-    int64_t elements = rvg_desc_elements(desc);
-
-    return onnx_is_integral(desc->dtype) ? elements <= MAX_INTEGERS
-                                         : desc->dtype == RVG_F32 && elements <= MAX_FLOATS;
+    return (onnx_is_integral(desc->dtype) || desc->dtype == RVG_F32) &&
+           rvg_desc_elements(desc) <= (node->decides_shapes ? MAX_FOLDED_ELEMENTS : 1);
 }
 
 struct value *onnx_fold(struct node *node, const struct op *op)
@@ -348,7 +374,7 @@ struct value *onnx_fold(struct node *node, const struct op *op)
         return onnx_value(node, &desc, op->inputs[0]->data);
     for (size_t i = 0; i < LENGTH(folding.inputs); i++)
         folding.inputs[i] = i < op->input_count && op->inputs[i] ? op->inputs[i] : &node->nothing;
-    if (!is_small(&desc))
+    if (!is_needed_now(node, &desc))
         return NULL;
     folding.function = folder->function;
     folding.result = onnx_constant(node, desc.dtype, DIMS(desc));

@@ -101,52 +101,32 @@ void onnx_map_slice(struct node *node)
     onnx_give(node, is_whole ? x : onnx_apply(node, slice));
 }
 
-enum pad_mode { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT, PAD_WRAP };
-
-static int64_t source_of_padding(enum pad_mode mode, int64_t index, int64_t dim)
-{
-    if (mode == PAD_EDGE || dim == 1)
-        return clamp(index, 0, dim - 1);
-
-    int64_t period = mode == PAD_WRAP ? dim : 2 * (dim - 1);
-
-    index = (index % period + period) % period;
-    return index < dim ? index : period - index;
-}
-
-static struct value *pad_axis(struct node *node, enum pad_mode mode, struct value *x, int axis,
-                              int64_t before, int64_t after, struct value *fill)
+/* Negative pads cut the axis, and become 0. */
+static struct value *crop_axis(struct node *node, struct value *x, int axis, int64_t *before,
+                               int64_t *after)
 {
     int64_t dim = x->desc.dims[axis];
 
-    if (!onnx_require(node,
-                      before >= -dim && after >= -dim && before <= INT32_MAX && after <= INT32_MAX,
-                      "the padding of axis %d is out of range", axis))
+    if (!onnx_require(
+            node, *before >= -dim && *after >= -dim && *before <= INT32_MAX && *after <= INT32_MAX,
+            "the padding of axis %d is out of range", axis))
         return x;
 
-    int64_t cut = clamp(-before, 0, dim), kept = dim - cut - clamp(-after, 0, dim);
+    int64_t cut = clamp(-*before, 0, dim), kept = dim - cut - clamp(-*after, 0, dim);
 
-    x = onnx_slice(node, x, axis, cut, kept);
-    before = clamp(before, 0, INT32_MAX);
-    after = clamp(after, 0, INT32_MAX);
-    if (mode == PAD_CONSTANT || before + after == 0)
-        return onnx_pad(node, x, axis, before, after, fill);
-    onnx_require(node, kept > 0, "axis %d has no element to pad with", axis);
-
-    struct value *indices = onnx_constant(node, RVG_S64, INTS(before + kept + after));
-
-    for (int64_t i = 0; indices->data && i < before + kept + after; i++)
-        onnx_store(indices, i, (struct number){source_of_padding(mode, i - before, kept)});
-    return onnx_gather(node, x, indices, axis);
+    *before = clamp(*before, 0, INT32_MAX);
+    *after = clamp(*after, 0, INT32_MAX);
+    return onnx_slice(node, x, axis, cut, kept);
 }
 
 void onnx_map_pad(struct node *node)
 {
+    static const char *const modes[] = {"constant", "edge", "reflect", "wrap", NULL};
     struct value *x = onnx_input(node, 0), *fill = onnx_optional(node, 2);
-    enum pad_mode mode =
-        onnx_choice(node, "mode", (const char *[]){"constant", "edge", "reflect", "wrap", NULL});
+    int mode = onnx_choice(node, "mode", modes);
     struct ints pads = onnx_list(node, "pads", 1), axes = onnx_list(node, "axes", 3);
     size_t count = axes.given ? axes.count : (size_t)x->desc.rank;
+    int64_t before[RVG_MAX_RANK] = {0}, after[RVG_MAX_RANK] = {0};
 
     fill = fill ? onnx_reshape(node, fill, (struct ints){0})
                 : onnx_scalar(node, x, onnx_float(node, "value", 0));
@@ -156,9 +136,11 @@ void onnx_map_pad(struct node *node)
     for (size_t i = 0; i < count && node->status == RVG_OK; i++) {
         int axis = onnx_axis(node, axes.given ? axes.items[i] : (int64_t)i, x->desc.rank);
 
-        x = pad_axis(node, mode, x, axis, pads.items[i], pads.items[count + i], fill);
+        before[axis] = pads.items[i];
+        after[axis] = pads.items[count + i];
+        x = crop_axis(node, x, axis, &before[axis], &after[axis]);
     }
-    onnx_give(node, x);
+    onnx_give(node, onnx_pad_axes(node, x, before, after, modes[mode], mode ? NULL : fill));
 }
 
 static int64_t checked_index(struct node *node, int64_t index, int64_t dim)

@@ -1,5 +1,7 @@
-/* Resize, one axis at a time: each result is a weighted sum of a few gathered neighbours. */
+/* Resize. The nearest mode on an image is one Interpolate. All else goes one axis at a time: each
+ * result is a weighted sum of a few gathered neighbours. */
 #include <math.h>
+#include <string.h>
 
 #include "import/onnx/mappings.h"
 
@@ -22,6 +24,11 @@ struct stretch {
     int64_t from, to;
     double numerator, denominator;
 };
+
+static bool is_unchanged(struct stretch s)
+{
+    return s.from == s.to && s.numerator == s.denominator;
+}
 
 static struct sampling read_sampling(struct node *node)
 {
@@ -125,7 +132,7 @@ static struct value *resize_axis(struct node *node, const struct sampling *sampl
     struct taps taps = {1 << sampling->filter};
     struct value *sum = NULL;
 
-    if (s.from == s.to && s.numerator == s.denominator)
+    if (is_unchanged(s))
         return x;
     for (int t = 0; t < taps.count; t++) {
         taps.indices[t] = onnx_constant(node, RVG_S32, INTS(s.to));
@@ -211,6 +218,55 @@ static bool keeps_shape(const struct stretch *stretches, int rank)
     return keeps;
 }
 
+static int64_t nearest_index(const struct sampling *sampling, struct stretch s, int64_t i)
+{
+    double position = rounded(sampling, source_position(sampling, s, i));
+
+    if (is_unchanged(s))
+        return i;
+    return (int64_t)fmin(fmax(nearest(sampling->rounding, s, position), 0), (double)s.from - 1);
+}
+
+/* The data_format under which only spatial axes change, or null. */
+static const char *image_format(const struct value *x, const struct stretch *stretches)
+{
+    int rank = x->desc.rank;
+
+    if (rank < 3 || rank > 5 || !is_unchanged(stretches[0]) || rvg_desc_elements(&x->desc) <= 0)
+        return NULL;
+    for (int axis = 0; axis < rank; axis++)
+        if (!stretches[axis].to)
+            return NULL;
+    return is_unchanged(stretches[1]) ? "NCX" : is_unchanged(stretches[rank - 1]) ? "NXC" : NULL;
+}
+
+/* The indices are left out where each element is repeated, which is what Interpolate does anyway.
+ */
+static struct value *interpolate(struct node *node, const struct sampling *sampling,
+                                 struct value *x, const struct stretch *stretches,
+                                 const char *format)
+{
+    const struct stretch *spatial = stretches + (strcmp(format, "NCX") == 0 ? 2 : 1);
+    int64_t sizes[RVG_MAX_RANK], count = 0;
+    int rank = x->desc.rank - 2;
+    bool repeats = true;
+
+    for (int axis = 0; axis < rank; axis++)
+        count += sizes[axis] = spatial[axis].to;
+    int64_t *indices = onnx_allocate(node, count, sizeof *indices), *next = indices;
+
+    for (const struct stretch *s = spatial; indices && s < spatial + rank; s++)
+        for (int64_t i = 0; i < s->to; i++, next++) {
+            *next = nearest_index(sampling, *s, i);
+            repeats = repeats && s->to % s->from == 0 && *next == i / (s->to / s->from);
+        }
+    return onnx_apply(
+        node, (struct op){"Interpolate", OPERANDS(x),
+                          RVG_ATTRS(RVG_INT_ARRAY("sizes", sizes, rank),
+                                    RVG_STRING("data_format", format),
+                                    RVG_INT_ARRAY("indices", indices, repeats ? 0 : count))});
+}
+
 void onnx_map_resize(struct node *node)
 {
     struct value *x = onnx_input(node, 0);
@@ -226,6 +282,15 @@ void onnx_map_resize(struct node *node)
         read_stretches(node, x, stretches);
     if (sampling.filter == NEAREST && keeps_shape(stretches, x->desc.rank)) {
         onnx_give(node, x); /* whatever the scales, in ONNX Runtime and PyTorch */
+        return;
+    }
+    const char *format =
+        sampling.filter == NEAREST && node->status == RVG_OK && !node->decides_shapes
+            ? image_format(x, stretches)
+            : NULL;
+
+    if (format) {
+        onnx_give(node, interpolate(node, &sampling, x, stretches, format));
         return;
     }
 

@@ -82,8 +82,11 @@ static void gather(struct node *node, struct selection selection)
 }
 
 /* The updates follow the rows, and each row of the result is picked from one or the other. */
-static void scatter(struct node *node, struct selection selection)
+static void scatter(struct node *node, struct selection (*select)(struct node *node))
 {
+    node->decides_shapes = true; /* the offsets must be known now */
+
+    struct selection selection = select(node);
     rvg_tensor_desc updates = selection.rows->desc;
     int64_t count = updates.dims[0];
     struct value *sources = offset_table(node, INTS(count), 1);
@@ -120,10 +123,10 @@ void onnx_map_gather_nd(struct node *node)
 
 void onnx_map_scatter_elements(struct node *node)
 {
-    scatter(node, select_elements(node));
+    scatter(node, select_elements);
 }
 
 void onnx_map_scatter_nd(struct node *node)
 {
-    scatter(node, select_tuples(node));
+    scatter(node, select_tuples);
 }

@@ -44,6 +44,9 @@ struct onnx_model {
     struct scheduled_node **nodes; /* those that an output depends on, each after its inputs */
 };
 
+/* Whether an output of the node decides a shape. It holds after onnx_find_shape_inputs. */
+bool onnx_decides_shapes(const struct scheduled_node *node);
+
 /* The steps of opening a model, in order. */
 rvg_status onnx_parse_file(struct onnx_model *model, struct file_bytes file);
 rvg_status onnx_list_data_files(struct onnx_model *model);

@@ -264,6 +264,7 @@ rvg_status onnx_import_node(struct import *import, const struct scheduled_node *
                         .opset = import->model->opset,
                         .input_count = source->input_count,
                         .output_count = source->proto->n_output,
+                        .decides_shapes = onnx_decides_shapes(source),
                         .nothing = {"", {RVG_F32}, NULL, RVG_NO_ID}};
 
     if (!row->map || !is_taken(import, source))

@@ -29,6 +29,7 @@ struct node {
     const char *kind; /* from the operator's row */
     int64_t opset;
     size_t input_count, output_count, outputs_given;
+    bool decides_shapes; /* its results must be known while the graph is built */
     uint64_t attributes_read;
     bool rounds_once;
     rvg_status status;
@@ -141,6 +142,10 @@ struct value *onnx_concat(struct node *node, struct value *a, struct value *b, i
 struct value *onnx_gather(struct node *node, struct value *x, struct value *indices, int axis);
 struct value *onnx_reduce(struct node *node, const char *kind, struct value *x, unsigned axes,
                           bool keep_dims);
+
+/* `before` and `after` have an entry for each axis. Only the mode "constant" has a fill. */
+struct value *onnx_pad_axes(struct node *node, struct value *x, const int64_t *before,
+                            const int64_t *after, const char *mode, struct value *fill);
 
 /* Adds `fill` at the ends of an axis. */
 struct value *onnx_pad(struct node *node, struct value *x, int axis, int64_t before, int64_t after,

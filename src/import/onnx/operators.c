@@ -111,7 +111,7 @@ static const struct onnx_operator operators[] = {
     {"ReduceSumSquare", 2, onnx_map_reduce_sum_square, "ReduceSum", .parameters = INPUT(1)},
     {"Relu", 1, onnx_map_directly, "ReLU"},
     {"Reshape", 2, onnx_map_reshape, "StaticReshape", .parameters = INPUT(1)},
-    {"Resize", 4, onnx_map_resize, .parameters = FROM(1)},
+    {"Resize", 4, onnx_map_resize, "Interpolate", .parameters = FROM(1)},
     {"RotaryEmbedding", 4, onnx_map_rotary_embedding},
     {"Round", 1, onnx_map_directly, "Round"},
     {"ScatterElements", 3, onnx_map_scatter_elements, .parameters = INPUT(1)},
@@ -140,11 +140,11 @@ static const struct onnx_operator operators[] = {
     {"Transpose", 1, onnx_map_transpose, "StaticTranspose"},
     {"Trilu", 2, onnx_map_trilu, .parameters = INPUT(1)},
     {"Unsqueeze", 2, onnx_map_unsqueeze, .parameters = INPUT(1)},
-    {"Upsample", 2, onnx_map_resize, .parameters = INPUT(1)},
+    {"Upsample", 2, onnx_map_resize, "Interpolate", .parameters = INPUT(1)},
     {"Where", 3, onnx_map_directly, "Select"},
     {"Xor", 2, onnx_map_directly, "Xor"},
     {"com.microsoft.DequantizeLinear", 3, onnx_map_dequantize},
-    {"com.microsoft.MatMulNBits", 6, onnx_map_matmul_nbits},
+    {"com.microsoft.MatMulNBits", 6, onnx_map_matmul_nbits, .parameters = INPUT(1) | INPUT(3)},
     {"com.microsoft.QuantizeLinear", 3, onnx_map_quantize},
 };
 
@@ -217,16 +217,22 @@ void onnx_find_precise_symbols(struct onnx_model *model)
 }
 
 /* From the last node back. The values that Shape and Size read decide nothing. */
+bool onnx_decides_shapes(const struct scheduled_node *node)
+{
+    for (size_t i = 0; i < node->proto->n_output; i++)
+        if (node->outputs[i] && node->outputs[i]->decides_shapes)
+            return true;
+    return false;
+}
+
 void onnx_find_shape_inputs(struct onnx_model *model)
 {
     for (size_t n = model->node_count; n-- > 0;) {
         const struct scheduled_node *node = model->nodes[n];
-        bool decides = false;
+        bool decides = onnx_decides_shapes(node);
 
         if (node->row->map == onnx_map_shape || node->row->map == onnx_map_size)
             continue;
-        for (size_t i = 0; i < node->proto->n_output; i++)
-            decides |= node->outputs[i] && node->outputs[i]->decides_shapes;
         for (size_t i = 0; i < node->input_count; i++)
             if (node->inputs[i] && (decides || (i < CHAR_BIT && node->row->parameters >> i & 1)))
                 node->inputs[i]->decides_shapes = true;

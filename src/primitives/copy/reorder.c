@@ -48,7 +48,8 @@ static bool reads_nearer(const struct loop *a, const struct loop *b)
     return a->strides[FROM] && llabs(a->strides[FROM]) < llabs(b->strides[FROM]);
 }
 
-/* The source's innermost axis if the columns are not that, and else the destination's next. */
+/* The source's innermost axis if the columns are not that, and else the destination's next. If
+ * that is too short, the innermost long one. */
 static int choose_rows(const struct nest *nest, const struct loop *columns)
 {
     const struct loop *nearest = columns;
@@ -59,7 +60,7 @@ static int choose_rows(const struct nest *nest, const struct loop *columns)
             nearest = &nest->loops[i];
             rows = i;
         }
-        if (nest->loops[i].count > nest->loops[longest].count)
+        if (nest->loops[i].count >= min_of(nest->loops[longest].count, SMALLEST_MATRIX / 2))
             longest = i;
     }
     return rows >= 0 && nest->loops[rows].count * columns->count < SMALLEST_MATRIX ? longest : rows;
