@@ -169,6 +169,14 @@ def test_symbolic_shapes_are_compiled_for_each_size():
 
 
 TAKEN = {
+    "pads": lambda x: [
+        F.pad(x, (1, -2, 0, 3), value=7),
+        *(F.pad(x, (1, 2, 2, 0), mode=mode) for mode in ("constant", "reflect", "replicate")),
+    ],
+    "nearest resizes": lambda x: [
+        F.interpolate(x, size=(9, 11)),
+        *(F.interpolate(x, scale_factor=s) for s in (2, 3, 1.6, 0.7)),
+    ],
     "activations": lambda x: [
         f(x) for f in (F.gelu, F.silu, F.mish, F.hardswish, F.hardsigmoid, F.elu, F.selu, F.relu6)
     ],
@@ -196,6 +204,8 @@ TAKEN = {
     ],
 }
 LEFT = {
+    "a resize of doubles": lambda x: F.interpolate(x.double(), scale_factor=2),
+    "other indices": lambda x: x[:, :, torch.arange(3), torch.arange(3)],
     "truncation": lambda x: (x * 3).long() + 1,
     "wrapping": lambda x: (x > 0).to(torch.int8) * 100 * 3,
     "sums of masks": lambda x: (x > 0) + (x > 1),

@@ -16,6 +16,7 @@ from ..graph import Graph
 from ..network import Recent
 from ..program import Program
 from .convert import Converter, is_free, type_of
+from .resize import resize_indices
 
 log = logging.getLogger("rvgraph.torch")
 
@@ -78,6 +79,15 @@ def is_supported(node: Node, context: Context) -> bool:
     if reason:
         log.info("%s stays with PyTorch: %s", node.target, reason)
     return not reason
+
+
+def restore_resizes(graph: FxGraph, context: Context) -> None:
+    """PyTorch cannot run a node in its new form, so one that rvgraph declines gets its old one back."""
+    for node in graph.nodes:
+        if picks := resize_indices(node):
+            arguments, node.args = node.args, (node.args[0], None, picks)
+            if not is_supported(node, context):
+                node.args = arguments
 
 
 def claim(graph: FxGraph, context: Context) -> set[Node]:
@@ -159,6 +169,7 @@ class Planner:
 
 def offload(module: GraphModule, context: Context, frozen: Mapping[int, torch.Tensor]) -> tuple[GraphModule, Coverage]:
     """`frozen` has the values of the arguments that become constants, by position."""
+    restore_resizes(module.graph, context)
     module.graph.eliminate_dead_code()
     planner = Planner(module, context, frozen)
     planned, coverage = planner.write(), planner.coverage

@@ -1,6 +1,7 @@
 """Ops that only move, repeat or make up values."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -56,6 +57,32 @@ def split(call: Call, x: Tensor, sizes: Ints, dim: int = 0) -> list[Tensor]:
 @converts("cat")
 def concatenate(call: Call, tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return call.op("Concat", *tensors, axis=dim)
+
+
+def pad(mode: str, call: Call, x: Tensor, pads: Ints, value: float | None = None) -> Tensor:
+    """ATen lists the pads from the last axis back. Negative ones crop."""
+    widths = [*pads, *[0] * (2 * len(shape_of(x)) - len(pads))]
+    before, after = widths[-2::-2], widths[::-2]
+    require(mode == "constant" or min(widths) >= 0, "it crops")
+    for axis, size in enumerate(shape_of(x)):
+        start, end = max(-before[axis], 0), size - max(-after[axis], 0)
+        require(start <= end, "it crops more than there is")
+        x = slice_axis(call, x, axis, start, end) if end - start < size else x
+    begin, finish = ([max(width, 0) for width in side] for side in (before, after))
+    return call.op("Pad", x, value, pads_begin=begin, pads_end=finish, mode=mode)
+
+
+converts("constant_pad_nd")(partial(pad, "constant"))
+converts("reflection_pad1d reflection_pad2d reflection_pad3d")(partial(pad, "reflect"))
+converts("replication_pad1d replication_pad2d replication_pad3d")(partial(pad, "edge"))
+
+
+@converts("index.Tensor")
+def resize(call: Call, x: Tensor, _: object, picks: Sequence[Ints] | None = None) -> Tensor:
+    """`picks` is no argument of ATen's. The planner adds it where the indices are those of a resize."""
+    require(picks, "its indices are not those of a resize")
+    indices = [index for axis in picks or () for index in axis]
+    return call.op("Interpolate", x, sizes=call.shape[2:], indices=indices, data_format="NCX")
 
 
 @converts("index_select")
