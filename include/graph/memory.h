@@ -3,6 +3,7 @@
 #define GRAPH_MEMORY_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "status.h"
 
@@ -19,6 +20,13 @@ typedef struct rvg_allocator {
 /* Uninitialised memory aligned to RVG_ALIGNMENT, or null with the message set. */
 RVG_API void *rvg_allocate(const rvg_allocator *allocator, size_t bytes);
 RVG_API void rvg_deallocate(const rvg_allocator *allocator, void *memory);
+
+/* 128 bits that stand for some bytes, to tell later whether they changed. It is no signature. */
+typedef struct rvg_digest {
+    uint64_t low, high;
+} rvg_digest;
+
+RVG_API rvg_digest rvg_digest_of(const void *content, size_t bytes);
 
 /* Reference-counted bytes. They must not change once a graph holds them. */
 typedef struct rvg_data rvg_data;

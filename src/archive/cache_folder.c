@@ -35,7 +35,7 @@ static void put_ids(struct encoder *e, const rvg_id *ids, size_t count)
 }
 
 static rvg_status digest_request(struct arena *arena, const struct lowering_request *request,
-                                 struct digest *digest)
+                                 rvg_digest *digest)
 {
     const rvg_graph *graph = request->graph;
     struct encoder e = {arena};
@@ -49,7 +49,7 @@ static rvg_status digest_request(struct arena *arena, const struct lowering_requ
     for (size_t i = 0; i < request->partition_count; i++)
         put_ids(&e, request->partitions[i].items, request->partitions[i].count);
     RVG_TRY(graph_key_append(&e, graph, request->outputs));
-    *digest = digest_of(e.out.items, e.out.count);
+    *digest = rvg_digest_of(e.out.items, e.out.count);
     return RVG_OK;
 }
 
@@ -147,7 +147,7 @@ static rvg_status fetch_or_lower(struct arena *arena, const struct cache_folder 
                                  struct executable **executable)
 {
     const struct log *log = &request->context->log;
-    struct digest digest;
+    rvg_digest digest;
     const char *path;
 
     RVG_TRY(digest_request(arena, request, &digest));

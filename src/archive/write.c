@@ -18,7 +18,7 @@ struct packed_form {
 /* What the file holds of some bytes, which are known by their digest. */
 struct content {
     UT_hash_handle hh;
-    struct digest digest;
+    rvg_digest digest;
     size_t blob, constant; /* their numbers, or NONE */
     VEC(struct packed_form) forms;
 };
@@ -32,7 +32,7 @@ struct writer {
     size_t constant_count;
 };
 
-static rvg_status find_content(struct writer *w, struct digest digest, struct content **found)
+static rvg_status find_content(struct writer *w, rvg_digest digest, struct content **found)
 {
     const rvg_allocator *table_allocator = &w->arena.allocator;
     struct content *content;

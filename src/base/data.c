@@ -85,16 +85,16 @@ void rvg_data_release(rvg_data *data)
     shared_release(data);
 }
 
-struct digest data_digest(rvg_data *data)
+rvg_digest data_digest(rvg_data *data)
 {
     if (!data->has_digest) {
-        struct digest digest = digest_of(data->bytes, data->size);
+        rvg_digest digest = rvg_digest_of(data->bytes, data->size);
 
         data->digest_low = digest.low;
         data->digest_high = digest.high;
         data->has_digest = true;
     }
-    return (struct digest){data->digest_low, data->digest_high};
+    return (rvg_digest){data->digest_low, data->digest_high};
 }
 
 bool data_is_lasting(const rvg_data *data)

@@ -8,7 +8,7 @@
 #include "base/hash.h"
 
 /* The digest of the bytes, computed once. An rvg_data is a `struct shared`. */
-struct digest data_digest(rvg_data *data);
+rvg_digest data_digest(rvg_data *data);
 
 /* Whether the bytes last as long as the references to them do. */
 bool data_is_lasting(const rvg_data *data);

@@ -7,11 +7,11 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-struct digest digest_of(const void *content, size_t bytes)
+rvg_digest rvg_digest_of(const void *content, size_t bytes)
 {
     XXH128_hash_t hash = XXH3_128bits(content, bytes);
 
-    return (struct digest){hash.low64, hash.high64};
+    return (rvg_digest){hash.low64, hash.high64};
 }
 
 uint64_t checksum_of(const void *content, size_t bytes)

@@ -30,7 +30,7 @@ static rvg_status spare(const struct options *options, const char *path, const c
     FOR_EACH_SETTING (output, options, OPTION_OUTPUT)
         if (output->value != path)
             RVG_TRY(check_pair(output->value, path, role));
-    if (options->emit == EMIT_ASM)
+    if (options->file && options->emit == EMIT_ASM)
         RVG_TRY(check_pair(header_of(options->file, header), path, role));
     RVG_TRY(check_pair(options->trace, path, role));
     return check_pair(options->file, path, role);

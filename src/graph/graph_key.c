@@ -29,7 +29,7 @@ static void put_tensor(struct encoder *key, const struct tensor *tensor)
     put_partial_desc(key, &tensor->desc);
     put_number(key, tensor->data != NULL);
     if (tensor->data) {
-        struct digest digest = data_digest(tensor->data);
+        rvg_digest digest = data_digest(tensor->data);
 
         put_number(key, rvg_data_size(tensor->data));
         put_number(key, digest.low);

@@ -7,7 +7,7 @@
 #include "base/hash_table.h"
 
 struct weights_key {
-    struct digest source;
+    rvg_digest source;
     int64_t source_offset;
     char format[32];
     struct packing packing; /* without the format's address */

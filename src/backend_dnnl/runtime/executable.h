@@ -27,7 +27,7 @@ struct step {
 struct weights {
     rvg_data *data;
     const struct packing *packing; /* null for a constant as it was given */
-    struct digest source;          /* of that constant */
+    rvg_digest source;             /* of that constant */
     int64_t source_offset;         /* where in it the packing's source begins */
 };
 
