@@ -135,7 +135,6 @@ static rvg_status compile(dnnl_graph_compiled_partition_t compiled)
 
     compiled->keeps_shapes = keeps_shapes(part->inputs, inputs);
     RVG_TRY(network_connect(&compiled->scope, part->ops, part->op_count, &compiled->network));
-    RVG_TRY(NEW(&compiled->scope, compiled->constants, part->inputs.count));
     RVG_TRY(compile_part(compiled, NULL, &compiled->program));
     const rvg_program_info *info = rvg_program_query(compiled->program);
 
@@ -156,9 +155,9 @@ static rvg_status compile(dnnl_graph_compiled_partition_t compiled)
 static void forget_programs(dnnl_graph_compiled_partition_t compiled)
 {
     rvg_program_destroy(compiled->program);
-    rvg_program_destroy(compiled->specialised);
-    compiled->program = compiled->specialised = NULL;
-    compiled->has_specialised = false;
+    specialisation_release(compiled->latest);
+    compiled->program = NULL;
+    compiled->latest = NULL;
 }
 
 dnnl_status_t dnnl_graph_partition_compile(dnnl_graph_partition_t partition,
@@ -197,8 +196,7 @@ dnnl_status_t dnnl_graph_compiled_partition_create(dnnl_graph_compiled_partition
 
     if (NEW(&scope, *compiled, 1) != RVG_OK)
         return answer(RVG_OUT_OF_MEMORY);
-    **compiled = (struct dnnl_graph_compiled_partition){scope, partition->graph, partition->part,
-                                                        .lock = PTHREAD_RWLOCK_INITIALIZER};
+    **compiled = (struct dnnl_graph_compiled_partition){scope, partition->graph, partition->part};
     partition->graph->references++;
     return dnnl_success;
 }
@@ -208,7 +206,6 @@ dnnl_status_t dnnl_graph_compiled_partition_destroy(dnnl_graph_compiled_partitio
     if (!compiled)
         return dnnl_success;
     forget_programs(compiled);
-    pthread_rwlock_destroy(&compiled->lock);
     dnnl_graph_graph_destroy(compiled->graph);
     scope_free(&compiled->scope);
     return dnnl_success;

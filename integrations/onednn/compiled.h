@@ -3,9 +3,20 @@
 #ifndef ONEDNN_COMPILED_H
 #define ONEDNN_COMPILED_H
 
-#include <pthread.h>
+#include <stdatomic.h>
 
 #include "onednn/api.h"
+
+/* That second program. It never changes, and each execution that uses it holds a reference. */
+struct specialisation {
+    struct scope scope;
+    atomic_size_t references;
+    rvg_program *program; /* null where it could not be compiled */
+    void **constants;     /* the memory that it was made from; null for other inputs */
+    unsigned generation;  /* of the cache's setting */
+};
+
+void specialisation_release(struct specialisation *specialisation);
 
 struct dnnl_graph_compiled_partition {
     struct scope scope;
@@ -18,12 +29,7 @@ struct dnnl_graph_compiled_partition {
     dnnl_graph_inplace_pair_t *in_place;
     size_t in_place_count;
     rvg_program *program;
-
-    pthread_rwlock_t lock; /* for what follows */
-    bool has_specialised;
-    rvg_program *specialised; /* null where it could not stand in for `program` */
-    void **constants;         /* the memory that it was made from; null for other inputs */
-    unsigned generation;      /* of the cache's setting */
+    struct specialisation *latest; /* under the shared lock */
 };
 
 /* The inputs that `constants` has memory for, if it is not null, are built in and are no ports. */

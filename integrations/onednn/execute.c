@@ -1,4 +1,5 @@
 /* Executing a compiled partition. */
+#include "common/lock.h"
 #include "onednn/compiled.h"
 
 struct call {
@@ -63,13 +64,13 @@ static bool split_inputs(struct call *call)
     return variables < count;
 }
 
-static bool is_current(const struct call *call, unsigned generation)
+static bool suits(const struct specialisation *made, const struct call *call, unsigned generation)
 {
-    bool current = call->compiled->has_specialised && call->compiled->generation == generation;
+    bool same = made && made->generation == generation;
 
-    for (size_t i = 0; current && i < call->compiled->part->inputs.count; i++)
-        current = call->compiled->constants[i] == call->constants[i];
-    return current;
+    for (size_t i = 0; same && i < call->compiled->part->inputs.count; i++)
+        same = made->constants[i] == call->constants[i];
+    return same;
 }
 
 /* The caller was promised the first program's in-place pairs, and may be using one. */
@@ -87,35 +88,55 @@ static bool allows_aliases(const struct call *call, const rvg_program *program)
     return aliases == 0;
 }
 
-static void specialise(const struct call *call, unsigned generation)
+void specialisation_release(struct specialisation *specialisation)
+{
+    if (specialisation && --specialisation->references == 0) {
+        rvg_program_destroy(specialisation->program);
+        scope_free(&specialisation->scope);
+    }
+}
+
+/* Null when memory runs out. It becomes the partition's latest, and the caller has a reference. */
+static struct specialisation *specialise(const struct call *call, unsigned generation)
 {
     dnnl_graph_compiled_partition_t compiled = call->compiled;
+    struct specialisation *made, *replaced;
+    struct scope scope = {0};
+    void **constants =
+        scope_copy(&scope, call->constants, compiled->part->inputs.count, sizeof *constants);
 
-    rvg_program_destroy(compiled->specialised);
-    compiled->specialised = NULL;
-    answer(compile_part(compiled, call->constants, &compiled->specialised));
-    for (size_t i = 0; i < compiled->part->inputs.count; i++)
-        compiled->constants[i] = call->constants[i];
-    compiled->has_specialised = true;
-    compiled->generation = generation;
+    if (!constants || NEW(&scope, made, 1) != RVG_OK) {
+        scope_free(&scope);
+        return NULL;
+    }
+    *made = (struct specialisation){scope, 2, .constants = constants, .generation = generation};
+    answer(compile_part(compiled, constants, &made->program));
+    lock_shared();
+    replaced = compiled->latest;
+    compiled->latest = made;
+    unlock_shared();
+    specialisation_release(replaced);
+    return made;
 }
 
 static rvg_status run_with_constants(const struct call *call, unsigned generation)
 {
     dnnl_graph_compiled_partition_t compiled = call->compiled;
 
-    pthread_rwlock_rdlock(&compiled->lock);
-    if (!is_current(call, generation)) {
-        pthread_rwlock_unlock(&compiled->lock);
-        pthread_rwlock_wrlock(&compiled->lock);
-        if (!is_current(call, generation))
-            specialise(call, generation);
-    }
-    rvg_status status = compiled->specialised && allows_aliases(call, compiled->specialised)
-                            ? run(call, compiled->specialised, call->variables)
+    lock_shared();
+    struct specialisation *used =
+        suits(compiled->latest, call, generation) ? compiled->latest : NULL;
+
+    if (used)
+        used->references++;
+    unlock_shared();
+    if (!used)
+        RVG_TRY(ALLOCATED(used = specialise(call, generation)));
+    rvg_status status = used->program && allows_aliases(call, used->program)
+                            ? run(call, used->program, call->variables)
                             : run(call, compiled->program, call->inputs);
 
-    pthread_rwlock_unlock(&compiled->lock);
+    specialisation_release(used);
     return status;
 }
 

@@ -1,6 +1,6 @@
 /* What is global in oneDNN: its version, verbosity, default precision and caches. */
 #include <oneapi/dnnl/dnnl_debug.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -122,19 +122,20 @@ dnnl_status_t dnnl_set_default_fpmath_mode(dnnl_fpmath_mode_t mode)
 
 rvg_status shared_context(struct precision precision, rvg_context **context)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static rvg_context *contexts[LENGTH(fpmath_modes)][2];
-    rvg_context **place = &contexts[precision.fpmath][precision.applies_to_integers];
+    static rvg_context *_Atomic contexts[LENGTH(fpmath_modes)][2];
+    rvg_context *_Atomic *place = &contexts[precision.fpmath][precision.applies_to_integers];
     rvg_context_options options = {.threads = threads,
                                    .fpmath = fpmath_modes[precision.fpmath],
                                    .fpmath_spares_integer_weights = !precision.applies_to_integers};
+    rvg_context *made, *none = NULL;
 
-    pthread_mutex_lock(&lock);
-    rvg_status status = *place ? RVG_OK : rvg_context_create(&options, place);
-
+    if (!*place) {
+        RVG_TRY(rvg_context_create(&options, &made));
+        if (!atomic_compare_exchange_strong(place, &none, made)) /* another thread was first */
+            rvg_context_release(made);
+    }
     *context = *place;
-    pthread_mutex_unlock(&lock);
-    return status;
+    return RVG_OK;
 }
 
 /* The number is only kept: rvgraph bounds its cache of programs in bytes. */

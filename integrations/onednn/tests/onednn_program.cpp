@@ -6,7 +6,11 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <future>
+#include <sys/wait.h>
 #include <thread>
+#include <unistd.h>
+#include <utility>
 
 using namespace dnnl::graph;
 using type = logical_tensor::data_type;
@@ -185,6 +189,53 @@ void test_in_place(const dnnl::engine &engine)
     other.join();
 }
 
+std::promise<void> paused, resumed;
+thread_local bool pauses;
+
+void *allocate_after_pause(size_t bytes, size_t alignment)
+{
+    if (std::exchange(pauses, false)) {
+        paused.set_value();
+        resumed.get_future().wait();
+    }
+    return std::aligned_alloc(alignment, (bytes + alignment - 1) / alignment * alignment);
+}
+
+// One thread stops within the execution that builds the weights in. Others, and a child, go on.
+void test_nothing_waits()
+{
+    allocator pausing(allocate_after_pause, std::free);
+    dnnl::engine engine = make_engine_with_allocator(dnnl::engine::kind::cpu, 0, pausing);
+    logical_tensor source(image, type::f32, dims{1, channels, side, side}, layout::strided);
+    compiled_partition compiled = partitions_of_network()[0].compile(
+        {source, weights()}, {{rectified, type::f32, -1, layout::strided}}, engine);
+    values x = made_up(channels * side * side, 1), w = made_up(channels * channels * 9, 2);
+    auto run = [&](bool slowly) {
+        tensor y(compiled.query_logical_tensor(rectified), engine);
+        dnnl::stream stream(engine);
+
+        pauses = slowly;
+        compiled.execute(stream, {{source, engine, x.data()}, {weights(), engine, w.data()}}, {y});
+        check_convolution(x, w, y, 1);
+    };
+    int status;
+
+    set_constant_tensor_cache_capacity(dnnl::engine::kind::cpu, 64);
+    std::thread other(run, true);
+
+    alarm(20);
+    paused.get_future().wait();
+    run(false);
+    if (fork() == 0) {
+        alarm(20);
+        run(false);
+        _exit(0);
+    }
+    CHECK(wait(&status) > 0 && status == 0);
+    resumed.set_value();
+    other.join();
+}
+
 void test_refusal(const dnnl::engine &engine)
 {
     logical_tensor source(image, type::f32, dims{1, channels + 1, side, side}, layout::strided);
@@ -212,5 +263,6 @@ int main()
     CHECK(allocations > 0 && live_allocations == 0);
     test_in_place(plain);
     test_refusal(plain);
+    test_nothing_waits();
     std::puts("ok");
 }
