@@ -214,10 +214,10 @@ static rvg_status find_exports(const struct survey *s)
     return RVG_OK;
 }
 
-static rvg_status hand_over(OrtEpGraphSupportInfo *support, struct nodes group, bool has_constants)
+/* Constants stay inputs of the fused node; source.c tells why. */
+static rvg_status hand_over(OrtEpGraphSupportInfo *support, struct nodes group)
 {
-    OrtNodeFusionOptions options = {PLUGIN_API_VERSION,
-                                    .drop_constant_initializers = has_constants};
+    OrtNodeFusionOptions options = {PLUGIN_API_VERSION, .drop_constant_initializers = false};
 
     return from_ort(ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(support, group.items,
                                                                        group.count, &options));
@@ -247,7 +247,7 @@ static rvg_status hand_over_levels(struct survey *s, OrtEpGraphSupportInfo *supp
     }
     for (size_t i = 0; i < s->nodes.count; i++)
         if (levels[i].has_data && levels[i].has_outputs)
-            RVG_TRY(hand_over(support, levels[i].nodes, true));
+            RVG_TRY(hand_over(support, levels[i].nodes));
     return RVG_OK;
 }
 
@@ -264,7 +264,7 @@ static rvg_status survey_graph(struct survey *s, OrtEpGraphSupportInfo *support)
     for (size_t i = 0; i < s->nodes.count; i++) {
         RVG_TRY(judge(s, s->nodes.items[i]));
         if (is_our_context_node(s->nodes.items[i]))
-            RVG_TRY(hand_over(support, (struct nodes){&s->nodes.items[i], 1}, false));
+            RVG_TRY(hand_over(support, (struct nodes){&s->nodes.items[i], 1}));
     }
     delay_constants(s);
     RVG_TRY(find_exports(s));

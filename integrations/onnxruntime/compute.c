@@ -69,11 +69,12 @@ static rvg_status compute_in(struct group *group, OrtKernelContext *kernel, stru
     }
     if (group->loaded)
         return execute(group, kernel, scope, group->loaded, inputs);
-    RVG_TRY(variant_take(group, inputs, &variant));
+    RVG_TRY(settle_source(group, kernel));
+    RVG_TRY(variant_take(group, group->settled, inputs, &variant));
     rvg_status status = variant->program ? execute(group, kernel, scope, variant->program, inputs)
                                          : fall_back(group, kernel, scope);
 
-    variant_release(group, variant);
+    variant_release(variant);
     return status;
 }
 

@@ -1,7 +1,7 @@
 #include "onnxruntime/ep_context.h"
 
+#include <inttypes.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 static rvg_status read_named(struct scope *scope, const OrtNode *node, const char *name,
@@ -29,31 +29,19 @@ bool is_our_context_node(const OrtNode *node)
     return is_ours;
 }
 
-/* Up to and including the last slash. */
-static int folder_length(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? (int)(slash + 1 - path) : 0;
-}
-
-static rvg_status load(struct group *group, rvg_archive *archive)
+static rvg_status load(struct group *group, const rvg_archive *archive)
 {
     const rvg_archive_entry *entry = rvg_archive_query(archive)->entries;
     rvg_context *context = group->provider->context;
-    rvg_status status = RVG_OK;
 
     for (size_t i = 0; i < entry->input_count + entry->output_count; i++)
         if ((i < entry->input_count ? entry->inputs[i] : entry->outputs[i - entry->input_count])
                 .desc.layout != RVG_LAYOUT_DENSE)
-            status = RVG_FAIL(RVG_INVALID, "%s: its ports are not dense", group->name);
-    if (status == RVG_OK && rvg_archive_check(archive, context) != RVG_OK)
+            return RVG_FAIL(RVG_INVALID, "%s: its ports are not dense", group->name);
+    if (rvg_archive_check(archive, context) != RVG_OK)
         say(group->provider->logger, ORT_LOGGING_LEVEL_WARNING, "%s: compiling it again",
             rvg_last_error());
-    if (status == RVG_OK)
-        status = rvg_archive_load(archive, context, 0, &group->loaded);
-    rvg_archive_close(archive);
-    return status;
+    return rvg_archive_load(archive, context, 0, &group->loaded);
 }
 
 static rvg_status read_embedded(struct group *group, const char *bytes, size_t size)
@@ -61,17 +49,42 @@ static rvg_status read_embedded(struct group *group, const char *bytes, size_t s
     rvg_archive *archive;
     rvg_data *data;
 
-    if (strncmp(bytes, RVG_ARCHIVE_MAGIC, strlen(RVG_ARCHIVE_MAGIC)) != 0) {
-        if (!(group->submodel.bytes = malloc(size + 1)))
-            return RVG_FAIL(RVG_OUT_OF_MEMORY, "cannot allocate %zu bytes", size);
-        memcpy(group->submodel.bytes, bytes, group->submodel.size = size);
-        return RVG_OK;
-    }
+    if (strncmp(bytes, RVG_ARCHIVE_MAGIC, strlen(RVG_ARCHIVE_MAGIC)) != 0)
+        return submodel_from_bytes(bytes, size, &group->stated.submodel);
     RVG_TRY(rvg_data_wrap(NULL, bytes, size, NULL, NULL, &data));
     rvg_status status = rvg_archive_open_data(NULL, data, 0, &archive);
 
     rvg_data_release(data);
-    return status == RVG_OK ? load(group, archive) : status;
+    if (status == RVG_OK)
+        status = load(group, archive);
+    rvg_archive_close(archive);
+    return status;
+}
+
+/* A file's name ends with this, so that no export replaces another's file, and so that a file can
+ * be checked against the node that names it. */
+#define DIGEST_MARK ".digest-"
+
+static const char *ending_for(struct scope *scope, const rvg_archive *archive)
+{
+    const rvg_data *data = rvg_archive_query(archive)->data;
+    rvg_digest digest = rvg_digest_of(rvg_data_bytes(data), rvg_data_size(data));
+
+    return scope_printf(scope, DIGEST_MARK "%016" PRIx64 "%016" PRIx64 ".rvg", digest.high,
+                        digest.low);
+}
+
+/* The names that release 0.1.0 wrote hold no digest. */
+static rvg_status check_content(struct scope *scope, const char *name, const rvg_archive *archive)
+{
+    const char *ending;
+
+    if (!strstr(name, DIGEST_MARK))
+        return RVG_OK;
+    RVG_TRY(ALLOCATED(ending = ending_for(scope, archive)));
+    if (!strstr(name, ending))
+        return RVG_FAIL(RVG_INVALID, "'%s' is not the file that was written with this model", name);
+    return RVG_OK;
 }
 
 static rvg_status read_beside(struct group *group, const OrtGraph *graph, const char *name)
@@ -88,7 +101,12 @@ static rvg_status read_beside(struct group *group, const OrtGraph *graph, const 
     RVG_TRY(
         ALLOCATED(path = scope_printf(&group->scope, "%.*s%s", folder_length(model), model, name)));
     RVG_TRY(rvg_archive_open(NULL, path, 0, &archive));
-    return load(group, archive);
+    rvg_status status = check_content(&group->scope, name, archive);
+
+    if (status == RVG_OK)
+        status = load(group, archive);
+    rvg_archive_close(archive);
+    return status;
 }
 
 static rvg_status read_in(struct scope *scope, struct group *group, const OrtGraph *graph,
@@ -159,13 +177,14 @@ static rvg_status save_archive(struct group *group, const OrtGraph *graph,
                                const rvg_archive *archive, OrtNode **node)
 {
     const rvg_data *data = rvg_archive_query(archive)->data;
-    const char *model = group->provider->context_path, *path;
+    const char *model = group->provider->context_path, *ending, *path;
 
     if (!*model)
         ORT_TRY(Graph_GetModelPath, graph, &model);
     if (group->provider->embeds || !model || !*model)
         return create_node(group, rvg_data_bytes(data), rvg_data_size(data), true, node);
-    RVG_TRY(ALLOCATED(path = scope_printf(&group->scope, "%s.%s.rvg", model, group->name)));
+    RVG_TRY(ALLOCATED(ending = ending_for(&group->scope, archive)));
+    RVG_TRY(ALLOCATED(path = scope_printf(&group->scope, "%s%s", model, ending)));
     RVG_TRY(rvg_archive_save(archive, path));
     path += folder_length(path);
     return create_node(group, path, strlen(path), false, node);
@@ -177,7 +196,7 @@ static rvg_status write_archive(struct group *group, const OrtGraph *source, Ort
     rvg_archive *archive = NULL;
     rvg_graph *graph;
 
-    RVG_TRY(rvg_model_graph(group->model, NULL, &graph));
+    RVG_TRY(rvg_model_graph(group->stated.model, NULL, &graph));
     rvg_status status = rvg_archive_builder_create(group->provider->context, &builder);
 
     if (status == RVG_OK)

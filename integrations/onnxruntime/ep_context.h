@@ -7,7 +7,7 @@
 
 bool is_our_context_node(const OrtNode *node);
 
-/* Sets the group's `loaded` or its `submodel`. */
+/* Sets the group's `loaded` or its stated submodel. */
 rvg_status read_context_node(struct group *group, const OrtGraph *graph, const OrtNode *node);
 
 rvg_status write_context_node(struct group *group, struct selection selection, OrtNode **node);

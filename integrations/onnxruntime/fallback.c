@@ -8,17 +8,21 @@
 static rvg_status lend_weights(const struct submodel *submodel, struct scope *scope,
                                OrtSessionOptions *options)
 {
-    size_t count = submodel->weight_count, *sizes;
+    size_t count = 0, *sizes;
     const char **locations;
     char **buffers;
 
-    RVG_TRY(NEW(scope, locations, count));
-    RVG_TRY(NEW(scope, buffers, count));
-    RVG_TRY(NEW(scope, sizes, count));
-    for (size_t i = 0; i < count; i++) {
-        RVG_TRY(ALLOCATED(locations[i] = scope_printf(scope, "%zu", i)));
-        buffers[i] = rvg_data_bytes(submodel->weights[i]);
-        sizes[i] = rvg_data_size(submodel->weights[i]);
+    RVG_TRY(NEW(scope, locations, submodel->constant_count));
+    RVG_TRY(NEW(scope, buffers, submodel->constant_count));
+    RVG_TRY(NEW(scope, sizes, submodel->constant_count));
+    for (size_t i = 0; i < submodel->constant_count; i++) {
+        const rvg_data *data = submodel->constants[i].data;
+
+        if (!data)
+            continue;
+        RVG_TRY(ALLOCATED(locations[count] = scope_printf(scope, "%zu", i)));
+        buffers[count] = rvg_data_bytes(data);
+        sizes[count++] = rvg_data_size(data);
     }
     return count ? ORT(AddExternalInitializersFromFilesInMemory, options, locations, buffers, sizes,
                        count)
@@ -26,21 +30,22 @@ static rvg_status lend_weights(const struct submodel *submodel, struct scope *sc
 }
 
 /* The environment is the process's only one, which the outer session keeps alive. */
-static rvg_status open_session(struct group *group, struct scope *scope)
+static rvg_status open_session(const struct group *group, struct scope *scope, OrtSession **session)
 {
+    const struct submodel *submodel = &group->settled->submodel;
     OrtSessionOptions *options;
     OrtEnv *environment = NULL;
 
     ORT_TRY(CreateSessionOptions, &options);
-    rvg_status status = lend_weights(&group->submodel, scope, options);
+    rvg_status status = lend_weights(submodel, scope, options);
 
     if (status == RVG_OK)
         status = ORT(SetIntraOpNumThreads, options, rvg_context_threads(group->provider->context));
     if (status == RVG_OK)
         status = ORT(CreateEnv, ORT_LOGGING_LEVEL_WARNING, PROVIDER_NAME, &environment);
     if (status == RVG_OK)
-        status = ORT(CreateSessionFromArray, environment, group->submodel.bytes,
-                     group->submodel.size, options, &group->fallback);
+        status = ORT(CreateSessionFromArray, environment, submodel->bytes, submodel->size, options,
+                     session);
     if (environment)
         ort->ReleaseEnv(environment);
     ort->ReleaseSessionOptions(options);
@@ -73,7 +78,7 @@ static rvg_status run_session(const struct group *group, OrtKernelContext *kerne
     RVG_TRY(NEW(scope, output_names, group->output_count));
     RVG_TRY(NEW(scope, results, group->output_count));
     for (size_t i = 0; i < group->input_count; i++) {
-        input_names[i] = rvg_model_input_name(group->model, i);
+        input_names[i] = rvg_model_input_name(group->settled->model, i);
         ORT_TRY(KernelContext_GetInput, kernel, group->inputs[i].place, &inputs[i]);
     }
     for (size_t i = 0; i < group->output_count; i++)
@@ -91,9 +96,12 @@ static rvg_status run_session(const struct group *group, OrtKernelContext *kerne
 
 rvg_status fall_back(struct group *group, OrtKernelContext *kernel, struct scope *scope)
 {
-    pthread_mutex_lock(&group->lock);
-    rvg_status status = group->fallback ? RVG_OK : open_session(group, scope);
+    OrtSession *made, *none = NULL;
 
-    pthread_mutex_unlock(&group->lock);
-    return status == RVG_OK ? run_session(group, kernel, scope) : status;
+    if (!group->fallback) {
+        RVG_TRY(open_session(group, scope, &made));
+        if (!atomic_compare_exchange_strong(&group->fallback, &none, made))
+            ort->ReleaseSession(made); /* another thread was first */
+    }
+    return run_session(group, kernel, scope);
 }

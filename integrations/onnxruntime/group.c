@@ -1,5 +1,6 @@
 #include "onnxruntime/group.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "onnxruntime/ep_context.h"
@@ -23,73 +24,100 @@ static void release_state(OrtNodeComputeInfo *group, void *state)
     (void)group, (void)state;
 }
 
-/* Binds each of `ports` but for constants that the submodel holds. */
+size_t place_among(struct values ports, const char *name)
+{
+    for (size_t i = 0; i < ports.count; i++)
+        if (strcmp(name_of(ports.items[i]), name) == 0)
+            return i;
+    return UNBOUND;
+}
+
 static rvg_status bind(struct scope *scope, struct values ports, struct values fused,
-                       bool holds_constants, struct binding **bindings, size_t *count)
+                       struct binding **bindings, size_t *count)
 {
     RVG_TRY(NEW(scope, *bindings, ports.count));
     for (size_t i = 0; i < ports.count; i++) {
-        struct binding binding = {scope_printf(scope, "%s", name_of(ports.items[i]))};
+        const char *name = scope_printf(scope, "%s", name_of(ports.items[i]));
 
-        RVG_TRY(ALLOCATED(binding.name));
-        while (binding.place < fused.count &&
-               strcmp(name_of(fused.items[binding.place]), binding.name) != 0)
-            binding.place++;
-        if (binding.place == fused.count)
-            binding.place = UNBOUND;
-        if (!holds_constants || !is_constant(ports.items[i]))
-            (*bindings)[(*count)++] = binding;
+        RVG_TRY(ALLOCATED(name));
+        (*bindings)[(*count)++] = (struct binding){name, place_among(fused, name)};
     }
     return RVG_OK;
 }
 
-static rvg_status bind_ports(struct group *group, const OrtNode *ports, const OrtNode *fused)
+static rvg_status bind_ports(struct group *group, struct values inputs, struct values outputs,
+                             const OrtNode *fused)
 {
-    struct values inputs, outputs, fused_inputs, fused_outputs;
+    struct values fused_inputs, fused_outputs;
 
-    ORT_LIST(&group->scope, inputs, Node, Inputs, ports);
-    ORT_LIST(&group->scope, outputs, Node, Outputs, ports);
     ORT_LIST(&group->scope, fused_inputs, Node, Inputs, fused);
     ORT_LIST(&group->scope, fused_outputs, Node, Outputs, fused);
-    RVG_TRY(bind(&group->scope, inputs, fused_inputs, ports == fused, &group->inputs,
-                 &group->input_count));
-    return bind(&group->scope, outputs, fused_outputs, false, &group->outputs,
-                &group->output_count);
+    RVG_TRY(bind(&group->scope, inputs, fused_inputs, &group->inputs, &group->input_count));
+    RVG_TRY(bind(&group->scope, outputs, fused_outputs, &group->outputs, &group->output_count));
+    return note_constants(group, fused_inputs);
 }
 
 /* With fixed shapes, the first run need not wait for the compiler. */
 static rvg_status open_submodel(struct group *group)
 {
+    struct source *stated = &group->stated;
     struct variant *variant;
 
-    RVG_TRY(submodel_open(&group->submodel, group->name, &group->model));
-    if (rvg_model_input_count(group->model) != group->input_count)
+    RVG_TRY(submodel_open(&stated->submodel, group->name, &stated->model));
+    if (rvg_model_input_count(stated->model) != group->input_count)
         return RVG_FAIL(RVG_INVALID, "%s: its inputs are not those of its node", group->name);
-    if (!has_fixed_shapes(group->model))
+    if (!has_fixed_shapes(stated->model))
         return RVG_OK;
-    RVG_TRY(variant_take(group, NULL, &variant));
-    variant_release(group, variant);
+    RVG_TRY(variant_take(group, stated, NULL, &variant));
+    variant_release(variant);
+    return RVG_OK;
+}
+
+static rvg_status fill_from_context(struct group *group, const OrtGraph *graph, const OrtNode *node,
+                                    const OrtNode *fused)
+{
+    struct values inputs, outputs;
+
+    ORT_LIST(&group->scope, inputs, Node, Inputs, node);
+    ORT_LIST(&group->scope, outputs, Node, Outputs, node);
+    RVG_TRY(bind_ports(group, inputs, outputs, fused));
+    RVG_TRY(read_context_node(group, graph, node));
+    return group->loaded ? RVG_OK : open_submodel(group);
+}
+
+/* The fused node's own inputs do not tell which of them are constants; the graph does. */
+static rvg_status list_variables(struct scope *scope, const OrtNode *fused,
+                                 struct selection *selection)
+{
+    struct values all, initializers, *variables = &selection->inputs;
+
+    ORT_LIST(scope, all, Node, Inputs, fused);
+    ORT_LIST(scope, initializers, Graph, Initializers, selection->graph);
+    *variables = (struct values){all.items};
+    for (size_t i = 0; i < all.count; i++) {
+        size_t place = place_among(initializers, name_of(all.items[i]));
+
+        if (place == UNBOUND || !is_constant(initializers.items[place]))
+            variables->items[variables->count++] = all.items[i];
+    }
     return RVG_OK;
 }
 
 static rvg_status fill(struct group *group, const OrtGraph *graph, const OrtNode *fused,
                        OrtNode **context_node)
 {
-    struct selection selection = {graph, .keeping = COPY_WEIGHTS};
+    struct selection selection = {graph, .keeping = COPY_MAPPED_WEIGHTS};
     const char *name;
 
     ORT_TRY(Node_GetName, fused, &name);
     RVG_TRY(ALLOCATED(group->name = scope_printf(&group->scope, "%s", name)));
     ORT_LIST(&group->scope, selection.nodes, Graph, Nodes, graph);
-    if (is_our_context_node(selection.nodes.items[0])) {
-        RVG_TRY(bind_ports(group, selection.nodes.items[0], fused));
-        RVG_TRY(read_context_node(group, graph, selection.nodes.items[0]));
-        return group->loaded ? RVG_OK : open_submodel(group);
-    }
-    ORT_LIST(&group->scope, selection.inputs, Node, Inputs, fused);
+    if (is_our_context_node(selection.nodes.items[0]))
+        return fill_from_context(group, graph, selection.nodes.items[0], fused);
+    RVG_TRY(list_variables(&group->scope, fused, &selection));
     ORT_LIST(&group->scope, selection.outputs, Node, Outputs, fused);
-    RVG_TRY(bind_ports(group, fused, fused));
-    RVG_TRY(submodel_write(&selection, &group->submodel));
+    RVG_TRY(submodel_write(&selection, &group->stated.submodel));
+    RVG_TRY(bind_ports(group, selection.inputs, selection.outputs, fused));
     RVG_TRY(open_submodel(group));
     say(group->provider->logger, ORT_LOGGING_LEVEL_INFO, "takes %zu nodes as %s",
         selection.nodes.count, name);
@@ -102,10 +130,8 @@ rvg_status group_create(const struct provider *provider, const OrtGraph *graph,
     struct scope scope = {0};
 
     RVG_TRY(NEW(&scope, *group, 1));
-    **group = (struct group){{PLUGIN_API_VERSION, create_state, compute, release_state},
-                             scope,
-                             provider,
-                             .lock = PTHREAD_MUTEX_INITIALIZER};
+    **group =
+        (struct group){{PLUGIN_API_VERSION, create_state, compute, release_state}, scope, provider};
     return fill(*group, graph, fused, context_node);
 }
 
@@ -114,12 +140,14 @@ void group_destroy(struct group *group)
     if (!group)
         return;
     for (size_t i = 0; i < MAX_VARIANTS && group->variants[i]; i++)
-        variant_release(group, group->variants[i]);
+        variant_release(group->variants[i]);
     if (group->fallback)
         ort->ReleaseSession(group->fallback);
     rvg_program_destroy(group->loaded);
-    rvg_model_close(group->model);
-    submodel_release(&group->submodel);
-    pthread_mutex_destroy(&group->lock);
+    if (group->settled && group->settled != &group->stated) {
+        source_release(group->settled);
+        free(group->settled);
+    }
+    source_release(&group->stated);
     scope_free(&group->scope);
 }

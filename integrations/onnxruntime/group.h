@@ -2,7 +2,7 @@
 #ifndef ONNXRUNTIME_GROUP_H
 #define ONNXRUNTIME_GROUP_H
 
-#include <pthread.h>
+#include <stdatomic.h>
 
 #include "onnxruntime/provider.h"
 #include "onnxruntime/submodel.h"
@@ -12,7 +12,8 @@ enum { MAX_VARIANTS = 32 };
 /* A program for one set of input shapes, and of the values that decide shapes. */
 struct variant {
     struct scope scope;
-    size_t references; /* under the group's lock */
+    atomic_size_t references;
+    bool is_overridden; /* as its source is */
     rvg_tensor *inputs;
     rvg_program *program; /* null where rvgraph refused, and ONNX Runtime's kernels run */
 };
@@ -25,6 +26,13 @@ struct binding {
     size_t place; /* UNBOUND for an output that nothing reads */
 };
 
+/* What programs are compiled from. */
+struct source {
+    struct submodel submodel;
+    rvg_model *model;
+    bool is_overridden; /* the session gave a constant other values than the model's */
+};
+
 struct group {
     OrtNodeComputeInfo base;
     struct scope scope;
@@ -32,19 +40,34 @@ struct group {
     const char *name;
     struct binding *inputs, *outputs;
     size_t input_count, output_count;
-    struct submodel submodel; /* empty if the group came as an archive */
-    rvg_model *model;
-    rvg_program *loaded; /* from that archive */
+    rvg_program *loaded; /* if the group came as an archive; else the rest applies */
 
-    pthread_mutex_t lock;                   /* for what follows */
-    struct variant *variants[MAX_VARIANTS]; /* the most recently used first */
-    OrtSession *fallback;
+    struct source stated; /* with the model's constants, which last only until the session runs */
+    struct stated_constant {
+        size_t place; /* among the fused node's inputs */
+        rvg_digest digest;
+    } * constants;
+    struct source *_Atomic settled; /* with the session's constants, from the first run on */
+    OrtSession *_Atomic fallback;
+    struct variant *variants[MAX_VARIANTS]; /* under the shared lock; the latest used first */
 };
 
 /* Destroy `*group` in any case. */
 rvg_status group_create(const struct provider *provider, const OrtGraph *graph,
                         const OrtNode *fused, struct group **group, OrtNode **context_node);
 void group_destroy(struct group *group);
+
+/* Among the fused node's ports; UNBOUND if none has the name. */
+size_t place_among(struct values ports, const char *name);
+
+/* source.c */
+
+/* Notes where each constant of the stated source arrives, and what it holds. */
+rvg_status note_constants(struct group *group, struct values fused_inputs);
+
+/* Sets the group's `settled`, unless that is done. */
+rvg_status settle_source(struct group *group, const OrtKernelContext *kernel);
+void source_release(struct source *source);
 
 /* variants.c */
 
@@ -54,8 +77,9 @@ bool same_type_and_shape(const rvg_tensor_desc *a, const rvg_tensor_desc *b);
 bool has_fixed_shapes(const rvg_model *model);
 
 /* Finds or compiles. `inputs` may be null for a model with fixed shapes. */
-rvg_status variant_take(struct group *group, const rvg_tensor *inputs, struct variant **variant);
-void variant_release(struct group *group, struct variant *variant);
+rvg_status variant_take(struct group *group, const struct source *source, const rvg_tensor *inputs,
+                        struct variant **variant);
+void variant_release(struct variant *variant);
 
 /* compute.c */
 rvg_status group_compute(struct group *group, OrtKernelContext *kernel);

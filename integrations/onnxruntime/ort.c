@@ -1,6 +1,7 @@
 #include "onnxruntime/ort.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 const OrtApi *ort;
 
@@ -94,6 +95,13 @@ rvg_status read_attribute(struct scope *scope, const OrtOpAttr *attribute, OrtOp
     ort->ReleaseStatus(ort->ReadOpAttr(attribute, type, NULL, 0, size)); /* fails, with the size */
     RVG_TRY(NEW(scope, *bytes, *size + 1));
     return ORT(ReadOpAttr, attribute, type, *bytes, *size, size);
+}
+
+int folder_length(const char *path)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+
+    return slash ? (int)(slash + 1 - path) : 0;
 }
 
 void say(const OrtLogger *logger, OrtLoggingLevel level, const char *format, ...)

@@ -58,6 +58,9 @@ rvg_status read_tensor(const OrtValue *value, struct tensor_type *type, const vo
 rvg_status read_attribute(struct scope *scope, const OrtOpAttr *attribute, OrtOpAttrType type,
                           char **bytes, size_t *size);
 
+/* Up to and including the last slash. */
+int folder_length(const char *path);
+
 void say(const OrtLogger *logger, OrtLoggingLevel level, const char *format, ...) RVG_PRINTF(3);
 
 #endif

@@ -94,18 +94,11 @@ static rvg_status end(struct writer *w, size_t start)
     return w->status;
 }
 
-static rvg_status put_external(struct writer *w, const void *bytes, size_t size)
+static rvg_status put_location(struct writer *w, size_t index)
 {
-    struct submodel *out = w->out;
-    rvg_data **weights = with_room(&out->scope, out->weights, out->weight_count, sizeof *weights);
     char location[24];
 
-    RVG_TRY(ALLOCATED(weights));
-    out->weights = weights;
-    RVG_TRY(w->selection->keeping == COPY_WEIGHTS
-                ? rvg_data_create(NULL, bytes, size, &weights[out->weight_count])
-                : rvg_data_wrap(NULL, bytes, size, NULL, NULL, &weights[out->weight_count]));
-    snprintf(location, sizeof location, "%zu", out->weight_count++);
+    snprintf(location, sizeof location, "%zu", index);
     put_integer(w, TENSOR_LOCATION, LOCATION_EXTERNAL);
     size_t entry = begin(w, TENSOR_EXTERNAL_DATA);
 
@@ -114,8 +107,9 @@ static rvg_status put_external(struct writer *w, const void *bytes, size_t size)
     return end(w, entry);
 }
 
-/* An attribute's tensor has no name, and is always embedded. */
-static rvg_status put_tensor(struct writer *w, int field, const char *name, const OrtValue *value)
+/* Fills in the rest of `constant`. An attribute's tensor has no name, and is always embedded. */
+static rvg_status put_tensor(struct writer *w, int field, const OrtValue *value,
+                             struct constant *constant)
 {
     size_t start = begin(w, field);
     struct tensor_type type;
@@ -124,14 +118,19 @@ static rvg_status put_tensor(struct writer *w, int field, const char *name, cons
     RVG_TRY(read_tensor(value, &type, &data));
     size_t size = rvg_desc_bytes(&type.desc);
 
+    constant->desc = type.desc;
     for (int axis = 0; axis < type.desc.rank; axis++)
         put_integer(w, TENSOR_DIMS, type.desc.dims[axis]);
     put_integer(w, TENSOR_TYPE, type.code);
-    put_text(w, TENSOR_NAME, name);
-    if (*name && size > EMBEDDED_BYTES && w->selection->keeping != EMBED_WEIGHTS)
-        RVG_TRY(put_external(w, data, size));
-    else
+    put_text(w, TENSOR_NAME, constant->name);
+    if (*constant->name && size > EMBEDDED_BYTES && w->selection->keeping != EMBED_WEIGHTS) {
+        RVG_TRY(constant->file.path ? rvg_data_create(NULL, data, size, &constant->data)
+                                    : rvg_data_wrap(NULL, data, size, NULL, NULL, &constant->data));
+        RVG_TRY(put_location(w, constant - w->out->constants));
+    } else {
         put_bytes(w, TENSOR_RAW_DATA, data, size);
+        constant->offset = w->out->size - size;
+    }
     return end(w, start);
 }
 
@@ -140,7 +139,7 @@ static rvg_status put_tensor_attribute(struct writer *w, int field, const OrtOpA
     OrtValue *tensor;
 
     ORT_TRY(OpAttr_GetTensorAttributeAsOrtValue, attribute, &tensor);
-    rvg_status status = put_tensor(w, field, "", tensor);
+    rvg_status status = put_tensor(w, field, tensor, &(struct constant){""});
 
     ort->ReleaseValue(tensor);
     return status;
@@ -204,16 +203,22 @@ static bool declares(struct writer *w, const OrtValueInfo *value)
     return true;
 }
 
-static rvg_status put_constants(struct writer *w, struct values inputs)
+static rvg_status put_constant(struct writer *w, const OrtValueInfo *initializer)
 {
-    for (size_t i = 0; i < inputs.count; i++)
-        if (is_constant(inputs.items[i]) && declares(w, inputs.items[i])) {
-            const OrtValue *value;
+    struct submodel *out = w->out;
+    struct constant *constants =
+        with_room(&out->scope, out->constants, out->constant_count, sizeof *constants);
+    const OrtValue *value;
 
-            ORT_TRY(ValueInfo_GetInitializerValue, inputs.items[i], &value);
-            RVG_TRY(put_tensor(w, GRAPH_INITIALIZER, name_of(inputs.items[i]), value));
-        }
-    return RVG_OK;
+    RVG_TRY(ALLOCATED(constants));
+    out->constants = constants;
+    struct constant *constant = &constants[out->constant_count++];
+
+    RVG_TRY(ALLOCATED(constant->name = scope_printf(&out->scope, "%s", name_of(initializer))));
+    if (w->selection->keeping == COPY_MAPPED_WEIGHTS)
+        RVG_TRY(find_mapped_file(&out->scope, w->selection->graph, initializer, &constant->file));
+    ORT_TRY(ValueInfo_GetInitializerValue, initializer, &value);
+    return put_tensor(w, GRAPH_INITIALIZER, value, constant);
 }
 
 static rvg_status put_node(struct writer *w, const OrtNode *node)
@@ -230,7 +235,9 @@ static rvg_status put_node(struct writer *w, const OrtNode *node)
     ORT_LIST(&w->scope, attributes, Node, Attributes, node);
     ORT_TRY(Node_GetName, node, &name);
     ORT_TRY(Node_GetOperatorType, node, &type);
-    RVG_TRY(put_constants(w, inputs));
+    for (size_t i = 0; i < inputs.count; i++)
+        if (is_constant(inputs.items[i]) && declares(w, inputs.items[i]))
+            RVG_TRY(put_constant(w, inputs.items[i]));
     size_t start = begin(w, GRAPH_NODE);
 
     for (size_t i = 0; i < inputs.count; i++)
@@ -333,10 +340,19 @@ rvg_status submodel_write(const struct selection *selection, struct submodel *su
     return status;
 }
 
+rvg_status submodel_from_bytes(const void *bytes, size_t size, struct submodel *submodel)
+{
+    *submodel = (struct submodel){.bytes = malloc(size + 1), .size = size};
+    if (!submodel->bytes)
+        return RVG_FAIL(RVG_OUT_OF_MEMORY, "cannot allocate %zu bytes", size);
+    memcpy(submodel->bytes, bytes, size);
+    return RVG_OK;
+}
+
 void submodel_release(struct submodel *submodel)
 {
-    for (size_t i = 0; i < submodel->weight_count; i++)
-        rvg_data_release(submodel->weights[i]);
+    for (size_t i = 0; i < submodel->constant_count; i++)
+        rvg_data_release(submodel->constants[i].data);
     free(submodel->bytes);
     scope_free(&submodel->scope);
 }
@@ -346,7 +362,7 @@ static rvg_data *find_weights(void *user, const char *location)
     const struct submodel *submodel = user;
     size_t index = strtoull(location, NULL, 10);
 
-    return index < submodel->weight_count ? submodel->weights[index] : NULL;
+    return index < submodel->constant_count ? submodel->constants[index].data : NULL;
 }
 
 rvg_status submodel_open(struct submodel *submodel, const char *name, rvg_model **model)

@@ -2,10 +2,10 @@
 #ifndef ONNXRUNTIME_SUBMODEL_H
 #define ONNXRUNTIME_SUBMODEL_H
 
-#include "onnxruntime/ort.h"
+#include "onnxruntime/mapped_file.h"
 
 /* Large constants stay out of the model's bytes, unless they are embedded. */
-enum keeping { BORROW_WEIGHTS, COPY_WEIGHTS, EMBED_WEIGHTS };
+enum keeping { BORROW_WEIGHTS, COPY_MAPPED_WEIGHTS, EMBED_WEIGHTS };
 
 struct selection {
     const OrtGraph *graph;
@@ -14,17 +14,27 @@ struct selection {
     enum keeping keeping;
 };
 
+/* One of ONNX Runtime's initializers. */
+struct constant {
+    const char *name;
+    rvg_tensor_desc desc;
+    struct mapped_file file;
+    rvg_data *data; /* null for one that is embedded, */
+    size_t offset;  /* and then its place in the bytes */
+};
+
 /* All zeros is the empty one. */
 struct submodel {
     struct scope scope;
     unsigned char *bytes; /* on the heap */
     size_t size;
-    rvg_data **weights; /* the location of each is its index, in decimal */
-    size_t weight_count;
+    struct constant *constants; /* the location of an external one is its index, in decimal */
+    size_t constant_count;
 };
 
 /* Release `submodel` in any case. */
 rvg_status submodel_write(const struct selection *selection, struct submodel *submodel);
+rvg_status submodel_from_bytes(const void *bytes, size_t size, struct submodel *submodel);
 void submodel_release(struct submodel *submodel);
 
 /* The submodel must last as long as the model. */

@@ -1,6 +1,7 @@
 /* A group's programs, one for each set of shapes that it has lately been given. */
 #include <string.h>
 
+#include "common/lock.h"
 #include "onnxruntime/group.h"
 
 bool has_fixed_shapes(const rvg_model *model)
@@ -31,8 +32,8 @@ static bool serves(const struct variant *variant, const rvg_tensor *inputs, size
     return true;
 }
 
-static rvg_status compile(const struct group *group, const rvg_tensor *inputs,
-                          struct variant *variant)
+static rvg_status compile(const struct group *group, const rvg_model *model,
+                          const rvg_tensor *inputs, struct variant *variant)
 {
     rvg_graph *graph;
 
@@ -40,12 +41,12 @@ static rvg_status compile(const struct group *group, const rvg_tensor *inputs,
     for (size_t i = 0; i < group->input_count; i++) {
         rvg_tensor *kept = &variant->inputs[i];
 
-        kept->desc = inputs ? inputs[i].desc : *rvg_model_input_desc(group->model, i);
-        if (inputs && rvg_model_input_decides_shapes(group->model, i))
+        kept->desc = inputs ? inputs[i].desc : *rvg_model_input_desc(model, i);
+        if (inputs && rvg_model_input_decides_shapes(model, i))
             RVG_TRY(ALLOCATED(kept->data = scope_copy(&variant->scope, inputs[i].data,
                                                       rvg_desc_bytes(&kept->desc), 1)));
     }
-    rvg_status status = rvg_model_graph_for_values(group->model, variant->inputs, &graph);
+    rvg_status status = rvg_model_graph_for_values(model, variant->inputs, &graph);
 
     if (status == RVG_OK)
         status = rvg_graph_compile(group->provider->context, graph, NULL, NULL, &variant->program);
@@ -57,7 +58,7 @@ static rvg_status compile(const struct group *group, const rvg_tensor *inputs,
     return RVG_OK;
 }
 
-static void unreference(struct variant *variant)
+void variant_release(struct variant *variant)
 {
     if (variant && --variant->references == 0) {
         rvg_program_destroy(variant->program);
@@ -65,52 +66,72 @@ static void unreference(struct variant *variant)
     }
 }
 
-static rvg_status create(const struct group *group, const rvg_tensor *inputs,
-                         struct variant **variant)
+static rvg_status create(const struct group *group, const struct source *source,
+                         const rvg_tensor *inputs, struct variant **variant)
 {
     struct scope scope = {0};
 
     RVG_TRY(NEW(&scope, *variant, 1));
-    **variant = (struct variant){scope, 1};
-    rvg_status status = compile(group, inputs, *variant);
+    **variant = (struct variant){scope, 1, source->is_overridden};
+    rvg_status status = compile(group, source->model, inputs, *variant);
 
     if (status != RVG_OK)
-        unreference(*variant);
+        variant_release(*variant);
     return status;
 }
 
-static rvg_status find_or_create(struct group *group, const rvg_tensor *inputs,
-                                 struct variant **variant)
+/* Writes over the variant at `place`, and takes a reference to the new first one. */
+static void put_first(struct group *group, struct variant *variant, size_t place)
 {
-    struct variant **variants = group->variants;
-    size_t place = 0;
+    memmove(group->variants + 1, group->variants, place * sizeof *group->variants);
+    group->variants[0] = variant;
+    variant->references++;
+}
 
-    for (*variant = NULL; !*variant && place < MAX_VARIANTS && variants[place]; place++)
-        if (!inputs || serves(variants[place], inputs, group->input_count))
-            *variant = variants[place];
-    if (!*variant) {
-        RVG_TRY(create(group, inputs, variant));
-        place = MAX_VARIANTS;
-        unreference(variants[MAX_VARIANTS - 1]);
+static struct variant *find(struct group *group, const struct source *source,
+                            const rvg_tensor *inputs)
+{
+    for (size_t place = 0; place < MAX_VARIANTS && group->variants[place]; place++) {
+        struct variant *variant = group->variants[place];
+
+        if (variant->is_overridden == source->is_overridden &&
+            (!inputs || serves(variant, inputs, group->input_count))) {
+            put_first(group, variant, place);
+            return variant;
+        }
     }
-    memmove(variants + 1, variants, (place - 1) * sizeof *variants);
-    variants[0] = *variant;
-    (*variant)->references++;
+    return NULL;
+}
+
+/* Gives the variant that made room: one with the model's constants if the session has others, or
+ * else the least recently used. */
+static struct variant *insert(struct group *group, struct variant *variant)
+{
+    struct variant *first = group->variants[0];
+    size_t place = first && first->is_overridden != variant->is_overridden ? 0 : MAX_VARIANTS - 1;
+    struct variant *dropped = group->variants[place];
+
+    put_first(group, variant, place);
+    return dropped;
+}
+
+/* No thread waits for another's compilation. Of two that compile the same shapes, the first wins.
+ */
+rvg_status variant_take(struct group *group, const struct source *source, const rvg_tensor *inputs,
+                        struct variant **variant)
+{
+    struct variant *made, *dropped;
+
+    lock_shared();
+    *variant = find(group, source, inputs);
+    unlock_shared();
+    if (*variant)
+        return RVG_OK;
+    RVG_TRY(create(group, source, inputs, &made));
+    lock_shared();
+    *variant = find(group, source, inputs);
+    dropped = *variant ? made : insert(group, *variant = made);
+    unlock_shared();
+    variant_release(dropped);
     return RVG_OK;
-}
-
-rvg_status variant_take(struct group *group, const rvg_tensor *inputs, struct variant **variant)
-{
-    pthread_mutex_lock(&group->lock);
-    rvg_status status = find_or_create(group, inputs, variant);
-
-    pthread_mutex_unlock(&group->lock);
-    return status;
-}
-
-void variant_release(struct group *group, struct variant *variant)
-{
-    pthread_mutex_lock(&group->lock);
-    unreference(variant);
-    pthread_mutex_unlock(&group->lock);
 }

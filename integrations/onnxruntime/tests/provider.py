@@ -18,9 +18,9 @@ def device():
     return next(each for each in ort.get_ep_devices() if each.ep_name == "rvgraph")
 
 
-def session(model, folder, config=None, **provider_options):
+def session(model, folder, config=None, options=None, **provider_options):
     """It keeps a profile in `folder`, for `placement`."""
-    options = ort.SessionOptions()
+    options = options or ort.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(Path(folder, "profile"))
     for key, value in (config or {}).items():
         options.add_session_config_entry(key, str(value))

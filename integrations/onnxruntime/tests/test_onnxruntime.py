@@ -1,5 +1,6 @@
 """The provider, in stock ONNX Runtime."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -164,6 +165,135 @@ def test_a_context_model_runs_in_another_process(with_gap, tmp_path, batch, embe
     np.save(tmp_path / "x.npy", x)
     subprocess.run([sys.executable, "-c", LOADER, saved, tmp_path], cwd=Path(__file__).parent, check=True)
     np.testing.assert_allclose(np.load(tmp_path / "y.npy"), wanted, rtol=1e-4, atol=1e-5)
+
+
+LAYER = "(float[{0}, 30] x{1}) => (float[{0}, 30] y) {{ a = MatMul(x, w) y = Add(a, b) }}"
+
+
+def assert_layer(used, w, b):
+    x = values(2, 30)
+    np.testing.assert_allclose(used.run(None, {"x": x})[0], x @ w + b, rtol=1e-4, atol=1e-4)
+
+
+def export(path, saved):
+    saved.unlink(missing_ok=True)
+    session(path, path.parent, {"ep.context_enable": 1, "ep.context_file_path": saved})
+    (name,) = (each.s for each in onnx.load(saved).graph.node[0].attribute if each.name == "ep_cache_context")
+    return saved.with_name(name.decode())
+
+
+def test_a_context_model_keeps_its_own_weights(model, tmp_path):
+    w, b, saved = values(30, 30), values(30), tmp_path / "saved.onnx"
+    first_file = export(model(LAYER.format(2, ""), w=w, b=b), saved)
+    first = saved.rename(tmp_path / "first.onnx")
+    second_file = export(model(LAYER.format(2, ""), w=-w, b=b), saved)
+    assert not onnx.load(saved).graph.initializer
+    running = session(first, tmp_path)
+    assert_layer(running, w, b)
+    assert_layer(session(saved, tmp_path), -w, b)
+    shutil.copyfile(second_file, first_file)
+    assert_layer(running, w, b)
+    with pytest.raises(Exception, match="is not the file that was written with this model"):
+        session(first, tmp_path)
+
+
+def test_a_context_model_of_the_first_release_opens(tmp_path):
+    """It is LAYER for a batch of 2, with ones for `w` and `b`."""
+    assert_layer(session(Path(__file__).with_name("version_1.onnx"), tmp_path), np.ones((30, 30)), 1)
+
+
+@pytest.mark.parametrize("batch", [2, "N"])
+@pytest.mark.parametrize("name", ["w", "b"], ids=["large", "small"])
+@pytest.mark.parametrize("call", ["add_initializer", "add_external_initializers"])
+def test_the_session_may_replace_an_initializer(model, tmp_path, batch, name, call):
+    weights, options = {"w": values(30, 30), "b": values(30)}, onnxruntime.SessionOptions()
+    path = model(LAYER.format(batch, ""), **weights)
+    weights[name] = weights[name] + 1
+    value = onnxruntime.OrtValue.ortvalue_from_numpy(weights[name])
+    if call == "add_initializer":
+        options.add_initializer(name, value)
+    else:
+        onnx.save(onnx.load(path), path, save_as_external_data=True, size_threshold=0)
+        options.add_external_initializers([name], [value])
+    used = session(path, tmp_path, options=options)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: assert_layer(used, **weights), range(4)))
+    assert placement(used) == {"rvgraph": 1}
+
+
+@pytest.mark.parametrize("batch", [2, "N"])
+def test_which_replacements_are_exported(model, tmp_path, batch, capfd):
+    w, b, options = values(30, 30), values(30), onnxruntime.SessionOptions()
+    path, saved = model(LAYER.format(batch, ""), w=w, b=b), tmp_path / "saved.onnx"
+    onnx.save(onnx.load(path), path, save_as_external_data=True)
+    new_w, new_b = (onnxruntime.OrtValue.ortvalue_from_numpy(each) for each in (-w, -b))
+    options.add_external_initializers(["w"], [new_w])
+    options.add_initializer("b", new_b)
+    assert_layer(session(path, tmp_path, {"ep.context_enable": 1, "ep.context_file_path": saved}, options), -w, -b)
+    assert "AddExternalInitializers exports others" in capfd.readouterr().err
+    assert_layer(session(saved, tmp_path), -w, b)
+
+
+def test_a_replacement_of_another_shape_is_refused(model, tmp_path):
+    options, value = onnxruntime.SessionOptions(), onnxruntime.OrtValue.ortvalue_from_numpy(values(1))
+    options.add_initializer("b", value)
+    with pytest.raises(Exception, match=r"initializer 'b' is f32\[1\]"):
+        assert_layer(session(model(LAYER.format(2, ""), w=values(30, 30), b=values(30)), tmp_path, None, options), 0, 0)
+
+
+def test_an_initializer_that_is_an_input_may_be_fed(model, tmp_path):
+    w, b = values(30, 30), values(30)
+    used = session(model(LAYER.format(2, ", float[30, 30] w"), w=w, b=b), tmp_path)
+    for fed in {}, {"w": -w}, {}:
+        got = used.run(None, {"x": np.eye(2, 30, dtype="f"), **fed})[0]
+        np.testing.assert_allclose(got, fed.get("w", w)[:2] + b, rtol=1e-5)
+
+
+@pytest.mark.parametrize("batch", [2, "N"])
+@pytest.mark.parametrize("written", [0, 4000])
+def test_a_session_outlives_a_copy_over_the_external_data(model, tmp_path, batch, written):
+    w, b, options = values(30, 30), values(30), onnxruntime.SessionOptions()
+    path = model(LAYER.format(batch, ""), w=w, b=-b)
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="data", size_threshold=0)
+    options.add_initializer("b", value := onnxruntime.OrtValue.ortvalue_from_numpy(b))
+    used = session(path, tmp_path, options=options)
+    (tmp_path / "data").write_bytes(bytes(written))
+    assert_layer(used, w, value.numpy())
+
+
+STALLER = """
+import fcntl, os, signal, sys, threading, numpy, onnxruntime, provider
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+used = provider.session(sys.argv[1], os.path.dirname(sys.argv[1]), options=options)
+run = lambda batch: used.run(None, {"x": numpy.ones((batch, 30), "f")})
+run(1)
+reader, writer = os.pipe()
+os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+os.dup2(writer, 2)
+other = threading.Thread(target=run, args=[2], daemon=True)
+other.start()
+other.join(0.5)
+if not os.fork():
+    signal.alarm(5)
+    run(1)
+    os._exit(0)
+signal.alarm(10)
+run(1)
+os._exit(os.wait()[1] != 0 or not other.is_alive())
+"""
+
+
+def test_a_compilation_holds_up_neither_a_known_shape_nor_a_child(model, tmp_path):
+    """A thread is kept inside its compilation by the log, which it writes to a pipe that is full."""
+    w, b = values(30, 30), values(30)
+    subprocess.run(
+        [sys.executable, "-c", STALLER, model(LAYER.format("N", ""), w=w, b=b)],
+        timeout=20,
+        check=True,
+        cwd=Path(__file__).parent,
+        env=os.environ | {"RVGRAPH_VERBOSE": "1"},
+    )
 
 
 def test_a_c_client(model, tmp_path):
