@@ -8,6 +8,11 @@ from ._library import c_string, check, constant, create, ffi, lib, text
 FilePath = str | os.PathLike[str]
 
 
+def real_path(path: FilePath) -> bytes:
+    """It still holds after a change of directory."""
+    return os.fsencode(os.path.realpath(path))
+
+
 class Context:
     """Many threads may compile and run through one context, but none while its rules change.
 
@@ -35,6 +40,7 @@ class Context:
         options = ffi.new("rvg_context_options *", fields)
         self.handle = create("rvg_context", lib.rvg_context_release, lib.rvg_context_create, options)
         self.revision = 0  # of the rules
+        self.pattern_files: set[bytes] = set()
         if cache_folder is not None:
             check(lib.rvg_context_use_cache_folder(self.handle, os.fsencode(cache_folder), 0))
 
@@ -45,6 +51,7 @@ class Context:
     def add_patterns(self, path: FilePath) -> None:
         """Adds every rule of a YAML file, or none. A rule replaces its namesake."""
         self._change_rules(lib.rvg_context_add_patterns(self.handle, os.fsencode(path)))
+        self.pattern_files.add(real_path(path))
 
     def add_pattern_text(self, yaml: str) -> None:
         self._change_rules(lib.rvg_context_add_pattern_text(self.handle, b"<text>", yaml.encode(), len(yaml.encode())))

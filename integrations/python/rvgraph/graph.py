@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ._library import Handle, InvalidError, c_string, check, create, ffi, lib, text
 from .context import Context
-from .network import Recent, SourceNetwork
+from .network import SourceNetwork
 from .program import Program
+from .recent import Recent
 from .tensor_type import Array, TensorType, c_descs
 
 Attribute: TypeAlias = int | float | str | Sequence[int] | Sequence[float]
@@ -23,6 +24,19 @@ class Tensor:
     graph: "Graph" = field(repr=False)
     id: int
     type: TensorType
+
+
+class Constant:
+    """A copy of some values, which many graphs may share. float64 becomes float32."""
+
+    def __init__(self, values: ArrayLike, dtype: DTypeLike | None = None) -> None:
+        array = np.asarray(values)
+        if dtype is None:
+            dtype = np.float32 if array.dtype == np.float64 else array.dtype.newbyteorder("=")
+        declared = TensorType(np.dtype(dtype), array.shape)
+        self.desc, memory = c_descs([declared]), declared.to_memory(array)
+        source = ffi.cast("void *", memory.ctypes.data)
+        self.data = create("rvg_data", lib.rvg_data_release, lib.rvg_data_create, ffi.NULL, source, memory.nbytes)
 
 
 def c_attribute(name: str, value: Any, keep: list[Handle]) -> dict[str, Any]:
@@ -53,6 +67,7 @@ class Graph(SourceNetwork):
         super().__init__(context, {})
         self.handle = create("rvg_graph", lib.rvg_graph_destroy, lib.rvg_graph_create, ffi.NULL)
         self._output_count = 0
+        self._shared: list[Constant] = []  # kept, so that later graphs can find them
 
     def input(self, name: str, shape: Sequence[int] | None, dtype: DTypeLike = np.float32) -> Tensor:
         """A dimension of -1 is settled when the graph runs."""
@@ -67,14 +82,12 @@ class Graph(SourceNetwork):
 
     def constant(self, values: ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
         """Copies the values. float64 becomes float32."""
-        array, ids = np.asarray(values), ffi.new("rvg_id[1]")
-        if dtype is None:
-            dtype = np.float32 if array.dtype == np.float64 else array.dtype.newbyteorder("=")
-        declared = TensorType(np.dtype(dtype), array.shape)
-        desc, memory = c_descs([declared]), declared.to_memory(array)
-        source = ffi.cast("void *", memory.ctypes.data)
-        data = create("rvg_data", lib.rvg_data_release, lib.rvg_data_create, ffi.NULL, source, memory.nbytes)
-        check(lib.rvg_graph_add_constant(self.handle, ffi.NULL, desc, data, ids))
+        return self.share(Constant(values, dtype))
+
+    def share(self, constant: Constant) -> Tensor:
+        ids = ffi.new("rvg_id[1]")
+        check(lib.rvg_graph_add_constant(self.handle, ffi.NULL, constant.desc, constant.data, ids))
+        self._shared.append(constant)
         return self._tensor(ids[0])
 
     def op(self, kind: str, *inputs: Tensor | ArrayLike, dtype: DTypeLike | None = None, **attrs: Attribute) -> Tensor:

@@ -2,40 +2,21 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from threading import Lock
-from typing import Generic, TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._library import Handle, check, create, ffi, lib
+from ._library import Handle, InvalidError, check, create, ffi, lib
 from .context import Context, FilePath, default_context
 from .program import Program, about_input, check_names
+from .recent import Recent
 from .report import Report
 from .tensor_type import Array, TensorType, c_descs
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
-Value = TypeVar("Value")
-
-
-class Recent(Generic[Value]):
-    """Keeps the values that were used last."""
-
-    def __init__(self, capacity: int = 32) -> None:
-        self._values: OrderedDict[Hashable, Value] = OrderedDict()
-        self._capacity, self._lock = capacity, Lock()
-
-    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        with self._lock:
-            if key not in self._values:
-                self._values[key] = make()
-            self._values.move_to_end(key)
-            if len(self._values) > self._capacity:
-                self._values.popitem(last=False)
-            return self._values[key]
 
 
 class Network(ABC):
@@ -61,12 +42,16 @@ class Network(ABC):
 
     def save(self, path: FilePath, *shapes: Shapes) -> None:
         """Compiles for the context's target into a .rvg file, with an entry for each set of shapes."""
+        entries = [self._types(entry) for entry in shapes or [{}]]
+        for needed in *self._files_needed_beside(entries), *self.context.pattern_files:
+            if lib.rvg_is_same_file(os.fsencode(path), needed):
+                raise InvalidError(f"saving to {path} would replace {os.fsdecode(needed)}, which it is made from")
         context = self.context.handle
         builder = create(
             "rvg_archive_builder", lib.rvg_archive_builder_destroy, lib.rvg_archive_builder_create, context
         )
-        for entry in shapes or [{}]:
-            self._add_entry(builder, self._types(entry))
+        for types in entries:
+            self._add_entry(builder, types)
         archive = create("rvg_archive", lib.rvg_archive_close, lib.rvg_archive_build, builder)
         check(lib.rvg_archive_save(archive, os.fsencode(path)))
 
@@ -83,6 +68,10 @@ class Network(ABC):
         values = {name: arrays[name] for name in self._shape_inputs if name in arrays}
         key = self.context.revision, types, *(tuple(array.flat) for array in values.values())
         return self._programs.get(key, lambda: self._compile(types, values))
+
+    def _files_needed_beside(self, entries: Sequence[Sequence[TensorType]]) -> Sequence[bytes]:
+        """The files that it was read from, unless these entries hold all that they do."""
+        return []
 
     @abstractmethod
     def _compile(self, types: Sequence[TensorType], values: Mapping[str, Array]) -> Program: ...

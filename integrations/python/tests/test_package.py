@@ -1,10 +1,13 @@
 import gc
 import os
 import re
+import shutil
+import signal
 import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from xml.etree import ElementTree
 
 import ml_dtypes
 import numpy as np
@@ -107,6 +110,45 @@ def test_other_threads_run_while_a_program_does():
     assert np.diff(ticks).max() < (ticks[-1] - ticks[0]) / 2
 
 
+@pytest.fixture
+def busy_model(digits, monkeypatch):
+    """It has compiled a batch of 1, and two threads want a batch of 2, which is being compiled."""
+    model, compiling, finish, calls = rvgraph.load(digits), threading.Event(), threading.Event(), []
+    model.run(pixels(1))
+    compile_now = model._compile
+
+    def compile_slowly(*arguments):
+        if threading.current_thread() is not threading.main_thread():
+            calls.append(arguments)
+            compiling.set()
+            assert finish.wait(10)
+        return compile_now(*arguments)
+
+    monkeypatch.setattr(model, "_compile", compile_slowly)
+    with ThreadPoolExecutor(2) as pool:
+        runs = [pool.submit(model.run, pixels(2)) for _ in range(2)]
+        assert compiling.wait(10)
+        yield model
+        finish.set()
+    assert [len(run.result()["probabilities"]) for run in runs] == [2, 2] and len(calls) == 1
+
+
+def test_other_shapes_do_not_wait_for_a_compilation(busy_model):
+    started = time.monotonic()
+    assert [len(busy_model.run(pixels(count))["probabilities"]) for count in (1, 3)] == [1, 3]
+    assert time.monotonic() - started < 5
+
+
+def test_a_child_that_is_forked_during_a_compilation_runs(busy_model):
+    if not (child := os.fork()):
+        try:
+            signal.alarm(5)
+            os._exit(sum(len(busy_model.run(pixels(count))["probabilities"]) for count in (1, 2)))
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 3
+
+
 def test_a_program_outlives_all_that_made_it(digits):
     program = rvgraph.load(digits, rvgraph.Context()).compile({"pixels": (1, 1, 8, 8)})
     gc.collect()
@@ -130,6 +172,46 @@ def test_reports_show_in_a_notebook(digits):
     assert "partition 0" in repr(report)
     assert "vsetvli" in report.format("asm")
     assert re.search("<svg.*Convolution", report._repr_svg_(), re.DOTALL)
+
+
+@pytest.mark.parametrize("name", ["a\ufffeb", "W" * 20000, "<script>&\x01"], ids=["U+FFFE", "long", "markup"])
+def test_any_name_shows_in_a_notebook(name):
+    graph = rvgraph.Graph()
+    graph.output(name, graph.op("Exp", graph.input(name, (2,))))
+    labels = ElementTree.fromstring(graph.explain()._repr_svg_()).findall(".//{*}text")
+    assert sum(label.text.startswith(name[0]) for label in labels) == 2
+
+
+def scaling(path, factor):
+    graph = rvgraph.Graph()
+    graph.output("y", graph.op("Multiply", graph.input("x", (9,)), np.arange(9.0) * factor))
+    graph.save(path)
+    return path
+
+
+@pytest.mark.parametrize(("options", "factor"), [({}, 2), ({"mmap": True}, 3)])
+def test_only_a_mapped_file_feels_a_copy_over_it(tmp_path, options, factor):
+    program = rvgraph.load(scaling(tmp_path / "old.rvg", 2), **options).compile()
+    shutil.copyfile(scaling(tmp_path / "new.rvg", 3), tmp_path / "old.rvg")
+    np.testing.assert_array_equal(program.run({"x": np.ones(9)})["y"], np.arange(9) * factor)
+
+
+def test_saving_spares_the_files_that_were_read(digits, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    onnx.save(onnx.load(digits), "net.onnx", save_as_external_data=True, location="net.data")
+    (tmp_path / "rules.yaml").write_text("rules: {mine: {fuse: MatMul -> MatMul}}")
+    (tmp_path / "link").symlink_to("net.onnx")
+    model, shapes = rvgraph.load("net.onnx", rvgraph.Context()), [{"pixels": (n, 1, 8, 8)} for n in (1, 2)]
+    model.context.add_patterns("rules.yaml")
+    model.save("net.rvg", *shapes)
+    compiled, before = rvgraph.load("net.rvg"), {path: path.read_bytes() for path in tmp_path.iterdir()}
+    monkeypatch.chdir("/")
+    for path in before:
+        with pytest.raises(ValueError, match="would replace"):
+            (compiled if path.suffix == ".rvg" else model).save(path, shapes[0])
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    compiled.save(tmp_path / "net.rvg", *shapes)
+    assert len(rvgraph.load(tmp_path / "net.rvg").run(pixels(2))["probabilities"]) == 2
 
 
 def test_a_saved_file_runs_each_of_its_shapes(digits, tmp_path):

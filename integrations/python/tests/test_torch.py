@@ -1,4 +1,6 @@
 import copy
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import timm
@@ -90,21 +92,89 @@ def test_twenty_training_steps_give_eager_losses(root, make):
     assert "aten.convolution_backward.default" not in coverage[1].left
 
 
-@pytest.mark.parametrize("freeze", [False, True])
+def fused_step(model):
+    with torch.enable_grad():
+        model(torch.randn(2, 1, 8, 8)).sum().backward()
+    torch.optim.AdamW(model.parameters(), 0.1, fused=True).step()
+
+
+def batch_norm_update(model):
+    model.train()(torch.randn(2, 1, 8, 8) + 9)
+    model.eval()
+
+
+COUNTED_CHANGES = {
+    "in place": lambda model, _: model[0].weight.mul_(2),
+    "a buffer": lambda model, _: model[1].running_mean.add_(1),
+    "loading": lambda model, _: model.load_state_dict(convolutional().state_dict()),
+    "a new parameter": lambda model, _: setattr(model[0], "weight", nn.Parameter(torch.randn(8, 1, 3, 3))),
+}
+CHANGES = COUNTED_CHANGES | {
+    "a fused optimiser": lambda model, _: fused_step(model),
+    "batch norm": lambda model, _: batch_norm_update(model),
+    "data": lambda model, _: model[0].weight.data.mul_(2),
+    "one element of an earlier view": lambda _, view: view[-1:, -1:].fill(1000),
+}
+
+
+@pytest.mark.parametrize(
+    ("options", "changes"),
+    [({}, CHANGES), ({"freeze": True}, CHANGES), ({"freeze": True, "check_frozen": False}, COUNTED_CHANGES)],
+)
 @torch.no_grad()
-def test_weights_that_change_are_seen(freeze):
+def test_weights_that_change_are_seen(options, changes):
     model, x = convolutional().eval(), torch.randn(2, 1, 8, 8)
-    fast, _ = compiled(model, freeze=freeze)
-    changes = [
-        lambda: None,
-        lambda: model[0].weight.mul_(2),
-        lambda: model[1].running_mean.add_(1),
-        lambda: model.load_state_dict(convolutional().state_dict()),
-        lambda: setattr(model[0], "weight", nn.Parameter(torch.randn(8, 1, 3, 3))),
-    ]
-    for change in changes + ([] if freeze else [lambda: model[0].weight.data.mul_(2)]):
-        change()
+    view = model[-1].weight.detach().numpy()
+    fast, coverage = compiled(model, **options)
+    stale = []
+    for name, change in changes.items():
+        before = fast(x)
+        change(model, view)
+        assert not torch.allclose(before, model(x), atol=1e-4, rtol=1e-4), name
+        stale += [] if torch.allclose(fast(x), model(x), atol=1e-4, rtol=1e-4) else [name]
+    assert stale == []
+    assert len(coverage) == 1 + len(changes) * bool(options)
+
+
+@torch.no_grad()
+def test_buffers_that_the_graph_updates_are_not_frozen():
+    model, x = convolutional().train(), torch.randn(2, 1, 8, 8)
+    twin = copy.deepcopy(model)
+    fast, coverage = compiled(twin, freeze=True)
+    for _ in range(3):
+        assert_close((fast(x), *twin.buffers()), (model(x), *model.buffers()), atol=1e-4, rtol=1e-4)
+    assert len(coverage) == 1
+
+
+@torch.no_grad()
+def test_all_shapes_share_the_frozen_weights(resident_bytes):
+    model = nn.Linear(4096, 4096)
+    fast, _ = compiled(model, freeze=True)
+    sizes = []
+    for batch in range(1, 7):
+        x = torch.randn(batch, 4096)
         assert_close(fast(x), model(x), atol=1e-4, rtol=1e-4)
+        sizes.append(resident_bytes())
+    assert sizes[-1] - sizes[0] < model.weight.nbytes
+
+
+def test_a_compiled_shape_does_not_wait_for_another():
+    compiling, finish = threading.Event(), threading.Event()
+
+    def pause(_):
+        if threading.current_thread() is not threading.main_thread():
+            compiling.set()
+            assert finish.wait(10)
+
+    fast = torch.compile(lambda x: x.exp(), backend="rvgraph", dynamic=True, options={"on_compile": pause})
+    known, new = torch.randn(3), torch.randn(5)
+    fast(known)
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(fast, new)
+        assert compiling.wait(10)
+        assert_close(fast(known), known.exp())
+        finish.set()
+        assert_close(other.result(), new.exp())
 
 
 def test_an_unsupported_op_stays_with_pytorch():

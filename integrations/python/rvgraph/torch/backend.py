@@ -14,12 +14,14 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from .._library import lib
 from ..context import Context
-from ..network import Recent
+from ..recent import Recent, lock_that_fork_awaits
+from .frozen import can_freeze, content_of, version_of
 from .ops import CONVERTERS
 from .plan import Coverage, log, offload
 
 aten = torch.ops.aten
 BEYOND_CORE = [aten._native_batch_norm_legit_functional, aten.native_batch_norm_backward, aten.native_dropout_backward]
+tracing = lock_that_fork_awaits()  # make_fx patches torch.nn.Module for the whole process while it runs
 
 
 @cache
@@ -34,6 +36,7 @@ class Options:
 
     context: Context = field(default_factory=lambda: shared_context(torch.get_num_threads()))
     freeze: bool = False
+    check_frozen: bool = True
     on_compile: Callable[[Coverage], object] | None = None
 
 
@@ -53,21 +56,18 @@ class Specialiser:
 
     def __init__(self, module: GraphModule, options: Options, weights: Sequence[int]) -> None:
         self.module, self.options, self.weights = module, options, weights
-        self.plans: Recent[GraphModule] = Recent()
-        self.frozen: dict[int, torch.Tensor] = {}  # kept alive, so that no other tensor takes their addresses
-        self.versions: list[tuple[int, ...]] = []
+        self.plans: Recent[Recent[GraphModule]] = Recent(1)  # for the weights' latest values, and each set of shapes
 
     def run(self, *arguments: Any) -> Any:
-        frozen = {i: arguments[i] for i in self.weights if not arguments[i].is_inference()}
-        versions = [(i, id(weight), weight.data_ptr(), weight._version) for i, weight in frozen.items()]
-        if versions != self.versions:
-            self.plans, self.frozen, self.versions = Recent(), frozen, list(versions)
-        key = self.options.context.revision, *versions, *map(signature, arguments)
-        return self.plans.get(key, lambda: self.plan(arguments, frozen))(*arguments)
+        frozen = {i: arguments[i] for i in self.weights if can_freeze(arguments[i])}
+        state_of = content_of if self.options.check_frozen else version_of
+        plans = self.plans.get(tuple(map(state_of, frozen.values())), Recent)
+        key = self.options.context.revision, *map(signature, arguments)
+        return plans.get(key, lambda: self.plan(arguments, frozen))(*arguments)
 
     def plan(self, arguments: Sequence[Any], frozen: Mapping[int, torch.Tensor]) -> GraphModule:
         detached = [each.detach() if isinstance(each, torch.Tensor) else each for each in arguments]
-        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        with tracing, torch.no_grad(), torch.autocast("cpu", enabled=False):
             static = make_fx(self.module, tracing_mode="fake", _allow_non_fake_inputs=True)(*detached)
         planned, coverage = offload(static, self.options.context, frozen)
         if self.options.on_compile:
@@ -86,7 +86,9 @@ def backend(
         return make_boxed_func(Specialiser(aten_module, chosen, []).run)
 
     def for_inference(aten_module: GraphModule, _: Sequence[Any]) -> Any:
-        weights = torch._guards.TracingContext.get().fw_metadata.static_input_indices if chosen.freeze else []
+        facts = torch._guards.TracingContext.get().fw_metadata
+        steady = [i for i in facts.static_input_indices if not facts.input_info[i].mutates_data]
+        weights = steady if chosen.freeze else []
         return make_boxed_func(Specialiser(aten_module, chosen, weights).run)
 
     compile_all = aot_autograd(

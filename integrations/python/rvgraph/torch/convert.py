@@ -12,7 +12,7 @@ from torch.fx.node import map_arg
 
 from .._library import UnsupportedError
 from ..context import Context
-from ..graph import Graph, Tensor
+from ..graph import Constant, Graph, Tensor
 from ..tensor_type import TensorType
 from .ops import CONVERTERS, COPIES, GENERATORS, Call, cast
 
@@ -50,7 +50,9 @@ def is_free(node: Node) -> bool:
 class Converter:
     """Builds one graph. A node that is not in `inside` becomes an input, or a constant if it has a value."""
 
-    def __init__(self, context: Context, inside: Container[Node], values: Mapping[Node, torch.Tensor]) -> None:
+    def __init__(
+        self, context: Context, inside: Container[Node], values: Mapping[Node, Callable[[], Constant]]
+    ) -> None:
         self.graph = Graph(context)
         self.inside, self.values = inside, values
         self.inputs: list[Node] = []
@@ -64,8 +66,7 @@ class Converter:
     def _import(self, node: Node) -> Tensor:
         declared = type_of(node.meta.get("val"))
         if node in self.values:
-            raw = self.values[node].detach().resolve_neg().contiguous().reshape(-1).view(torch.uint8).numpy()
-            return self.graph.constant(raw.view(declared.dtype).reshape(declared.shape))
+            return self.graph.share(self.values[node]())
         self.inputs.append(node)
         return self.graph.input(node.name, declared.shape, declared.dtype)
 

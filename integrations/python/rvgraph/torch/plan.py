@@ -5,6 +5,7 @@ import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 from torch.fx import Graph as FxGraph
@@ -13,9 +14,10 @@ from torch.fx import GraphModule, Node
 from .._library import InvalidError, UnsupportedError
 from ..context import Context
 from ..graph import Graph
-from ..network import Recent
 from ..program import Program
+from ..recent import Recent
 from .convert import Converter, is_free, type_of
+from .frozen import constant_of
 from .resize import resize_indices
 
 log = logging.getLogger("rvgraph.torch")
@@ -120,7 +122,7 @@ class Planner:
         self.claimed = claim(module.graph, context)
         self.free = {node for node in self.claimed if is_free(node)}
         placeholders = module.graph.find_nodes(op="placeholder")
-        self.constants = {placeholders[index]: weight for index, weight in frozen.items()}
+        self.constants = {placeholders[index]: partial(constant_of, weight) for index, weight in frozen.items()}
         self.graph = FxGraph()
         self.copies: dict[Node, Node] = {}
         self.left: set[Node] = set()
