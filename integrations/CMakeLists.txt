@@ -8,8 +8,8 @@ find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h HINTS ${fetched}
 
 function(add_integration name folder headers)
   file(GLOB sources CONFIGURE_DEPENDS common/*.c ${folder}/*.c)
-  add_library(${name} SHARED ${sources})
-  target_include_directories(${name} PRIVATE .)
+  add_library(${name} SHARED ${sources} ${PROJECT_SOURCE_DIR}/src/base/arena.c)
+  target_include_directories(${name} PRIVATE . ${PROJECT_SOURCE_DIR}/src)
   target_include_directories(${name} SYSTEM PRIVATE ${headers})
   target_link_libraries(${name} PRIVATE rvgraph_static)
   set_property(GLOBAL APPEND PROPERTY rvgraph_integrations ${name})

@@ -47,9 +47,9 @@ def test_a_layer_includes_only_those_below_it(layer):
     assert trespasses(ROOT / "src" / layer, BELOW[layer], PLUMBING) == []
 
 
-@pytest.mark.parametrize("folder", ["examples", "integrations"])
-def test_clients_include_only_the_public_api(folder):
-    assert trespasses(ROOT / folder, []) == []
+def test_clients_include_only_the_public_api():
+    assert trespasses(ROOT / "examples", []) == []
+    assert trespasses(ROOT / "integrations", [], PLUMBING) == []
 
 
 def test_the_plumbing_includes_only_the_public_api():

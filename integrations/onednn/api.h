@@ -6,7 +6,8 @@
 #include <oneapi/dnnl/dnnl_graph.h>
 #include <stdatomic.h>
 
-#include "common/scope.h"
+#include "base/arena.h"
+#include "base/util.h"
 
 typedef dnnl_graph_logical_tensor_t logical_tensor;
 
@@ -89,7 +90,7 @@ struct attr_name attr_name(dnnl_graph_op_attr_t attr);
 
 struct logical_tensors {
     logical_tensor *items;
-    size_t count;
+    size_t count, capacity;
 };
 
 struct op {
@@ -97,18 +98,15 @@ struct op {
     dnnl_graph_op_kind_t kind;
     const char *name;
     struct logical_tensors inputs, outputs;
-    rvg_attr *attrs;
-    size_t attr_count;
+    VEC(rvg_attr) attrs;
 };
 
 struct dnnl_graph_op {
-    struct scope scope;
+    struct arena arena;
     struct op op;
 };
 
-rvg_status append_tensor(struct scope *scope, struct logical_tensors *list,
-                         const logical_tensor *logical);
-rvg_status op_copy(struct scope *scope, const struct op *op, struct op *copy);
+rvg_status op_copy(struct arena *arena, const struct op *op, struct op *copy);
 
 /* network.c */
 
@@ -127,7 +125,7 @@ struct network {
     size_t tensor_count;
 };
 
-rvg_status network_connect(struct scope *scope, const struct op *ops, size_t count,
+rvg_status network_connect(struct arena *arena, const struct op *ops, size_t count,
                            struct network *network);
 
 /* The place of a tensor that the network has, among `tensors`. */
@@ -135,7 +133,7 @@ size_t network_index(const struct network *network, size_t id);
 
 /* Adds the op as a `kind`, with `descs` for its outputs. `ids` has the graph's id of each of the
  * network's tensors, and gets those of the outputs. */
-rvg_status network_add_op(struct scope *scope, const struct network *network, const struct op *op,
+rvg_status network_add_op(struct arena *arena, const struct network *network, const struct op *op,
                           const char *kind, const rvg_tensor_desc *descs, rvg_id *ids,
                           rvg_graph *graph);
 
@@ -143,11 +141,10 @@ rvg_status network_add_op(struct scope *scope, const struct network *network, co
 
 /* A graph is shared by its partitions, and a partition by what was compiled from it. */
 struct dnnl_graph_graph {
-    struct scope scope;
+    struct arena arena;
     atomic_size_t references;
     struct precision precision;
-    struct op *ops;
-    size_t op_count;
+    VEC(struct op) ops;
     bool is_finalized;
     struct network network;
     struct part *parts;

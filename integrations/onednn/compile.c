@@ -3,7 +3,7 @@
 
 struct builder {
     dnnl_graph_compiled_partition_t compiled;
-    struct scope scope;
+    struct arena arena;
     rvg_graph *graph;
     rvg_id *ids;
     const logical_tensor **ports; /* by the network's tensors; null for the others */
@@ -12,7 +12,7 @@ struct builder {
 static rvg_status add_input(struct builder *b, const logical_tensor *port, const void *constant)
 {
     rvg_id *id = &b->ids[network_index(&b->compiled->network, port->id)];
-    const char *name = scope_printf(&b->scope, "%zu", port->id);
+    const char *name = arena_printf(&b->arena, "%zu", port->id);
     rvg_tensor_desc desc;
     rvg_data *data;
 
@@ -51,10 +51,10 @@ static rvg_status add_op(struct builder *b, const struct op *op)
 {
     rvg_tensor_desc *descs;
 
-    RVG_TRY(NEW(&b->scope, descs, op->outputs.count));
+    RVG_TRY(NEW(&b->arena, descs, op->outputs.count));
     for (size_t i = 0; i < op->outputs.count; i++)
         RVG_TRY(describe_output(b, &op->outputs.items[i], &descs[i]));
-    return network_add_op(&b->scope, &b->compiled->network, op, kind_name(op->kind), descs, b->ids,
+    return network_add_op(&b->arena, &b->compiled->network, op, kind_name(op->kind), descs, b->ids,
                           b->graph);
 }
 
@@ -67,9 +67,9 @@ static rvg_status build_and_compile(struct builder *b, void *const *constants,
     rvg_tensor_desc *descs;
     rvg_context *context;
 
-    RVG_TRY(NEW(&b->scope, b->ids, network->tensor_count));
-    RVG_TRY(NEW(&b->scope, b->ports, network->tensor_count));
-    RVG_TRY(NEW(&b->scope, descs, part->outputs.count));
+    RVG_TRY(NEW(&b->arena, b->ids, network->tensor_count));
+    RVG_TRY(NEW(&b->arena, b->ports, network->tensor_count));
+    RVG_TRY(NEW(&b->arena, descs, part->outputs.count));
     RVG_TRY(rvg_graph_create(NULL, &b->graph));
     for (size_t i = 0; i < part->outputs.count; i++)
         b->ports[network_index(network, outputs[i].id)] = &outputs[i];
@@ -78,7 +78,7 @@ static rvg_status build_and_compile(struct builder *b, void *const *constants,
     for (size_t i = 0; i < network->op_count; i++)
         RVG_TRY(add_op(b, network->ops[i]));
     for (size_t i = 0; i < part->outputs.count; i++) {
-        const char *name = scope_printf(&b->scope, "%zu", outputs[i].id);
+        const char *name = arena_printf(&b->arena, "%zu", outputs[i].id);
 
         RVG_TRY(ALLOCATED(name));
         RVG_TRY(desc_of(&outputs[i], &descs[i]));
@@ -96,7 +96,7 @@ rvg_status compile_part(dnnl_graph_compiled_partition_t compiled, void *const *c
     rvg_status status = build_and_compile(&b, constants, program);
 
     rvg_graph_destroy(b.graph);
-    scope_free(&b.scope);
+    arena_free(&b.arena);
     return status;
 }
 
@@ -134,11 +134,11 @@ static rvg_status compile(dnnl_graph_compiled_partition_t compiled)
     logical_tensor *inputs = compiled->ports, *outputs = inputs + part->inputs.count;
 
     compiled->keeps_shapes = keeps_shapes(part->inputs, inputs);
-    RVG_TRY(network_connect(&compiled->scope, part->ops, part->op_count, &compiled->network));
+    RVG_TRY(network_connect(&compiled->arena, part->ops, part->op_count, &compiled->network));
     RVG_TRY(compile_part(compiled, NULL, &compiled->program));
     const rvg_program_info *info = rvg_program_query(compiled->program);
 
-    RVG_TRY(NEW(&compiled->scope, compiled->in_place, info->in_place_count));
+    RVG_TRY(NEW(&compiled->arena, compiled->in_place, info->in_place_count));
     for (size_t i = 0; i < info->input_count; i++)
         describe_port(&inputs[i], &info->inputs[i]);
     for (size_t i = 0; i < info->output_count; i++)
@@ -171,11 +171,11 @@ dnnl_status_t dnnl_graph_partition_compile(dnnl_graph_partition_t partition,
     REQUIRE(partition->part->is_supported && (inputs || !in_num) && outputs);
     const struct part *part = partition->part;
     size_t in = part->inputs.count, count = in + part->outputs.count;
-    rvg_status status = NEW(&compiled->scope, compiled->ports, count);
+    rvg_status status = NEW(&compiled->arena, compiled->ports, count);
 
     forget_programs(compiled);
     if (status == RVG_OK)
-        status = NEW(&compiled->scope, compiled->positions, count);
+        status = NEW(&compiled->arena, compiled->positions, count);
     if (status == RVG_OK)
         status = match_ports(part->inputs, inputs, in_num, compiled->ports, compiled->positions);
     if (status == RVG_OK)
@@ -192,11 +192,11 @@ dnnl_status_t dnnl_graph_compiled_partition_create(dnnl_graph_compiled_partition
                                                    dnnl_graph_partition_t partition)
 {
     REQUIRE(compiled && partition);
-    struct scope scope = {0};
+    struct arena arena = {0};
 
-    if (NEW(&scope, *compiled, 1) != RVG_OK)
+    if (NEW(&arena, *compiled, 1) != RVG_OK)
         return answer(RVG_OUT_OF_MEMORY);
-    **compiled = (struct dnnl_graph_compiled_partition){scope, partition->graph, partition->part};
+    **compiled = (struct dnnl_graph_compiled_partition){arena, partition->graph, partition->part};
     partition->graph->references++;
     return dnnl_success;
 }
@@ -207,7 +207,7 @@ dnnl_status_t dnnl_graph_compiled_partition_destroy(dnnl_graph_compiled_partitio
         return dnnl_success;
     forget_programs(compiled);
     dnnl_graph_graph_destroy(compiled->graph);
-    scope_free(&compiled->scope);
+    arena_free(&compiled->arena);
     return dnnl_success;
 }
 

@@ -9,7 +9,7 @@
 
 /* That second program. It never changes, and each execution that uses it holds a reference. */
 struct specialisation {
-    struct scope scope;
+    struct arena arena;
     atomic_size_t references;
     rvg_program *program; /* null where it could not be compiled */
     void **constants;     /* the memory that it was made from; null for other inputs */
@@ -19,7 +19,7 @@ struct specialisation {
 void specialisation_release(struct specialisation *specialisation);
 
 struct dnnl_graph_compiled_partition {
-    struct scope scope;
+    struct arena arena;
     dnnl_graph_graph_t graph; /* it holds a reference */
     const struct part *part;
     struct network network;

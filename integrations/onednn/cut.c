@@ -4,7 +4,7 @@
 struct cut {
     dnnl_graph_graph_t owner;
     const struct network *network;
-    struct scope scope;
+    struct arena arena;
     rvg_graph *graph; /* its op i is the network's op i */
     rvg_id *ids;
     struct tensor_use {
@@ -42,25 +42,25 @@ static rvg_status add_op(struct cut *c, const struct op *op)
     rvg_status status = RVG_UNSUPPORTED;
     rvg_tensor_desc *descs;
 
-    RVG_TRY(NEW(&c->scope, descs, op->outputs.count));
+    RVG_TRY(NEW(&c->arena, descs, op->outputs.count));
     for (size_t i = 0; i < op->outputs.count; i++)
         descs[i] = shape_or_unknown(c, &op->outputs.items[i]);
     rvg_set_error("op %zu has a tensor whose type or rank rvgraph lacks", op->id);
     if (!any_is_foreign(c, op->inputs) && !any_is_foreign(c, op->outputs))
         status =
-            network_add_op(&c->scope, c->network, op, kind_name(op->kind), descs, c->ids, c->graph);
+            network_add_op(&c->arena, c->network, op, kind_name(op->kind), descs, c->ids, c->graph);
     if (status == RVG_OK || status == RVG_OUT_OF_MEMORY)
         return status;
     remark(rvg_last_error());
-    return network_add_op(&c->scope, c->network, op, "Wildcard", descs, c->ids, c->graph);
+    return network_add_op(&c->arena, c->network, op, "Wildcard", descs, c->ids, c->graph);
 }
 
 static rvg_status build_graph(struct cut *c)
 {
     const struct network *network = c->network;
 
-    RVG_TRY(NEW(&c->scope, c->ids, network->tensor_count));
-    RVG_TRY(NEW(&c->scope, c->uses, network->tensor_count));
+    RVG_TRY(NEW(&c->arena, c->ids, network->tensor_count));
+    RVG_TRY(NEW(&c->arena, c->uses, network->tensor_count));
     RVG_TRY(rvg_graph_create(NULL, &c->graph));
     for (size_t i = 0; i < network->tensor_count; i++) {
         rvg_tensor_desc desc = shape_or_unknown(c, network->tensors[i].logical);
@@ -84,7 +84,7 @@ static rvg_status add_part(struct cut *c, rvg_ids ops, bool is_supported)
     struct part *part = &owner->parts[owner->part_count++];
 
     *part = (struct part){next_id++, is_supported};
-    RVG_TRY(NEW(&owner->scope, part->ops, ops.count));
+    RVG_TRY(NEW(&owner->arena, part->ops, ops.count));
     for (; part->op_count < ops.count; part->op_count++)
         part->ops[part->op_count] = *c->network->ops[ops.items[part->op_count]];
     return RVG_OK;
@@ -95,8 +95,8 @@ static rvg_status list_parts(struct cut *c, const rvg_partitions *partitions)
 {
     bool *is_listed;
 
-    RVG_TRY(NEW(&c->scope, is_listed, c->network->op_count));
-    RVG_TRY(NEW(&c->owner->scope, c->owner->parts, c->network->op_count));
+    RVG_TRY(NEW(&c->arena, is_listed, c->network->op_count));
+    RVG_TRY(NEW(&c->owner->arena, c->owner->parts, c->network->op_count));
     for (size_t i = 0; i < rvg_partitions_count(partitions); i++) {
         const rvg_partition_info *info = rvg_partitions_get(partitions, i);
 
@@ -126,7 +126,7 @@ static rvg_status find_inputs(struct cut *c, struct part *part, size_t number)
                 continue;
             use->is_exported = true;
             use->last_reader = number;
-            RVG_TRY(append_tensor(&c->owner->scope, &part->inputs, input));
+            RVG_TRY(PUSH(&c->owner->arena, part->inputs, *input));
         }
         for (size_t i = 0; i < op->outputs.count; i++)
             use_of(c, &op->outputs.items[i])->maker = number;
@@ -141,7 +141,7 @@ static rvg_status find_outputs(struct cut *c, struct part *part)
             const struct tensor_use *use = use_of(c, &op->outputs.items[i]);
 
             if (use->is_exported || !c->network->tensors[use - c->uses].is_read)
-                RVG_TRY(append_tensor(&c->owner->scope, &part->outputs, &op->outputs.items[i]));
+                RVG_TRY(PUSH(&c->owner->arena, part->outputs, op->outputs.items[i]));
         }
     return RVG_OK;
 }
@@ -178,7 +178,7 @@ rvg_status cut_graph(dnnl_graph_graph_t graph, bool fuses)
     if (!fuses)
         rvg_context_release(context);
     rvg_graph_destroy(c.graph);
-    scope_free(&c.scope);
+    arena_free(&c.arena);
     if (status != RVG_OK)
         graph->part_count = 0;
     return status == RVG_UNSUPPORTED && fuses ? cut_graph(graph, false) : status;

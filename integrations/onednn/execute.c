@@ -92,7 +92,7 @@ void specialisation_release(struct specialisation *specialisation)
 {
     if (specialisation && --specialisation->references == 0) {
         rvg_program_destroy(specialisation->program);
-        scope_free(&specialisation->scope);
+        arena_free(&specialisation->arena);
     }
 }
 
@@ -101,15 +101,15 @@ static struct specialisation *specialise(const struct call *call, unsigned gener
 {
     dnnl_graph_compiled_partition_t compiled = call->compiled;
     struct specialisation *made, *replaced;
-    struct scope scope = {0};
+    struct arena arena = {0};
     void **constants =
-        scope_copy(&scope, call->constants, compiled->part->inputs.count, sizeof *constants);
+        arena_copy(&arena, call->constants, compiled->part->inputs.count, sizeof *constants);
 
-    if (!constants || NEW(&scope, made, 1) != RVG_OK) {
-        scope_free(&scope);
+    if (!constants || NEW(&arena, made, 1) != RVG_OK) {
+        arena_free(&arena);
         return NULL;
     }
-    *made = (struct specialisation){scope, 2, .constants = constants, .generation = generation};
+    *made = (struct specialisation){arena, 2, .constants = constants, .generation = generation};
     answer(compile_part(compiled, constants, &made->program));
     lock_shared();
     replaced = compiled->latest;
@@ -156,10 +156,10 @@ dnnl_status_t dnnl_graph_compiled_partition_execute_v2(
 {
     REQUIRE(compiled && compiled->program && stream && (inputs || !num_inputs) && outputs);
     size_t in = compiled->part->inputs.count, out = compiled->part->outputs.count;
-    struct scope scope = {0};
+    struct arena arena = {0};
     void **pointers;
 
-    if (NEW(&scope, pointers, 3 * in + out) != RVG_OK)
+    if (NEW(&arena, pointers, 3 * in + out) != RVG_OK)
         return answer(RVG_OUT_OF_MEMORY);
     struct call call = {(dnnl_graph_compiled_partition_t)compiled,
                         stream,
@@ -174,7 +174,7 @@ dnnl_status_t dnnl_graph_compiled_partition_execute_v2(
         status = match_tensors(compiled->positions + in, out, outputs, num_outputs, call.outputs);
     if (status == RVG_OK)
         status = dispatch(&call);
-    scope_free(&scope);
+    arena_free(&arena);
     return answer(status);
 }
 

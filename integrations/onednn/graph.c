@@ -8,11 +8,11 @@ dnnl_status_t dnnl_graph_graph_create_with_fpmath_mode(dnnl_graph_graph_t *graph
                                                        dnnl_fpmath_mode_t mode)
 {
     REQUIRE(graph && engine_kind == dnnl_cpu && is_fpmath_mode(mode));
-    struct scope scope = {0};
+    struct arena arena = {0};
 
-    if (NEW(&scope, *graph, 1) != RVG_OK)
+    if (NEW(&arena, *graph, 1) != RVG_OK)
         return answer(RVG_OUT_OF_MEMORY);
-    **graph = (struct dnnl_graph_graph){scope, 1, {mode}};
+    **graph = (struct dnnl_graph_graph){arena, 1, {mode}};
     return dnnl_success;
 }
 
@@ -27,7 +27,7 @@ dnnl_status_t dnnl_graph_graph_create(dnnl_graph_graph_t *graph, dnnl_engine_kin
 dnnl_status_t dnnl_graph_graph_destroy(dnnl_graph_graph_t graph)
 {
     if (graph && --graph->references == 0)
-        scope_free(&graph->scope);
+        arena_free(&graph->arena);
     return dnnl_success;
 }
 
@@ -57,13 +57,10 @@ dnnl_status_t dnnl_graph_add_op(dnnl_graph_graph_t graph, dnnl_graph_op_t op)
     REQUIRE(graph && op);
     if (graph->is_finalized)
         return dnnl_invalid_graph;
-    struct op *ops = with_room(&graph->scope, graph->ops, graph->op_count, sizeof *ops);
+    struct op copy;
+    rvg_status status = op_copy(&graph->arena, &op->op, &copy);
 
-    if (!ops || op_copy(&graph->scope, &op->op, &ops[graph->op_count]) != RVG_OK)
-        return answer(RVG_OUT_OF_MEMORY);
-    graph->ops = ops;
-    graph->op_count++;
-    return dnnl_success;
+    return answer(status == RVG_OK ? PUSH(&graph->arena, graph->ops, copy) : status);
 }
 
 dnnl_status_t dnnl_graph_graph_finalize(dnnl_graph_graph_t graph)
@@ -72,7 +69,7 @@ dnnl_status_t dnnl_graph_graph_finalize(dnnl_graph_graph_t graph)
     if (graph->is_finalized)
         return dnnl_success;
     dnnl_status_t status =
-        answer(network_connect(&graph->scope, graph->ops, graph->op_count, &graph->network));
+        answer(network_connect(&graph->arena, graph->ops.items, graph->ops.count, &graph->network));
 
     graph->is_finalized = status == dnnl_success;
     return status == dnnl_invalid_arguments ? dnnl_invalid_graph : status;

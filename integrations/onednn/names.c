@@ -139,10 +139,10 @@ static const struct attr_name attrs[] = {ATTR(alpha, FLOAT),
 
 const char *kind_name(dnnl_graph_op_kind_t kind)
 {
-    return (size_t)kind < LENGTH(kinds) ? kinds[kind] : NULL;
+    return (size_t)kind < COUNT_OF(kinds) ? kinds[kind] : NULL;
 }
 
 struct attr_name attr_name(dnnl_graph_op_attr_t attr)
 {
-    return (size_t)attr < LENGTH(attrs) ? attrs[attr] : (struct attr_name){0};
+    return (size_t)attr < COUNT_OF(attrs) ? attrs[attr] : (struct attr_name){0};
 }

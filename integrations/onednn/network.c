@@ -20,7 +20,7 @@ size_t network_index(const struct network *network, size_t id)
     return found - network->tensors;
 }
 
-static rvg_status list_tensors(struct scope *scope, const struct op *ops, size_t count,
+static rvg_status list_tensors(struct arena *arena, const struct op *ops, size_t count,
                                struct network *network)
 {
     struct tensor *tensors;
@@ -28,7 +28,7 @@ static rvg_status list_tensors(struct scope *scope, const struct op *ops, size_t
 
     for (size_t i = 0; i < count; i++)
         mentions += ops[i].inputs.count + ops[i].outputs.count;
-    RVG_TRY(NEW(scope, tensors, mentions));
+    RVG_TRY(NEW(arena, tensors, mentions));
     mentions = 0;
     for (const struct op *op = ops; op != ops + count; op++) {
         for (size_t i = 0; i < op->inputs.count; i++)
@@ -94,16 +94,16 @@ static rvg_status order_from(struct network *network, const struct op *ops, stru
     return RVG_OK;
 }
 
-rvg_status network_connect(struct scope *scope, const struct op *ops, size_t count,
+rvg_status network_connect(struct arena *arena, const struct op *ops, size_t count,
                            struct network *network)
 {
     const struct op **stack;
     struct visit *visits;
 
-    RVG_TRY(list_tensors(scope, ops, count, network));
-    RVG_TRY(NEW(scope, network->ops, count));
-    RVG_TRY(NEW(scope, stack, count));
-    RVG_TRY(NEW(scope, visits, count));
+    RVG_TRY(list_tensors(arena, ops, count, network));
+    RVG_TRY(NEW(arena, network->ops, count));
+    RVG_TRY(NEW(arena, stack, count));
+    RVG_TRY(NEW(arena, visits, count));
     for (size_t i = 0; i < count; i++)
         RVG_TRY(attach(network, &ops[i]));
     for (size_t i = 0; i < count; i++) {
@@ -113,22 +113,22 @@ rvg_status network_connect(struct scope *scope, const struct op *ops, size_t cou
     return RVG_OK;
 }
 
-rvg_status network_add_op(struct scope *scope, const struct network *network, const struct op *op,
+rvg_status network_add_op(struct arena *arena, const struct network *network, const struct op *op,
                           const char *kind, const rvg_tensor_desc *descs, rvg_id *ids,
                           rvg_graph *graph)
 {
     rvg_id *inputs, *outputs;
 
-    RVG_TRY(NEW(scope, inputs, op->inputs.count));
-    RVG_TRY(NEW(scope, outputs, op->outputs.count + 1));
+    RVG_TRY(NEW(arena, inputs, op->inputs.count));
+    RVG_TRY(NEW(arena, outputs, op->outputs.count + 1));
     for (size_t i = 0; i < op->inputs.count; i++)
         inputs[i] = ids[network_index(network, op->inputs.items[i].id)];
     rvg_op_desc desc = {kind,
                         op->name,
                         inputs,
                         op->inputs.count,
-                        op->attrs,
-                        op->attr_count,
+                        op->attrs.items,
+                        op->attrs.count,
                         op->outputs.count,
                         op->outputs.count ? descs : NULL};
 

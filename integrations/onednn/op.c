@@ -1,38 +1,40 @@
 /* Ops, as the caller builds them. */
 #include "onednn/api.h"
 
-/* The value of a list or a string lies in the scope. */
-static rvg_status keep_value(struct scope *scope, rvg_attr *attr)
+/* The value of a list or a string lies in the arena. */
+static rvg_status keep_value(struct arena *arena, rvg_attr *attr)
 {
     switch (attr->type) {
     case RVG_ATTR_STRING:
-        return ALLOCATED(attr->value.string = scope_printf(scope, "%s", attr->value.string));
+        return ALLOCATED(attr->value.string = arena_printf(arena, "%s", attr->value.string));
     case RVG_ATTR_INTS:
         return ALLOCATED(attr->value.integers =
-                             scope_copy(scope, attr->value.integers, attr->count, sizeof(int64_t)));
+                             arena_copy(arena, attr->value.integers, attr->count, sizeof(int64_t)));
     case RVG_ATTR_FLOATS:
         return ALLOCATED(attr->value.reals =
-                             scope_copy(scope, attr->value.reals, attr->count, sizeof(float)));
+                             arena_copy(arena, attr->value.reals, attr->count, sizeof(float)));
     default: return RVG_OK;
     }
 }
 
-static rvg_status keep_tensors(struct scope *scope, struct logical_tensors *list)
+static rvg_status keep_tensors(struct arena *arena, struct logical_tensors *list)
 {
+    list->capacity = list->count;
     return ALLOCATED(list->items =
-                         scope_copy(scope, list->items, list->count, sizeof *list->items));
+                         arena_copy(arena, list->items, list->count, sizeof *list->items));
 }
 
-rvg_status op_copy(struct scope *scope, const struct op *op, struct op *copy)
+rvg_status op_copy(struct arena *arena, const struct op *op, struct op *copy)
 {
     *copy = *op;
-    RVG_TRY(ALLOCATED(copy->name = scope_printf(scope, "%s", op->name)));
-    RVG_TRY(keep_tensors(scope, &copy->inputs));
-    RVG_TRY(keep_tensors(scope, &copy->outputs));
-    RVG_TRY(
-        ALLOCATED(copy->attrs = scope_copy(scope, op->attrs, op->attr_count, sizeof(rvg_attr))));
-    for (size_t i = 0; i < op->attr_count; i++)
-        RVG_TRY(keep_value(scope, &copy->attrs[i]));
+    RVG_TRY(ALLOCATED(copy->name = arena_printf(arena, "%s", op->name)));
+    RVG_TRY(keep_tensors(arena, &copy->inputs));
+    RVG_TRY(keep_tensors(arena, &copy->outputs));
+    copy->attrs.count = copy->attrs.capacity = 0;
+    for (size_t i = 0; i < op->attrs.count; i++) {
+        RVG_TRY(PUSH(arena, copy->attrs, op->attrs.items[i]));
+        RVG_TRY(keep_value(arena, &copy->attrs.items[i]));
+    }
     return RVG_OK;
 }
 
@@ -40,65 +42,49 @@ dnnl_status_t dnnl_graph_op_create(dnnl_graph_op_t *op, size_t id, dnnl_graph_op
                                    const char *verbose_name)
 {
     REQUIRE(op && kind_name(kind));
-    struct scope scope = {0};
-    const char *name = scope_printf(&scope, "%s", verbose_name ? verbose_name : "");
+    struct arena arena = {0};
+    const char *name = arena_printf(&arena, "%s", verbose_name ? verbose_name : "");
 
-    if (!name || NEW(&scope, *op, 1) != RVG_OK) {
-        scope_free(&scope);
+    if (!name || NEW(&arena, *op, 1) != RVG_OK) {
+        arena_free(&arena);
         return answer(RVG_OUT_OF_MEMORY);
     }
-    **op = (struct dnnl_graph_op){scope, {id, kind, name}};
+    **op = (struct dnnl_graph_op){arena, {id, kind, name}};
     return dnnl_success;
 }
 
 dnnl_status_t dnnl_graph_op_destroy(dnnl_graph_op_t op)
 {
     if (op)
-        scope_free(&op->scope);
+        arena_free(&op->arena);
     return dnnl_success;
-}
-
-rvg_status append_tensor(struct scope *scope, struct logical_tensors *list,
-                         const logical_tensor *logical)
-{
-    logical_tensor *items = with_room(scope, list->items, list->count, sizeof *items);
-
-    RVG_TRY(ALLOCATED(items));
-    items[list->count] = *logical;
-    *list = (struct logical_tensors){items, list->count + 1};
-    return RVG_OK;
 }
 
 dnnl_status_t dnnl_graph_op_add_input(dnnl_graph_op_t op, const dnnl_graph_logical_tensor_t *input)
 {
     REQUIRE(op && input);
-    return answer(append_tensor(&op->scope, &op->op.inputs, input));
+    return answer(PUSH(&op->arena, op->op.inputs, *input));
 }
 
 dnnl_status_t dnnl_graph_op_add_output(dnnl_graph_op_t op,
                                        const dnnl_graph_logical_tensor_t *output)
 {
     REQUIRE(op && output);
-    return answer(append_tensor(&op->scope, &op->op.outputs, output));
+    return answer(PUSH(&op->arena, op->op.outputs, *output));
 }
 
 static rvg_status set_attr(dnnl_graph_op_t owner, rvg_attr attr)
 {
     struct op *op = &owner->op;
-    size_t place = 0;
 
-    RVG_TRY(keep_value(&owner->scope, &attr));
-    while (place < op->attr_count && op->attrs[place].name != attr.name)
-        place++;
-    if (place == op->attr_count) {
-        rvg_attr *attrs = with_room(&owner->scope, op->attrs, op->attr_count, sizeof *attrs);
-
-        RVG_TRY(ALLOCATED(attrs));
-        op->attrs = attrs;
-        op->attr_count++;
+    RVG_TRY(keep_value(&owner->arena, &attr));
+    FOR_EACH (rvg_attr, known, op->attrs) {
+        if (known->name == attr.name) {
+            *known = attr;
+            return RVG_OK;
+        }
     }
-    op->attrs[place] = attr;
-    return RVG_OK;
+    return PUSH(&owner->arena, op->attrs, attr);
 }
 
 dnnl_status_t dnnl_graph_op_set_attr_f32(dnnl_graph_op_t op, dnnl_graph_op_attr_t name,
@@ -151,7 +137,7 @@ dnnl_status_t dnnl_graph_op_set_attr_str(dnnl_graph_op_t op, dnnl_graph_op_attr_
     struct attr_name known = attr_name(name);
 
     REQUIRE(op && known.type == RVG_ATTR_STRING && value && value_len <= INT_MAX);
-    const char *text = scope_printf(&op->scope, "%.*s", value_len ? (int)value_len : -1, value);
+    const char *text = arena_printf(&op->arena, "%.*s", value_len ? (int)value_len : -1, value);
 
     return answer(text ? set_attr(op, RVG_STRING(known.name, text)) : RVG_OUT_OF_MEMORY);
 }

@@ -69,7 +69,7 @@ const char *dnnl_status2str(dnnl_status_t v)
         NAMED(not_required),  NAMED(invalid_graph),     NAMED(invalid_graph_op),
         NAMED(invalid_shape), NAMED(invalid_data_type)};
 
-    return (size_t)v < LENGTH(names) ? names[v] : "unknown status";
+    return (size_t)v < COUNT_OF(names) ? names[v] : "unknown status";
 }
 
 const dnnl_version_t *dnnl_version(void)
@@ -103,7 +103,7 @@ dnnl_status_t dnnl_graph_set_dump_mode(dnnl_graph_dump_mode_t modes)
 
 bool is_fpmath_mode(dnnl_fpmath_mode_t mode)
 {
-    return (size_t)mode < LENGTH(fpmath_modes);
+    return (size_t)mode < COUNT_OF(fpmath_modes);
 }
 
 dnnl_status_t dnnl_get_default_fpmath_mode(dnnl_fpmath_mode_t *mode)
@@ -122,7 +122,7 @@ dnnl_status_t dnnl_set_default_fpmath_mode(dnnl_fpmath_mode_t mode)
 
 rvg_status shared_context(struct precision precision, rvg_context **context)
 {
-    static rvg_context *_Atomic contexts[LENGTH(fpmath_modes)][2];
+    static rvg_context *_Atomic contexts[COUNT_OF(fpmath_modes)][2];
     rvg_context *_Atomic *place = &contexts[precision.fpmath][precision.applies_to_integers];
     rvg_context_options options = {.threads = threads,
                                    .fpmath = fpmath_modes[precision.fpmath],

@@ -18,8 +18,8 @@ static const struct type {
 
 static struct type type_of(const logical_tensor *logical)
 {
-    return (size_t)logical->data_type < LENGTH(types) ? types[logical->data_type]
-                                                      : (struct type){0};
+    return (size_t)logical->data_type < COUNT_OF(types) ? types[logical->data_type]
+                                                        : (struct type){0};
 }
 
 static bool are_known(const int64_t *values, int count)

@@ -22,7 +22,7 @@ struct verdict {
 struct survey {
     const struct provider *provider;
     const OrtGraph *graph;
-    struct scope scope;
+    struct arena arena;
     struct nodes nodes;       /* each after its producers */
     struct verdict *verdicts; /* by the nodes' ids */
 };
@@ -82,7 +82,7 @@ static rvg_status try_model(struct survey *s, const struct verdict *v, const rvg
     rvg_tensor_desc *inputs;
     rvg_graph *graph;
 
-    RVG_TRY(NEW(&s->scope, inputs, rvg_model_input_count(model)));
+    RVG_TRY(NEW(&s->arena, inputs, rvg_model_input_count(model)));
     for (size_t i = 0; i < rvg_model_input_count(model); i++) {
         bool decides_shapes = rvg_model_input_decides_shapes(model, i);
 
@@ -145,9 +145,9 @@ static rvg_status judge(struct survey *s, const OrtNode *node)
     const char *type, *name;
 
     *v = (struct verdict){node, .latest_level = SIZE_MAX};
-    ORT_LIST(&s->scope, v->inputs, Node, Inputs, node);
-    ORT_LIST(&s->scope, v->implicit_inputs, Node, ImplicitInputs, node);
-    ORT_LIST(&s->scope, v->outputs, Node, Outputs, node);
+    ORT_LIST(&s->arena, v->inputs, Node, Inputs, node);
+    ORT_LIST(&s->arena, v->implicit_inputs, Node, ImplicitInputs, node);
+    ORT_LIST(&s->arena, v->outputs, Node, Outputs, node);
     ORT_TRY(Node_GetOperatorType, node, &type);
     ORT_TRY(Node_GetName, node, &name);
     for (size_t i = 0; i < v->inputs.count; i++)
@@ -232,16 +232,14 @@ static rvg_status hand_over_levels(struct survey *s, OrtEpGraphSupportInfo *supp
         bool has_data, has_outputs;
     } * levels;
 
-    RVG_TRY(NEW(&s->scope, levels, s->nodes.count));
+    RVG_TRY(NEW(&s->arena, levels, s->nodes.count));
     for (size_t i = 0; i < s->nodes.count; i++) {
         const struct verdict *v = verdict_of(s, s->nodes.items[i]);
         struct nodes *nodes = &levels[v->level].nodes;
 
         if (!v->is_claimed)
             continue;
-        RVG_TRY(ALLOCATED(
-            nodes->items = with_room(&s->scope, nodes->items, nodes->count, sizeof *nodes->items)));
-        nodes->items[nodes->count++] = v->node;
+        RVG_TRY(PUSH(&s->arena, *nodes, v->node));
         levels[v->level].has_data |= v->origin == FROM_DATA;
         levels[v->level].has_outputs |= v->is_exported;
     }
@@ -255,12 +253,12 @@ static rvg_status survey_graph(struct survey *s, OrtEpGraphSupportInfo *support)
 {
     size_t id, ids = 0;
 
-    ORT_LIST(&s->scope, s->nodes, Graph, Nodes, s->graph);
+    ORT_LIST(&s->arena, s->nodes, Graph, Nodes, s->graph);
     for (size_t i = 0; i < s->nodes.count; i++) {
         ORT_TRY(Node_GetId, s->nodes.items[i], &id);
         ids = id >= ids ? id + 1 : ids;
     }
-    RVG_TRY(NEW(&s->scope, s->verdicts, ids));
+    RVG_TRY(NEW(&s->arena, s->verdicts, ids));
     for (size_t i = 0; i < s->nodes.count; i++) {
         RVG_TRY(judge(s, s->nodes.items[i]));
         if (is_our_context_node(s->nodes.items[i]))
@@ -282,6 +280,6 @@ rvg_status claim_nodes(const struct provider *provider, const OrtGraph *graph,
         return RVG_OK;
     rvg_status status = survey_graph(&s, support);
 
-    scope_free(&s.scope);
+    arena_free(&s.arena);
     return status;
 }

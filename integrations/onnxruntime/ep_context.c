@@ -4,28 +4,28 @@
 #include <limits.h>
 #include <string.h>
 
-static rvg_status read_named(struct scope *scope, const OrtNode *node, const char *name,
+static rvg_status read_named(struct arena *arena, const OrtNode *node, const char *name,
                              OrtOpAttrType type, char **bytes, size_t *size)
 {
     const OrtOpAttr *attribute = NULL;
 
     if (ORT(Node_GetAttributeByName, node, name, &attribute) != RVG_OK || !attribute)
         return RVG_FAIL(RVG_INVALID, "an EPContext node has no attribute '%s'", name);
-    return read_attribute(scope, attribute, type, bytes, size);
+    return read_attribute(arena, attribute, type, bytes, size);
 }
 
 bool is_our_context_node(const OrtNode *node)
 {
-    struct scope scope = {0};
+    struct arena arena = {0};
     const char *type;
     char *source;
     size_t size;
     bool is_ours =
         ORT(Node_GetOperatorType, node, &type) == RVG_OK && strcmp(type, "EPContext") == 0 &&
-        read_named(&scope, node, "source", ORT_OP_ATTR_STRING, &source, &size) == RVG_OK &&
+        read_named(&arena, node, "source", ORT_OP_ATTR_STRING, &source, &size) == RVG_OK &&
         strcmp(source, PROVIDER_NAME) == 0;
 
-    scope_free(&scope);
+    arena_free(&arena);
     return is_ours;
 }
 
@@ -65,23 +65,23 @@ static rvg_status read_embedded(struct group *group, const char *bytes, size_t s
  * be checked against the node that names it. */
 #define DIGEST_MARK ".digest-"
 
-static const char *ending_for(struct scope *scope, const rvg_archive *archive)
+static const char *ending_for(struct arena *arena, const rvg_archive *archive)
 {
     const rvg_data *data = rvg_archive_query(archive)->data;
     rvg_digest digest = rvg_digest_of(rvg_data_bytes(data), rvg_data_size(data));
 
-    return scope_printf(scope, DIGEST_MARK "%016" PRIx64 "%016" PRIx64 ".rvg", digest.high,
+    return arena_printf(arena, DIGEST_MARK "%016" PRIx64 "%016" PRIx64 ".rvg", digest.high,
                         digest.low);
 }
 
 /* The names that release 0.1.0 wrote hold no digest. */
-static rvg_status check_content(struct scope *scope, const char *name, const rvg_archive *archive)
+static rvg_status check_content(struct arena *arena, const char *name, const rvg_archive *archive)
 {
     const char *ending;
 
     if (!strstr(name, DIGEST_MARK))
         return RVG_OK;
-    RVG_TRY(ALLOCATED(ending = ending_for(scope, archive)));
+    RVG_TRY(ALLOCATED(ending = ending_for(arena, archive)));
     if (!strstr(name, ending))
         return RVG_FAIL(RVG_INVALID, "'%s' is not the file that was written with this model", name);
     return RVG_OK;
@@ -99,9 +99,9 @@ static rvg_status read_beside(struct group *group, const OrtGraph *graph, const 
     if (!*model)
         return RVG_FAIL(RVG_INVALID, "set ep.context_file_path, so that '%s' can be found", name);
     RVG_TRY(
-        ALLOCATED(path = scope_printf(&group->scope, "%.*s%s", folder_length(model), model, name)));
+        ALLOCATED(path = arena_printf(&group->arena, "%.*s%s", folder_length(model), model, name)));
     RVG_TRY(rvg_archive_open(NULL, path, 0, &archive));
-    rvg_status status = check_content(&group->scope, name, archive);
+    rvg_status status = check_content(&group->arena, name, archive);
 
     if (status == RVG_OK)
         status = load(group, archive);
@@ -109,31 +109,31 @@ static rvg_status read_beside(struct group *group, const OrtGraph *graph, const 
     return status;
 }
 
-static rvg_status read_in(struct scope *scope, struct group *group, const OrtGraph *graph,
+static rvg_status read_in(struct arena *arena, struct group *group, const OrtGraph *graph,
                           const OrtNode *node)
 {
     char *mode, *content;
     size_t size;
 
-    RVG_TRY(read_named(scope, node, "embed_mode", ORT_OP_ATTR_INT, &mode, &size));
-    RVG_TRY(read_named(scope, node, "ep_cache_context", ORT_OP_ATTR_STRING, &content, &size));
+    RVG_TRY(read_named(arena, node, "embed_mode", ORT_OP_ATTR_INT, &mode, &size));
+    RVG_TRY(read_named(arena, node, "ep_cache_context", ORT_OP_ATTR_STRING, &content, &size));
     return *(int64_t *)mode ? read_embedded(group, content, size)
                             : read_beside(group, graph, content);
 }
 
 rvg_status read_context_node(struct group *group, const OrtGraph *graph, const OrtNode *node)
 {
-    struct scope scope = {0};
-    rvg_status status = read_in(&scope, group, graph, node);
+    struct arena arena = {0};
+    rvg_status status = read_in(&arena, group, graph, node);
 
-    scope_free(&scope);
+    arena_free(&arena);
     return status;
 }
 
-static rvg_status list_names(struct scope *scope, const struct binding *bindings, size_t count,
+static rvg_status list_names(struct arena *arena, const struct binding *bindings, size_t count,
                              const char ***names)
 {
-    RVG_TRY(NEW(scope, *names, count));
+    RVG_TRY(NEW(arena, *names, count));
     for (size_t i = 0; i < count; i++)
         (*names)[i] = bindings[i].name;
     return RVG_OK;
@@ -151,22 +151,22 @@ static rvg_status create_node(struct group *group, const void *content, size_t s
                 {"embed_mode", &is_embedded, 1, ORT_OP_ATTR_INT},
                 {"source", PROVIDER_NAME, strlen(PROVIDER_NAME), ORT_OP_ATTR_STRING},
                 {"ep_sdk_version", rvg_version(), strlen(rvg_version()), ORT_OP_ATTR_STRING}};
-    OrtOpAttr *attributes[LENGTH(rows)] = {0};
+    OrtOpAttr *attributes[COUNT_OF(rows)] = {0};
     const char **inputs, **outputs;
     rvg_status status = RVG_OK;
 
     if (size > INT_MAX)
         return RVG_FAIL(RVG_UNSUPPORTED, "%s is too large to embed", group->name);
-    RVG_TRY(list_names(&group->scope, group->inputs, group->input_count, &inputs));
-    RVG_TRY(list_names(&group->scope, group->outputs, group->output_count, &outputs));
-    for (size_t i = 0; i < LENGTH(rows) && status == RVG_OK; i++)
+    RVG_TRY(list_names(&group->arena, group->inputs, group->input_count, &inputs));
+    RVG_TRY(list_names(&group->arena, group->outputs, group->output_count, &outputs));
+    for (size_t i = 0; i < COUNT_OF(rows) && status == RVG_OK; i++)
         status = ORT(CreateOpAttr, rows[i].name, rows[i].data, (int)rows[i].length, rows[i].type,
                      &attributes[i]);
     if (status == RVG_OK)
         status = from_ort(ort->GetModelEditorApi()->CreateNode(
             "EPContext", "com.microsoft", group->name, inputs, group->input_count, outputs,
-            group->output_count, attributes, LENGTH(rows), node));
-    for (size_t i = 0; i < LENGTH(rows); i++) /* those that the node took are null now */
+            group->output_count, attributes, COUNT_OF(rows), node));
+    for (size_t i = 0; i < COUNT_OF(rows); i++) /* those that the node took are null now */
         if (attributes[i])
             ort->ReleaseOpAttr(attributes[i]);
     return status;
@@ -183,8 +183,8 @@ static rvg_status save_archive(struct group *group, const OrtGraph *graph,
         ORT_TRY(Graph_GetModelPath, graph, &model);
     if (group->provider->embeds || !model || !*model)
         return create_node(group, rvg_data_bytes(data), rvg_data_size(data), true, node);
-    RVG_TRY(ALLOCATED(ending = ending_for(&group->scope, archive)));
-    RVG_TRY(ALLOCATED(path = scope_printf(&group->scope, "%s%s", model, ending)));
+    RVG_TRY(ALLOCATED(ending = ending_for(&group->arena, archive)));
+    RVG_TRY(ALLOCATED(path = arena_printf(&group->arena, "%s%s", model, ending)));
     RVG_TRY(rvg_archive_save(archive, path));
     path += folder_length(path);
     return create_node(group, path, strlen(path), false, node);

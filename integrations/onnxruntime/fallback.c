@@ -5,22 +5,22 @@
 
 #include "onnxruntime/group.h"
 
-static rvg_status lend_weights(const struct submodel *submodel, struct scope *scope,
+static rvg_status lend_weights(const struct submodel *submodel, struct arena *arena,
                                OrtSessionOptions *options)
 {
     size_t count = 0, *sizes;
     const char **locations;
     char **buffers;
 
-    RVG_TRY(NEW(scope, locations, submodel->constant_count));
-    RVG_TRY(NEW(scope, buffers, submodel->constant_count));
-    RVG_TRY(NEW(scope, sizes, submodel->constant_count));
-    for (size_t i = 0; i < submodel->constant_count; i++) {
-        const rvg_data *data = submodel->constants[i].data;
+    RVG_TRY(NEW(arena, locations, submodel->constants.count));
+    RVG_TRY(NEW(arena, buffers, submodel->constants.count));
+    RVG_TRY(NEW(arena, sizes, submodel->constants.count));
+    for (size_t i = 0; i < submodel->constants.count; i++) {
+        const rvg_data *data = submodel->constants.items[i].data;
 
         if (!data)
             continue;
-        RVG_TRY(ALLOCATED(locations[count] = scope_printf(scope, "%zu", i)));
+        RVG_TRY(ALLOCATED(locations[count] = arena_printf(arena, "%zu", i)));
         buffers[count] = rvg_data_bytes(data);
         sizes[count++] = rvg_data_size(data);
     }
@@ -30,14 +30,14 @@ static rvg_status lend_weights(const struct submodel *submodel, struct scope *sc
 }
 
 /* The environment is the process's only one, which the outer session keeps alive. */
-static rvg_status open_session(const struct group *group, struct scope *scope, OrtSession **session)
+static rvg_status open_session(const struct group *group, struct arena *arena, OrtSession **session)
 {
     const struct submodel *submodel = &group->settled->submodel;
     OrtSessionOptions *options;
     OrtEnv *environment = NULL;
 
     ORT_TRY(CreateSessionOptions, &options);
-    rvg_status status = lend_weights(submodel, scope, options);
+    rvg_status status = lend_weights(submodel, arena, options);
 
     if (status == RVG_OK)
         status = ORT(SetIntraOpNumThreads, options, rvg_context_threads(group->provider->context));
@@ -52,7 +52,7 @@ static rvg_status open_session(const struct group *group, struct scope *scope, O
     return status;
 }
 
-static rvg_status deliver(const struct group *group, OrtKernelContext *kernel, struct scope *scope,
+static rvg_status deliver(const struct group *group, OrtKernelContext *kernel, struct arena *arena,
                           size_t output, const OrtValue *result)
 {
     struct tensor_type type;
@@ -60,23 +60,23 @@ static rvg_status deliver(const struct group *group, OrtKernelContext *kernel, s
     void *memory;
 
     RVG_TRY(read_tensor(result, &type, &data));
-    RVG_TRY(output_memory(group, kernel, output, &type.desc, scope, &memory));
+    RVG_TRY(output_memory(group, kernel, output, &type.desc, arena, &memory));
     if (rvg_desc_bytes(&type.desc))
         memcpy(memory, data, rvg_desc_bytes(&type.desc));
     return RVG_OK;
 }
 
 static rvg_status run_session(const struct group *group, OrtKernelContext *kernel,
-                              struct scope *scope)
+                              struct arena *arena)
 {
     const char **input_names, **output_names;
     const OrtValue **inputs;
     OrtValue **results;
 
-    RVG_TRY(NEW(scope, input_names, group->input_count));
-    RVG_TRY(NEW(scope, inputs, group->input_count));
-    RVG_TRY(NEW(scope, output_names, group->output_count));
-    RVG_TRY(NEW(scope, results, group->output_count));
+    RVG_TRY(NEW(arena, input_names, group->input_count));
+    RVG_TRY(NEW(arena, inputs, group->input_count));
+    RVG_TRY(NEW(arena, output_names, group->output_count));
+    RVG_TRY(NEW(arena, results, group->output_count));
     for (size_t i = 0; i < group->input_count; i++) {
         input_names[i] = rvg_model_input_name(group->settled->model, i);
         ORT_TRY(KernelContext_GetInput, kernel, group->inputs[i].place, &inputs[i]);
@@ -88,20 +88,20 @@ static rvg_status run_session(const struct group *group, OrtKernelContext *kerne
 
     for (size_t i = 0; i < group->output_count; i++) {
         if (status == RVG_OK)
-            status = deliver(group, kernel, scope, i, results[i]);
+            status = deliver(group, kernel, arena, i, results[i]);
         ort->ReleaseValue(results[i]);
     }
     return status;
 }
 
-rvg_status fall_back(struct group *group, OrtKernelContext *kernel, struct scope *scope)
+rvg_status fall_back(struct group *group, OrtKernelContext *kernel, struct arena *arena)
 {
     OrtSession *made, *none = NULL;
 
     if (!group->fallback) {
-        RVG_TRY(open_session(group, scope, &made));
+        RVG_TRY(open_session(group, arena, &made));
         if (!atomic_compare_exchange_strong(&group->fallback, &none, made))
             ort->ReleaseSession(made); /* another thread was first */
     }
-    return run_session(group, kernel, scope);
+    return run_session(group, kernel, arena);
 }

@@ -32,12 +32,12 @@ size_t place_among(struct values ports, const char *name)
     return UNBOUND;
 }
 
-static rvg_status bind(struct scope *scope, struct values ports, struct values fused,
+static rvg_status bind(struct arena *arena, struct values ports, struct values fused,
                        struct binding **bindings, size_t *count)
 {
-    RVG_TRY(NEW(scope, *bindings, ports.count));
+    RVG_TRY(NEW(arena, *bindings, ports.count));
     for (size_t i = 0; i < ports.count; i++) {
-        const char *name = scope_printf(scope, "%s", name_of(ports.items[i]));
+        const char *name = arena_printf(arena, "%s", name_of(ports.items[i]));
 
         RVG_TRY(ALLOCATED(name));
         (*bindings)[(*count)++] = (struct binding){name, place_among(fused, name)};
@@ -50,10 +50,10 @@ static rvg_status bind_ports(struct group *group, struct values inputs, struct v
 {
     struct values fused_inputs, fused_outputs;
 
-    ORT_LIST(&group->scope, fused_inputs, Node, Inputs, fused);
-    ORT_LIST(&group->scope, fused_outputs, Node, Outputs, fused);
-    RVG_TRY(bind(&group->scope, inputs, fused_inputs, &group->inputs, &group->input_count));
-    RVG_TRY(bind(&group->scope, outputs, fused_outputs, &group->outputs, &group->output_count));
+    ORT_LIST(&group->arena, fused_inputs, Node, Inputs, fused);
+    ORT_LIST(&group->arena, fused_outputs, Node, Outputs, fused);
+    RVG_TRY(bind(&group->arena, inputs, fused_inputs, &group->inputs, &group->input_count));
+    RVG_TRY(bind(&group->arena, outputs, fused_outputs, &group->outputs, &group->output_count));
     return note_constants(group, fused_inputs);
 }
 
@@ -78,21 +78,21 @@ static rvg_status fill_from_context(struct group *group, const OrtGraph *graph, 
 {
     struct values inputs, outputs;
 
-    ORT_LIST(&group->scope, inputs, Node, Inputs, node);
-    ORT_LIST(&group->scope, outputs, Node, Outputs, node);
+    ORT_LIST(&group->arena, inputs, Node, Inputs, node);
+    ORT_LIST(&group->arena, outputs, Node, Outputs, node);
     RVG_TRY(bind_ports(group, inputs, outputs, fused));
     RVG_TRY(read_context_node(group, graph, node));
     return group->loaded ? RVG_OK : open_submodel(group);
 }
 
 /* The fused node's own inputs do not tell which of them are constants; the graph does. */
-static rvg_status list_variables(struct scope *scope, const OrtNode *fused,
+static rvg_status list_variables(struct arena *arena, const OrtNode *fused,
                                  struct selection *selection)
 {
     struct values all, initializers, *variables = &selection->inputs;
 
-    ORT_LIST(scope, all, Node, Inputs, fused);
-    ORT_LIST(scope, initializers, Graph, Initializers, selection->graph);
+    ORT_LIST(arena, all, Node, Inputs, fused);
+    ORT_LIST(arena, initializers, Graph, Initializers, selection->graph);
     *variables = (struct values){all.items};
     for (size_t i = 0; i < all.count; i++) {
         size_t place = place_among(initializers, name_of(all.items[i]));
@@ -110,12 +110,12 @@ static rvg_status fill(struct group *group, const OrtGraph *graph, const OrtNode
     const char *name;
 
     ORT_TRY(Node_GetName, fused, &name);
-    RVG_TRY(ALLOCATED(group->name = scope_printf(&group->scope, "%s", name)));
-    ORT_LIST(&group->scope, selection.nodes, Graph, Nodes, graph);
+    RVG_TRY(ALLOCATED(group->name = arena_printf(&group->arena, "%s", name)));
+    ORT_LIST(&group->arena, selection.nodes, Graph, Nodes, graph);
     if (is_our_context_node(selection.nodes.items[0]))
         return fill_from_context(group, graph, selection.nodes.items[0], fused);
-    RVG_TRY(list_variables(&group->scope, fused, &selection));
-    ORT_LIST(&group->scope, selection.outputs, Node, Outputs, fused);
+    RVG_TRY(list_variables(&group->arena, fused, &selection));
+    ORT_LIST(&group->arena, selection.outputs, Node, Outputs, fused);
     RVG_TRY(submodel_write(&selection, &group->stated.submodel));
     RVG_TRY(bind_ports(group, selection.inputs, selection.outputs, fused));
     RVG_TRY(open_submodel(group));
@@ -127,11 +127,11 @@ static rvg_status fill(struct group *group, const OrtGraph *graph, const OrtNode
 rvg_status group_create(const struct provider *provider, const OrtGraph *graph,
                         const OrtNode *fused, struct group **group, OrtNode **context_node)
 {
-    struct scope scope = {0};
+    struct arena arena = {0};
 
-    RVG_TRY(NEW(&scope, *group, 1));
+    RVG_TRY(NEW(&arena, *group, 1));
     **group =
-        (struct group){{PLUGIN_API_VERSION, create_state, compute, release_state}, scope, provider};
+        (struct group){{PLUGIN_API_VERSION, create_state, compute, release_state}, arena, provider};
     return fill(*group, graph, fused, context_node);
 }
 
@@ -149,5 +149,5 @@ void group_destroy(struct group *group)
         free(group->settled);
     }
     source_release(&group->stated);
-    scope_free(&group->scope);
+    arena_free(&group->arena);
 }

@@ -11,7 +11,7 @@ enum { MAX_VARIANTS = 32 };
 
 /* A program for one set of input shapes, and of the values that decide shapes. */
 struct variant {
-    struct scope scope;
+    struct arena arena;
     atomic_size_t references;
     bool is_overridden; /* as its source is */
     rvg_tensor *inputs;
@@ -35,7 +35,7 @@ struct source {
 
 struct group {
     OrtNodeComputeInfo base;
-    struct scope scope;
+    struct arena arena;
     const struct provider *provider;
     const char *name;
     struct binding *inputs, *outputs;
@@ -84,14 +84,14 @@ void variant_release(struct variant *variant);
 /* compute.c */
 rvg_status group_compute(struct group *group, OrtKernelContext *kernel);
 
-/* Memory for an output: the fused node's, or else the scope's. */
+/* Memory for an output: the fused node's, or else the arena's. */
 rvg_status output_memory(const struct group *group, OrtKernelContext *kernel, size_t output,
-                         const rvg_tensor_desc *desc, struct scope *scope, void **memory);
+                         const rvg_tensor_desc *desc, struct arena *arena, void **memory);
 
 /* For rvg_context_options: runs tasks on the threads of the session that is computing. */
 rvg_parallel_for run_on_session_threads;
 
 /* fallback.c: runs the submodel in a session of its own. */
-rvg_status fall_back(struct group *group, OrtKernelContext *kernel, struct scope *scope);
+rvg_status fall_back(struct group *group, OrtKernelContext *kernel, struct arena *arena);
 
 #endif

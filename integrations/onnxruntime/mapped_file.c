@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-rvg_status find_mapped_file(struct scope *scope, const OrtGraph *graph,
+rvg_status find_mapped_file(struct arena *arena, const OrtGraph *graph,
                             const OrtValueInfo *initializer, struct mapped_file *file)
 {
     OrtExternalInitializerInfo *info;
@@ -13,7 +13,7 @@ rvg_status find_mapped_file(struct scope *scope, const OrtGraph *graph,
     ORT_TRY(ValueInfo_GetExternalInitializerInfo, initializer, &info);
     if (!info)
         return RVG_OK;
-    file->path = scope_printf(scope, "%.*s%s", folder_length(model), model ? model : "",
+    file->path = arena_printf(arena, "%.*s%s", folder_length(model), model ? model : "",
                               ort->ExternalInitializerInfo_GetFilePath(info));
     ort->ReleaseExternalInitializerInfo(info);
     RVG_TRY(ALLOCATED(file->path));

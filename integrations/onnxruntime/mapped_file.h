@@ -10,7 +10,7 @@ struct mapped_file {
     rvg_file_version version;
 };
 
-rvg_status find_mapped_file(struct scope *scope, const OrtGraph *graph,
+rvg_status find_mapped_file(struct arena *arena, const OrtGraph *graph,
                             const OrtValueInfo *initializer, struct mapped_file *file);
 
 /* Whether the file has changed, and `address` lies in a mapping of it. */

@@ -56,7 +56,7 @@ static rvg_status read_type(const OrtTensorTypeAndShapeInfo *info, struct tensor
 
     ORT_TRY(GetTensorElementType, info, &type->code);
     ORT_TRY(GetDimensionsCount, info, &rank);
-    if ((size_t)type->code >= LENGTH(dtypes) || !dtypes[type->code] || rank > RVG_MAX_RANK)
+    if ((size_t)type->code >= COUNT_OF(dtypes) || !dtypes[type->code] || rank > RVG_MAX_RANK)
         return RVG_FAIL(RVG_UNSUPPORTED, "it has a tensor of ONNX type %d and rank %zu",
                         (int)type->code, rank);
     type->desc = (rvg_tensor_desc){dtypes[type->code], (int)rank};
@@ -88,12 +88,12 @@ rvg_status read_tensor(const OrtValue *value, struct tensor_type *type, const vo
     return status == RVG_OK ? ORT(GetTensorData, value, data) : status;
 }
 
-rvg_status read_attribute(struct scope *scope, const OrtOpAttr *attribute, OrtOpAttrType type,
+rvg_status read_attribute(struct arena *arena, const OrtOpAttr *attribute, OrtOpAttrType type,
                           char **bytes, size_t *size)
 {
     *size = 0;
     ort->ReleaseStatus(ort->ReadOpAttr(attribute, type, NULL, 0, size)); /* fails, with the size */
-    RVG_TRY(NEW(scope, *bytes, *size + 1));
+    RVG_TRY(NEW(arena, *bytes, *size + 1));
     return ORT(ReadOpAttr, attribute, type, *bytes, *size, size);
 }
 

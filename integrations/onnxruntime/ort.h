@@ -5,7 +5,8 @@
 #include <graph/rvgraph.h>
 #include <onnxruntime_c_api.h>
 
-#include "common/scope.h"
+#include "base/arena.h"
+#include "base/util.h"
 
 #define PROVIDER_NAME "rvgraph"
 
@@ -23,16 +24,16 @@ OrtStatus *to_ort(rvg_status status);
 
 /* Fills a struct of `items` and `count` from a pair such as Node_GetNumInputs and Node_GetInputs.
  */
-#define ORT_LIST(scope, list, Owner, Items, owner)                      \
+#define ORT_LIST(arena, list, Owner, Items, owner)                      \
     do {                                                                \
         ORT_TRY(Owner##_GetNum##Items, owner, &(list).count);           \
-        RVG_TRY(NEW(scope, (list).items, (list).count));                \
+        RVG_TRY(NEW(arena, (list).items, (list).count));                \
         ORT_TRY(Owner##_Get##Items, owner, (list).items, (list).count); \
     } while (0)
 
 struct nodes {
     const OrtNode **items;
-    size_t count;
+    size_t count, capacity;
 };
 
 /* An optional one that is left out is null. */
@@ -55,7 +56,7 @@ rvg_status type_of_value(const OrtValueInfo *value, struct tensor_type *type);
 rvg_status read_tensor(const OrtValue *value, struct tensor_type *type, const void **data);
 
 /* An attribute's bytes, with a zero after them. */
-rvg_status read_attribute(struct scope *scope, const OrtOpAttr *attribute, OrtOpAttrType type,
+rvg_status read_attribute(struct arena *arena, const OrtOpAttr *attribute, OrtOpAttrType type,
                           char **bytes, size_t *size);
 
 /* Up to and including the last slash. */

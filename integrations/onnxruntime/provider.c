@@ -62,7 +62,7 @@ static rvg_status check_option(const char *key)
                                         OPTION("cache")};
     bool is_wrong = strncmp(key, OPTION(""), strlen(OPTION(""))) == 0;
 
-    for (size_t i = 0; i < LENGTH(known); i++)
+    for (size_t i = 0; i < COUNT_OF(known); i++)
         is_wrong &= strcmp(key, known[i]) != 0;
     if (is_wrong)
         return RVG_FAIL(RVG_INVALID, "the option '%s' is not threads, target, patterns or cache",
@@ -119,7 +119,7 @@ static void release_provider(OrtEpFactory *factory, OrtEp *base)
     rvg_context_release(provider->context);
     rvg_context_release(provider->probing);
     ort->ReleaseKeyValuePairs(provider->settings);
-    scope_free(&provider->scope);
+    arena_free(&provider->arena);
 }
 
 static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice *const *devices,
@@ -127,15 +127,15 @@ static OrtStatus *create_provider(OrtEpFactory *factory, const OrtHardwareDevice
                                   const OrtSessionOptions *session, const OrtLogger *logger,
                                   OrtEp **created)
 {
-    struct scope scope = {0};
+    struct arena arena = {0};
     struct provider *provider;
 
     (void)devices, (void)metadata, (void)device_count;
-    if (NEW(&scope, provider, 1) != RVG_OK)
+    if (NEW(&arena, provider, 1) != RVG_OK)
         return to_ort(RVG_OUT_OF_MEMORY);
     *provider = (struct provider){
         {PLUGIN_API_VERSION, provider_name, get_capability, compile, release_groups},
-        scope,
+        arena,
         logger};
     rvg_status status = configure(provider, session);
 

@@ -6,7 +6,7 @@
 
 struct provider {
     OrtEp base;
-    struct scope scope;
+    struct arena arena;
     const OrtLogger *logger;
     OrtKeyValuePairs *settings; /* the session's, with our options among them */
     rvg_context *context;

@@ -15,9 +15,9 @@ rvg_status note_constants(struct group *group, struct values fused_inputs)
 {
     const struct submodel *submodel = &group->stated.submodel;
 
-    RVG_TRY(NEW(&group->scope, group->constants, submodel->constant_count));
-    for (size_t i = 0; i < submodel->constant_count; i++) {
-        const struct constant *constant = &submodel->constants[i];
+    RVG_TRY(NEW(&group->arena, group->constants, submodel->constants.count));
+    for (size_t i = 0; i < submodel->constants.count; i++) {
+        const struct constant *constant = &submodel->constants.items[i];
 
         group->constants[i] = (struct stated_constant){
             place_among(fused_inputs, constant->name),
@@ -42,8 +42,8 @@ static void leave_to_session(void *user)
 static rvg_status take_constant(const struct group *group, const OrtKernelContext *kernel,
                                 size_t index, struct source *source)
 {
-    const struct constant *stated = &group->stated.submodel.constants[index];
-    struct constant *taken = &source->submodel.constants[index];
+    const struct constant *stated = &group->stated.submodel.constants.items[index];
+    struct constant *taken = &source->submodel.constants.items[index];
     size_t size = rvg_desc_bytes(&stated->desc);
     struct tensor_type type;
     const OrtValue *value;
@@ -78,9 +78,9 @@ static rvg_status fill(const struct group *group, const OrtKernelContext *kernel
     struct submodel *submodel = &source->submodel;
 
     RVG_TRY(submodel_from_bytes(stated->bytes, stated->size, submodel));
-    RVG_TRY(NEW(&submodel->scope, submodel->constants, stated->constant_count));
-    submodel->constant_count = stated->constant_count;
-    for (size_t i = 0; i < stated->constant_count; i++)
+    RVG_TRY(NEW(&submodel->arena, submodel->constants.items, stated->constants.count));
+    submodel->constants.count = submodel->constants.capacity = stated->constants.count;
+    for (size_t i = 0; i < stated->constants.count; i++)
         RVG_TRY(take_constant(group, kernel, i, source));
     if (source->is_overridden && group->provider->saves)
         say(group->provider->logger, ORT_LOGGING_LEVEL_WARNING,
@@ -94,7 +94,7 @@ rvg_status settle_source(struct group *group, const OrtKernelContext *kernel)
 {
     struct source *made, *none = NULL;
 
-    if (!group->settled && !group->stated.submodel.constant_count)
+    if (!group->settled && !group->stated.submodel.constants.count)
         group->settled = &group->stated;
     if (group->settled)
         return RVG_OK;

@@ -31,7 +31,7 @@ struct writer {
     struct submodel *out;
     size_t capacity;
     rvg_status status;
-    struct scope scope;
+    struct arena arena;
     void *declared; /* a tree of the names of inputs and constants */
 };
 
@@ -126,7 +126,7 @@ static rvg_status put_tensor(struct writer *w, int field, const OrtValue *value,
     if (*constant->name && size > EMBEDDED_BYTES && w->selection->keeping != EMBED_WEIGHTS) {
         RVG_TRY(constant->file.path ? rvg_data_create(NULL, data, size, &constant->data)
                                     : rvg_data_wrap(NULL, data, size, NULL, NULL, &constant->data));
-        RVG_TRY(put_location(w, constant - w->out->constants));
+        RVG_TRY(put_location(w, constant - w->out->constants.items));
     } else {
         put_bytes(w, TENSOR_RAW_DATA, data, size);
         constant->offset = w->out->size - size;
@@ -154,7 +154,7 @@ static rvg_status put_attribute_values(struct writer *w, const OrtOpAttr *attrib
 
     if (type == ORT_OP_ATTR_TENSOR)
         return put_tensor_attribute(w, field, attribute);
-    RVG_TRY(read_attribute(&w->scope, attribute, type, &bytes, &size));
+    RVG_TRY(read_attribute(&w->arena, attribute, type, &bytes, &size));
     if (type == ORT_OP_ATTR_STRING)
         put_bytes(w, field, bytes, size);
     for (size_t at = 0; at < size && type != ORT_OP_ATTR_STRING;)
@@ -180,7 +180,7 @@ static rvg_status put_attribute(struct writer *w, const OrtOpAttr *attribute)
 
     ORT_TRY(OpAttr_GetName, attribute, &name);
     ORT_TRY(OpAttr_GetType, attribute, &type);
-    if ((size_t)type >= LENGTH(attribute_kinds) || !attribute_kinds[type].code)
+    if ((size_t)type >= COUNT_OF(attribute_kinds) || !attribute_kinds[type].code)
         return RVG_FAIL(RVG_UNSUPPORTED, "attribute '%s' holds a graph or the like", name);
     put_text(w, ATTRIBUTE_NAME, name);
     put_integer(w, ATTRIBUTE_TYPE, attribute_kinds[type].code);
@@ -206,17 +206,14 @@ static bool declares(struct writer *w, const OrtValueInfo *value)
 static rvg_status put_constant(struct writer *w, const OrtValueInfo *initializer)
 {
     struct submodel *out = w->out;
-    struct constant *constants =
-        with_room(&out->scope, out->constants, out->constant_count, sizeof *constants);
     const OrtValue *value;
 
-    RVG_TRY(ALLOCATED(constants));
-    out->constants = constants;
-    struct constant *constant = &constants[out->constant_count++];
+    RVG_TRY(PUSH(&out->arena, out->constants, (struct constant){0}));
+    struct constant *constant = &out->constants.items[out->constants.count - 1];
 
-    RVG_TRY(ALLOCATED(constant->name = scope_printf(&out->scope, "%s", name_of(initializer))));
+    RVG_TRY(ALLOCATED(constant->name = arena_printf(&out->arena, "%s", name_of(initializer))));
     if (w->selection->keeping == COPY_MAPPED_WEIGHTS)
-        RVG_TRY(find_mapped_file(&out->scope, w->selection->graph, initializer, &constant->file));
+        RVG_TRY(find_mapped_file(&out->arena, w->selection->graph, initializer, &constant->file));
     ORT_TRY(ValueInfo_GetInitializerValue, initializer, &value);
     return put_tensor(w, GRAPH_INITIALIZER, value, constant);
 }
@@ -230,9 +227,9 @@ static rvg_status put_node(struct writer *w, const OrtNode *node)
     } attributes;
     const char *name, *type;
 
-    ORT_LIST(&w->scope, inputs, Node, Inputs, node);
-    ORT_LIST(&w->scope, outputs, Node, Outputs, node);
-    ORT_LIST(&w->scope, attributes, Node, Attributes, node);
+    ORT_LIST(&w->arena, inputs, Node, Inputs, node);
+    ORT_LIST(&w->arena, outputs, Node, Outputs, node);
+    ORT_LIST(&w->arena, attributes, Node, Attributes, node);
     ORT_TRY(Node_GetName, node, &name);
     ORT_TRY(Node_GetOperatorType, node, &type);
     for (size_t i = 0; i < inputs.count; i++)
@@ -287,8 +284,8 @@ static rvg_status put_versions(struct writer *w, const OrtGraph *graph)
 
     ORT_TRY(Graph_GetOnnxIRVersion, graph, &ir_version);
     ORT_TRY(Graph_GetNumOperatorSets, graph, &count);
-    RVG_TRY(NEW(&w->scope, domains, count));
-    RVG_TRY(NEW(&w->scope, versions, count));
+    RVG_TRY(NEW(&w->arena, domains, count));
+    RVG_TRY(NEW(&w->arena, versions, count));
     ORT_TRY(Graph_GetOperatorSets, graph, domains, versions, count);
     put_integer(w, MODEL_IR_VERSION, ir_version < LEAST_IR_VERSION ? LEAST_IR_VERSION : ir_version);
     for (size_t i = 0; i < count; i++)
@@ -336,7 +333,7 @@ rvg_status submodel_write(const struct selection *selection, struct submodel *su
     rvg_status status = put_model(&w);
 
     tdestroy(w.declared, leave);
-    scope_free(&w.scope);
+    arena_free(&w.arena);
     return status;
 }
 
@@ -351,10 +348,10 @@ rvg_status submodel_from_bytes(const void *bytes, size_t size, struct submodel *
 
 void submodel_release(struct submodel *submodel)
 {
-    for (size_t i = 0; i < submodel->constant_count; i++)
-        rvg_data_release(submodel->constants[i].data);
+    for (size_t i = 0; i < submodel->constants.count; i++)
+        rvg_data_release(submodel->constants.items[i].data);
     free(submodel->bytes);
-    scope_free(&submodel->scope);
+    arena_free(&submodel->arena);
 }
 
 static rvg_data *find_weights(void *user, const char *location)
@@ -362,7 +359,7 @@ static rvg_data *find_weights(void *user, const char *location)
     const struct submodel *submodel = user;
     size_t index = strtoull(location, NULL, 10);
 
-    return index < submodel->constant_count ? submodel->constants[index].data : NULL;
+    return index < submodel->constants.count ? submodel->constants.items[index].data : NULL;
 }
 
 rvg_status submodel_open(struct submodel *submodel, const char *name, rvg_model **model)

@@ -25,11 +25,10 @@ struct constant {
 
 /* All zeros is the empty one. */
 struct submodel {
-    struct scope scope;
+    struct arena arena;
     unsigned char *bytes; /* on the heap */
     size_t size;
-    struct constant *constants; /* the location of an external one is its index, in decimal */
-    size_t constant_count;
+    VEC(struct constant) constants; /* the location of an external one is its index, in decimal */
 };
 
 /* Release `submodel` in any case. */

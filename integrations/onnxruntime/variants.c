@@ -37,13 +37,13 @@ static rvg_status compile(const struct group *group, const rvg_model *model,
 {
     rvg_graph *graph;
 
-    RVG_TRY(NEW(&variant->scope, variant->inputs, group->input_count));
+    RVG_TRY(NEW(&variant->arena, variant->inputs, group->input_count));
     for (size_t i = 0; i < group->input_count; i++) {
         rvg_tensor *kept = &variant->inputs[i];
 
         kept->desc = inputs ? inputs[i].desc : *rvg_model_input_desc(model, i);
         if (inputs && rvg_model_input_decides_shapes(model, i))
-            RVG_TRY(ALLOCATED(kept->data = scope_copy(&variant->scope, inputs[i].data,
+            RVG_TRY(ALLOCATED(kept->data = arena_copy(&variant->arena, inputs[i].data,
                                                       rvg_desc_bytes(&kept->desc), 1)));
     }
     rvg_status status = rvg_model_graph_for_values(model, variant->inputs, &graph);
@@ -62,17 +62,17 @@ void variant_release(struct variant *variant)
 {
     if (variant && --variant->references == 0) {
         rvg_program_destroy(variant->program);
-        scope_free(&variant->scope);
+        arena_free(&variant->arena);
     }
 }
 
 static rvg_status create(const struct group *group, const struct source *source,
                          const rvg_tensor *inputs, struct variant **variant)
 {
-    struct scope scope = {0};
+    struct arena arena = {0};
 
-    RVG_TRY(NEW(&scope, *variant, 1));
-    **variant = (struct variant){scope, 1, source->is_overridden};
+    RVG_TRY(NEW(&arena, *variant, 1));
+    **variant = (struct variant){arena, 1, source->is_overridden};
     rvg_status status = compile(group, source->model, inputs, *variant);
 
     if (status != RVG_OK)
