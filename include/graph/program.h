@@ -47,16 +47,33 @@ typedef struct rvg_in_place_pair {
 /* The partition of a step that copies an input or a constant straight to an output. */
 #define RVG_NO_PARTITION SIZE_MAX
 
+typedef struct rvg_loop_axis {
+    int axis; /* of the last step's result, which for an image is [N, C, spatial...] */
+    int64_t extent, tile;
+} rvg_loop_axis;
+
+/* Steps that run tile by tile, so that the tensors between them stay in cache. */
+typedef struct rvg_loop_info {
+    const struct rvg_step_info *steps;
+    size_t step_count;
+    const rvg_loop_axis *axes; /* that are tiled, from the outermost loop to the innermost */
+    size_t axis_count;
+    size_t cached_bytes; /* of those tensors, that one thread keeps in their place */
+} rvg_loop_info;
+
 typedef struct rvg_step_info {
     size_t partition;           /* the index of the partition that it came from */
-    const char *primitive;      /* such as "convolution" */
+    const char *primitive;      /* such as "convolution", or "loop" */
     const char *implementation; /* such as "winograd" */
     const char *kernel;         /* "rvv", "generic", or "none" when it moves no data */
     const char *const *post_ops;
     size_t post_op_count;
-    double flops;     /* of the direct algorithm */
-    size_t bytes;     /* read and written, each element once */
-    double balance_8; /* the share of 8 threads' time that is work, by their item counts */
+    double flops;              /* of the direct algorithm */
+    size_t bytes;              /* read and written, each element once */
+    double balance_8;          /* the share of 8 threads' time that is work, by their item counts */
+    const rvg_loop_info *loop; /* null unless it is one */
+    /* Why it is in no loop with a later step of its partition that reads its result; else null. */
+    const char *why_apart;
 } rvg_step_info;
 
 typedef struct rvg_program_info {

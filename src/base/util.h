@@ -27,4 +27,9 @@ static inline int64_t round_up(int64_t a, int64_t b)
     return divide_up(a, b) * b;
 }
 
+static inline int64_t greatest_common_divisor(int64_t a, int64_t b)
+{
+    return a ? greatest_common_divisor(b % a, a) : b;
+}
+
 #endif

@@ -26,6 +26,22 @@ static void write_list(const struct report *report, const char *key, rvg_ids ids
     fputc(']', report->out);
 }
 
+static void write_step_object(FILE *out, const rvg_step_info *step);
+
+static void write_loop(FILE *out, const rvg_loop_info *loop)
+{
+    fputs(", \"axes\": [", out);
+    for (size_t i = 0; i < loop->axis_count; i++)
+        fprintf(out, "%s{\"axis\": %d, \"extent\": %lld, \"tile\": %lld}", i ? ", " : "",
+                loop->axes[i].axis, (long long)loop->axes[i].extent, (long long)loop->axes[i].tile);
+    fprintf(out, "], \"cached_bytes\": %zu, \"steps\": [", loop->cached_bytes);
+    for (size_t i = 0; i < loop->step_count; i++) {
+        fputs(i ? "," : "", out);
+        write_step_object(out, &loop->steps[i]);
+    }
+    fputc(']', out);
+}
+
 static void write_step_object(FILE *out, const rvg_step_info *step)
 {
     write_string(out, "\n    {\"primitive\": ", step->primitive);
@@ -34,7 +50,11 @@ static void write_step_object(FILE *out, const rvg_step_info *step)
     fputs(", \"post_ops\": [", out);
     for (size_t i = 0; i < step->post_op_count; i++)
         write_string(out, i ? ", " : "", step->post_ops[i]);
-    fprintf(out, "], \"flops\": %.0f, \"bytes\": %zu}", step->flops, step->bytes);
+    fprintf(out, "], \"flops\": %.0f, \"bytes\": %zu", step->flops, step->bytes);
+    write_field(out, "why_apart", step->why_apart);
+    if (step->loop)
+        write_loop(out, step->loop);
+    fputc('}', out);
 }
 
 static void write_section(const struct report *report, const struct section *section)

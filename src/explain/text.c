@@ -13,6 +13,8 @@ void write_step(FILE *out, const rvg_step_info *step)
     fprintf(out, "%s (%s, %s)", step->primitive, step->implementation, step->kernel);
     for (size_t i = 0; i < step->post_op_count; i++)
         fprintf(out, " + %s", step->post_ops[i]);
+    for (size_t i = 0; step->loop && i < step->loop->step_count; i++)
+        fprintf(out, "%s %s", i ? "," : " of", step->loop->steps[i].primitive);
 }
 
 static void write_heading(const struct report *report)
@@ -54,6 +56,37 @@ static void write_edge(const struct report *report, const rvg_edge_info *edge)
     write_user_text(out, *edge->check ? ": " : "", edge->check, "\n");
 }
 
+static void write_loop(FILE *out, const rvg_loop_info *loop)
+{
+    fputs("  loop  over", out);
+    for (size_t i = 0; i < loop->axis_count; i++)
+        fprintf(out, "%s axis %d (%lld of %lld)", i ? "," : "", loop->axes[i].axis,
+                (long long)loop->axes[i].tile, (long long)loop->axes[i].extent);
+    fprintf(out, ": %zu bytes stay in cache\n", loop->cached_bytes);
+    for (size_t i = 0; i < loop->step_count; i++) {
+        fputs("    step  ", out);
+        write_step(out, &loop->steps[i]);
+        fputc('\n', out);
+    }
+}
+
+static void write_steps(FILE *out, const struct section *section)
+{
+    FOR_EACH (const size_t, index, section->steps) {
+        const rvg_step_info *step = section_step(section, *index);
+
+        if (step->loop) {
+            write_loop(out, step->loop);
+        } else {
+            fputs("  step  ", out);
+            write_step(out, step);
+            fputc('\n', out);
+        }
+        if (step->why_apart)
+            fprintf(out, "  apart only grouped with its reader: %s\n", step->why_apart);
+    }
+}
+
 static void write_section(const struct report *report, const struct section *section)
 {
     FILE *out = report->out;
@@ -66,11 +99,8 @@ static void write_section(const struct report *report, const struct section *sec
         write_user_text(out, "  unsupported: ", section->info.reason, "\n");
     if (section->why_no_steps)
         write_user_text(out, "  no steps: ", section->why_no_steps, "\n");
-    FOR_EACH (const size_t, step, section->steps) {
-        fputs("  step  ", out);
-        write_step(out, section_step(section, *step));
-        fputc('\n', out);
-    }
+    write_steps(out, section);
+
     FOR_EACH (const rvg_edge_info *const, edge, section->edges)
         write_edge(report, *edge);
 }

@@ -18,8 +18,6 @@
     X(WEIGHTS_GRADIENT, weights_gradient) \
     X(MATMUL, matmul)                     \
     X(INNER_PRODUCT, inner_product)       \
-    X(ATTENTION, attention)               \
-    X(GATED_MLP, gated_mlp)               \
     X(POOLING, pooling)                   \
     X(LRN, lrn)                           \
     X(ELTWISE, eltwise)                   \
@@ -51,18 +49,8 @@ struct window {
  * the source's has dims [1], and the weights' has one element, in any stride, for each output
  * channel or column. */
 
-/* Source [N, C, spatial...], weights [O, C / groups, spatial...], optional bias [O], and the
- * weights and optional bias of a depthwise stage. */
-enum {
-    CONV_SOURCE,
-    CONV_WEIGHTS,
-    CONV_BIAS,
-    CONV_STAGE_WEIGHTS,
-    CONV_STAGE_BIAS,
-    CONV_SOURCE_ZERO,
-    CONV_WEIGHTS_ZERO,
-    CONV_SLOTS
-};
+/* Source [N, C, spatial...], weights [O, C / groups, spatial...], and an optional bias [O]. */
+enum { CONV_SOURCE, CONV_WEIGHTS, CONV_BIAS, CONV_SOURCE_ZERO, CONV_WEIGHTS_ZERO, CONV_SLOTS };
 struct convolution_params {
     struct window window;
     int64_t groups;
@@ -87,13 +75,6 @@ enum {
     MATMUL_SLOTS
 };
 
-/* softmax(inner(Q x K)) x V, with Q [batch..., M, D], K [batch..., D, N] and V [batch..., N, E].
- * Its params are softmax_params, over the last axis of the scores. */
-enum { ATTENTION_QUERY, ATTENTION_KEY, ATTENTION_VALUE, ATTENTION_SLOTS };
-
-/* inner(X x GATE, X x UP) x DOWN, shaped as matmuls. The products are results 0 and 1. */
-enum { MLP_SOURCE, MLP_GATE, MLP_UP, MLP_DOWN, MLP_SLOTS };
-
 /* The slot of every kind below that has one source. Eltwise and binary have none: they are chains
  * alone, and a binary one reads more than one argument. */
 enum { SOURCE, SOURCE_SLOTS };
@@ -115,7 +96,6 @@ struct softmax_params {
     uint32_t axes; /* bit i stands for axis i */
     uint32_t logarithm;
     uint32_t masked_row_is_zero; /* else a row that is all -inf gives NaN */
-    uint32_t nan_row_is_zero;    /* attention only: any row that would be NaN is zero */
 };
 
 /* Layer, RMS and group normalisation of inner(source) over `axes`. Scale and shift have the
@@ -152,31 +132,30 @@ struct gather_params {
     int64_t axis;
 };
 
-/* A second windowed stage that reads inner(convolution) while that is in cache. */
-enum stage_kind { STAGE_NONE, STAGE_DEPTHWISE, STAGE_POOLING };
-struct stage {
-    struct window window;
-    uint32_t kind;
-    uint32_t pooling_algorithm;
-};
-
 struct attributes {
-    struct stage stage;
-    /* The chain in the middle of a kind that has one. `inner_value` is what goes on, and VALUE_NONE
-     * stands for result 0. Only a
-     * normalisation's inner chain has stores. */
+    /* The chain before a fold, in a kind that has one. `inner_value` is what goes on, and
+     * VALUE_NONE stands for result 0. */
     struct post_ops inner;
     struct post_ops post;
     struct value inner_value;
     uint16_t fpmath;       /* rvg_fpmath */
-    uint32_t accumulation; /* rvg_accumulation; F16 only with f16 source and weights */
+    uint16_t accumulation; /* rvg_accumulation; F16 only with f16 source and weights */
+    uint16_t in_loop;      /* it is run region by region, and never whole */
 };
 
-enum arg_flag { ARG_CONSTANT = 1 << 0, ARG_WRITTEN = 1 << 1 };
+enum arg_flag {
+    ARG_CONSTANT = 1 << 0,
+    ARG_WRITTEN = 1 << 1,
+    ARG_RECTIFIED = 1 << 2, /* each value is 0 or more, or a NaN that f32 arithmetic made */
+    ARG_REUSED = 1 << 3,    /* in a loop, one region after another reads the same matrices of it */
+};
 
 struct arg {
     struct memory_desc memory;
-    uint64_t flags;
+    uint32_t flags;
+    /* In a loop, the source of a window may hold only this many rows: row y of an image then lies
+     * where row y % ring does. 0 if it holds all that are read. */
+    uint32_t ring;
 };
 
 struct primitive_desc {

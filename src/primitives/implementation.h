@@ -6,6 +6,7 @@
 #include "cpu/kernel.h"
 #include "primitives/descriptor.h"
 #include "primitives/packing.h"
+#include "primitives/region.h"
 
 enum { MAX_PHASES = 4 };
 
@@ -26,6 +27,8 @@ struct plan {
     const struct packing **packings; /* null, or see plan_packing */
     bool computes_in_c; /* some arithmetic is not in kernels, so `explain` says generic */
     double flops;
+    /* Where not 0, a region begins at a multiple of this along that axis of the result. */
+    int64_t alignment[RVG_MAX_RANK];
 };
 
 /* One run of a phase's items. Scratch is aligned to RVG_ALIGNMENT and holds garbage. */
@@ -37,6 +40,9 @@ struct job {
     int64_t first, end; /* items; never none */
     char *shared, *scratch;
     _Atomic(const char *) *fault; /* set to a literal that says what was wrong with the data */
+    /* For a region, `shared` is the thread's own and lasts from one region to the next. This is a
+     * number of the driver's choice that tells what it holds, and 0 while it holds garbage. */
+    int64_t *shared_holds;
 };
 
 struct implementation {
@@ -45,6 +51,9 @@ struct implementation {
     rvg_status (*prepare)(struct plan *plan);
     /* Allocates nothing, and changes only the written arguments and the scratch. */
     void (*run)(const struct job *job);
+    /* Computes a region of the result, with the bits that `run` would give it, and touches only
+     * what dependence.h says that the region needs. Null if it cannot. */
+    void (*run_region)(const struct job *job, const struct region *region);
 };
 
 #define DECLINE(...) RVG_FAIL(RVG_UNSUPPORTED, __VA_ARGS__)
@@ -58,8 +67,7 @@ rvg_status plan_packing(struct plan *plan, int arg, const struct packing *packin
 /* Some implementation takes every valid descriptor whose slots and stores have the kind's natural
  * layout: dense, and channels-last for kinds with a window. Other strides there should be taken
  * when that beats a separate reorder, and else declined. Operands of post-ops, and constants, may
- * have any strides. A fused stage, attention and the gated MLP may be declined where separate
- * steps are faster. */
+ * have any strides. */
 struct primitive_class {
     int slot_count;
     /* Refuses, with RVG_INVALID, slots and params that do not fit together, and gives the dims of

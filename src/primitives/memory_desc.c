@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -98,4 +99,25 @@ struct memory_text memory_format(const struct memory_desc *memory)
         end += sprintf(end, "%s%" PRId64, axis ? "," : "", memory->strides[axis]);
     sprintf(end, "]");
     return out;
+}
+
+static int64_t spacing(const struct memory_desc *memory, int axis)
+{
+    return memory->strides[axis] ? llabs(memory->strides[axis]) : INT64_MAX;
+}
+
+void axes_by_stride(const struct memory_desc *memory, int order[RVG_MAX_RANK])
+{
+    for (int axis = 0; axis < memory->rank; axis++) {
+        int place = axis;
+
+        for (; place > 0 && spacing(memory, order[place - 1]) < spacing(memory, axis); place--)
+            order[place] = order[place - 1];
+        order[place] = axis;
+    }
+}
+
+int64_t memory_distinct_bytes(const struct memory_desc *memory)
+{
+    return memory_distinct_elements(memory) * rvg_dtype_bits(memory->dtype) / 8;
 }

@@ -31,6 +31,12 @@ int64_t memory_elements(const struct memory_desc *memory);
 
 /* The elements that are stored: a broadcast axis counts once. */
 int64_t memory_distinct_elements(const struct memory_desc *memory);
+int64_t memory_distinct_bytes(const struct memory_desc *memory);
+
+/* The axes from the largest stride to the smallest. Broadcast ones, and those of size 1, come
+ * first.
+ */
+void axes_by_stride(const struct memory_desc *memory, int order[RVG_MAX_RANK]);
 
 /* Whether neighbours along the axis are neighbours in memory. An axis of size 1 is. */
 bool memory_is_contiguous(const struct memory_desc *memory, int axis);

@@ -59,11 +59,9 @@ static int64_t moved_bytes(const struct primitive_desc *desc)
 {
     int64_t bytes = 0;
 
-    for (unsigned i = 0; i < desc->arg_count; i++) {
-        const struct memory_desc *memory = &desc->args[i].memory;
+    for (unsigned i = 0; i < desc->arg_count; i++)
+        bytes += memory_distinct_bytes(&desc->args[i].memory);
 
-        bytes += memory_distinct_elements(memory) * rvg_dtype_bits(memory->dtype) / 8;
-    }
     return bytes;
 }
 

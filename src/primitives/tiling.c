@@ -1,34 +1,19 @@
 #include "primitives/tiling.h"
 
-#include <stdlib.h>
-
 #include "base/util.h"
-
-/* Broadcast axes, and those of size 1, count as outermost. */
-static int64_t distance(const struct memory_desc *memory, int axis)
-{
-    return memory->strides[axis] ? llabs(memory->strides[axis]) : INT64_MAX;
-}
-
-static bool lies_inside(const struct memory_desc *memory, uint32_t columns, int axis, int other)
-{
-    if ((columns >> axis & 1) != (columns >> other & 1))
-        return columns >> axis & 1;
-    return distance(memory, axis) < distance(memory, other);
-}
 
 struct matrix_view view_of_layout(const struct memory_desc *memory, uint32_t columns)
 {
     struct matrix_view view = {0};
+    int order[RVG_MAX_RANK] = {0}, placed = 0;
 
-    for (int axis = 0; axis < memory->rank; axis++) {
-        int place = axis;
-
-        for (; place > 0 && lies_inside(memory, columns, view.order[place - 1], axis); place--)
-            view.order[place] = view.order[place - 1];
-        view.order[place] = axis;
-        view.column_axes += columns >> axis & 1;
-    }
+    axes_by_stride(memory, order);
+    for (uint32_t is_column = 0; is_column <= 1; is_column++)
+        for (int i = 0; i < memory->rank; i++)
+            if ((columns >> order[i] & 1) == is_column) {
+                view.order[placed++] = order[i];
+                view.column_axes += (int)is_column;
+            }
     return view;
 }
 

@@ -92,8 +92,12 @@ static rvg_status validate_args(const struct primitive_desc *desc, int slot_coun
 
     REQUIRE(desc->arg_count > (unsigned)slot_count && desc->arg_count <= MAX_ARGS,
             "%u arguments are too few or too many", desc->arg_count);
-    for (unsigned arg = 0; arg < desc->arg_count; arg++)
+    for (unsigned arg = 0; arg < desc->arg_count; arg++) {
         RVG_TRY_AT(validate_memory(&desc->args[arg].memory), "argument %u", arg);
+        REQUIRE(desc->attributes.in_loop ||
+                    !(desc->args[arg].ring || desc->args[arg].flags & ARG_REUSED),
+                "argument %u is described as in a loop", arg);
+    }
     REQUIRE(post->store_count > 0 && post->stores[0].arg < desc->arg_count &&
                 memory_elements(primitive_destination(desc)) > 0,
             "there is no destination");
@@ -107,8 +111,7 @@ static rvg_status validate_as(const struct primitive_desc *desc,
     struct memory_desc inner_dims = {0};
 
     RVG_TRY(validate_args(desc, class->slot_count));
-    REQUIRE(attributes->stage.kind == STAGE_NONE || desc->kind == PRIMITIVE_CONVOLUTION,
-            "only a convolution has a second stage");
+
     RVG_TRY(class->validate(desc, &inner_dims));
     RVG_TRY(validate_inner(
         &(struct scope){desc, &attributes->inner, &inner_dims, class->inner_results}));

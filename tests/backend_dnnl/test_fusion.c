@@ -185,24 +185,28 @@ static const struct {
     {residual_block, "convolution+add+relu"},
     {concatenated_branches, "convolution+relu convolution+relu"},
     {dense_block, "convolution convolution convolution"},
-    {prescaled_attention, "attention+multiply"},
-    {grouped_queries, "attention+add"},
-    {many_grouped_queries, "eltwise+multiply attention+add"},
-    {attention_over_merged_heads, "attention+add"},
+    {prescaled_attention, "[matmul+multiply softmax matmul]"},
+    {grouped_queries, "[matmul+add softmax matmul]"},
+    {many_grouped_queries, "[eltwise+multiply matmul+add softmax matmul]"},
+    {attention_over_merged_heads, "[matmul binary+add softmax matmul]"},
     {elementwise_dag, "binary+add+tanh+abs+multiply"},
-    {encoder_half, "matmul+add matmul+add matmul+add attention+multiply+add matmul+add+add "
-                   "normalization"},
+    {encoder_half,
+     "matmul+add matmul+add matmul+add [matmul+multiply+add softmax matmul] matmul+add+add "
+     "normalization"},
     {residual_norm, "normalization+add"},
     {exported_group_norm, "convolution normalization+multiply"},
-    {gated_mlp, "gated_mlp+tanh+multiply"},
+    {gated_mlp, "[matmul matmul+tanh+multiply matmul]"},
     {constant_branch, "binary+subtract"},
 };
 
+/* These graphs are so small that the cost rule would make no loop. */
 static rvg_program *compile(struct reference_graph *g, bool no_fusion)
 {
+    static const char tiles[] = "rules: {sdpa: {tile: 2}, gated_mlp: {tile: 2}}";
     rvg_context *context;
 
     ASSERT_OK(rvg_context_create(&(rvg_context_options){.no_fusion = no_fusion}, &context));
+    ASSERT_OK(rvg_context_add_pattern_text(context, "tiles", tiles, strlen(tiles)));
     rvg_program *program = reference_compile(g, context);
 
     rvg_context_release(context);

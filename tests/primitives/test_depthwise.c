@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/util.h"
-#include "primitives/window/sliding.h"
+#include "primitives/window/depthwise.h"
 #include "support/convolution_test.h"
 #include "support/failing_allocator.h"
 #include "support/window_test.h"

@@ -22,13 +22,16 @@ struct memory_desc trial_convolution(struct trial *trial, struct layer layer)
     int64_t weights[RVG_MAX_RANK] = {channels, layer.inputs};
     rvg_dtype source_type = layer.source_type ? layer.source_type : RVG_F32;
     rvg_dtype weights_type = layer.weights_type ? layer.weights_type : source_type;
-    struct memory_desc result;
+    int64_t result[RVG_MAX_RANK] = {source[0], channels};
 
     for (int i = 0; i < layer.axes; i++) {
         source[2 + i] = layer.size[i];
         weights[2 + i] = layer.window.size[i];
         layer.window.stride[i] = max_of(layer.window.stride[i], 1);
         layer.window.dilation[i] = max_of(layer.window.dilation[i], 1);
+        result[2 + i] = 1 + (layer.size[i] + layer.window.pad_begin[i] + layer.window.pad_end[i] -
+                             (layer.window.size[i] - 1) * layer.window.dilation[i] - 1) /
+                                layer.window.stride[i];
     }
     trial->desc.params.convolution = (struct convolution_params){layer.window, layer.groups};
     trial_slot(trial, CONV_SOURCE, random_image(trial, source_type, rank, source), 0);
@@ -41,9 +44,7 @@ struct memory_desc trial_convolution(struct trial *trial, struct layer layer)
         trial_zero_points(trial, CONV_SOURCE_ZERO, channels);
     else if (!random_one_in(&trial->random, 3))
         trial_slot(trial, CONV_BIAS, memory_dense(source_type, 1, &channels, NULL), ARG_CONSTANT);
-    ASSERT_OK(
-        window_result(&layer.window, &trial->desc.args[CONV_SOURCE].memory, channels, &result));
-    return random_image(trial, RVG_F32, rank, result.dims);
+    return random_image(trial, RVG_F32, rank, result);
 }
 
 static double sum_over_channels(const struct trial *trial, struct position x, struct position w)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "backend_dnnl/runtime/context.h"
 #include "base/dtype.h"
 
 enum { MAX_WORDS = 24 };
@@ -137,11 +138,17 @@ rvg_graph *graph_from_text(const char *text)
 
 rvg_context *context_with_rules(const char *rules)
 {
+    return context_with_threads(rules, 1);
+}
+
+rvg_context *context_with_threads(const char *rules, int threads)
+{
     const rvg_rule_info *shipped;
     rvg_context *context;
     size_t count;
 
-    ASSERT_OK(rvg_context_create(&(rvg_context_options){.threads = 1}, &context));
+    ASSERT_OK(rvg_context_create(&(rvg_context_options){.threads = threads}, &context));
+    context->workers.wake_cycles = 0;
     if (!rules)
         return context;
     ASSERT_OK(rvg_context_rules(context, &shipped, &count));

@@ -20,6 +20,9 @@ rvg_id tensor_named(const rvg_graph *graph, const char *name);
 /* With one thread. Null `rules` gives the shipped ones; else they are switched off. */
 rvg_context *context_with_rules(const char *rules);
 
+/* Likewise, with threads that share even the smallest step. */
+rvg_context *context_with_threads(const char *rules, int threads);
+
 rvg_partitions *partition_text(rvg_context *context, const char *text);
 
 /* Such as "sdpa(s p o) single(y)". It lasts until the next call. */

@@ -240,6 +240,68 @@ struct reference_graph *random_graph(uint64_t seed)
     return b->g;
 }
 
+static int64_t any_width(struct builder *b)
+{
+    static const int64_t channels[] = {2, 5, 16, 24, 37, 48, 72};
+
+    return channels[pick(b, 0, COUNT_OF(channels) - 1)];
+}
+
+static struct node pointwise(struct builder *b, struct node x)
+{
+    return node_convolution(b->g, x, any_width(b), 1, pick(b, 0, 5) ? 1 : 2, 1);
+}
+
+static struct node spatial(struct builder *b, struct node x)
+{
+    int64_t channels = x.desc.dims[1], stride = pick(b, 0, 3) ? 1 : 2;
+
+    switch (pick(b, 0, 5)) {
+    case 0: return node_max_pool(b->g, pick(b, 0, 1) ? node_unary(b->g, "ReLU", x) : x, 3, stride);
+    case 1: return node_convolution(b->g, x, channels, 3, stride, channels % 2 ? 1 : channels / 2);
+    case 2: return node_convolution(b->g, x, channels > 40 ? 16 : any_width(b), 3, stride, 1);
+    default: return node_convolution(b->g, x, channels, pick(b, 0, 3) ? 3 : 5, stride, channels);
+    }
+}
+
+/* Each row twice, by way of a broadcast. */
+static struct node upsample(struct builder *b, struct node x)
+{
+    const int64_t *d = x.desc.dims;
+    struct node rows = node_reshape(b->g, x, RVG_DESC(RVG_F32, d[0], d[1], d[2], 1, d[3]));
+
+    rows = node_broadcast(b->g, rows, RVG_DESC(RVG_F32, d[0], d[1], d[2], 2, d[3]));
+    return node_reshape(b->g, rows, RVG_DESC(RVG_F32, d[0], d[1], 2 * d[2], d[3]));
+}
+
+static struct node residual(struct builder *b, struct node x)
+{
+    return node_binary(b->g, "Add", x, partner(b, x.desc));
+}
+
+struct reference_graph *random_network(uint64_t seed)
+{
+    enum { MOST_ELEMENTS = 8000 };
+    static struct node (*const layers[])(struct builder *, struct node) = {
+        pointwise, pointwise, spatial, spatial, spatial, spatial,  residual,
+        unary,     upsample,  concat,  softmax, slice,   normalise};
+    struct builder builder = {reference_begin(seed)}, *b = &builder;
+    int size = pick(b, 3, 7);
+
+    b->nodes[b->count++] = node_input(b->g, RVG_DESC(RVG_F32, pick(b, 0, 3) ? 1 : 2, any_width(b),
+                                                     pick(b, 5, 19), pick(b, 1, 9)));
+    while (b->count < size) {
+        struct node x = b->nodes[pick(b, 0, 7) ? b->count - 1 : pick(b, 0, b->count - 1)];
+
+        x = x.count > MOST_ELEMENTS ? slice(b, x) : layers[pick(b, 0, COUNT_OF(layers) - 1)](b, x);
+        b->nodes[b->count++] = tame(b, x);
+    }
+    node_output(b->g, b->nodes[size - 1]);
+    if (pick(b, 0, 5) == 0)
+        node_output(b->g, b->nodes[pick(b, 1, size - 1)]);
+    return b->g;
+}
+
 rvg_tensor_desc random_strides(struct reference_graph *g, rvg_tensor_desc desc)
 {
     return strided(&(struct builder){g}, desc);

@@ -142,6 +142,13 @@ static void compare(const struct node *want, const rvg_tensor_desc *layout, cons
     }
 }
 
+static void hash_values(uint64_t *hash, const struct node *x, const rvg_tensor_desc *layout,
+                        const uint32_t *bits)
+{
+    for (int64_t i = 0; i < x->count; i++)
+        *hash = (*hash ^ bits[offset_of(x, layout, i)]) * 0x100000001b3;
+}
+
 static void execute_and_compare(struct reference_graph *g, const rvg_program *program,
                                 bool in_place)
 {
@@ -158,9 +165,12 @@ static void execute_and_compare(struct reference_graph *g, const rvg_program *pr
             guarded_allocate(rvg_desc_bytes(&info->outputs[i].desc), GUARD_AFTER);
     for (size_t i = 0; in_place && i < info->in_place_count; i++)
         used[info->in_place[i].output] = inputs[info->in_place[i].input];
+    memset(scratchpad, 0xff, info->scratchpad_bytes); /* NaN, in case a stale tile is read */
     ASSERT_OK(rvg_program_execute(program, (const void *const *)inputs, used, scratchpad));
+    g->bits = 0;
     for (size_t i = 0; i < info->output_count; i++) {
         compare(&g->outputs.items[i], &info->outputs[i].desc, used[i]);
+        hash_values(&g->bits, &g->outputs.items[i], &info->outputs[i].desc, used[i]);
         guarded_free(outputs[i], rvg_desc_bytes(&info->outputs[i].desc));
     }
     for (size_t i = 0; i < info->input_count; i++) {
@@ -191,19 +201,31 @@ rvg_program *reference_compile(struct reference_graph *g, rvg_context *context)
     return program;
 }
 
+static void write_steps(FILE *out, const rvg_step_info *steps, size_t count)
+{
+    const char *separator = "";
+
+    for (const rvg_step_info *step = steps; step < steps + count; step++) {
+        if (strcmp(step->kernel, "none") == 0)
+            continue;
+        fprintf(out, "%s%s", separator, step->loop ? "[" : step->primitive);
+        for (size_t i = 0; i < step->post_op_count; i++)
+            fprintf(out, "+%s", step->post_ops[i]);
+        if (step->loop) {
+            write_steps(out, step->loop->steps, step->loop->step_count);
+            fputc(']', out);
+        }
+        separator = " ";
+    }
+}
+
 struct step_summary summarise_steps(const rvg_program *program)
 {
     const rvg_program_info *info = rvg_program_query(program);
     struct step_summary summary = {""};
     FILE *out = fmemopen(summary.text, sizeof summary.text - 1, "w");
 
-    for (const rvg_step_info *step = info->steps; step < info->steps + info->step_count; step++) {
-        if (strcmp(step->kernel, "none") == 0)
-            continue;
-        fprintf(out, "%s%s", ftell(out) ? " " : "", step->primitive);
-        for (size_t i = 0; i < step->post_op_count; i++)
-            fprintf(out, "+%s", step->post_ops[i]);
-    }
+    write_steps(out, info->steps, info->step_count);
     fclose(out);
     return summary;
 }

@@ -20,6 +20,7 @@ struct reference_graph {
     struct random random;
     struct arena arena;
     VEC(struct node) inputs, outputs;
+    uint64_t bits; /* a hash of the outputs that reference_check saw last */
 };
 
 struct reference_graph *reference_begin(uint64_t seed);
@@ -66,7 +67,7 @@ void reference_check(struct reference_graph *g, const rvg_program *program);
 /* Compiles the whole graph, checks it, and returns the program. */
 rvg_program *reference_compile(struct reference_graph *g, rvg_context *context);
 
-/* The steps that move data, such as "convolution+add+relu pooling". */
+/* The steps that move data, such as "convolution+add+relu pooling", with a loop's in brackets. */
 struct step_summary {
     char text[1024];
 };

@@ -1,5 +1,9 @@
 /*   compiled    tensor_bytes live_bytes  count (input output)...  count blob...  count step...
- *   step        partition+1 form (view_name | descriptor argument...)
+ *   step        0 plain  |  count loop                  the count is of the loop's steps
+ *   plain       form descriptor? partition+1 why_apart (view_name | argument...)
+ *   loop        tensors kept_whole (form descriptor alignment... link...)...
+ *               depth (axis tile)...  (partition+1 why_apart argument...)...
+ *   link        tensor+1 offset
  *   descriptor  count (zeros word)...     its 32-bit words, each after the zero words before it
  *   argument    space index offset packing_checksum */
 #include "archive/runtime/compiled.h"
@@ -8,8 +12,9 @@
 
 #include "base/tensor_desc.h"
 #include "cpu/kernel_memo.h"
+#include "primitives/validate.h"
 
-enum step_form { FORM_VIEW, FORM_PORTABLE, FORM_GENERATED, FORM_COUNT };
+enum step_form { FORM_PORTABLE, FORM_GENERATED, FORM_VIEW, FORM_COUNT };
 
 enum { DESC_WORDS = sizeof(struct primitive_desc) / sizeof(uint32_t) };
 
@@ -49,23 +54,71 @@ static void put_descriptor(struct encoder *e, const struct primitive_desc *desc)
         }
 }
 
-static void put_step(struct encoder *e, const struct step *step)
+static void put_form(struct encoder *e, const struct primitive *primitive)
 {
-    const struct primitive *primitive = step->primitive;
-
-    put_number(e, step->partition + 1);
-    if (!primitive) {
-        put_number(e, FORM_VIEW);
-        put_text(e, step->view_name);
-        return;
-    }
     put_number(e, target_has_rvv(&primitive->plan.kernels.target) ? FORM_GENERATED : FORM_PORTABLE);
-    put_descriptor(e, primitive->plan.desc);
-    for (unsigned i = 0; i < primitive->plan.desc->arg_count; i++) {
+}
+
+static void put_place(struct encoder *e, const struct step *step)
+{
+    put_number(e, step->partition + 1);
+    put_number(e, step->why_apart);
+}
+
+static void put_args(struct encoder *e, const struct step *step)
+{
+    for (unsigned i = 0; i < step_arg_count(step); i++) {
         put_number(e, step->args[i].space);
         put_number(e, step->args[i].index);
         put_number(e, step->args[i].offset);
-        put_number(e, packing_checksum(primitive_packing(primitive, i)));
+        put_number(e, packing_checksum(primitive_packing(step->primitive, i)));
+    }
+}
+
+static void put_step(struct encoder *e, const struct step *step)
+{
+    put_number(e, 0);
+    if (!step->primitive) {
+        put_number(e, FORM_VIEW);
+        put_place(e, step);
+        put_text(e, step->view_name);
+        return;
+    }
+    put_form(e, step->primitive);
+    put_descriptor(e, step->primitive->plan.desc);
+    put_place(e, step);
+    put_args(e, step);
+}
+
+/* Only what was decided is stored. The bounds, and with them the tiles' sizes, are derived again.
+ */
+static void put_loop(struct encoder *e, const struct step *steps)
+{
+    const struct loop_body *body = &steps->loop->body;
+    const struct loop_nest *nest = &steps->loop->nest;
+
+    put_number(e, body->step_count);
+    put_number(e, body->tensor_count);
+    put_number(e, body->kept_whole);
+    for (const struct body_step *step = body->steps; step < body->steps + body->step_count;
+         step++) {
+        put_form(e, steps[step - body->steps].primitive);
+        put_descriptor(e, step->desc);
+        for (int axis = 0; axis < primitive_destination(step->desc)->rank; axis++)
+            put_number(e, step->alignment[axis] - 1);
+        for (unsigned arg = 0; arg < step->desc->arg_count; arg++) {
+            put_number(e, step->links[arg].tensor + 1);
+            put_number(e, step->links[arg].offset);
+        }
+    }
+    put_number(e, nest->depth - 1);
+    for (int i = 0; i < nest->depth; i++) {
+        put_number(e, nest->axes[i]);
+        put_number(e, nest->tile[nest->axes[i]] - 1);
+    }
+    for (int i = 0; i < body->step_count; i++) {
+        put_place(e, &steps[i]);
+        put_args(e, &steps[i]);
     }
 }
 
@@ -81,9 +134,12 @@ void compiled_write(struct encoder *e, const struct executable *executable, cons
     put_number(e, executable->weights.count);
     for (size_t i = 0; i < executable->weights.count; i++)
         put_number(e, blobs[i]);
-    put_number(e, executable->steps.count);
-    FOR_EACH (const struct step, step, executable->steps)
-        put_step(e, step);
+    put_number(e, executable->step_infos.count);
+    for (size_t i = 0; i < executable->step_infos.count; i++) {
+        const struct step *step = &executable->steps.items[executable->first_steps[i]];
+
+        (step->loop ? put_loop : put_step)(e, step);
+    }
 }
 
 struct loader {
@@ -92,6 +148,16 @@ struct loader {
     struct executable *executable;
     struct decoder in; /* on the executable's arena */
     struct kernel_memo memo;
+    struct loop_reader *loop; /* made for the first loop, in the memo's arena */
+};
+
+struct loop_reader {
+    struct loop_body body;
+    struct body_step steps[MAX_LOOP_STEPS];
+    union desc_words descs[MAX_LOOP_STEPS];
+    struct link links[MAX_LOOP_STEPS][MAX_ARGS];
+    enum step_form forms[MAX_LOOP_STEPS];
+    struct loop_bounds bounds;
 };
 
 static rvg_status copy_ports(struct loader *l, const rvg_archive_entry *entry)
@@ -141,21 +207,29 @@ static rvg_status read_weights(struct loader *l)
     return l->in.status;
 }
 
-static rvg_status read_primitive(struct loader *l, enum step_form form, struct step *step)
+static rvg_status read_descriptor(struct decoder *d, union desc_words *read)
+{
+    memset(read, 0, sizeof *read);
+    for (size_t left = get_count(d), next = 0; left; left--) {
+        next += get_below(d, DESC_WORDS - next, "a place in a descriptor");
+        RVG_TRY(d->status);
+        read->words[next++] = get_below(d, UINT64_C(1) << 32, "a word of a descriptor");
+    }
+    return d->status;
+}
+
+/* Appends a step that has only its primitive. */
+static rvg_status add_step(struct loader *l, enum step_form form, const struct primitive_desc *desc,
+                           struct step **step)
 {
     static const struct target generic;
     struct primitive_factory factory =
         context_factory(l->context, form == FORM_GENERATED ? &l->executable->target : &generic);
-    union desc_words read = {.words = {0}};
 
-    for (size_t left = get_count(&l->in), next = 0; left; left--) {
-        next += get_below(&l->in, DESC_WORDS - next, "a place in a descriptor");
-        RVG_TRY(l->in.status);
-        read.words[next++] = get_below(&l->in, UINT64_C(1) << 32, "a word of a descriptor");
-    }
-    RVG_TRY(l->in.status);
+    RVG_TRY(PUSH(l->in.arena, l->executable->steps, (struct step){0}));
+    *step = &l->executable->steps.items[l->executable->steps.count - 1];
     factory.memo = &l->memo;
-    return primitive_get(&factory, &read.desc, &step->primitive);
+    return form == FORM_VIEW ? RVG_OK : primitive_get(&factory, desc, &(*step)->primitive);
 }
 
 static rvg_status read_args(struct decoder *d, struct step *step)
@@ -185,15 +259,92 @@ static rvg_status read_view(struct decoder *d, struct step *step)
     return d->status;
 }
 
-static rvg_status read_step(struct loader *l, struct step *step)
+static void read_place(struct decoder *d, struct step *step)
 {
-    step->partition = get_number(&l->in) - 1;
-    enum step_form form = get_below(&l->in, FORM_COUNT, "its form");
+    step->partition = get_number(d) - 1;
+    step->why_apart = get_below(d, WHY_APART_COUNT, "why a step is apart");
+}
 
-    if (form == FORM_VIEW)
-        return read_view(&l->in, step);
-    RVG_TRY(read_primitive(l, form, step));
+static rvg_status read_step(struct loader *l)
+{
+    enum step_form form = get_below(&l->in, FORM_COUNT, "its form");
+    union desc_words read;
+    struct step *step;
+
+    if (form != FORM_VIEW)
+        RVG_TRY(read_descriptor(&l->in, &read));
+    RVG_TRY(add_step(l, form, &read.desc, &step));
+    read_place(&l->in, step);
+    return form == FORM_VIEW ? read_view(&l->in, step) : read_args(&l->in, step);
+}
+
+static rvg_status read_body_step(struct decoder *d, struct loop_reader *r, int index)
+{
+    const struct primitive_desc *desc = &r->descs[index].desc;
+
+    r->forms[index] = get_below(d, FORM_VIEW, "its form");
+    RVG_TRY(read_descriptor(d, &r->descs[index]));
+    RVG_TRY(primitive_validate(desc));
+    r->steps[index] = (struct body_step){desc, .links = r->links[index]};
+    for (int axis = 0; axis < primitive_destination(desc)->rank; axis++)
+        r->steps[index].alignment[axis] =
+            1 + get_below(d, primitive_destination(desc)->dims[axis], "an alignment");
+    for (struct link *link = r->links[index]; link < r->links[index] + desc->arg_count; link++) {
+        link->tensor = (int)get_below(d, r->body.tensor_count + 1, "a loop's tensor") - 1;
+        link->offset = get_below(d, MAX_TENSOR_ELEMENTS, "an offset in a loop's tensor");
+    }
+    return d->status;
+}
+
+static rvg_status read_nest(struct decoder *d, const struct loop_space *space,
+                            struct loop_nest *nest)
+{
+    *nest = (struct loop_nest){1 + (int)get_below(d, space->count, "the depth of a loop")};
+    for (int i = 0; i < nest->depth && d->status == RVG_OK; i++) {
+        int axis = nest->axes[i] = get_below(d, space->count, "a loop's axis");
+
+        if (nest->tile[axis])
+            return RVG_FAIL(RVG_INVALID, "a loop has an axis twice");
+        nest->tile[axis] = 1 + get_below(d, space->axes[axis].extent, "a tile");
+    }
+    for (int axis = 0; axis < space->count; axis++)
+        nest->tile[axis] = nest->tile[axis] ? nest->tile[axis] : space->axes[axis].extent;
+    return d->status;
+}
+
+static rvg_status add_loop_step(void *loader, int index, const struct primitive_desc *desc,
+                                struct primitive **primitive)
+{
+    struct loader *l = loader;
+    struct step *step;
+
+    RVG_TRY(add_step(l, l->loop->forms[index], desc, &step));
+    *primitive = step->primitive;
+    read_place(&l->in, step);
     return read_args(&l->in, step);
+}
+
+static rvg_status read_loop(struct loader *l, int step_count)
+{
+    size_t first = l->executable->steps.count;
+    struct loop_nest nest;
+    struct loop *loop;
+
+    if (!l->loop)
+        RVG_TRY(NEW(&l->memo.arena, l->loop, 1));
+    struct loop_reader *r = l->loop;
+
+    r->body = (struct loop_body){step_count, .steps = r->steps};
+    r->body.tensor_count = get_below(&l->in, MAX_LOOP_TENSORS + 1, "the tensors of a loop");
+    r->body.kept_whole = get_below(&l->in, 1U << r->body.tensor_count, "a set of tensors");
+    for (int i = 0; i < step_count; i++)
+        RVG_TRY(read_body_step(&l->in, r, i));
+    RVG_TRY(infer_bounds(&r->body, &r->bounds));
+    RVG_TRY(read_nest(&l->in, &r->bounds.space, &nest));
+    RVG_TRY(loop_create(l->in.arena, &r->bounds, &nest,
+                        &(struct primitive_source){add_loop_step, l}, &loop));
+    l->executable->steps.items[first].loop = loop;
+    return RVG_OK;
 }
 
 static rvg_status read_executable(struct loader *l, size_t entry)
@@ -208,8 +359,9 @@ static rvg_status read_executable(struct loader *l, size_t entry)
     RVG_TRY(read_in_place_pairs(l));
     RVG_TRY(read_weights(l));
     for (size_t i = 0, count = get_count(&l->in); i < count; i++) {
-        RVG_TRY(PUSH(l->in.arena, executable->steps, (struct step){0}));
-        RVG_TRY_AT(read_step(l, &executable->steps.items[i]), "step %zu", i);
+        int looped = get_below(&l->in, MAX_LOOP_STEPS + 1, "the steps of a loop");
+
+        RVG_TRY_AT(looped ? read_loop(l, looped) : read_step(l), "step %zu", i);
     }
     RVG_TRY(decoder_finish(&l->in));
     return executable_finish(executable);

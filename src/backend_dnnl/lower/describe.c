@@ -38,7 +38,7 @@ static void set_space(struct draft *draft, const struct op *op, const struct mem
     draft->frame = row_major(op->outputs[0]);
 }
 
-void describe_window(struct draft *draft, const struct op *op, struct window *window)
+static void describe_window(struct draft *draft, const struct op *op, struct window *window)
 {
     const struct op_window *given = &op->facts.window;
 
@@ -64,12 +64,6 @@ static void set_channel_bias(struct draft *draft, const struct op *op, int slot)
 {
     if (op->input_count > 2)
         draft_source(draft, slot, op->inputs[2], memory_now(draft, op->inputs[2]), ROW_MAJOR);
-}
-
-void describe_filter(struct draft *draft, const struct op *op, int weights_slot, int bias_slot)
-{
-    set_weights(draft, op, weights_slot);
-    set_channel_bias(draft, op, bias_slot);
 }
 
 /* Only products of two f16 tensors have a choice. */
@@ -114,11 +108,24 @@ bool describe_weights_gradient(struct draft *draft, const struct op *op)
     return !is_empty(op->inputs[1]);
 }
 
-uint32_t pooling_algorithm_of(const struct op *op)
+static uint32_t pooling_algorithm_of(const struct op *op)
 {
     if (op->kind == OP_MaxPool)
         return POOL_MAX;
     return op_int(op, "exclude_pad") ? POOL_AVERAGE_WITHOUT_PADDING : POOL_AVERAGE_WITH_PADDING;
+}
+
+/* Whether a tensor is a sum that a ReLU or a clamp has kept from being negative. */
+static bool is_rectified_sum(const struct tensor *tensor)
+{
+    const struct op *op = tensor->producer;
+
+    if (!op || !(op->kind == OP_ReLU ||
+                 (op->kind == OP_Clamp && op_float(op, "min") >= 0 && op_float(op, "max") >= 0)))
+        return false;
+    const struct op *sum = op->inputs[0]->producer;
+
+    return sum && (sum->kind == OP_Convolution || sum->kind == OP_BiasAdd || sum->kind == OP_Add);
 }
 
 bool describe_pooling(struct draft *draft, const struct op *op)
@@ -126,6 +133,7 @@ bool describe_pooling(struct draft *draft, const struct op *op)
     draft->desc.params.pooling.algorithm = pooling_algorithm_of(op);
     describe_window(draft, op, &draft->desc.params.pooling.window);
     set_image_source(draft, op);
+    draft->args[SOURCE].is_rectified = is_rectified_sum(op->inputs[0]);
     return true;
 }
 
@@ -166,7 +174,7 @@ static struct memory_desc product_shape(const struct op *op)
     return memory_dense(shape.dtype, rank, shape.dims, NULL);
 }
 
-void describe_product(struct draft *draft, const struct op *op)
+static void describe_product(struct draft *draft, const struct op *op)
 {
     struct memory_desc shape = product_shape(op);
 
@@ -182,7 +190,7 @@ struct memory_desc as_matmul_operand(const struct memory_desc *memory, const str
     return map_broadcast(&matrix, shape.rank, shape.dims);
 }
 
-struct memory_desc matmul_operand(const struct draft *draft, const struct op *op, int input)
+static struct memory_desc matmul_operand(const struct draft *draft, const struct op *op, int input)
 {
     return as_matmul_operand(memory_now(draft, op->inputs[input]), op, input);
 }

@@ -33,9 +33,7 @@ static struct memory_desc natural_source(const struct draft *draft,
                                          enum preferred_layout layout)
 {
     struct memory_desc natural = *memory;
-    enum primitive_kind kind = draft->desc.kind;
-    bool is_batched =
-        kind == PRIMITIVE_MATMUL || kind == PRIMITIVE_ATTENTION || kind == PRIMITIVE_GATED_MLP;
+    bool is_batched = draft->desc.kind == PRIMITIVE_MATMUL;
 
     if (layout == CHANNELS_LAST)
         return memory_channels_last(memory->dtype, memory->rank, memory->dims);

@@ -28,6 +28,7 @@ struct draft_arg {
     struct memory_desc natural; /* what the primitive is sure to take; absent for an operand */
     const struct tensor *written;
     struct memory_desc frame; /* of `written` */
+    bool is_rectified;        /* see ARG_RECTIFIED */
 };
 
 struct draft {
@@ -88,15 +89,8 @@ void describe_convolution_operands(struct draft *draft, const struct op *op);
 void describe_matmul_operands(struct draft *draft, const struct op *op);
 bool describe_normalization_of(struct draft *draft, const struct op *op,
                                const struct tensor *source);
-void describe_window(struct draft *draft, const struct op *op, struct window *window);
-void describe_filter(struct draft *draft, const struct op *op, int weights_slot, int bias_slot);
-uint32_t pooling_algorithm_of(const struct op *op);
-
-/* Sets the space and frame of a MatMul's result. */
-void describe_product(struct draft *draft, const struct op *op);
-
 /* Input 0 or 1 of a MatMul as [batch..., rows, columns], with the batch dims of its result. */
-struct memory_desc matmul_operand(const struct draft *draft, const struct op *op, int input);
+
 struct memory_desc as_matmul_operand(const struct memory_desc *memory, const struct op *op,
                                      int input);
 
@@ -178,9 +172,6 @@ void shorten_requantization(struct post_ops *chain);
 
 /* forms.c: each drafts one step from the first ops, or returns false. */
 
-bool draft_attention(struct draft *draft);
-bool draft_gated_mlp(struct draft *draft);
-bool draft_staged_convolution(struct draft *draft);
 bool draft_normalized_chain(struct draft *draft);
 bool draft_elementwise(struct draft *draft);
 bool draft_primitive(struct draft *draft);

@@ -11,13 +11,8 @@ struct form {
 /* Each list has the most fused first, and ends with null. */
 static const struct form integer_forms[] = {{draft_integer_product}, {draft_integer_pooling}, {0}};
 static const struct form weight_only_forms[] = {{draft_weight_only_product, true}, {0}};
-static const struct form plain_forms[] = {{draft_attention, true},
-                                          {draft_gated_mlp},
-                                          {draft_staged_convolution},
-                                          {draft_normalized_chain},
-                                          {draft_elementwise},
-                                          {draft_primitive, true},
-                                          {0}};
+static const struct form plain_forms[] = {
+    {draft_normalized_chain}, {draft_elementwise}, {draft_primitive, true}, {0}};
 
 /* A set of concessions to a primitive that declines. Bit 0 gives up the destinations' wishes, and
  * bit 1 + i reorders slot i. Counting up tries the cheap ones first. */
@@ -52,7 +47,8 @@ static void settle_layouts(struct draft *draft, concessions granted, bool widens
             memory =
                 compact_like(memory_is_present(&arg->natural) ? &arg->natural : &memory, RVG_F32);
         draft->desc.args[i] = (struct arg){memory, (arg->written ? ARG_WRITTEN : 0) |
-                                                       (is_constant ? ARG_CONSTANT : 0)};
+                                                       (is_constant ? ARG_CONSTANT : 0) |
+                                                       (arg->is_rectified ? ARG_RECTIFIED : 0)};
     }
     if (widens)
         draft->desc.attributes.accumulation = RVG_ACCUMULATE_F32;

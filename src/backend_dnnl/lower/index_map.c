@@ -84,22 +84,6 @@ bool map_reshape(const struct memory_desc *memory, int rank, const int64_t *dims
     return true;
 }
 
-static int64_t spacing(const struct memory_desc *memory, int axis)
-{
-    return memory->strides[axis] ? llabs(memory->strides[axis]) : INT64_MAX;
-}
-
-void axes_by_stride(const struct memory_desc *memory, int order[RVG_MAX_RANK])
-{
-    for (int axis = 0; axis < memory->rank; axis++) {
-        int place = axis;
-
-        for (; place > 0 && spacing(memory, order[place - 1]) < spacing(memory, axis); place--)
-            order[place] = order[place - 1];
-        order[place] = axis;
-    }
-}
-
 int innermost_axis(const struct memory_desc *memory)
 {
     int order[RVG_MAX_RANK] = {0};

@@ -23,9 +23,6 @@ int64_t map_slice(struct memory_desc *memory, int axis, int64_t start, int64_t s
 bool map_reshape(const struct memory_desc *memory, int rank, const int64_t *dims,
                  struct memory_desc *result);
 
-/* The axes from the largest stride to the smallest. Those of size 1 come first. */
-void axes_by_stride(const struct memory_desc *memory, int order[RVG_MAX_RANK]);
-
 /* The axis with the smallest stride, of those that have one; else the last. */
 int innermost_axis(const struct memory_desc *memory);
 

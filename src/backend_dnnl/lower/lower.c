@@ -1,5 +1,6 @@
 #include "backend_dnnl/lower/draft.h"
 
+#include "backend_dnnl/schedule/schedule.h"
 #include "base/tensor_desc.h"
 #include "base/util.h"
 
@@ -149,32 +150,32 @@ static const struct {
     const char *name;
     rvg_status (*run)(struct lowering *l);
 } stages[] = {
-    {"check_graph", check_graph},
-    {"bind_ports", bind_ports},
-    {"bind_scalings", bind_scalings},
-    {"propagate_wishes", propagate_wishes},
-    {"lower_partitions", lower_partitions},
-    {"plan_storage", plan_storage},
-    {"finish", finish},
+    {"check_graph", check_graph},           {"bind_ports", bind_ports},
+    {"bind_scalings", bind_scalings},       {"propagate_wishes", propagate_wishes},
+    {"lower_partitions", lower_partitions}, {"schedule_loops", schedule_loops},
+    {"plan_storage", plan_storage},         {"finish", finish},
 };
 
 static void dump_steps(const struct executable *executable, const struct log *log)
 {
-    static const char *const spaces[SPACE_COUNT] = {"nothing", "input", "output", "weights",
+    static const char *const spaces[SPACE_COUNT] = {"tile", "input", "output", "weights",
                                                     "scratch"};
 
     for (size_t i = 0; i < executable->steps.count; i++) {
         const struct step *step = &executable->steps.items[i];
-        const rvg_step_info *info = &executable->step_infos[i];
+        if (step->loop)
+            log_line(log, LOG_DUMPS, "  loop of %zu steps:", step_span(step));
+        log_line(log, LOG_DUMPS, "  step %zu: %s, %s", i,
+                 step->primitive ? primitive_kind_name(step->primitive->plan.desc->kind)
+                                 : step->view_name,
+                 step->primitive ? step->primitive->implementation->name : "view");
 
-        log_line(log, LOG_DUMPS, "  step %zu: %s, %s, %s", i, info->primitive, info->implementation,
-                 info->kernel);
         for (unsigned arg = 0; step->primitive && arg < step->primitive->plan.desc->arg_count;
              arg++) {
             const struct arg *described = &step->primitive->plan.desc->args[arg];
             struct location at = step->args[arg];
 
-            if (at.space != SPACE_NONE)
+            if (memory_is_present(&described->memory))
                 log_line(log, LOG_DUMPS, "    %s %s at %s %u + %lld",
                          described->flags & ARG_WRITTEN ? "writes" : "reads",
                          memory_format(&described->memory).text, spaces[at.space], at.index,

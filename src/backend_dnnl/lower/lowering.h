@@ -13,7 +13,8 @@ struct buffer {
     uint32_t index;     /* among the lowering's buffers for scratch; else of the port */
     rvg_data *constant; /* for SPACE_WEIGHTS */
     int64_t bytes;
-    bool is_used;
+    size_t uses;  /* as an argument of a step */
+    bool is_live; /* these three are set when storage is planned */
     size_t first_step, last_step;
     struct conversion *conversion; /* its latest copy in another layout, for the next reader */
 };

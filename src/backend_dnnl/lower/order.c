@@ -70,15 +70,10 @@ static struct op_chain *chain_to_extend(const struct ordering *ordering, const s
     return best;
 }
 
-/* The side chain can be computed along with the main one: it is elementwise over the same shape,
- * or it is the second product of a gated MLP. */
-static bool runs_alongside(const struct op_chain *chain, const struct op_chain *side,
-                           const struct op *op)
+/* Whether a side chain can be computed along with the chain that `op` extends. */
+static bool runs_alongside(const struct op_chain *side, const struct op *op)
 {
-    if (!op_has_class(op, CLASS_ELEMENTWISE) || !same_shape(side->op, op))
-        return false;
-    return side->elementwise || (chain->op->kind == OP_MatMul && side->op->kind == OP_MatMul &&
-                                 chain->op->inputs[0] == side->op->inputs[0]);
+    return op_has_class(op, CLASS_ELEMENTWISE) && same_shape(side->op, op) && side->elementwise;
 }
 
 static void add_op(struct ordering *ordering, struct op_chain *link, struct op *op)
@@ -92,7 +87,7 @@ static void add_op(struct ordering *ordering, struct op_chain *link, struct op *
 
         if (!side || side == chain)
             continue;
-        if (chain && runs_alongside(chain, side, op))
+        if (chain && runs_alongside(side, op))
             join(chain, side);
         else
             close_chain(ordering, side);

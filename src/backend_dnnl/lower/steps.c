@@ -37,16 +37,13 @@ static rvg_status locate(struct lowering *l, const struct view *view, const stru
                          struct location *location)
 {
     struct buffer *buffer = view->buffer;
-    size_t step = l->executable->steps.count - 1;
 
     if (!buffer || (memory_elements(&view->memory) == 0 && !packing))
         return RVG_OK;
     if (buffer->constant)
         return locate_weights(l, view, packing, location);
-    if (!buffer->is_used)
-        buffer->first_step = step;
-    buffer->is_used = true;
-    buffer->last_step = step;
+    buffer->uses++;
+
     *location = (struct location){buffer->space, buffer->index,
                                   view->offset * dtype_bytes(view->memory.dtype)};
     return RVG_OK;

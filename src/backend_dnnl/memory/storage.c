@@ -8,7 +8,7 @@ struct storage {
     struct tenancy **tenancy_of; /* by scratch buffer */
 };
 
-static const struct buffer *buffer_at(const struct lowering *l, struct location at)
+static struct buffer *buffer_at(const struct lowering *l, struct location at)
 {
     switch (at.space) {
     case SPACE_INPUT: return l->inputs.items[at.index];
@@ -74,9 +74,25 @@ static rvg_status share_in_place(struct lowering *l, struct storage *storage, si
     return RVG_OK;
 }
 
-static unsigned arg_count(const struct step *step)
+/* A loop's steps take turns, so all that they use is alive from its first step to its last. */
+static void find_live_ranges(const struct lowering *l)
 {
-    return step->primitive ? step->primitive->plan.desc->arg_count : 0;
+    const struct step *steps = l->executable->steps.items;
+
+    for (size_t first = 0, end; first < l->executable->steps.count; first = end) {
+        end = first + step_span(&steps[first]);
+        for (const struct step *step = &steps[first]; step < &steps[end]; step++)
+            for (unsigned i = 0; i < step_arg_count(step); i++) {
+                struct buffer *buffer = buffer_at(l, step->args[i]);
+
+                if (buffer && !buffer->is_live)
+                    buffer->first_step = first;
+                if (buffer) {
+                    buffer->is_live = true;
+                    buffer->last_step = end - 1;
+                }
+            }
+    }
 }
 
 static rvg_status list_tenancies(struct lowering *l, struct storage *storage)
@@ -84,15 +100,15 @@ static rvg_status list_tenancies(struct lowering *l, struct storage *storage)
     for (size_t index = 0; index < l->executable->steps.count; index++) {
         const struct step *step = &l->executable->steps.items[index];
 
-        if (step->primitive)
+        if (step->primitive && !step->primitive->plan.desc->attributes.in_loop)
             RVG_TRY(share_in_place(l, storage, index));
-        for (unsigned i = 0; i < arg_count(step); i++) {
+        for (unsigned i = 0; i < step_arg_count(step); i++) {
             const struct buffer *buffer = buffer_at(l, step->args[i]);
 
             if (step->args[i].space != SPACE_SCRATCH || storage->tenancy_of[buffer->index])
                 continue;
             storage->tenancies[storage->count] =
-                (struct tenancy){index, buffer->last_step, buffer->bytes};
+                (struct tenancy){buffer->first_step, buffer->last_step, buffer->bytes};
             storage->tenancy_of[buffer->index] = &storage->tenancies[storage->count++];
         }
     }
@@ -106,10 +122,11 @@ rvg_status plan_storage(struct lowering *l)
 
     RVG_TRY(NEW(&l->arena, storage.tenancies, l->scratch.count));
     RVG_TRY(NEW(&l->arena, storage.tenancy_of, l->scratch.count));
+    find_live_ranges(l);
     RVG_TRY(list_tenancies(l, &storage));
     RVG_TRY(plan_memory(&l->arena, storage.tenancies, storage.count, &plan));
     FOR_EACH (struct step, step, l->executable->steps)
-        for (struct location *at = step->args; at && at < step->args + arg_count(step); at++)
+        for (struct location *at = step->args; at && at < step->args + step_arg_count(step); at++)
             if (at->space == SPACE_SCRATCH)
                 *at = (struct location){SPACE_SCRATCH, 0,
                                         storage.tenancy_of[at->index]->offset + at->offset};

@@ -95,11 +95,8 @@ static rvg_status describe_primitive(struct arena *arena, const struct primitive
     const struct attributes *attributes = &plan->desc->attributes;
     const char **post_ops;
 
-    RVG_TRY(NEW(arena, post_ops, attributes->inner.count + 1 + attributes->post.count));
+    RVG_TRY(NEW(arena, post_ops, attributes->inner.count + attributes->post.count));
     name_post_ops(&attributes->inner, post_ops, &info->post_op_count);
-    if (attributes->stage.kind != STAGE_NONE)
-        post_ops[info->post_op_count++] =
-            attributes->stage.kind == STAGE_DEPTHWISE ? "depthwise" : "pooling";
     name_post_ops(&attributes->post, post_ops, &info->post_op_count);
     info->post_ops = post_ops;
     info->primitive = primitive_kind_name(plan->desc->kind);
@@ -112,22 +109,70 @@ static rvg_status describe_primitive(struct arena *arena, const struct primitive
     return RVG_OK;
 }
 
+/* `loop` is null for a step that is in none. A loop keeps its own tiles inside the scratch. */
+static rvg_status finish_step(struct executable *executable, const struct step *step,
+                              const struct loop *loop, int place, rvg_step_info *info)
+{
+    *info = (rvg_step_info){step->partition, step->view_name, "view", "none", .balance_8 = 1};
+    if (!step->primitive)
+        return RVG_OK;
+    const struct primitive_desc *desc = step->primitive->plan.desc;
+
+    if (!loop && desc->attributes.in_loop)
+        return RVG_FAIL(RVG_INVALID, "it is described as in a loop");
+    RVG_TRY(describe_primitive(&executable->arena, step->primitive, info));
+    for (unsigned arg = 0; arg < desc->arg_count; arg++)
+        if (loop && is_tile_arg(&loop->body, place, arg))
+            info->bytes -= memory_distinct_bytes(&desc->args[arg].memory);
+        else
+            RVG_TRY(check_arg(executable, step, arg));
+    return RVG_OK;
+}
+
+static rvg_status finish_loop(struct executable *executable, const struct step *first,
+                              rvg_step_info *info)
+{
+    struct loop *loop = first->loop;
+    rvg_step_info *steps;
+
+    RVG_TRY(NEW(&executable->arena, steps, loop->body.step_count));
+    *info = (rvg_step_info){first->partition,
+                            "loop",
+                            loop->primitive.implementation->name,
+                            "rvv",
+                            .flops = loop->primitive.plan.flops,
+                            .bytes = loop->primitive.moved_bytes,
+                            .balance_8 = primitive_balance(&loop->primitive, BALANCE_THREADS),
+                            .loop = &loop->info};
+    for (int i = 0; i < loop->body.step_count; i++) {
+        RVG_TRY(finish_step(executable, &first[i], loop, i, &steps[i]));
+        steps[i].balance_8 = info->balance_8;
+        if (strcmp(steps[i].kernel, "rvv") != 0)
+            info->kernel = steps[i].kernel;
+    }
+    loop->info.steps = steps;
+    loop->info.step_count = loop->body.step_count;
+    return RVG_OK;
+}
+
 rvg_status executable_finish(struct executable *executable)
 {
-    rvg_step_info *infos;
+#define AS_TEXT(NAME, text) [APART_##NAME] = (text),
+    static const char *const reasons[WHY_APART_COUNT] = {REASONS_APART(AS_TEXT)};
+#undef AS_TEXT
 
-    RVG_TRY(NEW(&executable->arena, infos, executable->steps.count));
-    for (size_t i = 0; i < executable->steps.count; i++) {
+    RVG_TRY(NEW(&executable->arena, executable->step_infos.items, executable->steps.count));
+    RVG_TRY(NEW(&executable->arena, executable->first_steps, executable->steps.count));
+    for (size_t i = 0; i < executable->steps.count; i += step_span(&executable->steps.items[i])) {
         const struct step *step = &executable->steps.items[i];
+        size_t index = executable->step_infos.count++;
+        rvg_step_info *info = &executable->step_infos.items[index];
 
-        infos[i] =
-            (rvg_step_info){step->partition, step->view_name, "view", "none", .balance_8 = 1};
-        if (!step->primitive)
-            continue;
-        for (unsigned arg = 0; arg < step->primitive->plan.desc->arg_count; arg++)
-            RVG_TRY_AT(check_arg(executable, step, arg), "step %zu", i);
-        RVG_TRY(describe_primitive(&executable->arena, step->primitive, &infos[i]));
+        RVG_TRY_AT(step->loop ? finish_loop(executable, step, info)
+                              : finish_step(executable, step, NULL, 0, info),
+                   "step %zu", index);
+        info->why_apart = reasons[step[step_span(step) - 1].why_apart];
+        executable->first_steps[index] = i;
     }
-    executable->step_infos = infos;
     return RVG_OK;
 }

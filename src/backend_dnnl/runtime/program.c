@@ -5,6 +5,18 @@
 #include "base/dtype.h"
 #include "base/util.h"
 
+/* `index` counts the steps as callers see them. */
+static const struct step *first_step(const struct executable *executable, size_t index)
+{
+    return &executable->steps.items[executable->first_steps[index]];
+}
+
+/* What runs a step, or the loop that begins with it. Null for a step that moves no data. */
+static const struct primitive *runner_of(const struct step *step)
+{
+    return step->loop ? &step->loop->primitive : step->primitive;
+}
+
 static rvg_program_info describe(const struct executable *executable, int threads)
 {
     rvg_program_info info = {.inputs = executable->inputs.items,
@@ -13,16 +25,19 @@ static rvg_program_info describe(const struct executable *executable, int thread
                              .output_count = executable->outputs.count,
                              .in_place = executable->in_place.items,
                              .in_place_count = executable->in_place.count,
-                             .steps = executable->step_infos,
-                             .step_count = executable->steps.count,
+                             .steps = executable->step_infos.items,
+                             .step_count = executable->step_infos.count,
                              .live_bytes = executable->live_bytes};
 
     FOR_EACH (const struct weights, weights, executable->weights)
         info.weight_bytes += rvg_data_size(weights->data);
-    FOR_EACH (const struct step, step, executable->steps)
-        if (step->primitive)
-            info.tile_bytes =
-                max_of(info.tile_bytes, primitive_scratch_bytes(step->primitive, threads));
+    for (size_t i = 0; i < info.step_count; i++) {
+        const struct primitive *runner = runner_of(first_step(executable, i));
+
+        if (runner)
+            info.tile_bytes = max_of(info.tile_bytes, primitive_scratch_bytes(runner, threads));
+    }
+
     info.scratchpad_bytes = executable->tensor_bytes + info.tile_bytes;
     return info;
 }
@@ -59,10 +74,11 @@ rvg_status rvg_program_list_code(const rvg_program *program, size_t step, FILE *
     if (!program || !out || step >= program->info.step_count)
         return RVG_FAIL(RVG_INVALID,
                         "rvg_program_list_code: there is no step %zu, or a pointer is null", step);
-    const struct primitive *primitive = program->executable->steps.items[step].primitive;
+    const struct step *first = first_step(program->executable, step);
 
-    if (primitive)
-        kernel_set_list(&primitive->plan.kernels, out);
+    for (size_t i = 0; first->primitive && i < step_span(first); i++)
+        kernel_set_list(&first[i].primitive->plan.kernels, out);
+
     return ferror(out) ? RVG_FAIL(RVG_SYSTEM_ERROR, "cannot write the listing") : RVG_OK;
 }
 
@@ -153,11 +169,13 @@ static char *address_of(const struct execution *execution, struct location at)
 static rvg_status run_step(const struct execution *execution, const struct step *step)
 {
     const rvg_program *program = execution->program;
-    char *args[MAX_ARGS];
+    char *args[MAX_LOOP_STEPS * MAX_ARGS], **arg = args;
 
-    for (unsigned i = 0; i < step->primitive->plan.desc->arg_count; i++)
-        args[i] = address_of(execution, step->args[i]);
-    return primitive_execute(step->primitive, args,
+    for (const struct step *member = step; member < step + step_span(step); member++)
+        for (unsigned i = 0; i < member->primitive->plan.desc->arg_count; i++)
+            *arg++ = address_of(execution, member->args[i]);
+    return primitive_execute(runner_of(step), args,
+
                              execution->scratchpad + program->executable->tensor_bytes,
                              &program->context->workers);
 }
@@ -175,12 +193,12 @@ static rvg_status run_steps(const struct execution *execution, double *step_us)
     const struct executable *executable = execution->program->executable;
     double started = step_us ? now_us() : 0;
 
-    for (size_t i = 0; i < executable->steps.count; i++) {
-        const struct step *step = &executable->steps.items[i];
+    for (size_t i = 0; i < executable->step_infos.count; i++) {
+        const struct step *step = first_step(executable, i);
 
         if (step->primitive)
             RVG_TRY_AT(run_step(execution, step), "step %zu (%s)", i,
-                       executable->step_infos[i].primitive);
+                       executable->step_infos.items[i].primitive);
         if (step_us) {
             double ended = step->primitive ? now_us() : started;
 

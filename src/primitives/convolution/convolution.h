@@ -5,9 +5,8 @@
 #include "primitives/implementation.h"
 #include "primitives/window/geometry.h"
 
-/* The convolution itself, without any second stage. */
 struct convolution {
-    struct memory_desc result; /* its dims; with a stage, those of the inner chain */
+    struct memory_desc result;
     struct window_geometry window;
     struct image source;
     int64_t source_bytes;            /* of an element */
@@ -25,8 +24,9 @@ struct convolution convolution_of(const struct primitive_desc *desc);
 
 double convolution_flops(const struct convolution *convolution);
 
-/* Whether Winograd's method can compute the convolution, and would beat the direct one. */
-bool winograd_is_cheaper(const struct target *target, const struct primitive_desc *desc);
+/* Sets the plan's alignment. Regions begin at a panel of channels, or at a group if there are
+ * several, and at multiples of so many rows and columns of pixels. */
+void convolution_align(struct plan *plan, int64_t panel, int64_t rows, int64_t columns);
 
 extern const struct implementation winograd_convolution, planar_convolution, direct_convolution;
 

@@ -1,6 +1,19 @@
-#include "primitives/convolution/direct.h"
-
+/* A convolution as products of pixels by output channels. */
+#include "primitives/convolution/patch.h"
+#include "primitives/gemm/epilogue.h"
 #include "primitives/gemm/grid.h"
+
+struct direct {
+    struct convolution convolution;
+    bool is_matrix;      /* each pixel reads one of the source's, and these are evenly spaced */
+    int64_t band_rows;   /* of a matrix: each group takes its turn while these are in L2 */
+    int64_t group_bytes; /* of the weights */
+    struct patch patch;
+    struct epilogue epilogue;
+    struct product product;
+    struct grid grid;
+    struct matrix_view view;
+};
 
 /* The stride of axes that are walked as one, outermost first; false if they have none. */
 static bool merged_stride(const struct memory_desc *memory, int first, int end, int64_t *stride)
@@ -30,7 +43,8 @@ static bool is_matrix(const struct convolution *c, int64_t *pixel_stride)
         pixels.dims[1 + i] = axis->output;
         pixels.strides[1 + i] = axis->output > 1 ? axis->stride * c->source.stride[i] : 0;
     }
-    return merged_stride(&pixels, 0, 1 + MAX_SPATIAL, pixel_stride);
+    return c->source.ring >= c->source.size[AXIS_HEIGHT] &&
+           merged_stride(&pixels, 0, 1 + MAX_SPATIAL, pixel_stride);
 }
 
 static rvg_status plan_source(struct plan *plan, struct direct *direct,
@@ -94,31 +108,37 @@ static rvg_status plan_weights(struct plan *plan, struct direct *direct,
     return RVG_OK;
 }
 
-rvg_status direct_plan(struct plan *plan, const struct post_ops *ops, struct direct *direct)
+static rvg_status prepare(struct plan *plan)
 {
     const struct primitive_desc *desc = plan->desc;
+    struct direct *direct;
+
+    RVG_TRY(NEW(plan->kernels.arena, direct, 1));
     const struct convolution *c = &direct->convolution;
 
     direct->convolution = convolution_of(desc);
+    direct->view = view_channels_last(c->result.rank);
     struct product_desc product = {.depth = c->inputs * c->window.taps, .columns = c->outputs};
 
     RVG_TRY(choose_operand_types(&plan->kernels.target, desc, CONV_SOURCE_ZERO, &product.types));
     RVG_TRY(plan_source(plan, direct, &product));
     RVG_TRY(plan_weights(plan, direct, &product));
-    struct epilogue_desc epilogue = {
-        {desc, ops, .dims = &c->result, .view = view_channels_last(c->result.rank)},
-        CONV_BIAS,
-        direct->is_matrix ? product.rows : c->pixels,
-        product.types.unit};
+    struct epilogue_desc epilogue = {chain_of_post_ops(desc, direct->view), CONV_BIAS,
+                                     direct->is_matrix ? product.rows : c->pixels,
+                                     product.types.unit};
 
-    if (ops == &desc->attributes.inner)
-        epilogue.chain.yield = desc->attributes.inner_value;
     RVG_TRY(epilogue_plan(&plan->kernels, &epilogue, &direct->epilogue));
     product.finish = direct->epilogue.finish;
     RVG_TRY(product_plan(&plan->kernels, &product, &direct->product));
-    direct->panel = direct->product.panels.geometry.panel;
-    direct->scratch_bytes =
+    direct->grid = (struct grid){1, c->source.batch * c->pixels, c->groups, c->outputs,
+                                 direct->product.panels.geometry.panel};
+    plan->state = direct;
+    plan->items[0] = grid_items(&direct->grid);
+    plan->grain[0] = grid_grain(&direct->grid);
+    plan->thread_bytes =
         direct->patch.copy_bytes + epilogue_scratch_bytes(&direct->epilogue, &direct->product);
+    plan->flops = convolution_flops(c);
+    convolution_align(plan, direct->grid.panel, 1, 1);
     return RVG_OK;
 }
 
@@ -154,56 +174,34 @@ static void multiply_groups(const struct direct *direct, const struct epilogue_c
     }
 }
 
-void direct_run(const struct direct *direct, const struct epilogue_call *where, char *scratch)
+/* The tile's rows are pixels, counted through all images. Its columns are channels. */
+static void run_tile(const struct job *job, struct tile tile)
 {
-    const struct tile *tile = &where->tile;
+    const struct direct *direct = job->state;
 
-    for (int64_t row = 0; row < tile->rows;) {
-        struct band band =
-            direct->is_matrix ? (struct band){.pixels = min_of(direct->band_rows, tile->rows - row)}
-                              : patch_band(&direct->patch,
-                                           (struct range){tile->row + row, tile->row + tile->rows});
-        struct epilogue_call part =
-            epilogue_part(where, (struct tile){row, 0, band.pixels, tile->columns});
+    for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += tile.rows) {
+        struct band band = direct->is_matrix
+                               ? (struct band){.pixels = min_of(direct->band_rows, end - tile.row)}
+                               : patch_band(&direct->patch, (struct range){tile.row, end});
 
-        multiply_groups(direct, &part, &band, scratch);
-        row += band.pixels;
+        tile.rows = band.pixels;
+        multiply_groups(direct, &(struct epilogue_call){job->args, tile}, &band, job->scratch);
     }
-}
-
-struct state {
-    struct direct direct;
-    struct grid grid;
-};
-
-static rvg_status prepare(struct plan *plan)
-{
-    struct state *state;
-
-    if (plan->desc->attributes.stage.kind != STAGE_NONE)
-        return DECLINE("it has no second stage");
-    RVG_TRY(NEW(plan->kernels.arena, state, 1));
-    RVG_TRY(direct_plan(plan, &plan->desc->attributes.post, &state->direct));
-    const struct convolution *c = &state->direct.convolution;
-
-    state->grid =
-        (struct grid){1, c->source.batch * c->pixels, c->groups, c->outputs, state->direct.panel};
-    plan->state = state;
-    plan->items[0] = grid_items(&state->grid);
-    plan->grain[0] = grid_grain(&state->grid);
-    plan->thread_bytes = state->direct.scratch_bytes;
-    plan->flops = convolution_flops(c);
-    return RVG_OK;
 }
 
 static void run(const struct job *job)
 {
-    const struct state *state = job->state;
+    const struct direct *direct = job->state;
 
     for (int64_t item = job->first; item < job->end;)
-        direct_run(&state->direct,
-                   &(struct epilogue_call){job->args, grid_take(&state->grid, &item, job->end)},
-                   job->scratch);
+        run_tile(job, grid_take(&direct->grid, &item, job->end));
 }
 
-const struct implementation direct_convolution = {"direct", prepare, run};
+static void run_region(const struct job *job, const struct region *region)
+{
+    const struct direct *direct = job->state;
+
+    region_run_tiles(job, region, &direct->convolution.result, &direct->view, run_tile);
+}
+
+const struct implementation direct_convolution = {"direct", prepare, run, run_region};

@@ -64,7 +64,8 @@ static bool reads_in_place(const struct patch *patch, const struct target *targe
         if (interior.end - interior.first < c->window.axes[axis].output)
             return false;
     }
-    return (c->inputs == 1 || c->source.channel_stride == 1) &&
+    return c->source.ring >= c->source.size[AXIS_HEIGHT] &&
+           (c->inputs == 1 || c->source.channel_stride == 1) &&
            !rows_collide(target, pixel_step * c->window.axes[AXIS_WIDTH].stride);
 }
 
@@ -236,12 +237,21 @@ static void copy_line(const struct patch *patch, const char *from, char *to, int
         pack_call(&patch->copy, from, to, pixels, inputs);
 }
 
+/* In bytes, of an input along one axis. */
+static int64_t offset_of(const struct patch *patch, int axis, int64_t input)
+{
+    const struct image *source = &patch->convolution->source;
+
+    return patch->element_bytes *
+           (axis == AXIS_HEIGHT ? image_row(source, input) : input * source->stride[axis]);
+}
+
 static void copy_axis(const struct copying *copying, int axis, const char *from, char *to)
 {
     const struct patch *patch = copying->patch;
     const struct convolution *c = patch->convolution;
     int64_t taps = patch->axes[axis].splits_taps ? c->window.axes[axis].size : 1;
-    int64_t pitch = patch->axes[axis].pitch, stride = c->source.stride[axis] * patch->element_bytes;
+    int64_t pitch = patch->axes[axis].pitch;
 
     for (int64_t tap = 0; tap < taps; tap++, to += patch->axes[axis].tap_step) {
         struct piece piece = piece_of(patch, copying->band, axis, tap);
@@ -249,11 +259,11 @@ static void copy_axis(const struct copying *copying, int axis, const char *from,
 
         fill(copying, to, first * pitch);
         if (axis == AXIS_WIDTH && first < end)
-            copy_line(patch, from + (piece.start + first * piece.step) * stride, to + first * pitch,
-                      end - first);
+            copy_line(patch, from + offset_of(patch, axis, piece.start + first * piece.step),
+                      to + first * pitch, end - first);
         for (int64_t i = first; axis != AXIS_WIDTH && i < end; i++)
-            copy_axis(copying, axis + 1, from + (piece.start + i * piece.step) * stride,
-                      to + i * pitch);
+            copy_axis(copying, axis + 1,
+                      from + offset_of(patch, axis, piece.start + i * piece.step), to + i * pitch);
         fill(copying, to + end * pitch, (piece.length - end) * pitch);
     }
 }

@@ -99,8 +99,6 @@ static rvg_status choose_form(const struct plan *plan, struct planar *self)
     const struct window_axis *depth = &c->window.axes[AXIS_DEPTH];
     const struct target *target = &plan->kernels.target;
 
-    if (plan->desc->attributes.stage.kind != STAGE_NONE)
-        return DECLINE("it has no second stage");
     RVG_TRY(require_f32_slots(plan->desc, CONV_WEIGHTS + 1));
     if (!(plan->desc->args[CONV_WEIGHTS].flags & ARG_CONSTANT))
         return DECLINE("the weights are not constant");
@@ -231,6 +229,8 @@ static rvg_status prepare(struct plan *plan)
     plan->state = self;
     plan->items[0] = c->source.batch * self->down.blocks * self->across.blocks * self->bundles;
     plan->flops = convolution_flops(c);
+    convolution_align(plan, 1, self->down.block, self->across.block);
+    plan->alignment[1] = self->bundle * c->outputs;
     return epilogue_plan(
         &plan->kernels,
         &(struct epilogue_desc){chain_of_post_ops(plan->desc, view_channels_last(c->result.rank)),
@@ -261,6 +261,18 @@ static struct window_axis plane_axis(const struct planar_axis *axis, int64_t fir
                                 window->pad_begin - first_output * window->stride};
 }
 
+/* The elements of a plane that the block's windows read. With a stride, a plane can be longer. */
+static struct range read_from_plane(const struct planar_axis *axis, int64_t first_output,
+                                    int64_t tap)
+{
+    struct window_axis plane = plane_axis(axis, first_output);
+    int64_t last =
+        window_input(&axis->window, first_output + axis->block - 1, axis->window.size - 1);
+
+    plane.input = max_of(min_of(plane.input, last + 1), 0);
+    return window_outputs(&plane, tap);
+}
+
 static bool reads_padding(const struct window_axis *plane)
 {
     return range_size(window_interior(plane)) < plane->output;
@@ -283,11 +295,12 @@ static void fill_planes(const struct block *block)
         pack_call(&self->clear, &zero, plane, 1, channels * self->channel_bytes / F32_BYTES);
     for (int64_t phase = 0; phase < down.size * across.size; phase++, plane += self->phase_bytes) {
         int64_t tap_y = phase / across.size, tap_x = phase % across.size;
-        struct range rows = window_outputs(&down, tap_y), columns = window_outputs(&across, tap_x);
+        struct range rows = read_from_plane(&self->down, block->y, tap_y),
+                     columns = read_from_plane(&self->across, block->x, tap_x);
 
         for (int64_t y = rows.first; y < rows.end && range_size(columns); y++)
             pack_call(&self->spread,
-                      image + window_input(&down, y, tap_y) * source->stride[AXIS_HEIGHT] +
+                      image + image_row(source, window_input(&down, y, tap_y)) +
                           window_input(&across, columns.first, tap_x) * source->stride[AXIS_WIDTH],
                       plane + (y * across.output + columns.first) * F32_BYTES, range_size(columns),
                       channels);
@@ -374,9 +387,9 @@ static struct block block_at(const struct job *job, int64_t item)
     return block;
 }
 
-static void run(const struct job *job)
+static void run_items(const struct job *job, int64_t first, int64_t end)
 {
-    for (int64_t item = job->first; item < job->end; item++) {
+    for (int64_t item = first; item < end; item++) {
         struct block block = block_at(job, item);
 
         fill_planes(&block);
@@ -386,4 +399,38 @@ static void run(const struct job *job)
     }
 }
 
-const struct implementation planar_convolution = {"planar", prepare, run};
+static void run(const struct job *job)
+{
+    run_items(job, job->first, job->end);
+}
+
+/* The tile's rows are blocks of pixels, and its columns are bundles. */
+static void run_tile(const struct job *job, struct tile tile)
+{
+    const struct planar *self = job->state;
+
+    for (int64_t place = tile.row; place < tile.row + tile.rows; place++) {
+        int64_t first = place * self->bundles + tile.column;
+
+        run_items(job, first, first + tile.columns);
+    }
+}
+
+static void run_region(const struct job *job, const struct region *region)
+{
+    const struct planar *self = job->state;
+    const struct convolution *c = &self->convolution;
+    const int64_t units[] = {1, self->bundle * c->outputs, 1, self->down.block, self->across.block};
+    struct memory_desc dims = {
+        .rank = IMAGE_RANK,
+        .dims = {c->source.batch, self->bundles, 1, self->down.blocks, self->across.blocks}};
+    struct matrix_view view = view_channels_last(IMAGE_RANK);
+    struct region blocks = image_region(region, c->result.rank);
+
+    for (int axis = 0; axis < IMAGE_RANK; axis++)
+        blocks.axes[axis] = (struct range){blocks.axes[axis].first / units[axis],
+                                           divide_up(blocks.axes[axis].end, units[axis])};
+    region_run_tiles(job, &blocks, &dims, &view, run_tile);
+}
+
+const struct implementation planar_convolution = {"planar", prepare, run, run_region};

@@ -85,7 +85,7 @@ static void combine_inputs_down(const struct block *block, const struct run *run
     for (int i = 1; i <= w->tiling.down.rule.points; i++, y += w->tiling.down.dilation) {
         if (plane && y >= 0 && y < height->input)
             stream.ports[i] = (struct port_binding){
-                {plane + y * c->source.stride[AXIS_HEIGHT] * c->source_bytes + x * stride},
+                {plane + image_row(&c->source, y) * c->source_bytes + x * stride},
                 stride * w->tiling.across.dilation,
                 c->source.channel_stride * c->source_bytes};
         else
@@ -233,4 +233,30 @@ void winograd_run(const struct job *job)
 
     for (int64_t item = job->first; item < job->end;)
         run_tile(job, grid_take(&w->grid, &item, job->end));
+}
+
+/* Tiles are numbered subgrid by subgrid, so a dilated axis is always whole. */
+static struct range tiles_of(const struct winograd_axis *axis, struct range outputs)
+{
+    if (axis->dilation > 1)
+        return (struct range){0, axis->tiles};
+    return (struct range){outputs.first / axis->outputs, divide_up(outputs.end, axis->outputs)};
+}
+
+void winograd_run_region(const struct job *job, const struct region *region)
+{
+    const struct winograd *w = job->state;
+    const struct winograd_tiling *t = &w->tiling;
+    const struct convolution *c = &w->convolution;
+    struct memory_desc dims = {.rank = IMAGE_RANK,
+                               .dims = {c->source.batch, c->result.dims[1],
+                                        c->window.axes[AXIS_DEPTH].output, t->down.tiles,
+                                        t->across.tiles}};
+    struct matrix_view view = view_channels_last(IMAGE_RANK);
+    struct region tiles = image_region(region, c->result.rank);
+    struct range *spatial = &tiles.axes[FIRST_SPATIAL];
+
+    spatial[AXIS_HEIGHT] = tiles_of(&t->down, spatial[AXIS_HEIGHT]);
+    spatial[AXIS_WIDTH] = tiles_of(&t->across, spatial[AXIS_WIDTH]);
+    region_run_tiles(job, &tiles, &dims, &view, run_tile);
 }

@@ -62,6 +62,10 @@ struct winograd {
 };
 
 void winograd_run(const struct job *job);
+void winograd_run_region(const struct job *job, const struct region *region);
+
+/* Whether Winograd's method can compute the convolution, and would beat the direct one. */
+bool winograd_is_cheaper(const struct target *target, const struct primitive_desc *desc);
 
 /* For tests and tuning: it also takes layers that are too small to gain. */
 extern const struct implementation winograd_at_any_cost;

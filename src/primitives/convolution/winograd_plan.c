@@ -294,14 +294,17 @@ static rvg_status plan_products(struct plan *plan, struct winograd *w)
         &w->product);
 }
 
+static int64_t alignment_of(const struct winograd_axis *axis)
+{
+    return axis->dilation > 1 ? INT64_MAX : axis->outputs;
+}
+
 static rvg_status prepare_at_any_cost(struct plan *plan)
 {
     const struct primitive_desc *desc = plan->desc;
     struct kernel_set *set = &plan->kernels;
     struct winograd *w;
 
-    if (desc->attributes.stage.kind != STAGE_NONE)
-        return DECLINE("it has no second stage");
     RVG_TRY(NEW(set->arena, w, 1));
     const struct convolution *c = &w->convolution;
 
@@ -321,6 +324,8 @@ static rvg_status prepare_at_any_cost(struct plan *plan)
                          ? grid_grain(&w->grid) * (MAX_BLOCK_TILES / GEMM_MAX_ROWS)
                          : plan->items[0];
     plan->flops = convolution_flops(c);
+    convolution_align(plan, w->product.panels.geometry.panel, alignment_of(&w->tiling.down),
+                      alignment_of(&w->tiling.across));
     return RVG_OK;
 }
 
@@ -331,5 +336,7 @@ static rvg_status prepare(struct plan *plan)
                : DECLINE("it does not apply, or would cost more than the direct method");
 }
 
-const struct implementation winograd_convolution = {"winograd", prepare, winograd_run};
-const struct implementation winograd_at_any_cost = {"winograd", prepare_at_any_cost, winograd_run};
+const struct implementation winograd_convolution = {"winograd", prepare, winograd_run,
+                                                    winograd_run_region};
+const struct implementation winograd_at_any_cost = {"winograd", prepare_at_any_cost, winograd_run,
+                                                    winograd_run_region};

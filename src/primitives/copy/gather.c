@@ -7,16 +7,16 @@
 #include "cpu/pack.h"
 #include "primitives/chain.h"
 #include "primitives/copy/copy.h"
-#include "primitives/copy/nest.h"
 #include "primitives/implementation.h"
+#include "primitives/nest.h"
 #include "primitives/validate.h"
 
 enum { BLOCK = 2048, SHORTEST_KERNEL_RUN = 4 };
 
 struct gather {
-    struct nest runs; /* over the data and the indices, in bytes, with the gathered axis at 0 */
-    struct loop run;  /* elements that one index fetches with one stride */
-    struct loop axis;
+    struct nest runs;     /* over the data and the indices, in bytes, with the gathered axis at 0 */
+    struct nest_loop run; /* elements that one index fetches with one stride */
+    struct nest_loop axis;
     int64_t bytes, elements;
     bool direct;
     struct kernel copy, finish;
@@ -33,12 +33,12 @@ static int data_axis(const struct primitive_desc *desc, int axis)
     return axis < first + count ? -1 : axis - count + 1;
 }
 
-static struct loop loop_of(const struct primitive_desc *desc, int axis)
+static struct nest_loop loop_of(const struct primitive_desc *desc, int axis)
 {
     int slot = data_axis(desc, axis) < 0 ? GATHER_INDICES : GATHER_DATA;
     int own = slot == GATHER_DATA ? data_axis(desc, axis) : axis - (int)desc->params.gather.axis;
     const struct memory_desc *memory = &desc->args[slot].memory;
-    struct loop loop = {memory->dims[own]};
+    struct nest_loop loop = {memory->dims[own]};
 
     loop.strides[slot] = memory->strides[own] * dtype_bytes(memory->dtype);
     return loop;

@@ -3,7 +3,7 @@
 #include "base/util.h"
 #include "cpu/stream.h"
 #include "primitives/copy/copy.h"
-#include "primitives/copy/nest.h"
+#include "primitives/nest.h"
 
 enum { FROM, TO };
 enum { ITEM_ELEMENTS = 1 << 14 };
@@ -102,7 +102,8 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(check_types(plan->desc));
     RVG_TRY(NEW(plan->kernels.arena, nest, 1));
     for (int axis = 0; axis < to->rank; axis++)
-        nest_add(nest, (struct loop){to->dims[axis], {from->strides[axis], to->strides[axis]}});
+        nest_add(nest,
+                 (struct nest_loop){to->dims[axis], {from->strides[axis], to->strides[axis]}});
     plan->state = nest;
     plan->items[0] = widens(plan->desc) ? divide_up(memory_elements(to), ITEM_ELEMENTS) : 1;
     plan->computes_in_c = true;

@@ -1,13 +1,14 @@
 /* Reorder, concat and shuffle: a copy between two sets of strides. Two axes make a matrix for a
  * pack kernel, which is cut into tiles that fit the cache; the others are loops around it. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/dtype.h"
 #include "base/util.h"
 #include "cpu/pack.h"
 #include "primitives/copy/copy.h"
-#include "primitives/copy/nest.h"
 #include "primitives/eltwise/eltwise.h"
+#include "primitives/nest.h"
 #include "primitives/validate.h"
 
 enum { FROM, TO };
@@ -17,7 +18,8 @@ enum { SMALLEST_MATRIX = 64, TRANSPOSED_COLUMNS = 64 };
 
 struct copy {
     struct nest tiles; /* its last two loops step over the matrix */
-    int64_t rows, columns, tile_rows, tile_columns;
+    struct nest_loop rows, columns;
+    int64_t tile_rows, tile_columns;
     struct kernel kernel;
 };
 
@@ -36,23 +38,23 @@ static struct nest loops_of(const struct memory_desc *from, const struct memory_
                 (outermost < 0 || llabs(to->strides[axis]) > llabs(to->strides[outermost])))
                 outermost = axis;
         taken[outermost] = true;
-        nest_add(&nest,
-                 (struct loop){to->dims[outermost],
-                               {from->strides[outermost] * bytes, to->strides[outermost] * bytes}});
+        nest_add(&nest, (struct nest_loop){
+                            to->dims[outermost],
+                            {from->strides[outermost] * bytes, to->strides[outermost] * bytes}});
     }
     return nest;
 }
 
-static bool reads_nearer(const struct loop *a, const struct loop *b)
+static bool reads_nearer(const struct nest_loop *a, const struct nest_loop *b)
 {
     return a->strides[FROM] && llabs(a->strides[FROM]) < llabs(b->strides[FROM]);
 }
 
 /* The source's innermost axis if the columns are not that, and else the destination's next. If
  * that is too short, the innermost long one. */
-static int choose_rows(const struct nest *nest, const struct loop *columns)
+static int choose_rows(const struct nest *nest, const struct nest_loop *columns)
 {
-    const struct loop *nearest = columns;
+    const struct nest_loop *nearest = columns;
     int rows = nest->depth - 1, longest = rows;
 
     for (int i = 0; i < nest->depth; i++) {
@@ -67,13 +69,13 @@ static int choose_rows(const struct nest *nest, const struct loop *columns)
 }
 
 /* Adds a loop over about equal tiles of at most `most` steps, and returns their size. */
-static int64_t add_tiling(struct nest *nest, const struct loop *loop, int64_t most)
+static int64_t add_tiling(struct nest *nest, const struct nest_loop *loop, int64_t most)
 {
     const int64_t whole_vectors = 16;
     int64_t even = divide_up(loop->count, divide_up(loop->count, most));
     int64_t size = min_of(even > whole_vectors ? round_up(even, whole_vectors) : even, loop->count);
 
-    nest->loops[nest->depth++] = (struct loop){
+    nest->loops[nest->depth++] = (struct nest_loop){
         divide_up(loop->count, size), {size * loop->strides[FROM], size * loop->strides[TO]}};
     return size;
 }
@@ -88,14 +90,14 @@ static rvg_status prepare(struct plan *plan)
         return DECLINE("it copies whole bytes, with no post-op and no conversion");
     RVG_TRY(NEW(plan->kernels.arena, copy, 1));
     copy->tiles = loops_of(from, primitive_destination(plan->desc));
-    struct loop columns = nest_remove(&copy->tiles, copy->tiles.depth - 1);
-    struct loop rows = nest_remove(&copy->tiles, choose_rows(&copy->tiles, &columns));
+    struct nest_loop columns = nest_remove(&copy->tiles, copy->tiles.depth - 1);
+    struct nest_loop rows = nest_remove(&copy->tiles, choose_rows(&copy->tiles, &columns));
     int64_t area = target_core(&plan->kernels.target)->l1_bytes / 2 / bytes;
     int64_t width =
         reads_nearer(&rows, &columns) ? max_of(TRANSPOSED_COLUMNS, area / rows.count) : area;
 
-    copy->rows = rows.count;
-    copy->columns = columns.count;
+    copy->rows = rows;
+    copy->columns = columns;
     copy->tile_rows = add_tiling(&copy->tiles, &rows, area / min_of(width, columns.count));
     copy->tile_columns = add_tiling(&copy->tiles, &columns, width);
     plan->state = copy;
@@ -119,8 +121,42 @@ static void run(const struct job *job)
 
     for (int64_t item = job->first; item < job->end; item++, nest_step(&copy->tiles, &cursor))
         pack_call(&copy->kernel, from + cursor.offsets[FROM], to + cursor.offsets[TO],
-                  min_of(copy->tile_rows, copy->rows - tile[0] * copy->tile_rows),
-                  min_of(copy->tile_columns, copy->columns - tile[1] * copy->tile_columns));
+                  min_of(copy->tile_rows, copy->rows.count - tile[0] * copy->tile_rows),
+                  min_of(copy->tile_columns, copy->columns.count - tile[1] * copy->tile_columns));
+}
+
+/* Takes the loop that has the kernel's strides along one side of its matrix. In a region that side
+ * may have a single step, and then there is none. */
+static int64_t take_side(struct nest *nest, const struct nest_loop *side)
+{
+    for (int i = 0; i < nest->depth; i++)
+        if (memcmp(nest->loops[i].strides, side->strides, sizeof side->strides) == 0)
+            return nest_remove(nest, i).count;
+    return 1;
+}
+
+static void run_region(const struct job *job, const struct region *region)
+{
+    const struct copy *copy = job->state;
+    struct memory_desc source = job->desc->args[SOURCE].memory,
+                       destination = *primitive_destination(job->desc);
+    const char *from = job->args[SOURCE];
+    char *to = job->args[job->desc->attributes.post.stores[0].arg];
+
+    for (int axis = 0; axis < source.rank; axis++) {
+        int64_t skipped = region->axes[axis].first * dtype_bytes(source.dtype);
+
+        from += skipped * source.strides[axis];
+        to += skipped * destination.strides[axis];
+        destination.dims[axis] = range_size(region->axes[axis]);
+    }
+    struct nest nest = loops_of(&source, &destination);
+    int64_t columns = take_side(&nest, &copy->columns), rows = take_side(&nest, &copy->rows);
+    struct nest_cursor cursor = {0};
+
+    for (int64_t left = nest_positions(&nest); left; left--, nest_step(&nest, &cursor))
+        pack_call(&copy->kernel, from + cursor.offsets[FROM], to + cursor.offsets[TO], rows,
+                  columns);
 }
 
 static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)
@@ -133,7 +169,7 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     return RVG_OK;
 }
 
-static const struct implementation tiled_copy = {"copy", prepare, run};
+static const struct implementation tiled_copy = {"copy", prepare, run, run_region};
 static const struct implementation *const implementations[] = {&tiled_copy, &nibble_pair_copy,
                                                                &nibble_copy, &eltwise_stream, NULL};
 

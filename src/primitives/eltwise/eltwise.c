@@ -14,6 +14,7 @@ enum {
 };
 
 struct eltwise {
+    struct matrix_view view;
     struct chain chain;
     struct kernel kernel;
     struct tiling tiling;
@@ -79,6 +80,7 @@ static struct chain_desc chain_over_run(const struct primitive_desc *desc, int64
 static rvg_status reopen(struct eltwise *self, struct chain_desc desc, struct expr *e)
 {
     *e = (struct expr){.arena = e->arena};
+    self->view = desc.view;
     return chain_open(&self->chain, &desc, e);
 }
 
@@ -187,20 +189,30 @@ static void run_joined(const struct job *job, struct tile tile, struct stream_ar
         kernel_call(&self->kernel, stream);
 }
 
-static void run(const struct job *job)
+static void run_tile(const struct job *job, struct tile tile)
 {
     const struct eltwise *self = job->state;
     struct stream_args stream;
 
-    for (int64_t item = job->first; item < job->end;) {
-        struct tile tile =
-            tiling_take(&self->tiling, &item, self->keeps_tiles ? item + 1 : job->end);
+    if (self->joined_rows > 1 && tile.columns == self->chain.columns.extent)
+        run_joined(job, tile, &stream);
+    else
+        chain_run(&self->chain, &self->kernel, job->args, tile, &stream);
+}
 
-        if (self->joined_rows > 1)
-            run_joined(job, tile, &stream);
-        else
-            chain_run(&self->chain, &self->kernel, job->args, tile, &stream);
-    }
+static void run(const struct job *job)
+{
+    const struct eltwise *self = job->state;
+
+    for (int64_t item = job->first; item < job->end;)
+        run_tile(job, tiling_take(&self->tiling, &item, self->keeps_tiles ? item + 1 : job->end));
+}
+
+static void run_region(const struct job *job, const struct region *region)
+{
+    const struct eltwise *self = job->state;
+
+    region_run_tiles(job, region, primitive_destination(job->desc), &self->view, run_tile);
 }
 
 /* There are no slots and no params, and chains are checked elsewhere. */
@@ -211,7 +223,7 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     return RVG_OK;
 }
 
-const struct implementation eltwise_stream = {"stream", prepare, run};
+const struct implementation eltwise_stream = {"stream", prepare, run, run_region};
 static const struct implementation *const implementations[] = {&eltwise_stream, NULL};
 
 const struct primitive_class eltwise_class = {0, validate, 0, 0, implementations};

@@ -5,7 +5,7 @@
 
 #include "cpu/function.h"
 
-enum { PORT_SUMS, PORT_YIELD };
+enum { PORT_SUMS };
 
 /* Recognising what registers can do */
 
@@ -93,12 +93,9 @@ static bool match_chain(struct matcher *m)
     const struct post_ops *ops = m->chain->ops;
     struct value sums = {VALUE_RESULT, 0};
 
-    for (int i = 0; ops && i < ops->count; sums = (struct value){VALUE_POST_OP, i++})
+    for (int i = 0; i < ops->count; sums = (struct value){VALUE_POST_OP, i++})
         if (!match_post_op(m, &ops->ops[i], sums))
             return false;
-    if (!ops || !ops->store_count)
-        return m->chain->yield.kind == VALUE_NONE ? sums.kind == VALUE_RESULT
-                                                  : same_value(m->chain->yield, sums);
     m->epilogue->destination = ops->stores[0].arg;
     return ops->store_count == 1 && same_value(ops->stores[0].value, sums) &&
            has_contiguous_columns(m, ops->stores[0].arg);
@@ -121,7 +118,6 @@ static rvg_status open_chain(struct epilogue *epilogue, struct chain_desc chain,
                              rvg_dtype sums, struct expr *e)
 {
     expr_port(e, (struct port){sums});
-    expr_port(e, (struct port){RVG_F32});
     chain.slots = bias == NO_ARG ? 0 : UINT64_C(1) << bias;
     return chain_open(&epilogue->chain, &chain, e);
 }
@@ -138,10 +134,7 @@ static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc
 
     if (bias != NO_ARG)
         sums = expr_add(&e, sums, expr_load(&e, chain_port_of(&epilogue->chain, bias), 0));
-    expr_id yield = chain_append(&epilogue->chain, &e, &sums, NULL);
-
-    if (!chain->ops || !chain->ops->store_count)
-        expr_store(&e, PORT_YIELD, 0, yield);
+    chain_append(&epilogue->chain, &e, &sums, NULL);
     epilogue->streams = true;
     /* Integer sums have a scale for each column, which then stays in registers. */
     enum stream_order order = desc->unit == GEMM_INT8 ? DOWN_ROWS : ALONG_ROWS;
@@ -204,24 +197,20 @@ struct product_output epilogue_begin(const struct epilogue *epilogue,
                                      const struct epilogue_call *where, char *buffer,
                                      int64_t buffer_stride)
 {
-    struct product_output output = {where->yield, .c_stride = where->yield_stride};
+    struct product_output output = {buffer, .c_stride = buffer_stride};
     struct port_binding ports[MAX_PORTS];
 
     if (epilogue->bias != NO_ARG)
         output.bias = where->args[epilogue->bias] + where->tile.column * F32_BYTES;
-    if (epilogue->streams) {
-        output.c = buffer;
-        output.c_stride = buffer_stride;
+    if (epilogue->streams)
         return output;
-    }
     chain_bind(&epilogue->chain, where->args, where->tile, ports);
-    if (epilogue->destination != NO_ARG) {
-        const struct port_binding *port =
-            &ports[chain_port_of(&epilogue->chain, epilogue->destination)];
+    const struct port_binding *destination =
+        &ports[chain_port_of(&epilogue->chain, epilogue->destination)];
 
-        output.c = (char *)port->base;
-        output.c_stride = port->row_stride;
-    }
+    output.c = (char *)destination->base;
+    output.c_stride = destination->row_stride;
+
     if (epilogue->residual != NO_ARG) {
         const struct port_binding *port =
             &ports[chain_port_of(&epilogue->chain, epilogue->residual)];
@@ -241,8 +230,6 @@ void epilogue_complete(const struct epilogue *epilogue, const struct epilogue_ca
         return;
     stream.taps = 0;
     stream.ports[PORT_SUMS] = (struct port_binding){{buffer}, buffer_stride, epilogue->sum_bytes};
-    stream.ports[PORT_YIELD] = (struct port_binding){
-        {where->yield ? where->yield : buffer}, where->yield_stride, F32_BYTES};
     chain_run_stepped(&epilogue->chain, &epilogue->kernel, where->args, where->tile,
                       where->skipped_rows + 1, &stream);
 }
@@ -251,8 +238,6 @@ struct epilogue_call epilogue_part(const struct epilogue_call *where, struct til
 {
     struct epilogue_call call = *where;
 
-    if (call.yield)
-        call.yield += part.row * call.yield_stride + part.column * F32_BYTES;
     call.tile = (struct tile){where->tile.row + part.row, where->tile.column + part.column,
                               part.rows, part.columns};
     return call;

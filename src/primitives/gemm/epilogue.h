@@ -10,8 +10,7 @@
 enum { NO_ARG = -1 };
 
 struct epilogue_desc {
-    /* Its view has one column axis. If it has no stores, its yield goes where each call says. */
-    struct chain_desc chain;
+    struct chain_desc chain; /* its view has one column axis */
     int bias; /* a slot with the chain's dims or only its columns; absent, or NO_ARG, for none */
     int64_t period; /* no call crosses a multiple of this many rows */
 
@@ -40,8 +39,6 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
 struct epilogue_call {
     char *const *args;
     struct tile tile;
-    char *yield; /* the tile's first element, for a chain with no stores */
-    int64_t yield_stride;
     int64_t skipped_rows; /* after each of the tile's; only with `buffers` */
 };
 

@@ -1,6 +1,6 @@
-/* A matrix product that is planned once and run on any part of its result. Matmul, convolution,
- * attention and the gated MLP all multiply through this. It owns blocking and run-time packing;
- * epilogue.h adds post-ops. No element's value depends on the part in which it is computed. */
+/* A matrix product that is planned once and run on any part of its result. Matmul and convolution
+ * multiply through this. It owns blocking and run-time packing; epilogue.h adds post-ops. No
+ * element's value depends on the part in which it is computed. */
 #ifndef PRIMITIVES_GEMM_PRODUCT_H
 #define PRIMITIVES_GEMM_PRODUCT_H
 

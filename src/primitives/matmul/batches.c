@@ -61,6 +61,15 @@ int64_t batch_offset(const struct batches *batches, int slot, int64_t batch)
     return offset;
 }
 
+void run_matrix_region(const struct job *job, const struct region *region,
+                       void (*run)(const struct job *job, struct tile tile))
+{
+    const struct memory_desc *result = primitive_destination(job->desc);
+    struct matrix_view view = view_row_major(result->rank);
+
+    region_run_tiles(job, region, result, &view, run);
+}
+
 /* Only distinct matrices are packed, and broadcast axes leave no trace in the packing. */
 rvg_status batches_pack(struct plan *plan, struct batches *batches, int slot, enum gemm_unit unit)
 {

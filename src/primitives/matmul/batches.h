@@ -2,11 +2,12 @@
 #ifndef PRIMITIVES_MATMUL_BATCHES_H
 #define PRIMITIVES_MATMUL_BATCHES_H
 
+#include "base/util.h"
 #include "cpu/gemm.h"
 #include "cpu/pack.h"
 #include "primitives/implementation.h"
 
-enum { MAX_BATCHED_SLOTS = 4 };
+enum { MAX_BATCHED_SLOTS = MATMUL_WEIGHTS + 1 };
 
 /* Batches that share their right-hand operands, and whose left-hand rows are evenly spaced, count
  * as one taller matrix. Strides are in bytes. */
@@ -17,11 +18,22 @@ struct batches {
     int64_t dims[RVG_MAX_RANK], strides[MAX_BATCHED_SLOTS][RVG_MAX_RANK];
 };
 
-/* Slot 0 is the left-hand operand, and the other `slots` are right-hand ones. */
+/* Of the first `slots` slots: the source, and perhaps the weights. */
 struct batches batches_of(const struct primitive_desc *desc, int slots);
 
 /* Where a slot's matrix begins, in bytes. */
 int64_t batch_offset(const struct batches *batches, int slot, int64_t batch);
+
+/* How many of the rows from `row` up to `end`, counted through all matrices, lie in the first
+ * one's. */
+static inline int64_t rows_in_matrix(const struct batches *batches, int64_t row, int64_t end)
+{
+    return min_of(end - row, batches->rows - row % batches->rows);
+}
+
+/* Calls `run` for the tiles of a region, whose rows are counted through all matrices. */
+void run_matrix_region(const struct job *job, const struct region *region,
+                       void (*run)(const struct job *job, struct tile tile));
 
 /* Asks for a constant right-hand operand in panels, and adjusts its strides to them. */
 rvg_status batches_pack(struct plan *plan, struct batches *batches, int slot, enum gemm_unit unit);

@@ -98,20 +98,23 @@ static rvg_status prepare(struct plan *plan)
                          &dots->epilogue);
 }
 
-static void multiply_block(const struct job *job, int64_t batch, int64_t line, int64_t lines)
+/* The tile lies in one matrix, and has at most a block of lines. */
+static void multiply_block(const struct job *job, struct tile tile)
 {
     const struct dots *dots = job->state;
     bool by_rows = dots->vectors_are_rows;
     int slots[] = {by_rows ? MATMUL_WEIGHTS : MATMUL_SOURCE,
                    by_rows ? MATMUL_SOURCE : MATMUL_WEIGHTS};
+    int64_t batch = tile.row / dots->batches.rows, row = tile.row % dots->batches.rows;
+    int64_t line = by_rows ? tile.column : row, lines = by_rows ? tile.columns : tile.rows;
+    int64_t vectors = by_rows ? tile.rows : tile.columns;
     const char *matrix = job->args[slots[0]] + batch_offset(&dots->batches, slots[0], batch);
-    const char *vector = job->args[slots[1]] + batch_offset(&dots->batches, slots[1], batch);
-    int64_t row = batch * dots->batches.rows;
-    struct tile tile = by_rows ? (struct tile){row, line, dots->vectors, lines}
-                               : (struct tile){row + line, 0, lines, dots->vectors};
+    const char *vector = job->args[slots[1]] + batch_offset(&dots->batches, slots[1], batch) +
+                         (by_rows ? row : tile.column) * dots->vector_stride;
+
     int64_t stride = tile.columns * F32_BYTES;
     struct long_sums sums = {&dots->carrier, job->scratch + dots->carrier_at, job->scratch,
-                             lines * dots->vectors};
+                             lines * vectors};
     struct stream_args stream;
 
     memset(job->scratch, 0, tile.rows * stride);
@@ -127,7 +130,7 @@ static void multiply_block(const struct job *job, int64_t batch, int64_t line, i
         stream.columns = min_of(SPAN, dots->depth - k);
         stream.ports[PORT_MATRIX] =
             (struct port_binding){{matrix + line * dots->line_stride}, dots->line_stride};
-        for (int64_t i = 0; i < dots->vectors; i++) {
+        for (int64_t i = 0; i < vectors; i++) {
             stream.ports[PORT_VECTOR] = (struct port_binding){{vector + i * dots->vector_stride}};
             stream.ports[PORT_SUMS] = (struct port_binding){
                 {job->scratch + i * (by_rows ? stride : F32_BYTES)}, by_rows ? F32_BYTES : stride};
@@ -140,20 +143,42 @@ static void multiply_block(const struct job *job, int64_t batch, int64_t line, i
 }
 
 /* Several vectors share a block of lines that stays in the cache. */
-static void run(const struct job *job)
+static void run_tile(const struct job *job, struct tile tile)
 {
     enum { SHARED_ELEMENTS = 4096 };
     const struct dots *dots = job->state;
     int64_t most =
         dots->vectors > 1 ? min_of(divide_up(SHARED_ELEMENTS, dots->depth), BLOCK) : BLOCK;
+    int64_t row_end = tile.row + tile.rows, column_end = tile.column + tile.columns;
+    struct tile part;
 
-    for (int64_t item = job->first; item < job->end;) {
-        int64_t line = item % dots->lines,
-                lines = min_of(min_of(most, dots->lines - line), job->end - item);
-
-        multiply_block(job, item / dots->lines, line, lines);
-        item += lines;
+    for (part.row = tile.row; part.row < row_end; part.row += part.rows) {
+        part.rows = min_of(rows_in_matrix(&dots->batches, part.row, row_end),
+                           dots->vectors_are_rows ? dots->vectors : most);
+        for (part.column = tile.column; part.column < column_end; part.column += part.columns) {
+            part.columns =
+                min_of(column_end - part.column, dots->vectors_are_rows ? most : dots->vectors);
+            multiply_block(job, part);
+        }
     }
 }
 
-const struct implementation dots_matmul = {"dots", prepare, run};
+static void run(const struct job *job)
+{
+    const struct dots *dots = job->state;
+
+    for (int64_t item = job->first, lines; item < job->end; item += lines) {
+        int64_t line = item % dots->lines, row = item / dots->lines * dots->batches.rows;
+
+        lines = min_of(dots->lines - line, job->end - item);
+        run_tile(job, dots->vectors_are_rows ? (struct tile){row, line, dots->vectors, lines}
+                                             : (struct tile){row + line, 0, lines, dots->vectors});
+    }
+}
+
+static void run_region(const struct job *job, const struct region *region)
+{
+    run_matrix_region(job, region, run_tile);
+}
+
+const struct implementation dots_matmul = {"dots", prepare, run, run_region};

@@ -11,6 +11,7 @@ struct matmul {
     struct grid grid;
     struct epilogue epilogue;
     struct product product;
+    struct panel_packer packer; /* of reused weights; else it has no panels */
 };
 
 static rvg_status validate_matmul(const struct primitive_desc *desc, struct memory_desc *inner_dims)
@@ -38,6 +39,22 @@ static rvg_status validate_inner_product(const struct primitive_desc *desc,
     return validate_matmul(desc, inner_dims);
 }
 
+/* Weights that region after region reads are packed for the first of them, unless they already lie
+ * as one panel does. */
+static rvg_status plan_reuse(struct plan *plan, struct matmul *matmul, struct product_desc *product)
+{
+    struct panels panels =
+        panels_for(&plan->kernels.target, product->types.unit, product->depth, product->columns);
+    int64_t bytes = panels.geometry.element_bytes, row_bytes = product->columns * bytes;
+
+    if (product->b.column == bytes && product->b.row == row_bytes &&
+        row_bytes == panels_row_bytes(&panels, 0))
+        return RVG_OK;
+    product->b_is_packed = true;
+    plan->shared_bytes = panels_bytes(&panels);
+    return panel_packer_create(&plan->kernels, &panels, product->b, &matmul->packer);
+}
+
 static rvg_status prepare(struct plan *plan)
 {
     const struct primitive_desc *desc = plan->desc;
@@ -56,6 +73,8 @@ static rvg_status prepare(struct plan *plan)
     product.b_is_packed = desc->args[MATMUL_WEIGHTS].flags & ARG_CONSTANT && product.depth > 0;
     if (product.b_is_packed)
         RVG_TRY(batches_pack(plan, &matmul->batches, MATMUL_WEIGHTS, product.types.unit));
+    else if (desc->args[MATMUL_WEIGHTS].flags & ARG_REUSED && product.depth > 0)
+        RVG_TRY(plan_reuse(plan, matmul, &product));
 
     struct epilogue_desc epilogue = {chain_of_post_ops(desc, view_row_major(c->rank)), MATMUL_BIAS,
                                      product.rows, product.types.unit};
@@ -66,6 +85,7 @@ static rvg_status prepare(struct plan *plan)
     matmul->grid = (struct grid){batches.count, product.rows, 1, product.columns,
                                  matmul->product.panels.geometry.panel};
     plan->state = matmul;
+    plan->alignment[c->rank - 1] = matmul->grid.panel;
     plan->items[0] = grid_items(&matmul->grid);
     plan->grain[0] = grid_grain(&matmul->grid);
     plan->thread_bytes = epilogue_scratch_bytes(&matmul->epilogue, &matmul->product);
@@ -73,29 +93,58 @@ static rvg_status prepare(struct plan *plan)
     return RVG_OK;
 }
 
-static void run(const struct job *job)
+static const char *weights_of(const struct job *job, int64_t batch)
 {
     const struct matmul *matmul = job->state;
+    const struct panels *panels = &matmul->packer.panels;
+    int64_t offset = batch_offset(&matmul->batches, MATMUL_WEIGHTS, batch);
+    int64_t name = 2 * offset + 1; /* never 0 */
 
-    for (int64_t item = job->first; item < job->end;) {
-        struct epilogue_call where = {job->args, grid_take(&matmul->grid, &item, job->end)};
-        int64_t batch = where.tile.row / matmul->grid.rows,
-                row = where.tile.row % matmul->grid.rows;
-        struct product_call call = {.column = where.tile.column,
-                                    .a =
-                                        job->args[MATMUL_SOURCE] + row * matmul->product.desc.a.row,
-                                    .b = job->args[MATMUL_WEIGHTS],
+    if (!panels->depth)
+        return job->args[MATMUL_WEIGHTS] + offset;
+    if (*job->shared_holds != name)
+        panel_packer_run(&matmul->packer, job->args[MATMUL_WEIGHTS] + offset, job->shared,
+                         (struct tile){0, 0, panels->depth, panels->columns});
+    *job->shared_holds = name;
+    return job->shared;
+}
+
+static void run_tile(const struct job *job, struct tile tile)
+{
+    const struct matmul *matmul = job->state;
+    const struct batches *batches = &matmul->batches;
+
+    for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += tile.rows) {
+        int64_t batch = tile.row / batches->rows;
+        struct product_call call = {.column = tile.column,
+                                    .a = job->args[MATMUL_SOURCE] +
+                                         batch_offset(batches, MATMUL_SOURCE, batch) +
+                                         tile.row % batches->rows * batches->left.row,
+                                    .b = weights_of(job, batch),
                                     .a_zero = job->args[MATMUL_SOURCE_ZERO],
                                     .b_zero = job->args[MATMUL_WEIGHTS_ZERO],
                                     .scratch = job->scratch};
 
-        call.a += batch_offset(&matmul->batches, MATMUL_SOURCE, batch);
-        call.b += batch_offset(&matmul->batches, MATMUL_WEIGHTS, batch);
-        epilogue_multiply(&matmul->epilogue, &where, &matmul->product, &call);
+        tile.rows = rows_in_matrix(batches, tile.row, end);
+        epilogue_multiply(&matmul->epilogue, &(struct epilogue_call){job->args, tile},
+                          &matmul->product, &call);
     }
 }
 
-static const struct implementation gemm = {"gemm", prepare, run};
+static void run(const struct job *job)
+{
+    const struct matmul *matmul = job->state;
+
+    for (int64_t item = job->first; item < job->end;)
+        run_tile(job, grid_take(&matmul->grid, &item, job->end));
+}
+
+static void run_region(const struct job *job, const struct region *region)
+{
+    run_matrix_region(job, region, run_tile);
+}
+
+static const struct implementation gemm = {"gemm", prepare, run, run_region};
 static const struct implementation *const implementations[] = {&dots_matmul, &gemm, &scaled_matmul,
                                                                NULL};
 

@@ -155,6 +155,7 @@ static rvg_status prepare(struct plan *plan)
                              weights->dtype == RVG_S8 || weights->dtype == RVG_S4,
                              memory_is_present(&desc->args[MATMUL_WEIGHTS_ZERO].memory), chunk};
     plan->state = scaled;
+    plan->alignment[weights->rank - 1] = scaled->grid.panel;
     plan->items[0] = grid_items(&scaled->grid);
     plan->grain[0] = grid_grain(&scaled->grid);
     plan->flops = 2 * (double)memory_elements(primitive_destination(desc)) * (double)depth;
@@ -260,33 +261,50 @@ static void multiply_row(const struct job *job, const struct epilogue_call *wher
     }
 }
 
-static void run(const struct job *job)
+static void multiply_rows(const struct job *job, const struct epilogue_call *where, const char *a)
 {
     const struct scaled *scaled = job->state;
-    const struct batches *batches = &scaled->batches;
 
-    for (int64_t item = job->first; item < job->end;) {
-        struct epilogue_call where = {job->args, grid_take(&scaled->grid, &item, job->end)};
-        const char *a = job->args[MATMUL_SOURCE] +
-                        where.tile.row % batches->rows * batches->left.row +
-                        batch_offset(batches, MATMUL_SOURCE, where.tile.row / batches->rows);
+    if (scaled->levels.task == LEVELS_EXPAND) {
+        epilogue_multiply(&scaled->epilogue, where, &scaled->product,
+                          &(struct product_call){.column = where->tile.column,
+                                                 .a = a,
+                                                 .b = (const char *)job,
+                                                 .make_b = expand,
+                                                 .scratch = job->scratch});
+        return;
+    }
+    for (int64_t i = 0; i < where->tile.rows; i++) {
+        struct epilogue_call row =
+            epilogue_part(where, (struct tile){i, 0, 1, where->tile.columns});
 
-        if (scaled->levels.task == LEVELS_EXPAND) {
-            epilogue_multiply(&scaled->epilogue, &where, &scaled->product,
-                              &(struct product_call){.column = where.tile.column,
-                                                     .a = a,
-                                                     .b = (const char *)job,
-                                                     .make_b = expand,
-                                                     .scratch = job->scratch});
-            continue;
-        }
-        for (int64_t i = 0; i < where.tile.rows; i++) {
-            struct epilogue_call row =
-                epilogue_part(&where, (struct tile){i, 0, 1, where.tile.columns});
-
-            multiply_row(job, &row, a + i * batches->left.row);
-        }
+        multiply_row(job, &row, a + i * scaled->batches.left.row);
     }
 }
 
-const struct implementation scaled_matmul = {"scaled", prepare, run};
+static void run_tile(const struct job *job, struct tile tile)
+{
+    const struct batches *batches = &((const struct scaled *)job->state)->batches;
+
+    for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += tile.rows) {
+        tile.rows = rows_in_matrix(batches, tile.row, end);
+        multiply_rows(job, &(struct epilogue_call){job->args, tile},
+                      job->args[MATMUL_SOURCE] + tile.row % batches->rows * batches->left.row +
+                          batch_offset(batches, MATMUL_SOURCE, tile.row / batches->rows));
+    }
+}
+
+static void run(const struct job *job)
+{
+    const struct scaled *scaled = job->state;
+
+    for (int64_t item = job->first; item < job->end;)
+        run_tile(job, grid_take(&scaled->grid, &item, job->end));
+}
+
+static void run_region(const struct job *job, const struct region *region)
+{
+    run_matrix_region(job, region, run_tile);
+}
+
+const struct implementation scaled_matmul = {"scaled", prepare, run, run_region};

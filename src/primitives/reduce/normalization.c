@@ -167,7 +167,7 @@ static rvg_status prepare(struct plan *plan)
     return plan_statistics(s, desc);
 }
 
-static const struct implementation by_survey = {"survey", prepare, survey_run};
+static const struct implementation by_survey = {"survey", prepare, survey_run, survey_run_region};
 static const struct implementation *const implementations[] = {&by_survey, NULL};
 
 const struct primitive_class normalization_class = {NORM_SLOTS, validate, 1, 1, implementations};

@@ -107,6 +107,7 @@ static void cut_slices(struct survey *survey)
         slices = round_up(slices, USUAL_THREADS);
     survey->slice_members = min_of(members, round_up(divide_up(members, slices), unit));
     survey->slices = divide_up(members, survey->slice_members);
+    survey->shares_slices &= !survey->plan->desc->attributes.in_loop; /* but it sums alike */
 }
 
 /* A block's workspace holds its slices' parts of the statistics, and its buffer. */

@@ -76,6 +76,7 @@ void survey_fold(struct survey *survey, enum expr_op op, int statistic, expr_id 
 expr_id survey_chain(struct survey *survey, expr_id result);
 
 void survey_run(const struct job *job);
+void survey_run_region(const struct job *job, const struct region *region);
 
 /* For a kind's checks: the source is there, has the result's rank, and has these axes. */
 rvg_status survey_validate(const struct primitive_desc *desc, uint32_t axes);

@@ -66,7 +66,7 @@ static rvg_status prepare(struct plan *plan)
     return survey_end_pass(s, "reduce_finish");
 }
 
-static const struct implementation by_survey = {"survey", prepare, survey_run};
+static const struct implementation by_survey = {"survey", prepare, survey_run, survey_run_region};
 static const struct implementation *const implementations[] = {&by_survey, NULL};
 
 const struct primitive_class reduction_class = {SOURCE_SLOTS, validate, 0, 1, implementations};

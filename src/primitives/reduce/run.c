@@ -131,11 +131,9 @@ static void finish_pass(struct block *block, const struct pass *pass)
                   (struct tile){0, block->first, 1, block->count}, &block->stream);
 }
 
-static void run_block(struct block *block, int64_t item)
+static void run_block(struct block *block)
 {
     const struct survey *survey = block->survey;
-
-    enter_block(block, item);
     for (const struct pass *pass = survey->passes; pass < survey->passes + survey->pass_count;
          pass++) {
         for (int64_t slice = 0; pass->kind == OVER_MEMBERS && slice < survey->slices; slice++)
@@ -163,19 +161,52 @@ static void run_shared(struct block *block, int64_t item)
     }
 }
 
+static void begin_job(struct block *block, const struct job *job)
+{
+    block->job = job;
+    block->survey = job->state;
+    block->statistics =
+        (float *)(job->scratch +
+                  (block->survey->shares_slices ? 0 : block->survey->workspace_bytes));
+    bind_statistics(block);
+    block->stream.ports[PORT_BUFFER] = (struct port_binding){0};
+}
+
 void survey_run(const struct job *job)
 {
     struct block block;
 
-    block.job = job;
-    block.survey = job->state;
-    block.statistics =
-        (float *)(job->scratch + (block.survey->shares_slices ? 0 : block.survey->workspace_bytes));
-    bind_statistics(&block);
-    block.stream.ports[PORT_BUFFER] = (struct port_binding){0};
+    begin_job(&block, job);
     for (int64_t item = job->first; item < job->end; item++)
-        if (block.survey->shares_slices)
+        if (block.survey->shares_slices) {
             run_shared(&block, item);
-        else
-            run_block(&block, item);
+        } else {
+            enter_block(&block, item);
+            run_block(&block);
+        }
+}
+
+/* The tile's columns are groups. */
+static void run_groups(const struct job *job, struct tile tile)
+{
+    struct block block;
+    int64_t end = tile.column + tile.columns;
+
+    begin_job(&block, job);
+    block.workspace = job->scratch;
+    for (block.first = tile.column; block.first < end; block.first += block.count) {
+        block.count = min_of(block.survey->most_groups, end - block.first);
+        run_block(&block);
+    }
+}
+
+void survey_run_region(const struct job *job, const struct region *region)
+{
+    const struct survey *survey = job->state;
+    const struct memory_desc *dims = &survey->dims[OVER_GROUPS];
+    struct region groups = *region;
+
+    for (int axis = 0; axis < dims->rank; axis++)
+        groups.axes[axis].end = min_of(groups.axes[axis].end, dims->dims[axis]);
+    region_run_tiles(job, &groups, dims, &survey->views[OVER_GROUPS], run_groups);
 }

@@ -15,7 +15,7 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     RVG_TRY(survey_validate(desc, desc->params.softmax.axes));
     REQUIRE(memory_same_dims(&desc->args[SOURCE].memory, primitive_destination(desc)),
             "the result does not have the source's dims");
-    REQUIRE(!desc->params.softmax.nan_row_is_zero, "only attention clears rows of NaN");
+
     return RVG_OK;
 }
 
@@ -81,7 +81,7 @@ static rvg_status prepare(struct plan *plan)
     return survey_end_pass(s, "softmax_scale");
 }
 
-const struct implementation softmax_by_survey = {"survey", prepare, survey_run};
+const struct implementation softmax_by_survey = {"survey", prepare, survey_run, survey_run_region};
 static const struct implementation *const implementations[] = {&softmax_pipelined,
                                                                &softmax_by_survey, NULL};
 

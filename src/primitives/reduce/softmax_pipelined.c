@@ -31,6 +31,7 @@ struct pipeline {
     int64_t rows, columns, block_rows;
     int64_t source_stride, result_stride; /* of a row, in bytes */
     int64_t half_floats;                  /* neighbouring blocks use different halves of scratch */
+    struct matrix_view view;
     struct kernel search, all, scale;
 };
 
@@ -82,7 +83,7 @@ static rvg_status find_rows(struct plan *plan, struct pipeline *p)
             return DECLINE("the rows are not evenly spaced runs of floats");
     *p = (struct pipeline){chain.rows.extent, chain.columns.extent,
                            .source_stride = chain.ports.items[0].merged[0].row,
-                           chain.ports.items[1].merged[0].row};
+                           chain.ports.items[1].merged[0].row, .view = both.view};
     return RVG_OK;
 }
 
@@ -210,4 +211,20 @@ static void run(const struct job *job)
     call(&p->scale, last.rows, &stream);
 }
 
-const struct implementation softmax_pipelined = {"pipelined", prepare, run};
+static void run_tile(const struct job *job, struct tile tile)
+{
+    struct job rows = *job;
+
+    rows.first = tile.row;
+    rows.end = tile.row + tile.rows;
+    run(&rows);
+}
+
+static void run_region(const struct job *job, const struct region *region)
+{
+    const struct pipeline *p = job->state;
+
+    region_run_tiles(job, region, primitive_destination(job->desc), &p->view, run_tile);
+}
+
+const struct implementation softmax_pipelined = {"pipelined", prepare, run, run_region};

@@ -1,14 +1,14 @@
-/* Depthwise convolution. The filter reads the source where it lies if that suits the cache. Else
- * rows are first copied to a ring, which also widens narrow floats and
- * repeats each channel as often as its group has outputs. */
+/* Depthwise convolution, and the max pooling that its kernel can do. The filter reads the source
+ * where it lies if that suits the cache. Else rows are first copied to a ring, which also widens
+ * narrow floats and repeats each channel as often as its group has outputs. */
 #include "cpu/depthwise.h"
 
 #include "base/dtype.h"
 #include "primitives/convolution/convolution.h"
 #include "primitives/gemm/operands.h"
 #include "primitives/long_sum.h"
+#include "primitives/window/depthwise.h"
 #include "primitives/window/filter.h"
-#include "primitives/window/sliding.h"
 
 enum { PORT_SOURCE, PORT_RING };
 
@@ -75,13 +75,14 @@ static void copy_rows(const struct job *job, struct tile tile, char *to)
     int64_t width = source->size[AXIS_WIDTH], row = tile.row / width;
     int64_t plane = row / source->size[AXIS_HEIGHT];
     int64_t offset = plane / source->size[AXIS_DEPTH] * source->batch_stride +
-                     plane % source->size[AXIS_DEPTH] * source->stride[AXIS_DEPTH] +
-                     row % source->size[AXIS_HEIGHT] * source->stride[AXIS_HEIGHT];
-    int64_t pixels =
-        source->stride[AXIS_HEIGHT] == width * source->stride[AXIS_WIDTH] ? tile.rows : width;
+                     plane % source->size[AXIS_DEPTH] * source->stride[AXIS_DEPTH];
+    bool is_one_run = source->stride[AXIS_HEIGHT] == width * source->stride[AXIS_WIDTH] &&
+                      source->ring >= source->size[AXIS_HEIGHT];
+    int64_t pixels = is_one_run ? tile.rows : width, y = row % source->size[AXIS_HEIGHT];
 
-    for (int64_t done = 0; done < tile.rows; done += pixels, offset += source->stride[AXIS_HEIGHT])
-        copy_pixels(self, job->args[CONV_SOURCE] + offset * self->element_bytes,
+    for (int64_t done = 0; done < tile.rows; done += pixels, y++)
+        copy_pixels(self,
+                    job->args[CONV_SOURCE] + (offset + image_row(source, y)) * self->element_bytes,
                     to + done * self->sweep.pixel_bytes, pixels,
                     (struct range){tile.column, tile.column + tile.columns});
 }
@@ -92,7 +93,7 @@ static void filter_slab(const struct job *job, const struct slab *slab,
     const struct depthwise *self = job->state;
     struct input_rows input =
         ring ? *ring
-             : rows_in_tensor(&self->sweep.geometry, &job->desc->args[CONV_SOURCE].memory,
+             : rows_in_tensor(&self->sweep.geometry, &job->desc->args[CONV_SOURCE],
                               job->args[CONV_SOURCE], slab->plane, slab->channels.first);
 
     filter_run(&self->filter, job, slab, &input, job->scratch + self->sweep.ring_bytes);
@@ -161,10 +162,13 @@ static rvg_status plan_sweep(struct plan *plan, struct depthwise *self)
     int64_t bytes = is_wide ? FEW_LINES : CACHE_LINE;
 
     sweep->block = min_of(round_up(bytes / self->ring_element, strip), sweep->channels);
-    if (is_wide && sweep->channels * self->ring_element <= LONGEST_STRIDE)
+    if ((is_wide && sweep->channels * self->ring_element <= LONGEST_STRIDE) ||
+        (in_place && plan->desc->attributes.in_loop))
         sweep->block = sweep->channels;
     sweep->pixel_bytes = odd_lines(sweep->block * self->ring_element);
     sweep_fit_ring(sweep, &plan->kernels.target);
+    if (in_place && plan->desc->attributes.in_loop) /* whose regions already suit the cache */
+        sweep->step = sweep->geometry.axes[AXIS_HEIGHT].output;
     if (!in_place)
         return plan_copy(plan, self);
     sweep->pixel_bytes = self->source.stride[AXIS_WIDTH] * self->element_bytes;
@@ -172,7 +176,27 @@ static rvg_status plan_sweep(struct plan *plan, struct depthwise *self)
     return RVG_OK;
 }
 
-static rvg_status prepare(struct plan *plan)
+/* `given` has all but the sweep's blocks and the filter. */
+static rvg_status plan_filter(struct plan *plan, struct depthwise given, enum depthwise_op op,
+                              int weights)
+{
+    const struct memory_desc *result = primitive_destination(plan->desc);
+    struct depthwise *self = arena_copy(plan->kernels.arena, &given, 1, sizeof given);
+
+    RVG_TRY(ALLOCATED(self));
+    self->sweep.compute = filter_slab;
+    RVG_TRY(plan_sweep(plan, self));
+    RVG_TRY(filter_plan(plan, &self->sweep, op, weights, &self->filter));
+    plan->state = self;
+    plan->items[self->filter.weights.phases] = sweep_items(&self->sweep);
+    plan->grain[self->filter.weights.phases] = self->sweep.geometry.axes[AXIS_HEIGHT].output;
+    plan->thread_bytes = self->sweep.ring_bytes + self->filter.scratch_bytes;
+    plan->alignment[1] = depthwise_strip(&plan->kernels.target);
+    plan->alignment[result->rank - 1] = result->dims[result->rank - 1];
+    return RVG_OK;
+}
+
+static rvg_status prepare_convolution(struct plan *plan)
 {
     const struct memory_desc *source = &plan->desc->args[CONV_SOURCE].memory;
     struct convolution c = convolution_of(plan->desc);
@@ -181,27 +205,36 @@ static rvg_status prepare(struct plan *plan)
                       !memory_is_present(&plan->desc->args[CONV_BIAS].memory);
     enum depthwise_op on_bytes = source->dtype == RVG_S8 ? DEPTHWISE_S8 : DEPTHWISE_U8;
     enum depthwise_op op = is_integer ? on_bytes : DEPTHWISE_F32;
-    struct depthwise *self;
 
-    if (plan->desc->attributes.stage.kind != STAGE_NONE)
-        return DECLINE("it has no second stage");
     if (c.inputs != 1 || (c.groups == 1 && c.outputs > 1))
         return DECLINE("the convolution is not depthwise");
     if (!is_integer && !dtype_is_float(source->dtype))
         return DECLINE("it takes floats, or bytes with no bias");
     if (!is_integer && is_long_sum(c.window.taps))
         return DECLINE("a sum over so many taps would drift");
-    RVG_TRY(NEW(plan->kernels.arena, self, 1));
-    *self = (struct depthwise){
-        c.source, dtype_bytes(source->dtype), depthwise_input_bytes(op), c.outputs,
-        .sweep = {c.window, c.source.batch, c.groups * c.outputs, .compute = filter_slab}};
-    RVG_TRY(plan_sweep(plan, self));
-    RVG_TRY(filter_plan(plan, &self->sweep, op, CONV_WEIGHTS, &self->filter));
-    plan->state = self;
-    plan->items[self->filter.weights.phases] = sweep_items(&self->sweep);
-    plan->grain[self->filter.weights.phases] = self->sweep.geometry.axes[AXIS_HEIGHT].output;
-    plan->thread_bytes = self->sweep.ring_bytes + self->filter.scratch_bytes;
-    return RVG_OK;
+    return plan_filter(
+        plan,
+        (struct depthwise){c.source, dtype_bytes(source->dtype), depthwise_input_bytes(op),
+                           c.outputs, .sweep = {c.window, c.source.batch, c.groups * c.outputs}},
+        op, CONV_WEIGHTS);
+}
+
+/* After a ReLU, a maximum that keeps NaN is one instruction for each tap. */
+static rvg_status prepare_pooling(struct plan *plan)
+{
+    const struct pooling_params *params = &plan->desc->params.pooling;
+    const struct arg *source = &plan->desc->args[SOURCE];
+    struct image image = image_of_arg(source);
+    struct window_geometry geometry =
+        window_geometry(&params->window, &source->memory, primitive_destination(plan->desc));
+
+    if (params->algorithm != POOL_MAX || !(source->flags & ARG_RECTIFIED) ||
+        source->memory.dtype != RVG_F32 || !every_window_has_input(&geometry))
+        return DECLINE("it is not a maximum of rectified f32 values");
+    return plan_filter(plan,
+                       (struct depthwise){image, sizeof(float), sizeof(float), 1,
+                                          .sweep = {geometry, image.batch, image.channels}},
+                       DEPTHWISE_MAX, NO_ARG);
 }
 
 static void run(const struct job *job)
@@ -214,4 +247,22 @@ static void run(const struct job *job)
         sweep_run(&self->sweep, job);
 }
 
-const struct implementation depthwise_convolution = {"depthwise", prepare, run};
+static void run_region(const struct job *job, const struct region *region)
+{
+    const struct depthwise *self = job->state;
+    struct region image = image_region(region, job->desc->args[SOURCE].memory.rank);
+
+    if (self->filter.weights.phases && !*job->shared_holds) {
+        struct job packing = *job;
+
+        packing.first = 0;
+        packing.end = divide_up(self->sweep.channels, self->filter.weights.channels);
+        strips_pack(&self->filter.weights, &packing);
+        *job->shared_holds = 1;
+    }
+    sweep_run_region(&self->sweep, job, &image);
+}
+
+const struct implementation depthwise_convolution = {"depthwise", prepare_convolution, run,
+                                                     run_region};
+const struct implementation rectified_max_pooling = {"rectified", prepare_pooling, run, run_region};

@@ -69,6 +69,7 @@ static rvg_status plan_kernel(struct plan *plan, const struct filter *filter, in
                                   .output_pixel = filter->output_pixel,
                                   .adds_bias = finish->adds_bias,
                                   .has_zero =
+                                      depthwise_takes_bytes(filter->op) &&
                                       memory_is_present(&plan->desc->args[CONV_SOURCE_ZERO].memory),
                                   .low = finish->clamps ? finish->low : -INFINITY,
                                   .high = finish->clamps ? finish->high : INFINITY};
@@ -191,7 +192,7 @@ void filter_run(const struct filter *filter, const struct job *job, const struct
         struct depthwise_args args = {
             .input = input->base + (c - slab->channels.first) * depthwise_input_bytes(filter->op),
             .weights = strips_data(weights, job) + c / weights->channels * weights->bytes,
-            .zero = job->args[CONV_SOURCE_ZERO]};
+            .zero = depthwise_takes_bytes(filter->op) ? job->args[CONV_SOURCE_ZERO] : NULL};
 
         for (int64_t y = slab->rows.first; y < slab->rows.end; y += filter->part_rows)
             run_part(filter, job->args,

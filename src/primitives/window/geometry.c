@@ -71,24 +71,6 @@ rvg_status window_validate(const struct window *window, const struct memory_desc
     return RVG_OK;
 }
 
-rvg_status window_result(const struct window *window, const struct memory_desc *source,
-                         int64_t channels, struct memory_desc *result)
-{
-    int64_t dims[RVG_MAX_RANK] = {source->dims[0], channels}, elements = max_of(dims[0], 1);
-
-    RVG_TRY(validate_params(window, source));
-    REQUIRE(grow_within(&elements, max_of(channels, 1)), "the result is too large");
-    for (int i = 0; i < source->rank - 2; i++) {
-        struct window_axis axis = axis_of(window, i, source->dims[2 + i], 0);
-
-        REQUIRE(travel(&axis) >= 0, "on spatial axis %d, the window exceeds the padded input", i);
-        dims[2 + i] = travel(&axis) / axis.stride + 1;
-        REQUIRE(grow_within(&elements, dims[2 + i]), "the result is too large");
-    }
-    *result = memory_channels_last(RVG_F32, source->rank, dims);
-    return RVG_OK;
-}
-
 struct window_geometry window_geometry(const struct window *window,
                                        const struct memory_desc *source,
                                        const struct memory_desc *result)
@@ -110,13 +92,35 @@ struct image image_of(const struct memory_desc *memory)
     struct image image = {.batch = memory->dims[0],
                           .channels = memory->dims[1],
                           .batch_stride = memory->strides[0],
-                          .channel_stride = memory->strides[1]};
+                          .channel_stride = memory->strides[1],
+                          .ring = INT64_MAX};
 
     for (int axis = 0; axis < MAX_SPATIAL; axis++) {
         int own = axis + memory->rank - MAX_SPATIAL;
 
         image.size[axis] = own < 2 ? 1 : memory->dims[own];
         image.stride[axis] = own < 2 ? 0 : memory->strides[own];
+    }
+    return image;
+}
+
+struct image image_of_arg(const struct arg *arg)
+{
+    struct image image = image_of(&arg->memory);
+
+    if (arg->ring)
+        image.ring = arg->ring;
+    return image;
+}
+
+struct region image_region(const struct region *region, int rank)
+{
+    struct region image = {{region->axes[0], region->axes[1]}};
+
+    for (int axis = FIRST_SPATIAL; axis < IMAGE_RANK; axis++) {
+        int own = axis + rank - IMAGE_RANK;
+
+        image.axes[axis] = own < FIRST_SPATIAL ? (struct range){0, 1} : region->axes[own];
     }
     return image;
 }

@@ -3,7 +3,7 @@
 #define PRIMITIVES_WINDOW_GEOMETRY_H
 
 #include "base/util.h"
-#include "primitives/descriptor.h"
+#include "primitives/region.h"
 
 /* A tensor with fewer spatial axes gets leading ones of size 1. */
 enum { AXIS_DEPTH, AXIS_HEIGHT, AXIS_WIDTH };
@@ -22,17 +22,8 @@ struct window_geometry {
 struct image {
     int64_t batch, channels, size[MAX_SPATIAL];
     int64_t batch_stride, channel_stride, stride[MAX_SPATIAL];
+    int64_t ring; /* row y lies where row y % ring does */
 };
-
-/* From `first` up to `end`, which is never less. */
-struct range {
-    int64_t first, end;
-};
-
-static inline int64_t range_size(struct range range)
-{
-    return range.end - range.first;
-}
 
 /* Refuses a window that does not lead from the source's spatial dims to the result's, whether
  * rounded down or up. Checks the ranks and the batch, not the channels. After it, positions and
@@ -40,15 +31,24 @@ static inline int64_t range_size(struct range range)
 rvg_status window_validate(const struct window *window, const struct memory_desc *source,
                            const struct memory_desc *result);
 
-/* The dims of a result whose sizes are rounded down, as a dense channels-last tensor. */
-rvg_status window_result(const struct window *window, const struct memory_desc *source,
-                         int64_t channels, struct memory_desc *result);
-
 /* Of a valid window. */
 struct window_geometry window_geometry(const struct window *window,
                                        const struct memory_desc *source,
                                        const struct memory_desc *result);
 struct image image_of(const struct memory_desc *memory);
+
+/* Likewise, of an argument that may be a ring. */
+struct image image_of_arg(const struct arg *arg);
+
+/* In elements, from row 0. */
+static inline int64_t image_row(const struct image *image, int64_t y)
+{
+    return (y < image->ring ? y : y % image->ring) * image->stride[AXIS_HEIGHT];
+}
+
+/* A region of [N, C, spatial...] as one of [N, C, D, H, W]. */
+enum { FIRST_SPATIAL = 2, IMAGE_RANK = FIRST_SPATIAL + MAX_SPATIAL };
+struct region image_region(const struct region *region, int rank);
 
 /* How many inputs a window reaches over. */
 static inline int64_t window_extent(const struct window_axis *axis)

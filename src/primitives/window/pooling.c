@@ -1,6 +1,7 @@
 /* The pooling primitive. */
 #include "primitives/tiling.h"
 #include "primitives/validate.h"
+#include "primitives/window/depthwise.h"
 #include "primitives/window/pool.h"
 
 struct pooling {
@@ -26,6 +27,7 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(pool_plan(plan, &params->window, params->algorithm, source,
                       tiling_largest(&self->tiling).columns, &self->pool));
     plan->state = self;
+    plan->alignment[1] = RVG_ALIGNMENT / sizeof(float); /* fewer channels would waste lanes */
     plan->items[0] = tiling_count(&self->tiling);
     plan->thread_bytes = self->pool.scratch_bytes;
     return RVG_OK;
@@ -39,7 +41,7 @@ static void run_tile(const struct job *job, struct tile tile)
 
     for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += tile.rows) {
         int64_t plane = tile.row / area;
-        struct input_rows input = rows_in_tensor(&pool->geometry, &job->desc->args[SOURCE].memory,
+        struct input_rows input = rows_in_tensor(&pool->geometry, &job->desc->args[SOURCE],
                                                  job->args[SOURCE], plane, tile.column);
 
         tile.rows = min_of(end, (plane + 1) * area) - tile.row;
@@ -53,6 +55,14 @@ static void run(const struct job *job)
 
     for (int64_t item = job->first; item < job->end; item++)
         run_tile(job, tiling_tile(&self->tiling, item));
+}
+
+static void run_region(const struct job *job, const struct region *region)
+{
+    const struct memory_desc *result = primitive_destination(job->desc);
+    struct matrix_view view = view_channels_last(result->rank);
+
+    region_run_tiles(job, region, result, &view, run_tile);
 }
 
 static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)
@@ -69,7 +79,8 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     return RVG_OK;
 }
 
-static const struct implementation by_taps = {"taps", prepare, run};
+static const struct implementation by_taps = {"taps", prepare, run, run_region};
 
 const struct primitive_class pooling_class = {
-    SOURCE_SLOTS, validate, 0, 1, (const struct implementation *const[]){&by_taps, NULL}};
+    SOURCE_SLOTS, validate, 0, 1,
+    (const struct implementation *const[]){&rectified_max_pooling, &by_taps, NULL}};

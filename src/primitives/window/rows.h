@@ -38,8 +38,7 @@ static inline struct tile slab_tile(const struct window_geometry *geometry, cons
 }
 
 /* The rows of a tensor, for a slab that begins at `channel` of `plane`. */
-struct input_rows rows_in_tensor(const struct window_geometry *geometry,
-                                 const struct memory_desc *memory, const char *data, int64_t plane,
-                                 int64_t channel);
+struct input_rows rows_in_tensor(const struct window_geometry *geometry, const struct arg *arg,
+                                 const char *data, int64_t plane, int64_t channel);
 
 #endif

@@ -101,3 +101,17 @@ void sweep_run(const struct sweep *sweep, const struct job *job)
                               {channel, min_of(channel + sweep->block, sweep->channels)}});
     }
 }
+
+void sweep_run_region(const struct sweep *sweep, const struct job *job, const struct region *region)
+{
+    struct range images = region->axes[0], channels = region->axes[1];
+    struct range depths = region->axes[FIRST_SPATIAL + AXIS_DEPTH];
+
+    for (int64_t image = images.first; image < images.end; image++)
+        for (int64_t depth = depths.first; depth < depths.end; depth++)
+            for (int64_t channel = channels.first; channel < channels.end; channel += sweep->block)
+                descend(sweep, job,
+                        (struct slab){image * sweep->geometry.axes[AXIS_DEPTH].output + depth,
+                                      region->axes[FIRST_SPATIAL + AXIS_HEIGHT],
+                                      {channel, min_of(channel + sweep->block, channels.end)}});
+}

@@ -31,4 +31,8 @@ int64_t sweep_items(const struct sweep *sweep);
 /* The ring is the beginning of the job's scratch. */
 void sweep_run(const struct sweep *sweep, const struct job *job);
 
+/* The region is of [N, C, D, H, W], and has whole rows. */
+void sweep_run_region(const struct sweep *sweep, const struct job *job,
+                      const struct region *region);
+
 #endif

@@ -1,5 +1,5 @@
 /* Whatever `fuse` rules nominate in whatever graph, the results are those of the f64 reference,
- * which works op by op. */
+ * which works op by op. Whatever the tile and the number of threads, they have the same bits. */
 #include <stdio.h>
 
 #include "base/util.h"
@@ -42,7 +42,14 @@ static void write_stage(FILE *out, struct random *random, int depth)
     fputs(form < 4 ? ONE_OF(random, repeats) : "{1,2}", out);
 }
 
-static rvg_context *random_rules(struct random *random)
+#define ANY_OP                                                                                     \
+    "(elementwise | view | Concat | reduction | normalization | MatMul | SoftMax | Convolution | " \
+    "MaxPool)"
+
+/* The same seed gives the same rules. Their priorities are 0 to 2, but for one rule that takes
+ * any chain. A null `tile` leaves that to the cost rule. */
+static rvg_context *random_rules(struct random random, int chains_priority, const char *tile,
+                                 int threads)
 {
     static char text[1 << 14];
     FILE *out = fmemopen(text, sizeof text, "w");
@@ -50,23 +57,31 @@ static rvg_context *random_rules(struct random *random)
     fputs("rules:\n", out);
     for (int rule = 0; rule < RULES; rule++) {
         fprintf(out, "  r%d:\n    priority: %d\n    fuse: %s%s", rule,
-                (int)random_between(random, 0, 2), ONE_OF(random, ops),
-                random_one_in(random, 3) ? "{1,4}" : "");
-        for (int64_t stages = random_between(random, 1, 3); stages > 0; stages--) {
+                (int)random_between(&random, 0, 2), ONE_OF(&random, ops),
+                random_one_in(&random, 3) ? "{1,4}" : "");
+        for (int64_t stages = random_between(&random, 1, 3); stages > 0; stages--) {
             fputs(" -> ", out);
-            write_stage(out, random, 0);
+            write_stage(out, &random, 0);
         }
         fputc('\n', out);
-        if (random_one_in(random, 3))
-            fprintf(out, "    absorb: %s\n", ONE_OF(random, ops));
+        if (random_one_in(&random, 3))
+            fprintf(out, "    absorb: %s\n", ONE_OF(&random, ops));
+        if (tile)
+            fprintf(out, "    tile: %s\n", tile);
     }
+    fprintf(out,
+            "  chains:\n    priority: %d\n    fuse: " ANY_OP "{2,24}\n    absorb: " ANY_OP "\n",
+            chains_priority);
+    if (tile)
+        fprintf(out, "    tile: %s\n", tile);
     fclose(out);
-    return context_with_rules(text);
+    return context_with_threads(text, threads);
 }
 
 /* So that the test cannot pass by fusing nothing. */
 struct tally {
     int fused, exporting, cycles;
+    int loops, long_loops, deep_loops; /* of three steps or more; with two tiled axes or more */
 };
 
 static void check_partitions(const rvg_partitions *partitions, struct tally *tally)
@@ -85,31 +100,76 @@ static void check_partitions(const rvg_partitions *partitions, struct tally *tal
     }
 }
 
-TEST_LOOP(fused_results_equal_unfused_ones, BATCHES)
+static void check_program(struct reference_graph *g, rvg_context *context, struct tally *tally)
 {
-    struct random random = {_i};
+    rvg_partitions *partitions;
+    rvg_program *program;
+
+    ASSERT_OK(rvg_graph_partition(context, g->graph, &partitions));
+    check_partitions(partitions, tally);
+    ASSERT_OK(rvg_partitions_compile(partitions, NULL, NULL, &program));
+    reference_check(g, program);
+    const rvg_program_info *info = rvg_program_query(program);
+
+    for (const rvg_step_info *step = info->steps; step < info->steps + info->step_count; step++) {
+        tally->loops += step->loop != NULL;
+        tally->long_loops += step->loop && step->loop->step_count > 2;
+        tally->deep_loops += step->loop && step->loop->axis_count > 1;
+    }
+    rvg_program_destroy(program);
+    rvg_partitions_destroy(partitions);
+}
+
+static struct tally check_tiles(uint64_t seed, int graphs,
+                                struct reference_graph *(*make)(uint64_t))
+{
+    static const struct {
+        const char *tile;
+        int threads;
+    } variants[] = {{NULL, 1}, {"1", 1}, {"[3, 1]", 3}, {"[5, 17]", 2}};
+    rvg_context *contexts[COUNT_OF(variants)];
+    struct random random = {seed};
     struct tally tally = {0};
 
     for (int set = 0; set < RULE_SETS; set++) {
-        rvg_context *context = random_rules(&random);
+        struct random rules = {random_bits(&random)};
 
-        for (int i = 0; i < GRAPHS_EACH; i++) {
-            struct reference_graph *g = random_graph(random_bits(&random));
-            rvg_partitions *partitions;
-            rvg_program *program;
+        for (size_t v = 0; v < COUNT_OF(variants); v++)
+            contexts[v] =
+                random_rules(rules, set % 2 ? 3 : -1, variants[v].tile, variants[v].threads);
+        for (int i = 0; i < graphs; i++) {
+            struct reference_graph *g = make(random_bits(&random));
+            uint64_t bits = 0;
 
-            ASSERT_OK(rvg_graph_partition(context, g->graph, &partitions));
-            check_partitions(partitions, &tally);
-            ASSERT_OK(rvg_partitions_compile(partitions, NULL, NULL, &program));
-            reference_check(g, program);
-            rvg_program_destroy(program);
-            rvg_partitions_destroy(partitions);
+            for (size_t v = 0; v < COUNT_OF(variants); bits = g->bits, v++) {
+                check_program(g, contexts[v], &tally);
+                ASSERT(v == 0 || g->bits == bits, "rule set %d, graph %d: tile %s changes bits",
+                       set, i, variants[v].tile);
+            }
             reference_end(g);
         }
-        rvg_context_release(context);
+        for (size_t v = 0; v < COUNT_OF(variants); v++)
+            rvg_context_release(contexts[v]);
     }
-    ASSERT(tally.fused >= RULE_SETS * GRAPHS_EACH / 2 && tally.exporting, "%d fused, %d exporting",
+    return tally;
+}
+
+TEST_LOOP(fused_results_equal_unfused_ones, BATCHES)
+{
+    struct tally tally = check_tiles(_i, GRAPHS_EACH, random_graph);
+
+    ASSERT(tally.fused >= 2 * RULE_SETS * GRAPHS_EACH && tally.exporting, "%d fused, %d exporting",
            tally.fused, tally.exporting);
+    ASSERT(tally.loops >= RULE_SETS * GRAPHS_EACH && tally.long_loops && tally.deep_loops,
+           "%d loops, %d long, %d deep", tally.loops, tally.long_loops, tally.deep_loops);
+}
+
+TEST_LOOP(windows_slide_through_any_tile, BATCHES)
+{
+    struct tally tally = check_tiles(_i, GRAPHS_EACH / 2, random_network);
+
+    ASSERT(tally.loops >= RULE_SETS * GRAPHS_EACH / 2 && tally.long_loops && tally.deep_loops,
+           "%d loops, %d long, %d deep", tally.loops, tally.long_loops, tally.deep_loops);
 }
 
 /* Dense in shared values, swapped operands, two-way broadcasts and would-be cycles. */
@@ -141,8 +201,8 @@ TEST(tangled_graphs_stay_acyclic_and_right)
     struct random random = {1};
     struct tally tally = {0};
 
-    for (int i = 0; i < 12; i++) {
-        rvg_context *context = random_rules(&random);
+    for (int i = 0; i < 24; i++) {
+        rvg_context *context = random_rules((struct random){random_bits(&random)}, -1, "1", 1);
         struct reference_graph *g = tangle(i);
         rvg_partitions *partitions;
 

@@ -1,8 +1,8 @@
-#include "primitives/copy/nest.h"
+#include "primitives/nest.h"
 
 #include <string.h>
 
-static bool continues(const struct loop *outer, const struct loop *inner)
+static bool continues(const struct nest_loop *outer, const struct nest_loop *inner)
 {
     for (int tensor = 0; tensor < NEST_TENSORS; tensor++)
         if (outer->strides[tensor] != inner->count * inner->strides[tensor])
@@ -10,7 +10,7 @@ static bool continues(const struct loop *outer, const struct loop *inner)
     return true;
 }
 
-void nest_add(struct nest *nest, struct loop loop)
+void nest_add(struct nest *nest, struct nest_loop loop)
 {
     if (loop.count == 1)
         return;
@@ -19,11 +19,11 @@ void nest_add(struct nest *nest, struct loop loop)
     nest->loops[nest->depth++] = loop;
 }
 
-struct loop nest_remove(struct nest *nest, int index)
+struct nest_loop nest_remove(struct nest *nest, int index)
 {
     if (index < 0)
-        return (struct loop){.count = 1};
-    struct loop removed = nest->loops[index];
+        return (struct nest_loop){.count = 1};
+    struct nest_loop removed = nest->loops[index];
 
     nest->depth--;
     memmove(nest->loops + index, nest->loops + index + 1, (nest->depth - index) * sizeof removed);
@@ -44,7 +44,7 @@ struct nest_cursor nest_seek(const struct nest *nest, int64_t position)
     struct nest_cursor cursor = {0};
 
     for (int i = nest->depth - 1; i >= 0 && position; i--) {
-        const struct loop *loop = &nest->loops[i];
+        const struct nest_loop *loop = &nest->loops[i];
 
         cursor.at[i] = position % loop->count;
         position /= loop->count;

@@ -1,0 +1,227 @@
+/* Only what a loop changes is counted: cache misses on the tensors between its steps and on what
+ * every tile reads again, the work that overlapping regions repeat, and a price for each call. */
+#include "backend_dnnl/schedule/cost.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/dtype.h"
+#include "base/util.h"
+#include "primitives/tiling.h"
+
+enum { FLOPS_PER_CYCLE = 16, L1_BYTES_PER_CYCLE = 16, CALL_CYCLES = 1500 };
+
+/* The cycles that a byte costs when it comes from L2, and further when it comes from memory. */
+static const double L2_COST = 0.1, MEMORY_COST = 0.3;
+
+/* A box that moves with the loop, within an array. */
+struct access {
+    int rank;
+    struct interval intervals[RVG_MAX_RANK];
+    int64_t sizes[RVG_MAX_RANK];
+    double element_bytes, bytes;
+};
+
+/* The share of the `resident` bytes that is evicted while `streamed` others pass through a cache.
+ */
+static double miss_rate(double capacity, double resident, double streamed)
+{
+    return resident >= capacity ? 1 : fmin(streamed / (capacity - resident), 1);
+}
+
+/* The cycles for each byte that is used again. Several cores share an L2. */
+static double reuse_cycles(const struct core_facts *core, double resident, double streamed)
+{
+    return L2_COST * miss_rate((double)core->l1_bytes, resident, streamed) +
+           MEMORY_COST * miss_rate((double)core->l2_bytes * 0.75, resident, streamed);
+}
+
+/* Scratch beyond the cache has a price of its own, so that a loop is preferred where it is no
+ * faster but keeps a huge tensor from existing. */
+static double scratch_cycles(const struct core_facts *core, double bytes)
+{
+    return MEMORY_COST * fmax(bytes - (double)core->l2_bytes, 0);
+}
+
+double passing_cycles(const struct core_facts *core, double bytes, double other_bytes)
+{
+    return 2 * bytes * reuse_cycles(core, bytes, other_bytes);
+}
+
+static double bytes_of(const struct primitive_desc *desc)
+{
+    double bytes = 0;
+
+    for (unsigned arg = 0; arg < desc->arg_count; arg++)
+        bytes += (double)memory_distinct_bytes(&desc->args[arg].memory);
+    return bytes;
+}
+
+static double step_by_step_cycles(const struct cost_model *model, int index)
+{
+    const struct loop_body *body = model->bounds->body;
+    double written = 0, others = 0;
+
+    FOR_EACH_USE (use, body, index) {
+        double bytes = (double)memory_distinct_bytes(use.memory);
+
+        written += use.desc->args[use.arg].flags & ARG_WRITTEN ? bytes : 0;
+        others += bytes_of(use.desc) - bytes;
+    }
+    if (is_kept_whole(body, index))
+        return passing_cycles(model->core, written, others) / 2;
+    return passing_cycles(model->core, written, others) + scratch_cycles(model->core, written);
+}
+
+static rvg_status add_access(struct arena *arena, struct cost_model *model, int step, unsigned arg)
+{
+    const struct memory_desc *memory = &model->bounds->body->steps[step].desc->args[arg].memory;
+    struct access access = {.element_bytes = rvg_dtype_bits(memory->dtype) / 8.0,
+                            .bytes = (double)memory_distinct_bytes(memory)};
+
+    for (int axis = 0; axis < memory->rank; axis++)
+        if (memory->strides[axis]) {
+            access.intervals[access.rank] = arg_interval(model->bounds, step, arg, axis);
+            access.sizes[access.rank++] = memory->dims[axis];
+        }
+    return PUSH(arena, model->accesses, access);
+}
+
+rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds,
+                           const struct core_facts *core, const double *flops,
+                           struct cost_model *model)
+{
+    const struct loop_body *body = bounds->body;
+
+    model->bounds = bounds;
+    model->core = core;
+    model->accesses.count = 0;
+    model->step_by_step = 0;
+    for (int tensor = 0; tensor < body->tensor_count; tensor++)
+        model->step_by_step += step_by_step_cycles(model, tensor);
+    for (int step = 0; step < body->step_count; step++) {
+        const struct primitive_desc *desc = body->steps[step].desc;
+
+        model->work[step] = flops[step] / FLOPS_PER_CYCLE + bytes_of(desc) / L1_BYTES_PER_CYCLE;
+        for (unsigned arg = 0; arg < desc->arg_count; arg++)
+            if (memory_distinct_bytes(&desc->args[arg].memory) > RVG_ALIGNMENT &&
+                (body->steps[step].links[arg].tensor == NO_TENSOR ||
+                 (desc->args[arg].flags & ARG_WRITTEN && !is_tile_arg(body, step, arg))))
+                RVG_TRY(add_access(arena, model, step, arg));
+    }
+    return RVG_OK;
+}
+
+/* How a box is visited in the course of a loop. */
+struct visits {
+    double count;
+    double volume;     /* of one visit */
+    double new_volume; /* without what it shares with the visit before, along the row axis */
+};
+
+static double tiles_along(const struct loop_space *space, const struct loop_nest *nest, int axis)
+{
+    return (double)divide_up(space->axes[axis].extent, nest->tile[axis]);
+}
+
+static struct visits visits_of(const struct loop_space *space, const struct loop_nest *nest,
+                               const struct interval *box, const int64_t *sizes, int rank)
+{
+    struct visits visits = {1, 1, 1};
+    int row = row_axis_of(nest);
+    bool moves = false;
+
+    for (int i = nest->depth - 1; i >= 0; i--)
+        if ((moves = moves || moves_with(box, rank, nest->axes[i])))
+            visits.count *= tiles_along(space, nest, nest->axes[i]);
+    for (int axis = 0; axis < rank; axis++) {
+        double length = (double)(box[axis].high - box[axis].low + 1), hull = length, advance = 0;
+
+        for (int j = 0; j < space->count; j++) {
+            double step = (double)llabs(box[axis].steps[j]), extent = (double)space->axes[j].extent;
+
+            length += step * (extent / tiles_along(space, nest, j) - 1);
+            hull += step * (extent - 1);
+            advance = j == row ? step * extent / tiles_along(space, nest, j) : advance;
+        }
+        double inside = fmin((double)sizes[axis] / hull, 1);
+        double overlap = advance ? fmax(length - advance, 0) : 0;
+
+        visits.volume *= length * inside;
+        visits.new_volume *= (length - overlap + overlap / tiles_along(space, nest, row)) * inside;
+    }
+    return visits;
+}
+
+static double work_cycles(const struct cost_model *model, const struct loop_nest *nest,
+                          const struct tile_buffer *buffers)
+{
+    const struct loop_bounds *bounds = model->bounds;
+    double cycles = 0;
+
+    for (int step = 0; step < bounds->body->step_count; step++) {
+        const struct memory_desc *result = primitive_destination(bounds->body->steps[step].desc);
+        struct visits v =
+            visits_of(&bounds->space, nest, bounds->regions[step], result->dims, result->rank);
+        double computed =
+            v.count * (keeps_overlap(bounds, buffers, step) ? v.new_volume : v.volume);
+
+        cycles += (v.count - 1) * CALL_CYCLES +
+                  model->work[step] * fmax(computed / (double)memory_elements(result) - 1, 0);
+    }
+    return cycles;
+}
+
+/* The bytes of one tile. */
+struct footprint {
+    double tensors, scratch; /* between the steps: what is touched, and what is set aside */
+    double resident;         /* read by one row of tiles after another */
+    double streamed;
+    double repeats; /* the cycles, over the whole loop, of coming back to what was streamed */
+};
+
+static void add_accesses(const struct cost_model *model, const struct loop_nest *nest,
+                         struct footprint *footprint)
+{
+    FOR_EACH (const struct access, access, model->accesses) {
+        struct visits v =
+            visits_of(&model->bounds->space, nest, access->intervals, access->sizes, access->rank);
+        double moving = moves_with(access->intervals, access->rank, row_axis_of(nest))
+                            ? v.new_volume * access->element_bytes
+                            : 0;
+        double again = v.count * v.new_volume * access->element_bytes - access->bytes;
+
+        footprint->streamed += moving;
+        footprint->resident += v.volume * access->element_bytes - moving;
+        footprint->repeats +=
+            fmax(again, 0) * reuse_cycles(model->core, access->bytes, access->bytes / 2);
+    }
+}
+
+double cycles_saved(const struct cost_model *model, const struct loop_nest *nest)
+{
+    const struct loop_bounds *bounds = model->bounds;
+    struct tile_buffer buffers[MAX_LOOP_TENSORS];
+    struct footprint f = {0};
+    double tiles = 1, rows = tiles_along(&bounds->space, nest, row_axis_of(nest));
+
+    for (int i = 0; i < nest->depth; i++)
+        tiles *= tiles_along(&bounds->space, nest, nest->axes[i]);
+    for (int tensor = 0; tensor < bounds->body->tensor_count; tensor++) {
+        buffers[tensor] = tile_buffer_of(bounds, nest, tensor);
+        f.tensors += (double)buffers[tensor].touched_bytes;
+        f.scratch += is_kept_whole(bounds->body, tensor) ? 0 : (double)buffers[tensor].bytes;
+    }
+    add_accesses(model, nest, &f);
+
+    /* This keeps the scratch in proportion to the inputs, however large the tensors between. */
+    if (f.tensors > fmax((double)model->core->l2_bytes, 2 * f.resident) &&
+        nest->tile[row_axis_of(nest)] > 1)
+        return -INFINITY;
+    double reused = 2 * f.tensors + f.resident * (1 - 1 / rows);
+    double changing = f.streamed + f.resident / rows;
+
+    return model->step_by_step - work_cycles(model, nest, buffers) - f.repeats -
+           tiles * reused * reuse_cycles(model->core, f.tensors + f.resident, changing) -
+           USUAL_THREADS * scratch_cycles(model->core, f.scratch - f.tensors);
+}

@@ -1,0 +1,27 @@
+/* The cost rule: which tile makes a loop fastest, and whether that beats running step by step. */
+#ifndef BACKEND_DNNL_SCHEDULE_COST_H
+#define BACKEND_DNNL_SCHEDULE_COST_H
+
+#include "backend_dnnl/runtime/loop/tiles.h"
+
+/* Ready to estimate any nest for one body. */
+struct cost_model {
+    const struct loop_bounds *bounds;
+    const struct core_facts *core;
+    double work[MAX_LOOP_STEPS]; /* the cycles of each step, apart from waiting for memory */
+    VEC(struct access) accesses; /* the arguments that are not tiles */
+    double step_by_step;         /* the cycles that the tensors between the steps then cost */
+};
+
+/* `flops` are by step. */
+rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds,
+                           const struct core_facts *core, const double *flops,
+                           struct cost_model *model);
+
+/* The cycles that a loop should save over running step by step. It may be negative. */
+double cycles_saved(const struct cost_model *model, const struct loop_nest *nest);
+
+/* The cycles that a tensor of this size costs on its way from one step to the next. */
+double passing_cycles(const struct core_facts *core, double bytes, double other_bytes);
+
+#endif

@@ -1,0 +1,108 @@
+#include "primitives/dependence.h"
+
+#include "base/util.h"
+#include "primitives/primitive.h"
+
+/* How an argument's axes follow the result's. */
+enum access {
+    ELEMENTWISE, /* the same position, but all of an axis that has another length */
+    WHOLE,
+    LEFT_MATRIX,  /* the batch and the rows are the same, and the depth is whole */
+    RIGHT_MATRIX, /* the batch and the columns are the same, and the depth is whole */
+    BY_COLUMN,    /* its last axis follows the result's last */
+    BY_CHANNEL,   /* its first axis follows the result's channels */
+    WINDOWED,     /* an image under a window, whose channels come in groups */
+};
+
+#define PRODUCT                                                          \
+    {                                                                    \
+        [MATMUL_SOURCE] = LEFT_MATRIX, [MATMUL_WEIGHTS] = RIGHT_MATRIX,  \
+        [MATMUL_SOURCE_ZERO] = WHOLE, [MATMUL_WEIGHTS_ZERO] = BY_COLUMN, \
+        [MATMUL_WEIGHTS_SCALE] = RIGHT_MATRIX                            \
+    }
+
+/* By kind and slot. The slots that are not listed, and all of a chain's arguments, are elementwise.
+ */
+static const uint8_t accesses[PRIMITIVE_KIND_COUNT][MATMUL_SLOTS] = {
+    [PRIMITIVE_CONVOLUTION] = {[CONV_SOURCE] = WINDOWED,
+                               [CONV_WEIGHTS] = BY_CHANNEL,
+                               [CONV_BIAS] = BY_CHANNEL,
+                               [CONV_SOURCE_ZERO] = WHOLE,
+                               [CONV_WEIGHTS_ZERO] = BY_CHANNEL},
+    [PRIMITIVE_POOLING] = {[SOURCE] = WINDOWED},
+    [PRIMITIVE_MATMUL] = PRODUCT,
+    [PRIMITIVE_INNER_PRODUCT] = PRODUCT,
+};
+
+static enum access access_of(const struct primitive_desc *desc, unsigned arg)
+{
+    return arg < COUNT_OF(*accesses) ? accesses[desc->kind][arg] : ELEMENTWISE;
+}
+
+static struct dependence same_as(int axis)
+{
+    return (struct dependence){axis, 1, 1};
+}
+
+static struct dependence under_window(const struct primitive_desc *desc, int axis)
+{
+    bool pools = desc->kind == PRIMITIVE_POOLING;
+    const struct window *window =
+        pools ? &desc->params.pooling.window : &desc->params.convolution.window;
+
+    if (axis == 0 || (axis == 1 && pools))
+        return same_as(axis);
+    if (axis == 1) {
+        int64_t groups = desc->params.convolution.groups;
+        int64_t inputs = desc->args[CONV_SOURCE].memory.dims[1] / groups;
+
+        return (struct dependence){groups > 1 ? axis : WHOLE_AXIS,
+                                   primitive_destination(desc)->dims[1] / groups, inputs, 0,
+                                   inputs - 1};
+    }
+    int64_t low = -window->pad_begin[axis - 2];
+
+    return (struct dependence){axis, 1, window->stride[axis - 2], low,
+                               low + (window->size[axis - 2] - 1) * window->dilation[axis - 2]};
+}
+
+/* The axes along which a softmax or a normalisation folds. */
+static uint32_t folded_axes(const struct primitive_desc *desc)
+{
+    if (desc->kind == PRIMITIVE_SOFTMAX)
+        return desc->params.softmax.axes;
+    return desc->kind == PRIMITIVE_NORMALIZATION ? desc->params.normalization.axes : 0;
+}
+
+struct dependence dependence_of(const struct primitive_desc *desc, unsigned arg, int axis)
+{
+    const struct memory_desc *memory = &desc->args[arg].memory,
+                             *result = primitive_destination(desc);
+    int from_end = memory->rank - axis;
+
+    switch (access_of(desc, arg)) {
+    case WINDOWED: return under_window(desc, axis);
+    case LEFT_MATRIX: return same_as(from_end == 1 ? WHOLE_AXIS : axis);
+    case RIGHT_MATRIX: return same_as(from_end == 2 ? WHOLE_AXIS : axis);
+    case BY_COLUMN: return same_as(from_end == 1 ? result->rank - 1 : WHOLE_AXIS);
+    case BY_CHANNEL: return same_as(axis == 0 ? 1 : WHOLE_AXIS);
+    case WHOLE: return same_as(WHOLE_AXIS);
+    default: return same_as(memory->dims[axis] == result->dims[axis] ? axis : WHOLE_AXIS);
+    }
+}
+
+bool can_read_ring(const struct primitive_desc *desc, unsigned arg, int axis)
+{
+    return access_of(desc, arg) == WINDOWED && axis >= 2 && axis == desc->args[arg].memory.rank - 2;
+}
+
+/* An image is cut between its rows, which are the long contiguous runs. */
+int64_t region_alignment(const struct plan *plan, int axis)
+{
+    const struct memory_desc *result = primitive_destination(plan->desc);
+    bool is_image_row = can_read_ring(plan->desc, SOURCE, axis - 1);
+
+    if (is_image_row || folded_axes(plan->desc) >> axis & 1)
+        return result->dims[axis];
+    return min_of(max_of(plan->alignment[axis], 1), result->dims[axis]);
+}
