@@ -16,7 +16,7 @@ struct place {
     enum expr_type type;
 };
 
-struct step {
+struct statement {
     struct lane_op op;
     struct place inputs[MAX_EXPR_INPUTS], result;
     enum expr_op fold;
@@ -27,41 +27,41 @@ struct step {
 enum stage { BEFORE_TAPS, IN_TAPS, AFTER_TAPS, STAGE_COUNT };
 
 struct program {
-    VEC(struct step) stages[STAGE_COUNT];
+    VEC(struct statement) stages[STAGE_COUNT];
     struct port *ports;
     int64_t lanes, slot_bytes; /* of a block */
 };
 
 /* A part of a row, or several whole rows. */
-struct block {
+struct lane_block {
     const struct program *program;
     const struct stream_args *args;
     char *pool;
     int64_t row, column, rows, columns, tap;
 };
 
-static char *slot_of(const struct block *block, struct place place)
+static char *slot_of(const struct lane_block *block, struct place place)
 {
     return block->pool + place.slot * block->program->slot_bytes;
 }
 
-static struct lanes lanes_of(const struct block *block, struct place place)
+static struct lanes lanes_of(const struct lane_block *block, struct place place)
 {
     if (place.constant)
         return (struct lanes){place.constant, 0};
     return (struct lanes){slot_of(block, place), CHUNK * lane_bytes(place.type)};
 }
 
-/* Where a step's port has the block, in bytes from its base. */
+/* Where a statement's port has the block, in bytes from its base. */
 struct access {
     int64_t start, row_stride, column_stride;
 };
 
-static struct access access_of(const struct block *block, const struct step *step)
+static struct access access_of(const struct lane_block *block, const struct statement *statement)
 {
-    const struct port *port = &block->program->ports[step->port];
-    const struct port_binding *binding = &block->args->ports[step->port];
-    struct access access = {step->offset, port->same_every_row ? 0 : binding->row_stride,
+    const struct port *port = &block->program->ports[statement->port];
+    const struct port_binding *binding = &block->args->ports[statement->port];
+    struct access access = {statement->offset, port->same_every_row ? 0 : binding->row_stride,
                             stream_column_stride(port, binding)};
 
     if (port->taps == TAPS_STEPPED)
@@ -78,50 +78,51 @@ static void index_row(char *lanes, int64_t first, int64_t stride, int64_t count)
         memcpy(lanes + 4 * i, &(int32_t){(int32_t)(first + i * stride)}, 4);
 }
 
-/* A load, a store or a fold into a port, whose lanes are in the step's `result`. */
-static void transfer(const struct block *block, const struct step *step)
+/* A load, a store or a fold into a port, whose lanes are in the statement's `result`. */
+static void transfer(const struct lane_block *block, const struct statement *statement)
 {
-    const struct port_binding *binding = &block->args->ports[step->port];
-    struct access access = access_of(block, step);
-    enum expr_type type = step->op.type;
-    rvg_dtype dtype = block->program->ports[step->port].dtype;
+    const struct port_binding *binding = &block->args->ports[statement->port];
+    struct access access = access_of(block, statement);
+    enum expr_type type = statement->op.type;
+    rvg_dtype dtype = block->program->ports[statement->port].dtype;
     int64_t row_bytes = block->columns * lane_bytes(type), count = block->rows * block->columns;
-    char *lanes = slot_of(block, step->result);
+    char *lanes = slot_of(block, statement->result);
 
     /* The rest of the last chunk is computed on too, and garbage could be slow subnormals. */
-    if (step->op.op == EXPR_LOAD && count % CHUNK)
+    if (statement->op.op == EXPR_LOAD && count % CHUNK)
         memset(lanes + count * lane_bytes(type), 0, (CHUNK - count % CHUNK) * lane_bytes(type));
     for (int64_t row = 0; row < block->rows; row++, lanes += row_bytes) {
         int64_t at = access.start + row * access.row_stride;
 
-        if (block->program->ports[step->port].is_index)
+        if (block->program->ports[statement->port].is_index)
             index_row(lanes, binding->first_index + at, access.column_stride, block->columns);
-        else if (step->op.op == EXPR_LOAD)
+        else if (statement->op.op == EXPR_LOAD)
             elements_load(dtype, lanes, (char *)binding->base + at, access.column_stride,
                           block->columns);
-        else if (step->op.op == EXPR_STORE)
+        else if (statement->op.op == EXPR_STORE)
             elements_store(dtype, type, lanes, (char *)binding->base + at, access.column_stride,
                            block->columns);
         else
-            lanes_fold(step->fold, lanes, block->columns, (float *)((char *)binding->base + at),
-                       access.column_stride != 0);
+            lanes_fold(statement->fold, lanes, block->columns,
+                       (float *)((char *)binding->base + at), access.column_stride != 0);
     }
 }
 
-static void run_stage(const struct block *block, enum stage stage)
+static void run_stage(const struct lane_block *block, enum stage stage)
 {
     int64_t chunks = divide_up(block->rows * block->columns, CHUNK);
 
-    FOR_EACH (const struct step, step, block->program->stages[stage]) {
-        if (step->port >= 0) {
-            transfer(block, step);
+    FOR_EACH (const struct statement, statement, block->program->stages[stage]) {
+        if (statement->port >= 0) {
+            transfer(block, statement);
             continue;
         }
 
-        struct lanes inputs[] = {lanes_of(block, step->inputs[0]), lanes_of(block, step->inputs[1]),
-                                 lanes_of(block, step->inputs[2])};
+        struct lanes inputs[] = {lanes_of(block, statement->inputs[0]),
+                                 lanes_of(block, statement->inputs[1]),
+                                 lanes_of(block, statement->inputs[2])};
 
-        lanes_compute(step->op, inputs, slot_of(block, step->result), chunks);
+        lanes_compute(statement->op, inputs, slot_of(block, statement->result), chunks);
     }
 }
 
@@ -130,7 +131,7 @@ static void interpret(const void *stream_args, const void *data)
     _Alignas(RVG_ALIGNMENT) char pool[POOL_BYTES];
     const struct stream_args *args = stream_args;
     const struct program *program = data;
-    struct block block = {program, args, pool};
+    struct lane_block block = {program, args, pool};
     int64_t rows_at_once = max_of(1, program->lanes / args->columns);
     int64_t taps = program->stages[IN_TAPS].count ? args->taps : 0;
 
@@ -192,11 +193,12 @@ static rvg_status add_arithmetic(struct compiler *c, enum stage stage, enum expr
                                  const struct place *inputs, struct place result)
 {
     int last = expr_input_count(op) - 1;
-    struct step step = {{op, result.type, inputs[last].type}, .result = result, .port = -1};
+    struct statement statement = {
+        {op, result.type, inputs[last].type}, .result = result, .port = -1};
 
     for (int i = 0; i < MAX_EXPR_INPUTS; i++)
-        step.inputs[i] = inputs[min_of(i, last)];
-    return PUSH(c->arena, c->program->stages[stage], step);
+        statement.inputs[i] = inputs[min_of(i, last)];
+    return PUSH(c->arena, c->program->stages[stage], statement);
 }
 
 /* Copies a constant into a new slot. */
@@ -213,7 +215,7 @@ static rvg_status add_transfer(struct compiler *c, enum stage stage, const struc
 {
     return PUSH(
         c->arena, c->program->stages[stage],
-        (struct step){
+        (struct statement){
             {node->op, node->type}, .result = lanes, node->fold, node->port, node->immediate});
 }
 

@@ -163,7 +163,7 @@ static rvg_status prepare(struct plan *plan)
 }
 
 /* Some input channels by some output channels. The latter count through all groups. */
-struct block {
+struct channel_block {
     const struct job *job;
     int64_t input, inputs, output, outputs;
 };
@@ -184,7 +184,7 @@ static struct line line_at(const struct state *s, int64_t index, int64_t segment
     return line;
 }
 
-static void fill_zeros(const struct block *block, char *plane, int64_t first, int64_t end)
+static void fill_zeros(const struct channel_block *block, char *plane, int64_t first, int64_t end)
 {
     static const float zero;
 
@@ -194,7 +194,8 @@ static void fill_zeros(const struct block *block, char *plane, int64_t first, in
 }
 
 /* Fills the line's part of the plane that begins with this tap. */
-static void transpose_source(const struct block *block, const struct line *line, int64_t tap)
+static void transpose_source(const struct channel_block *block, const struct line *line,
+                             int64_t tap)
 {
     const struct state *s = block->job->state;
     const struct window_axis *width = &s->window.axes[AXIS_WIDTH];
@@ -227,7 +228,7 @@ static void transpose_source(const struct block *block, const struct line *line,
     fill_zeros(block, plane, max_of(first, end), s->pitch);
 }
 
-static void copy_gradient(const struct block *block, const struct line *line)
+static void copy_gradient(const struct channel_block *block, const struct line *line)
 {
     const struct state *s = block->job->state;
     const float *from = (const float *)block->job->args[GRADIENT_OF_RESULT] +
@@ -244,7 +245,7 @@ static void copy_gradient(const struct block *block, const struct line *line)
 }
 
 /* Both operands are zeros where there is no pixel. */
-static void copy_lines(const struct block *block, int64_t first)
+static void copy_lines(const struct channel_block *block, int64_t first)
 {
     const struct state *s = block->job->state;
     int64_t segments = s->product.desc.segments;
@@ -260,7 +261,7 @@ static void copy_lines(const struct block *block, int64_t first)
     }
 }
 
-static void sum_block(const struct block *block)
+static void sum_block(const struct channel_block *block)
 {
     const struct job *job = block->job;
     const struct state *s = job->state;
@@ -298,7 +299,7 @@ static void sum_block(const struct block *block)
 static void run(const struct job *job)
 {
     const struct state *s = job->state;
-    struct block block = {job};
+    struct channel_block block = {job};
 
     for (int64_t item = job->first; item < job->end; item += block.inputs) {
         int64_t column = item / s->inputs % s->column_blocks * s->product.desc.columns;

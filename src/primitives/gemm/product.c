@@ -2,7 +2,7 @@
 #include "primitives/gemm/product.h"
 
 /* One depth block of one block of the result. Its rows count from the call's first. */
-struct pass {
+struct depth_pass {
     const struct product *product;
     const struct product_call *call;
     struct tile block;
@@ -11,7 +11,7 @@ struct pass {
     struct gemm_args args; /* A is that of the block's first row */
 };
 
-static const char *b_at(const struct pass *pass, int64_t column)
+static const char *b_at(const struct depth_pass *pass, int64_t column)
 {
     const struct product *product = pass->product;
 
@@ -31,7 +31,7 @@ struct tiles {
     int64_t output_row, output_column; /* what `output.c` is */
 };
 
-static void multiply_tiles(const struct pass *pass, const struct tiles *tiles)
+static void multiply_tiles(const struct depth_pass *pass, const struct tiles *tiles)
 {
     const struct product *product = pass->product;
     const struct product_output *output = &pass->call->output;
@@ -44,7 +44,7 @@ static void multiply_tiles(const struct pass *pass, const struct tiles *tiles)
     args.row_offsets = args.row_offsets ? args.row_offsets + tiles->row : NULL;
     args.sums += row_in_block * pass->block.columns * product->sum_bytes;
     for (int i = 0; i < product->strip_count; i++) {
-        const struct strip *strip = &product->strips[i];
+        const struct column_strip *strip = &product->strips[i];
         int64_t column = max_of(strip->first, pass->block.column);
         int64_t columns = min_of(strip->end, end) - column;
         int64_t across = (column - pass->call->column) * product->sum_bytes;
@@ -69,7 +69,7 @@ static void multiply_tiles(const struct pass *pass, const struct tiles *tiles)
 /* Tiles come in two heights that differ by one, since a very low one would wait for B. A block of
  * several strips goes a few rows at a time, so that the later strips find A in L1; so does one that
  * is drained. Every pass cuts alike, and so finds the sums where the one before left them. */
-static void multiply_block(const struct pass *pass)
+static void multiply_block(const struct depth_pass *pass)
 {
     const struct product *product = pass->product;
     const struct product_call *call = pass->call;
@@ -95,7 +95,7 @@ static void multiply_block(const struct pass *pass)
     }
 }
 
-static void prepare_a(struct pass *pass, int64_t depth)
+static void prepare_a(struct depth_pass *pass, int64_t depth)
 {
     const struct product *product = pass->product;
     const struct product_desc *desc = &product->desc;
@@ -124,7 +124,7 @@ static void prepare_a(struct pass *pass, int64_t depth)
     }
 }
 
-static void prepare_b(const struct pass *pass, int64_t depth)
+static void prepare_b(const struct depth_pass *pass, int64_t depth)
 {
     const struct product_desc *desc = &pass->product->desc;
     const struct product_call *call = pass->call;
@@ -139,7 +139,7 @@ static void prepare_b(const struct pass *pass, int64_t depth)
                          call->scratch, (struct tile){0, block->column, depth, block->columns});
 }
 
-static void run_passes(struct pass *pass)
+static void run_passes(struct depth_pass *pass)
 {
     const struct product *product = pass->product;
     const struct product_desc *desc = &product->desc;
@@ -160,7 +160,7 @@ static void run_passes(struct pass *pass)
     } while (pass->kind != PASS_LAST);
 }
 
-static void run_span(struct pass *pass, int64_t end)
+static void run_span(struct depth_pass *pass, int64_t end)
 {
     const struct product *product = pass->product;
 
@@ -178,7 +178,7 @@ static void run_span(struct pass *pass, int64_t end)
     }
 }
 
-static void run_spans(struct pass *pass)
+static void run_spans(struct depth_pass *pass)
 {
     const struct product *product = pass->product;
     struct long_sums sums = {&product->carrier, pass->call->scratch + product->carrier_at,
@@ -199,12 +199,12 @@ static void run_spans(struct pass *pass)
 void product_run(const struct product *product, const struct product_call *call)
 {
     int64_t end = call->column + call->columns;
-    struct pass pass = {product, call,
-                        .args = {.row_offsets = call->row_offsets,
-                                 .sums = call->scratch + product->sums_at,
-                                 .a_zero = call->a_zero,
-                                 .c_stride = call->output.c_stride,
-                                 .residual_stride = call->output.residual_stride}};
+    struct depth_pass pass = {product, call,
+                              .args = {.row_offsets = call->row_offsets,
+                                       .sums = call->scratch + product->sums_at,
+                                       .a_zero = call->a_zero,
+                                       .c_stride = call->output.c_stride,
+                                       .residual_stride = call->output.residual_stride}};
     struct tile *block = &pass.block;
 
     for (int64_t first = 0; first < call->rows; first += product->band_rows) {

@@ -31,7 +31,7 @@ enum { MAX_STRIPS = 2 };
 enum { PASS_LAST, PASS_FIRST, PASS_MIDDLE, PASS_SHORT, PASS_KINDS };
 
 /* Columns that one shape of tile serves: the full panels, or the last. */
-struct strip {
+struct column_strip {
     int64_t first, end, width;
     struct kernel kernels[PASS_KINDS][GEMM_MAX_ROWS]; /* by the tile's rows, less one */
 };
@@ -58,7 +58,7 @@ struct product {
     struct panel_packer packer;
     struct kernel gather;
     int strip_count;
-    struct strip strips[MAX_STRIPS];
+    struct column_strip strips[MAX_STRIPS];
 };
 
 /* `product` must not move afterwards. `segment_offsets` must live as long as it does. */

@@ -214,7 +214,7 @@ static rvg_status plan_segments(struct arena *arena, struct product *product)
 static void add_strip(struct product *product, int64_t first, int64_t end, int64_t width)
 {
     if (first < end)
-        product->strips[product->strip_count++] = (struct strip){first, end, width};
+        product->strips[product->strip_count++] = (struct column_strip){first, end, width};
 }
 
 static void plan_strips(struct product *product)
@@ -240,7 +240,7 @@ static int64_t pass_depth(const struct product *product, int kind)
 }
 
 static rvg_status create_kernels(struct kernel_set *set, const struct product *product,
-                                 struct strip *strip)
+                                 struct column_strip *strip)
 {
     const struct product_desc *desc = &product->desc;
     bool in_place = product->b_form == B_IN_PLACE;

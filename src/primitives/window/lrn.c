@@ -11,13 +11,13 @@
 
 enum { PORT_SQUARES, ELEMENT = sizeof(float), TILE_ELEMENTS = ITEM_ELEMENTS / 4 };
 
-struct pass {
+struct lrn_stage {
     struct chain chain;
     struct kernel kernel;
 };
 
 struct lrn {
-    struct pass square, scale;
+    struct lrn_stage square, scale;
     struct tiling tiling;
     int64_t before, after; /* the neighbours that can exist */
     int64_t pixel_bytes, scratch_bytes;
@@ -33,7 +33,7 @@ static expr_id factor_for(struct expr *e, const struct lrn_params *params, expr_
     return expr_pow(e, base, expr_float(e, -params->beta));
 }
 
-static rvg_status plan_pass(struct plan *plan, bool scales, struct pass *pass)
+static rvg_status plan_stage(struct plan *plan, bool scales, struct lrn_stage *stage)
 {
     const struct memory_desc *source = &plan->desc->args[SOURCE].memory;
     struct chain_desc chain = chain_of_post_ops(plan->desc, view_channels_last(source->rank));
@@ -42,22 +42,22 @@ static rvg_status plan_pass(struct plan *plan, bool scales, struct pass *pass)
     chain.ops = scales ? chain.ops : NULL;
     chain.slots = 1 << SOURCE;
     expr_port(&e, (struct port){RVG_F32, .taps = scales ? TAPS_STEPPED : TAPS_NONE});
-    RVG_TRY(chain_open(&pass->chain, &chain, &e));
+    RVG_TRY(chain_open(&stage->chain, &chain, &e));
 
-    expr_id x = expr_load(&e, chain_port_of(&pass->chain, SOURCE), 0);
+    expr_id x = expr_load(&e, chain_port_of(&stage->chain, SOURCE), 0);
 
     if (scales) {
         expr_id sum = expr_fold_taps(&e, EXPR_ADD, expr_load(&e, PORT_SQUARES, 0));
         expr_id result = expr_mul(&e, x, factor_for(&e, &plan->desc->params.lrn, sum));
 
-        chain_append(&pass->chain, &e, &result, NULL);
+        chain_append(&stage->chain, &e, &result, NULL);
     } else {
         expr_store(&e, PORT_SQUARES, 0, expr_mul(&e, x, x));
     }
     return stream_create(
         &plan->kernels,
         &(struct stream_desc){scales ? "lrn" : "lrn_squares", &e, ANY_ORDER, 0, source->dims[1]},
-        &pass->kernel);
+        &stage->kernel);
 }
 
 static rvg_status prepare(struct plan *plan)
@@ -79,8 +79,8 @@ static rvg_status prepare(struct plan *plan)
     plan->items[0] = tiling_count(&self->tiling);
     plan->thread_bytes = self->scratch_bytes;
     plan->flops = (double)memory_elements(source) * (double)(self->before + self->after + 4);
-    RVG_TRY(plan_pass(plan, false, &self->square));
-    return plan_pass(plan, true, &self->scale);
+    RVG_TRY(plan_stage(plan, false, &self->square));
+    return plan_stage(plan, true, &self->scale);
 }
 
 static void run(const struct job *job)

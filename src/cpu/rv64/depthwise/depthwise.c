@@ -27,10 +27,10 @@ struct stage {
     int scalar;
 };
 
-struct generator {
+struct depthwise_generator {
     struct assembler as;
     const struct depthwise_desc *desc;
-    struct schedule schedule;
+    struct tile_schedule schedule;
     int lmul_log2, groups;
     int64_t strip; /* its channels, if it is full */
     bool resident;
@@ -50,19 +50,19 @@ struct generator {
     struct cursor inputs[MAX_RESIDENT_ROWS], weight, store;
 };
 
-static int vector(const struct generator *g, int group)
+static int vector(const struct depthwise_generator *g, int group)
 {
     return V0 + (group << g->lmul_log2);
 }
 
-static int seek(struct generator *g, struct cursor *cursor, int64_t offset)
+static int seek(struct depthwise_generator *g, struct cursor *cursor, int64_t offset)
 {
     asm_add_immediate(&g->as, cursor->reg, cursor->reg, offset - cursor->at);
     cursor->at = offset;
     return cursor->reg;
 }
 
-static void count_down(struct generator *g, int counter, struct label top)
+static void count_down(struct depthwise_generator *g, int counter, struct label top)
 {
     EMIT(&g->as, RV_ADDI, counter, counter, -1);
     asm_branch(&g->as, RV_BNE, counter, ZERO, top);
@@ -72,7 +72,7 @@ static void count_down(struct generator *g, int counter, struct label top)
 
 /* vfmax would drop a NaN. Arithmetic gives only the positive one, which as an integer lies above
  * every positive float, and if unsigned below every negative one. */
-static void add_lower_bound(struct generator *g, float bound)
+static void add_lower_bound(struct depthwise_generator *g, float bound)
 {
     int reg = asm_take_x(&g->as);
     int32_t bits;
@@ -83,7 +83,7 @@ static void add_lower_bound(struct generator *g, float bound)
 }
 
 /* An upper bound is a lower bound on the negated sum. */
-static void prepare_bounds(struct generator *g)
+static void prepare_bounds(struct depthwise_generator *g)
 {
     g->negated = g->desc->high < INFINITY;
     g->sign = asm_take_f(&g->as);
@@ -98,18 +98,18 @@ static void prepare_bounds(struct generator *g)
 
 /* Tiles */
 
-static int input_address(struct generator *g, const struct step *step)
+static int input_address(struct depthwise_generator *g, const struct action *action)
 {
-    return seek(g, &g->inputs[step->row], step->position * g->desc->input_pixel);
+    return seek(g, &g->inputs[action->row], action->position * g->desc->input_pixel);
 }
 
-static int weight_address(struct generator *g, const struct step *step)
+static int weight_address(struct depthwise_generator *g, const struct action *action)
 {
-    return seek(g, &g->weight, step->position * g->strip * depthwise_weight_bytes(g->desc->op));
+    return seek(g, &g->weight, action->position * g->strip * depthwise_weight_bytes(g->desc->op));
 }
 
 /* A widening subtraction is so much quicker than an extension that it repays a change of width. */
-static void set_widening(struct generator *g, bool widening)
+static void set_widening(struct depthwise_generator *g, bool widening)
 {
     if (g->widening != widening)
         EMIT(&g->as, RV_VSETVLI, ZERO, ZERO, widening ? rv_vtype(8, -1) : rv_vtype(16, 0));
@@ -118,78 +118,81 @@ static void set_widening(struct generator *g, bool widening)
 
 /* The usual vector type is that of s16. Those lie in a group's upper register, which is the one
  * that a widening instruction may both read and write. */
-static void emit_on_bytes(struct generator *g, const struct step *step)
+static void emit_on_bytes(struct depthwise_generator *g, const struct action *action)
 {
     struct assembler *as = &g->as;
-    int to = vector(g, step->group), weight = vector(g, step->weight) + 1;
+    int to = vector(g, action->group), weight = vector(g, action->weight) + 1;
 
-    if (step->kind != LOAD_INPUT && step->kind != LOAD_WEIGHT)
-        set_widening(g, step->kind == WIDEN);
-    switch (step->kind) {
-    case LOAD_INPUT: EMIT(as, RV_VLE8_V, to, input_address(g, step)); break;
+    if (action->kind != LOAD_INPUT && action->kind != LOAD_WEIGHT)
+        set_widening(g, action->kind == WIDEN);
+    switch (action->kind) {
+    case LOAD_INPUT: EMIT(as, RV_VLE8_V, to, input_address(g, action)); break;
     case WIDEN:
         EMIT(as, g->desc->op == DEPTHWISE_S8 ? RV_VWSUB_VX : RV_VWSUBU_VX, to + 1, to, g->zero);
         break;
-    case LOAD_WEIGHT: EMIT(as, RV_VLE16_V, to + 1, weight_address(g, step)); break;
+    case LOAD_WEIGHT: EMIT(as, RV_VLE16_V, to + 1, weight_address(g, action)); break;
     case BEGIN: EMIT(as, RV_VWMUL_VX, to, vector(g, g->bias_group), ZERO); break;
     case BEGIN_PRODUCT: EMIT(as, RV_VWMUL_VV, to, to + 1, weight); break;
-    default: EMIT(as, RV_VWMACC_VV, to, vector(g, step->input) + 1, weight);
+    default: EMIT(as, RV_VWMACC_VV, to, vector(g, action->input) + 1, weight);
     }
 }
 
 /* For the maximum, see add_lower_bound. */
-static void emit_multiply(struct generator *g, const struct step *step, int opcode, int other)
+static void emit_multiply(struct depthwise_generator *g, const struct action *action, int opcode,
+                          int other)
 {
-    int to = vector(g, step->group);
+    int to = vector(g, action->group);
 
     if (g->desc->op == DEPTHWISE_MAX)
         EMIT(&g->as, RV_VMAX_VV, to, to, vector(g, other));
     else
-        EMIT(&g->as, opcode, to, vector(g, step->weight), vector(g, other));
+        EMIT(&g->as, opcode, to, vector(g, action->weight), vector(g, other));
 }
 
-static void emit_on_floats(struct generator *g, const struct step *step)
+static void emit_on_floats(struct depthwise_generator *g, const struct action *action)
 {
     struct assembler *as = &g->as;
-    int to = vector(g, step->group);
+    int to = vector(g, action->group);
 
-    switch (step->kind) {
-    case LOAD_INPUT: EMIT(as, RV_VLE32_V, to, input_address(g, step)); break;
+    switch (action->kind) {
+    case LOAD_INPUT: EMIT(as, RV_VLE32_V, to, input_address(g, action)); break;
     case LOAD_WEIGHT:
         if (g->desc->op != DEPTHWISE_MAX)
-            EMIT(as, RV_VLE32_V, to, weight_address(g, step));
+            EMIT(as, RV_VLE32_V, to, weight_address(g, action));
         break;
     case BEGIN: EMIT(as, RV_VFMUL_VF, to, vector(g, g->bias_group), g->sign); break;
     case BEGIN_PRODUCT:
-        emit_multiply(g, step, g->negated ? RV_VFNMADD_VV : RV_VFMADD_VV, g->bias_group);
+        emit_multiply(g, action, g->negated ? RV_VFNMADD_VV : RV_VFMADD_VV, g->bias_group);
         break;
     case ACCUMULATE:
-        emit_multiply(g, step, g->negated ? RV_VFNMSAC_VV : RV_VFMACC_VV, step->input);
+        emit_multiply(g, action, g->negated ? RV_VFNMSAC_VV : RV_VFMACC_VV, action->input);
         break;
-    default: EMIT(as, g->stages[step->position].opcode, to, to, g->stages[step->position].scalar);
+    default:
+        EMIT(as, g->stages[action->position].opcode, to, to, g->stages[action->position].scalar);
     }
 }
 
-static void emit_step(struct generator *g, const struct step *step)
+static void emit_action(struct depthwise_generator *g, const struct action *action)
 {
-    if (step->kind == STORE)
-        EMIT(&g->as, RV_VSE32_V, vector(g, step->group),
-             seek(g, &g->store, step->position * g->desc->output_pixel));
+    if (action->kind == STORE)
+        EMIT(&g->as, RV_VSE32_V, vector(g, action->group),
+             seek(g, &g->store, action->position * g->desc->output_pixel));
     else if (depthwise_takes_bytes(g->desc->op))
-        emit_on_bytes(g, step);
+        emit_on_bytes(g, action);
     else
-        emit_on_floats(g, step);
+        emit_on_floats(g, action);
 }
 
-static void emit_scheduled(struct generator *g, const struct tile_shape *shape,
-                           rvg_status (*schedule)(const struct tile_shape *, struct schedule *))
+static void emit_scheduled(struct depthwise_generator *g, const struct tile_shape *shape,
+                           rvg_status (*schedule)(const struct tile_shape *,
+                                                  struct tile_schedule *))
 {
     asm_check(&g->as, schedule(shape, &g->schedule));
-    FOR_EACH (const struct step, step, g->schedule.steps)
-        emit_step(g, step);
+    FOR_EACH (const struct action, action, g->schedule.actions)
+        emit_action(g, action);
 }
 
-static void load_bias(struct generator *g, int group)
+static void load_bias(struct depthwise_generator *g, int group)
 {
     g->bias_group = group;
     if (g->desc->adds_bias)
@@ -198,7 +201,7 @@ static void load_bias(struct generator *g, int group)
         EMIT(&g->as, RV_VMV_V_I, vector(g, group), 0);
 }
 
-static void emit_resident_tile(struct generator *g, const struct tile_shape *shape)
+static void emit_resident_tile(struct depthwise_generator *g, const struct tile_shape *shape)
 {
     for (int row = 0; row < g->desc->rows; row++) {
         g->inputs[row] = (struct cursor){asm_take_x(&g->as)};
@@ -209,7 +212,7 @@ static void emit_resident_tile(struct generator *g, const struct tile_shape *sha
     emit_scheduled(g, shape, schedule_resident);
 }
 
-static void emit_looping_tile(struct generator *g, const struct tile_shape *shape)
+static void emit_looping_tile(struct depthwise_generator *g, const struct tile_shape *shape)
 {
     struct assembler *as = &g->as;
     struct label done = asm_label(as);
@@ -220,7 +223,7 @@ static void emit_looping_tile(struct generator *g, const struct tile_shape *shap
     asm_move(as, input_offset, g->offsets);
     asm_move(as, rows_left, g->rows);
     for (int output = 0; output < shape->outputs; output++)
-        emit_step(g, &(struct step){BEGIN, output});
+        emit_action(g, &(struct action){BEGIN, output});
     asm_branch(as, RV_BEQ, rows_left, ZERO, done);
 
     struct label next_row = asm_label_here(as);
@@ -239,7 +242,7 @@ static void emit_looping_tile(struct generator *g, const struct tile_shape *shap
     emit_scheduled(g, shape, schedule_ending);
 }
 
-static void emit_tiles(struct generator *g, const struct tile_shape *shape, int64_t count)
+static void emit_tiles(struct depthwise_generator *g, const struct tile_shape *shape, int64_t count)
 {
     const struct depthwise_desc *desc = g->desc;
     uint64_t free_registers = g->as.free;
@@ -274,7 +277,7 @@ static int64_t tiles_alike(const struct tile_shape *shape)
                   1);
 }
 
-static void emit_row(struct generator *g)
+static void emit_row(struct depthwise_generator *g)
 {
     const struct depthwise_desc *desc = g->desc;
     int64_t most = g->resident ? MAX_TILE : most_looping_outputs(desc, g->groups);
@@ -293,17 +296,17 @@ static void emit_row(struct generator *g)
 
 /* The loops around tiles */
 
-static void load_resident_weights(struct generator *g)
+static void load_resident_weights(struct depthwise_generator *g)
 {
     g->weight = (struct cursor){asm_take_x(&g->as)};
     asm_move(&g->as, g->weight.reg, g->weights);
     load_bias(g, 0);
     for (int tap = 0; tap < g->desc->rows * g->desc->columns; tap++)
-        emit_step(g, &(struct step){LOAD_WEIGHT, 1 + tap, .position = tap});
+        emit_action(g, &(struct action){LOAD_WEIGHT, 1 + tap, .position = tap});
     asm_release(&g->as, g->weight.reg);
 }
 
-static void emit_strip(struct generator *g)
+static void emit_strip(struct depthwise_generator *g)
 {
     struct assembler *as = &g->as;
     int rows_left = asm_take_argument(as, ARGUMENT(output_rows)), row = asm_take_x(as);
@@ -326,7 +329,7 @@ static void emit_strip(struct generator *g)
     count_down(g, rows_left, top);
 }
 
-static void emit_strips(struct generator *g, bool resident)
+static void emit_strips(struct depthwise_generator *g, bool resident)
 {
     struct assembler *as = &g->as;
     uint64_t free_registers = as->free;
@@ -346,7 +349,7 @@ static void emit_strips(struct generator *g, bool resident)
     as->free = free_registers;
 }
 
-static void emit_kernel(struct generator *g)
+static void emit_kernel(struct depthwise_generator *g)
 {
     struct assembler *as = &g->as;
     struct label looping = asm_label(as), done = asm_label(as);
@@ -386,7 +389,7 @@ rvg_status rvv_depthwise_create(struct kernel_set *set, const struct depthwise_d
     if (desc->columns > MAX_COLUMNS)
         return RVG_FAIL(RVG_UNSUPPORTED, "the window has more than %d columns", MAX_COLUMNS);
 
-    struct generator g = {asm_begin(set), desc};
+    struct depthwise_generator g = {asm_begin(set), desc};
 
     g.schedule.arena = &g.as.arena;
     g.strip = depthwise_strip(&set->target);

@@ -7,46 +7,46 @@
 
 enum { MAX_GROUPS = 32, NONE = -1, IN_USE = INT32_MAX };
 
-/* How many steps after its last multiply a sum's register is best left alone. */
-enum { LEAVING_STEPS = 12 };
+/* How many actions after its last multiply a sum's register is best left alone. */
+enum { LEAVING_ACTIONS = 12 };
 
 /* One product of an input and a weight. They sort by the first three fields. */
 struct term {
     int64_t phase, input, row, output, column;
 };
 
-/* Lists steps in an order that is right, and gives them registers. Time counts the steps. */
-struct scheduler {
+/* Lists actions in an order that is right, and gives them registers. Time counts the actions. */
+struct tile_scheduler {
     const struct tile_shape *shape;
-    struct schedule *schedule;
+    struct tile_schedule *schedule;
     rvg_status status;
     int64_t free_since[MAX_GROUPS];
     int sums[MAX_TILE];
 };
 
-static struct scheduler begin(const struct tile_shape *shape, struct schedule *schedule,
-                              int64_t reserved)
+static struct tile_scheduler begin(const struct tile_shape *shape, struct tile_schedule *schedule,
+                                   int64_t reserved)
 {
-    struct scheduler s = {shape, schedule};
+    struct tile_scheduler s = {shape, schedule};
 
-    schedule->steps.count = 0;
+    schedule->actions.count = 0;
     for (int group = 0; group < reserved; group++)
         s.free_since[group] = IN_USE;
     return s;
 }
 
 /* The bias and the weight that begin a sum stay as they are, so do not count as touched. */
-static void add(struct scheduler *s, struct step step)
+static void add(struct tile_scheduler *s, struct action action)
 {
-    step.written = (uint32_t)(step.kind != STORE) << step.group;
-    step.touched =
-        1U << step.group | (step.kind == ACCUMULATE ? 1U << step.input | 1U << step.weight : 0);
+    action.written = (uint32_t)(action.kind != STORE) << action.group;
+    action.touched = 1U << action.group |
+                     (action.kind == ACCUMULATE ? 1U << action.input | 1U << action.weight : 0);
     if (s->status == RVG_OK)
-        s->status = PUSH(s->schedule->arena, s->schedule->steps, step);
+        s->status = PUSH(s->schedule->arena, s->schedule->actions, action);
 }
 
 /* Takes the one that has been free for longest. A tile is so small that there is one. */
-static int take_group(struct scheduler *s)
+static int take_group(struct tile_scheduler *s)
 {
     int best = 0;
 
@@ -57,41 +57,42 @@ static int take_group(struct scheduler *s)
     return best;
 }
 
-static void release(struct scheduler *s, int group, int delay)
+static void release(struct tile_scheduler *s, int group, int delay)
 {
-    s->free_since[group] = (int64_t)s->schedule->steps.count + delay;
+    s->free_since[group] = (int64_t)s->schedule->actions.count + delay;
 }
 
-static int load(struct scheduler *s, enum step_kind kind, int64_t row, int64_t position)
+static int load(struct tile_scheduler *s, enum action_kind kind, int64_t row, int64_t position)
 {
     int group = take_group(s);
 
-    add(s, (struct step){kind, group, .row = (int)row, .position = position});
+    add(s, (struct action){kind, group, .row = (int)row, .position = position});
     return group;
 }
 
-static int load_input(struct scheduler *s, const struct term *term)
+static int load_input(struct tile_scheduler *s, const struct term *term)
 {
     int group = load(s, LOAD_INPUT, term->row, term->input);
 
     if (depthwise_takes_bytes(s->shape->desc->op))
-        add(s, (struct step){WIDEN, group});
+        add(s, (struct action){WIDEN, group});
     return group;
 }
 
-static void finish(struct scheduler *s, int group, int64_t output)
+static void finish(struct tile_scheduler *s, int group, int64_t output)
 {
     for (int stage = 0; stage < s->shape->stages; stage++)
-        add(s, (struct step){FINISH, group, .position = stage});
-    add(s, (struct step){STORE, group, .position = output});
-    release(s, group, LEAVING_STEPS);
+        add(s, (struct action){FINISH, group, .position = stage});
+    add(s, (struct action){STORE, group, .position = output});
+    release(s, group, LEAVING_ACTIONS);
 }
 
 /* Reordering for an in-order core */
 
 enum { ARITHMETIC, MEMORY, LOOKAHEAD = 24 };
 
-/* In cycles: how long a step keeps its unit for each register, and until its result can be read. */
+/* In cycles: how long an action keeps its unit for each register, and until its result can be read.
+ */
 static const struct timing {
     int unit, busy, latency;
 } timings[] = {
@@ -105,54 +106,55 @@ struct clock {
     int64_t issue, units[2], groups[MAX_GROUPS]; /* when each is next free or ready */
 };
 
-static int64_t start_of(const struct clock *clock, const struct step *step)
+static int64_t start_of(const struct clock *clock, const struct action *action)
 {
-    int64_t start = max_of(clock->issue, clock->units[timings[step->kind].unit]);
+    int64_t start = max_of(clock->issue, clock->units[timings[action->kind].unit]);
 
-    start = max_of(start, clock->groups[step->group]);
-    if (step->kind != ACCUMULATE)
+    start = max_of(start, clock->groups[action->group]);
+    if (action->kind != ACCUMULATE)
         return start;
-    return max_of(start, max_of(clock->groups[step->input], clock->groups[step->weight]));
+    return max_of(start, max_of(clock->groups[action->input], clock->groups[action->weight]));
 }
 
-/* The step that can start soonest, among those that depend on none before them. */
-static struct step *soonest(const struct clock *clock, struct step *first, const struct step *end)
+/* The action that can start soonest, among those that depend on none before them. */
+static struct action *soonest(const struct clock *clock, struct action *first,
+                              const struct action *end)
 {
-    struct step *best = first;
+    struct action *best = first;
     int64_t best_start = INT64_MAX;
     int64_t earliest = max_of(clock->issue, min_of(clock->units[ARITHMETIC], clock->units[MEMORY]));
     uint32_t written = 0, touched = 0;
 
-    for (struct step *step = first; step < end && step < first + LOOKAHEAD && best_start > earliest;
-         step++) {
-        if (!(step->touched & written) && !(step->written & touched) &&
-            start_of(clock, step) < best_start) {
-            best = step;
-            best_start = start_of(clock, step);
+    for (struct action *action = first;
+         action < end && action < first + LOOKAHEAD && best_start > earliest; action++) {
+        if (!(action->touched & written) && !(action->written & touched) &&
+            start_of(clock, action) < best_start) {
+            best = action;
+            best_start = start_of(clock, action);
         }
-        written |= step->written;
-        touched |= step->touched;
+        written |= action->written;
+        touched |= action->touched;
     }
     return best;
 }
 
-static rvg_status end(const struct scheduler *s)
+static rvg_status end(const struct tile_scheduler *s)
 {
     struct clock clock = {0};
     int64_t registers = MAX_GROUPS / s->shape->groups;
 
-    FOR_EACH (struct step, slot, s->schedule->steps) {
-        struct step *found =
-            soonest(&clock, slot, s->schedule->steps.items + s->schedule->steps.count);
-        struct step step = *found;
-        const struct timing *timing = &timings[step.kind];
-        int64_t start = start_of(&clock, &step);
+    FOR_EACH (struct action, slot, s->schedule->actions) {
+        struct action *found =
+            soonest(&clock, slot, s->schedule->actions.items + s->schedule->actions.count);
+        struct action action = *found;
+        const struct timing *timing = &timings[action.kind];
+        int64_t start = start_of(&clock, &action);
 
-        memmove(slot + 1, slot, (found - slot) * sizeof step);
-        *slot = step;
+        memmove(slot + 1, slot, (found - slot) * sizeof action);
+        *slot = action;
         clock.issue = start + 1;
         clock.units[timing->unit] = start + timing->busy * registers;
-        clock.groups[step.group] = start + timing->latency;
+        clock.groups[action.group] = start + timing->latency;
     }
     return s->status;
 }
@@ -175,7 +177,7 @@ static int by_input(const void *left, const void *right)
 /* Outputs whose inputs differ modulo the dilation share none. With that as `phases`, each such set
  * is finished before the next begins. */
 static rvg_status list_terms(const struct tile_shape *shape, int64_t rows, int64_t phases,
-                             struct schedule *schedule)
+                             struct tile_schedule *schedule)
 {
     const struct depthwise_desc *desc = shape->desc;
     int64_t origin = shape->first * desc->stride - desc->padding;
@@ -195,7 +197,7 @@ static rvg_status list_terms(const struct tile_shape *shape, int64_t rows, int64
     return RVG_OK;
 }
 
-static bool is_last_of_input(const struct schedule *schedule, const struct term *term)
+static bool is_last_of_input(const struct tile_schedule *schedule, const struct term *term)
 {
     return term + 1 == schedule->terms.items + schedule->terms.count ||
            term[1].input != term->input || term[1].row != term->row;
@@ -211,34 +213,34 @@ bool weights_can_stay(const struct depthwise_desc *desc, int groups)
            bias + desc->rows * desc->columns + desc->columns + leaving + inputs <= groups;
 }
 
-static void begin_sum(struct scheduler *s, int64_t output)
+static void begin_sum(struct tile_scheduler *s, int64_t output)
 {
     s->sums[output] = take_group(s);
-    add(s, (struct step){BEGIN, s->sums[output]});
+    add(s, (struct action){BEGIN, s->sums[output]});
 }
 
 /* Where it can, a sum begins in the register of an input that nothing else needs. */
-static void add_term(struct scheduler *s, const struct term *term, int input)
+static void add_term(struct tile_scheduler *s, const struct term *term, int input)
 {
     int weight = (int)(1 + term->row * s->shape->desc->columns + term->column);
     bool frees_input = is_last_of_input(s->schedule, term);
 
     if (s->sums[term->output] == NONE && frees_input) {
         s->sums[term->output] = input;
-        add(s, (struct step){BEGIN_PRODUCT, input, .weight = weight});
+        add(s, (struct action){BEGIN_PRODUCT, input, .weight = weight});
         return;
     }
     if (s->sums[term->output] == NONE)
         begin_sum(s, term->output);
-    add(s, (struct step){ACCUMULATE, s->sums[term->output], input, weight});
+    add(s, (struct action){ACCUMULATE, s->sums[term->output], input, weight});
     if (frees_input)
         release(s, input, 0);
 }
 
-rvg_status schedule_resident(const struct tile_shape *shape, struct schedule *schedule)
+rvg_status schedule_resident(const struct tile_shape *shape, struct tile_schedule *schedule)
 {
     const struct depthwise_desc *desc = shape->desc;
-    struct scheduler s = begin(shape, schedule, 1 + desc->rows * desc->columns);
+    struct tile_scheduler s = begin(shape, schedule, 1 + desc->rows * desc->columns);
     int terms_left[MAX_TILE] = {0}, input = NONE;
 
     RVG_TRY(list_terms(shape, desc->rows, desc->dilation, schedule));
@@ -286,9 +288,9 @@ static bool is_last_of_weight(const struct tile_shape *shape, const struct term 
            (shape->first + 1) * desc->stride - desc->padding + term->input >= desc->inputs;
 }
 
-rvg_status schedule_window_row(const struct tile_shape *shape, struct schedule *schedule)
+rvg_status schedule_window_row(const struct tile_shape *shape, struct tile_schedule *schedule)
 {
-    struct scheduler s = begin(shape, schedule, shape->outputs);
+    struct tile_scheduler s = begin(shape, schedule, shape->outputs);
     int64_t held_columns[MAX_GROUPS];
     int input = NONE;
 
@@ -305,7 +307,7 @@ rvg_status schedule_window_row(const struct tile_shape *shape, struct schedule *
         if (weight == MAX_GROUPS)
             weight = load(&s, LOAD_WEIGHT, 0, term->column);
         held_columns[weight] = term->column;
-        add(&s, (struct step){ACCUMULATE, (int)term->output, input, weight});
+        add(&s, (struct action){ACCUMULATE, (int)term->output, input, weight});
         if (is_last_of_weight(shape, term)) {
             release(&s, weight, 0);
             held_columns[weight] = NONE;
@@ -318,9 +320,9 @@ rvg_status schedule_window_row(const struct tile_shape *shape, struct schedule *
     return end(&s);
 }
 
-rvg_status schedule_ending(const struct tile_shape *shape, struct schedule *schedule)
+rvg_status schedule_ending(const struct tile_shape *shape, struct tile_schedule *schedule)
 {
-    struct scheduler s = begin(shape, schedule, shape->outputs);
+    struct tile_scheduler s = begin(shape, schedule, shape->outputs);
 
     for (int output = 0; output < shape->outputs; output++)
         finish(&s, output, output);

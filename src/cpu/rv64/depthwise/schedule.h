@@ -10,8 +10,8 @@
 enum { MAX_TILE = 32, MAX_RESIDENT_ROWS = 9 };
 
 /* Registers are counted in groups. */
-struct step {
-    enum step_kind {
+struct action {
+    enum action_kind {
         LOAD_INPUT,    /* group = the input at `row` and `position` */
         WIDEN,         /* group = the bytes that were just loaded into it, less the zero point */
         LOAD_WEIGHT,   /* group = the weight at `position` */
@@ -33,9 +33,9 @@ struct tile_shape {
     int64_t first, outputs; /* of the row */
 };
 
-struct schedule {
+struct tile_schedule {
     struct arena *arena;
-    VEC(struct step) steps;
+    VEC(struct action) actions;
     VEC(struct term) terms;
 };
 
@@ -43,12 +43,12 @@ struct schedule {
 bool weights_can_stay(const struct depthwise_desc *desc, int groups);
 
 /* The whole tile, where they do. */
-rvg_status schedule_resident(const struct tile_shape *shape, struct schedule *schedule);
+rvg_status schedule_resident(const struct tile_shape *shape, struct tile_schedule *schedule);
 
 /* Elsewhere the tile's sums stay, in groups 0 onwards, during a loop over the window's rows. These
  * give the most outputs in such a tile, the loop's body, and what follows it. */
 int64_t most_looping_outputs(const struct depthwise_desc *desc, int groups);
-rvg_status schedule_window_row(const struct tile_shape *shape, struct schedule *schedule);
-rvg_status schedule_ending(const struct tile_shape *shape, struct schedule *schedule);
+rvg_status schedule_window_row(const struct tile_shape *shape, struct tile_schedule *schedule);
+rvg_status schedule_ending(const struct tile_shape *shape, struct tile_schedule *schedule);
 
 #endif

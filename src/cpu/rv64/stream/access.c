@@ -3,15 +3,15 @@
 #include "base/util.h"
 #include "cpu/rv64/stream/builder.h"
 
-static op_id build_index(struct builder *b, int port, int64_t offset)
+static op_id build_index(struct code_builder *b, int port, int64_t offset)
 {
     const struct port *described = &b->code->ports[port];
-    op_id first = build_op(b, (struct op){.bank = BANK_X,
-                                          .bytes = WORD,
-                                          .form = FORM_POSITION,
-                                          .port = port,
-                                          .variation = port_variation(described),
-                                          .immediate = offset});
+    op_id first = build_op(b, (struct machine_op){.bank = BANK_X,
+                                                  .bytes = WORD,
+                                                  .form = FORM_POSITION,
+                                                  .port = port,
+                                                  .variation = port_variation(described),
+                                                  .immediate = offset});
 
     if (described->columns == COLUMNS_BROADCAST)
         return first;
@@ -21,18 +21,18 @@ static op_id build_index(struct builder *b, int port, int64_t offset)
     if (described->columns == COLUMNS_STRIDED)
         distances = build_binary(
             b, EXPR_MUL, TYPE_S32, distances,
-            build_op(
-                b, (struct op){.bank = BANK_X, .bytes = WORD, .form = FORM_STRIDE, .port = port}));
+            build_op(b, (struct machine_op){
+                            .bank = BANK_X, .bytes = WORD, .form = FORM_STRIDE, .port = port}));
     return build_binary(b, EXPR_ADD, TYPE_S32, distances, first);
 }
 
-static op_id load_elements(struct builder *b, int port, int64_t offset)
+static op_id load_elements(struct code_builder *b, int port, int64_t offset)
 {
     static const int scalar_loads[] = {[1] = RV_LBU, [2] = RV_LHU, [4] = RV_LW, [8] = RV_LD};
     const struct port *described = &b->code->ports[port];
     int vector_load = described->columns == COLUMNS_STRIDED ? RV_VLSE8_V : RV_VLE8_V;
     int bytes = dtype_bytes(described->dtype);
-    struct op op = {
+    struct machine_op op = {
         rv_sized(vector_load, bytes), .bank = BANK_VECTOR, .bytes = bytes,
         .form = FORM_ACCESS,          .port = port,        .variation = port_variation(described),
         .immediate = offset};
@@ -47,14 +47,14 @@ static op_id load_elements(struct builder *b, int port, int64_t offset)
     return build_op(b, op);
 }
 
-static op_id widen_f16(struct builder *b, op_id halves)
+static op_id widen_f16(struct code_builder *b, op_id halves)
 {
     if (op_is_scalar(op_at(b, halves)))
         halves = build_vector(b, RV_VMV_V_X, 2, halves, 0);
-    return build_op(b, (struct op){RV_VFWCVT_F_F_V, {halves}, BANK_VECTOR, WORD, 2});
+    return build_op(b, (struct machine_op){RV_VFWCVT_F_F_V, {halves}, BANK_VECTOR, WORD, 2});
 }
 
-op_id build_load(struct builder *b, enum expr_type type, int port, int64_t offset)
+op_id build_load(struct code_builder *b, enum expr_type type, int port, int64_t offset)
 {
     rvg_dtype dtype = b->code->ports[port].dtype;
 
@@ -76,19 +76,19 @@ op_id build_load(struct builder *b, enum expr_type type, int port, int64_t offse
 }
 
 /* Halves the elements, with saturation. Nothing is shifted out, so vxrm does not matter. */
-static op_id clipped(struct builder *b, bool is_signed, op_id wide)
+static op_id clipped(struct code_builder *b, bool is_signed, op_id wide)
 {
     int bytes = op_at(b, wide)->bytes / 2;
 
-    return build_op(b, (struct op){is_signed ? RV_VNCLIP_WI : RV_VNCLIPU_WI,
-                                   {wide},
-                                   BANK_VECTOR,
-                                   bytes,
-                                   bytes,
-                                   FORM_IMMEDIATE});
+    return build_op(b, (struct machine_op){is_signed ? RV_VNCLIP_WI : RV_VNCLIPU_WI,
+                                           {wide},
+                                           BANK_VECTOR,
+                                           bytes,
+                                           bytes,
+                                           FORM_IMMEDIATE});
 }
 
-static op_id narrowed(struct builder *b, enum expr_type type, rvg_dtype dtype, op_id value)
+static op_id narrowed(struct code_builder *b, enum expr_type type, rvg_dtype dtype, op_id value)
 {
     op_id zero = build_constant(b, TYPE_S32, 0);
     bool is_signed = dtype == RVG_S8;
@@ -107,17 +107,18 @@ static op_id narrowed(struct builder *b, enum expr_type type, rvg_dtype dtype, o
     return dtype_bytes(dtype) == 1 ? clipped(b, is_signed, value) : value;
 }
 
-void build_store(struct builder *b, enum expr_type type, int port, int64_t offset, op_id value)
+void build_store(struct code_builder *b, enum expr_type type, int port, int64_t offset, op_id value)
 {
     const struct port *described = &b->code->ports[port];
     int opcode = described->columns == COLUMNS_STRIDED ? RV_VSSE8_V : RV_VSE8_V;
     int64_t bytes = dtype_bytes(described->dtype);
 
     value = build_splat(b, value);
-    build_op(b, (struct op){rv_sized(opcode, bytes),
-                            {bytes < WORD ? narrowed(b, type, described->dtype, value) : value},
-                            .form = FORM_ACCESS,
-                            .port = port,
-                            .variation = VARIES_BY_COLUMN | VARIES_BY_ROW,
-                            .immediate = offset});
+    build_op(
+        b, (struct machine_op){rv_sized(opcode, bytes),
+                               {bytes < WORD ? narrowed(b, type, described->dtype, value) : value},
+                               .form = FORM_ACCESS,
+                               .port = port,
+                               .variation = VARIES_BY_COLUMN | VARIES_BY_ROW,
+                               .immediate = offset});
 }

@@ -9,9 +9,10 @@ enum { MOST_X = 20, MOST_F = 32 };
 static const enum section loops[][2] = {{OUTER, END}, {PAIR, BODY}, {TAPS, TAPS}};
 
 /* A value that comes from outside a loop lives as long as the loop. */
-static int32_t needed_until(const struct layout *layout, const struct step *value, int32_t user)
+static int32_t needed_until(const struct loop_layout *layout, const struct instance *value,
+                            int32_t user)
 {
-    enum section section = layout->steps.items[user].section;
+    enum section section = layout->instances.items[user].section;
 
     for (size_t i = 0; value->section < section && i < COUNT_OF(loops); i++)
         if (value->section < loops[i][0] && section >= loops[i][0] && section <= loops[i][1])
@@ -19,31 +20,32 @@ static int32_t needed_until(const struct layout *layout, const struct step *valu
     return moment_of(user);
 }
 
-static void find_deaths(struct layout *layout)
+static void find_deaths(struct loop_layout *layout)
 {
-    FOR_EACH (struct step, step, layout->steps)
-        step->death = 0;
-    for (int32_t user = 1; user < (int32_t)layout->steps.count; user++)
+    FOR_EACH (struct instance, instance, layout->instances)
+        instance->death = 0;
+    for (int32_t user = 1; user < (int32_t)layout->instances.count; user++)
         for (int i = 0; i < OP_INPUTS; i++) {
-            struct step *value = &layout->steps.items[layout->steps.items[user].inputs[i]];
+            struct instance *value =
+                &layout->instances.items[layout->instances.items[user].inputs[i]];
 
-            if (value != layout->steps.items)
+            if (value != layout->instances.items)
                 value->death = max_of(value->death, needed_until(layout, value, user));
         }
 }
 
 struct allocator {
-    struct layout *layout;
+    struct loop_layout *layout;
     int32_t deaths[VECTOR_REGISTERS]; /* of what each register last held */
     int32_t x_deaths[MOST_X], f_deaths[MOST_F];
     bool merges; /* then v0 is for masks alone */
 };
 
-static void occupy(struct allocator *a, struct step *step, int first)
+static void occupy(struct allocator *a, struct instance *instance, int first)
 {
-    step->reg = V0 + first;
-    for (int i = 0; i < registers_of(a->layout, step->op); i++)
-        a->deaths[first + i] = step->death;
+    instance->reg = V0 + first;
+    for (int i = 0; i < registers_of(a->layout, instance->op); i++)
+        a->deaths[first + i] = instance->death;
 }
 
 static bool is_free(const struct allocator *a, int first, int count, int32_t moment)
@@ -55,16 +57,16 @@ static bool is_free(const struct allocator *a, int first, int count, int32_t mom
 }
 
 /* Small groups come from the bottom and others from the top, so that the small stay together. */
-static bool take_group(struct allocator *a, struct step *step, int32_t moment)
+static bool take_group(struct allocator *a, struct instance *instance, int32_t moment)
 {
-    int count = registers_of(a->layout, step->op);
-    bool small = step->op->bank == BANK_SINGLE || step->op->bytes < WORD;
+    int count = registers_of(a->layout, instance->op);
+    bool small = instance->op->bank == BANK_SINGLE || instance->op->bytes < WORD;
 
     for (int i = 0; i < VECTOR_REGISTERS; i += count) {
         int first = small ? i : VECTOR_REGISTERS - count - i;
 
         if (is_free(a, first, count, moment)) {
-            occupy(a, step, first);
+            occupy(a, instance, first);
             return true;
         }
     }
@@ -74,13 +76,13 @@ static bool take_group(struct allocator *a, struct step *step, int32_t moment)
 /* A mask may live in v0 if no merge needs another there meanwhile. */
 static bool may_live_in_v0(const struct allocator *a, int32_t mask)
 {
-    const struct step *steps = a->layout->steps.items;
+    const struct instance *instances = a->layout->instances.items;
     bool merges = false;
 
-    for (int32_t i = mask + 1; moment_of(i) <= steps[mask].death; i++) {
-        if (steps[i].op->form != FORM_MERGE)
+    for (int32_t i = mask + 1; moment_of(i) <= instances[mask].death; i++) {
+        if (instances[i].op->form != FORM_MERGE)
             continue;
-        if (steps[i].inputs[MERGE_MASK] != mask)
+        if (instances[i].inputs[MERGE_MASK] != mask)
             return false;
         merges = true;
     }
@@ -88,13 +90,13 @@ static bool may_live_in_v0(const struct allocator *a, int32_t mask)
 }
 
 /* Only groups of equal elements may overlap freely. */
-static bool changes_width(const struct layout *layout, const struct step *step)
+static bool changes_width(const struct loop_layout *layout, const struct instance *instance)
 {
     for (int i = 0; i < OP_INPUTS; i++) {
-        const struct op *input = layout->steps.items[step->inputs[i]].op;
+        const struct machine_op *input = layout->instances.items[instance->inputs[i]].op;
 
         if (input->bank == BANK_VECTOR &&
-            (step->op->bank != BANK_VECTOR || input->bytes != step->op->bytes))
+            (instance->op->bank != BANK_VECTOR || input->bytes != instance->op->bytes))
             return true;
     }
     return false;
@@ -102,69 +104,70 @@ static bool changes_width(const struct layout *layout, const struct step *step)
 
 static bool allocate_fma(struct allocator *a, int32_t position)
 {
-    struct step *steps = a->layout->steps.items, *step = &steps[position];
+    struct instance *instances = a->layout->instances.items, *instance = &instances[position];
 
-    for (step->overwritten = FMA_ADDEND; step->overwritten >= 0; step->overwritten--) {
-        const struct step *input = &steps[step->inputs[step->overwritten]];
+    for (instance->overwritten = FMA_ADDEND; instance->overwritten >= 0; instance->overwritten--) {
+        const struct instance *input = &instances[instance->inputs[instance->overwritten]];
 
         if (input->op->bank == BANK_VECTOR && input->death == moment_of(position)) {
-            occupy(a, step, input->reg - V0);
+            occupy(a, instance, input->reg - V0);
             return true;
         }
     }
-    step->overwritten = FMA_ADDEND;
-    return take_group(a, step, moment_of(position));
+    instance->overwritten = FMA_ADDEND;
+    return take_group(a, instance, moment_of(position));
 }
 
 /* Scalars are only counted here. */
 static bool count_scalar(struct allocator *a, int32_t position)
 {
-    const struct step *step = &a->layout->steps.items[position];
-    bool is_x = step->op->bank == BANK_X;
+    const struct instance *instance = &a->layout->instances.items[position];
+    bool is_x = instance->op->bank == BANK_X;
     int32_t *deaths = is_x ? a->x_deaths : a->f_deaths;
 
     for (int i = 0; i < (is_x ? MOST_X : MOST_F); i++)
         if (deaths[i] < moment_of(position)) {
-            deaths[i] = step->death;
+            deaths[i] = instance->death;
             a->layout->most_x = max_of(a->layout->most_x, is_x ? i + 1 : 0);
             return true;
         }
     return false;
 }
 
-static bool allocate_step(struct allocator *a, int32_t position)
+static bool allocate_instance(struct allocator *a, int32_t position)
 {
-    struct step *steps = a->layout->steps.items, *step = &steps[position];
+    struct instance *instances = a->layout->instances.items, *instance = &instances[position];
 
-    if (step->op->updates) {
-        step->overwritten = FMA_ADDEND;
-        step->reg = steps[accumulator_of(step)].reg;
+    if (instance->op->updates) {
+        instance->overwritten = FMA_ADDEND;
+        instance->reg = instances[accumulator_of(instance)].reg;
         return true;
     }
-    if (op_is_scalar(step->op))
+    if (op_is_scalar(instance->op))
         return count_scalar(a, position);
-    if (!registers_of(a->layout, step->op))
+    if (!registers_of(a->layout, instance->op))
         return true;
-    if (step->op->form == FORM_FMA)
+    if (instance->op->form == FORM_FMA)
         return allocate_fma(a, position);
-    if (step->op->bank == BANK_SINGLE && may_live_in_v0(a, position)) {
-        occupy(a, step, 0);
+    if (instance->op->bank == BANK_SINGLE && may_live_in_v0(a, position)) {
+        occupy(a, instance, 0);
         return true;
     }
-    return take_group(
-        a, step, changes_width(a->layout, step) ? moment_of(position) : moment_after(position));
+    return take_group(a, instance,
+                      changes_width(a->layout, instance) ? moment_of(position)
+                                                         : moment_after(position));
 }
 
-bool allocate_registers(struct layout *layout)
+bool allocate_registers(struct loop_layout *layout)
 {
     struct allocator a = {layout};
 
     layout->most_x = 0;
     find_deaths(layout);
-    FOR_EACH (const struct step, step, layout->steps)
-        a.merges |= step->op->form == FORM_MERGE;
-    for (int32_t position = 1; position < (int32_t)layout->steps.count; position++)
-        if (!allocate_step(&a, position))
+    FOR_EACH (const struct instance, instance, layout->instances)
+        a.merges |= instance->op->form == FORM_MERGE;
+    for (int32_t position = 1; position < (int32_t)layout->instances.count; position++)
+        if (!allocate_instance(&a, position))
             return false;
     return true;
 }

@@ -51,7 +51,7 @@ static const struct variants integer_variants[EXPR_OP_COUNT] = {
 static const int mask_opcodes[EXPR_OP_COUNT] = {
     [EXPR_AND] = RV_VMAND_MM, [EXPR_OR] = RV_VMOR_MM, [EXPR_XOR] = RV_VMXOR_MM};
 
-op_id build_op(struct builder *b, struct op op)
+op_id build_op(struct code_builder *b, struct machine_op op)
 {
     if (b->status != RVG_OK)
         return 0;
@@ -62,10 +62,10 @@ op_id build_op(struct builder *b, struct op op)
 }
 
 /* For ops with one input at most. */
-static op_id build_once(struct builder *b, struct op op)
+static op_id build_once(struct code_builder *b, struct machine_op op)
 {
     for (op_id id = op.inputs[0] + 1; id < (op_id)b->code->ops.count; id++) {
-        const struct op *twin = op_at(b, id);
+        const struct machine_op *twin = op_at(b, id);
 
         if (twin->immediate == op.immediate && twin->form == op.form && twin->opcode == op.opcode &&
             twin->inputs[0] == op.inputs[0] && twin->bank == op.bank && twin->bytes == op.bytes &&
@@ -75,20 +75,20 @@ static op_id build_once(struct builder *b, struct op op)
     return build_op(b, op);
 }
 
-op_id build_vector(struct builder *b, int opcode, int bytes, op_id first, op_id second)
+op_id build_vector(struct code_builder *b, int opcode, int bytes, op_id first, op_id second)
 {
-    return build_op(b, (struct op){opcode, {first, second}, BANK_VECTOR, bytes, bytes});
+    return build_op(b, (struct machine_op){opcode, {first, second}, BANK_VECTOR, bytes, bytes});
 }
 
-op_id build_constant(struct builder *b, enum expr_type type, int64_t bits)
+op_id build_constant(struct code_builder *b, enum expr_type type, int64_t bits)
 {
-    return build_once(b, (struct op){.bank = type == TYPE_F32 ? BANK_F : BANK_X,
-                                     .bytes = type == TYPE_S64 ? 8 : WORD,
-                                     .form = FORM_CONSTANT,
-                                     .immediate = bits});
+    return build_once(b, (struct machine_op){.bank = type == TYPE_F32 ? BANK_F : BANK_X,
+                                             .bytes = type == TYPE_S64 ? 8 : WORD,
+                                             .form = FORM_CONSTANT,
+                                             .immediate = bits});
 }
 
-op_id build_float(struct builder *b, float value)
+op_id build_float(struct code_builder *b, float value)
 {
     int32_t bits;
 
@@ -96,75 +96,79 @@ op_id build_float(struct builder *b, float value)
     return build_constant(b, TYPE_F32, bits);
 }
 
-static bool is_scalar(const struct builder *b, op_id id)
+static bool is_scalar(const struct code_builder *b, op_id id)
 {
     return op_is_scalar(op_at(b, id));
 }
 
-op_id build_splat(struct builder *b, op_id value)
+op_id build_splat(struct code_builder *b, op_id value)
 {
     int opcode = op_at(b, value)->bank == BANK_F ? RV_VFMV_V_F : RV_VMV_V_X;
     int bytes = op_at(b, value)->bytes;
 
     if (!is_scalar(b, value))
         return value;
-    return build_once(b, (struct op){opcode, {value}, BANK_VECTOR, bytes, bytes});
+    return build_once(b, (struct machine_op){opcode, {value}, BANK_VECTOR, bytes, bytes});
 }
 
-op_id build_binary(struct builder *b, enum expr_op op, enum expr_type type, op_id left, op_id right)
+op_id build_binary(struct code_builder *b, enum expr_op op, enum expr_type type, op_id left,
+                   op_id right)
 {
     if (type == TYPE_MASK)
-        return build_op(b, (struct op){mask_opcodes[op], {left, right}, BANK_SINGLE});
+        return build_op(b, (struct machine_op){mask_opcodes[op], {left, right}, BANK_SINGLE});
 
     const struct variants *variants = &(type == TYPE_F32 ? float_variants : integer_variants)[op];
     enum bank bank = op >= EXPR_EQUAL && op <= EXPR_LESS_EQUAL ? BANK_SINGLE : BANK_VECTOR;
     int bytes = op_at(b, left)->bytes;
 
     if (is_scalar(b, left) && is_scalar(b, right) && variants->scalars)
-        return build_op(b,
-                        (struct op){variants->scalars, {left, right}, op_at(b, left)->bank, bytes});
+        return build_op(
+            b, (struct machine_op){variants->scalars, {left, right}, op_at(b, left)->bank, bytes});
     if (is_scalar(b, left) && !is_scalar(b, right) && variants->scalar_left)
-        return build_op(b, (struct op){variants->scalar_left, {right, left}, bank, bytes, bytes});
+        return build_op(
+            b, (struct machine_op){variants->scalar_left, {right, left}, bank, bytes, bytes});
 
     int opcode = is_scalar(b, right) ? variants->scalar_right : variants->vectors;
 
-    return build_op(b, (struct op){opcode, {build_splat(b, left), right}, bank, bytes, bytes});
+    return build_op(b,
+                    (struct machine_op){opcode, {build_splat(b, left), right}, bank, bytes, bytes});
 }
 
-op_id build_fma(struct builder *b, enum expr_op op, op_id left, op_id right, op_id addend)
+op_id build_fma(struct code_builder *b, enum expr_op op, op_id left, op_id right, op_id addend)
 {
     if (op == EXPR_FMA && is_scalar(b, left) && is_scalar(b, right) && is_scalar(b, addend))
-        return build_op(b, (struct op){RV_FMADD_S, {left, right, addend}, BANK_F, WORD});
+        return build_op(b, (struct machine_op){RV_FMADD_S, {left, right, addend}, BANK_F, WORD});
 
     op_id factor = is_scalar(b, right) ? right : left;
     op_id vector = build_splat(b, is_scalar(b, right) ? left : right);
     int adding = is_scalar(b, factor) ? RV_VFMACC_VF : RV_VFMACC_VV;
     int subtracting = is_scalar(b, factor) ? RV_VFNMSAC_VF : RV_VFNMSAC_VV;
 
-    return build_op(b, (struct op){op == EXPR_FMA ? adding : subtracting,
-                                   {factor, vector, build_splat(b, addend)},
-                                   BANK_VECTOR,
-                                   WORD,
-                                   WORD,
-                                   FORM_FMA});
+    return build_op(b, (struct machine_op){op == EXPR_FMA ? adding : subtracting,
+                                           {factor, vector, build_splat(b, addend)},
+                                           BANK_VECTOR,
+                                           WORD,
+                                           WORD,
+                                           FORM_FMA});
 }
 
-op_id build_select(struct builder *b, op_id mask, op_id if_set, op_id if_clear)
+op_id build_select(struct code_builder *b, op_id mask, op_id if_set, op_id if_clear)
 {
     static const int opcodes[BANK_COUNT] = {
         [BANK_VECTOR] = RV_VMERGE_VVM, [BANK_X] = RV_VMERGE_VXM, [BANK_F] = RV_VFMERGE_VFM};
 
     if (is_scalar(b, if_clear) && !is_scalar(b, if_set))
-        return build_select(b, build_op(b, (struct op){RV_VMNAND_MM, {mask, mask}, BANK_SINGLE}),
-                            if_clear, if_set);
+        return build_select(
+            b, build_op(b, (struct machine_op){RV_VMNAND_MM, {mask, mask}, BANK_SINGLE}), if_clear,
+            if_set);
     if_clear = build_splat(b, if_clear);
 
     int bytes = op_at(b, if_clear)->bytes;
 
-    return build_op(b, (struct op){opcodes[op_at(b, if_set)->bank],
-                                   {if_clear, if_set, mask},
-                                   BANK_VECTOR,
-                                   bytes,
-                                   bytes,
-                                   FORM_MERGE});
+    return build_op(b, (struct machine_op){opcodes[op_at(b, if_set)->bank],
+                                           {if_clear, if_set, mask},
+                                           BANK_VECTOR,
+                                           bytes,
+                                           bytes,
+                                           FORM_MERGE});
 }

@@ -1,8 +1,8 @@
 /* The stages of the stream generator, and what they pass on.
  *
  * Selection turns an expression into ops, which are instructions with no registers and no LMUL.
- * For each LMUL, a layout then places the ops in the loop nest as steps, orders them, gives them
- * vector registers and estimates their time. The quickest layout that fits is emitted. Nothing
+ * For each LMUL, a layout then places the ops in the loop nest as instances, orders them, gives
+ * them vector registers and estimates their time. The quickest layout that fits is emitted. Nothing
  * spills. */
 #ifndef CPU_RV64_STREAM_CODE_H
 #define CPU_RV64_STREAM_CODE_H
@@ -34,7 +34,7 @@ typedef int32_t op_id;
 /* Beside those of enum variation: it reads an accumulator after the inner loop. */
 enum { VARIES_AT_END = VARIES_AFTER_TAPS << 1 };
 
-struct op {
+struct machine_op {
     int opcode;
     op_id inputs[OP_INPUTS];
     uint8_t bank;  /* of the result */
@@ -48,10 +48,10 @@ struct op {
 };
 
 /* The start of an op, which has no padding and is all that a layout depends on. */
-enum { OP_SHAPE_BYTES = offsetof(struct op, updates) + sizeof(op_id) };
+enum { OP_SHAPE_BYTES = offsetof(struct machine_op, updates) + sizeof(op_id) };
 
 struct code {
-    VEC(struct op) ops; /* inputs come before their users */
+    VEC(struct machine_op) ops; /* inputs come before their users */
     const struct port *ports;
     int port_count;
     bool folds_along, folds_down;
@@ -59,12 +59,12 @@ struct code {
 
 rvg_status select_ops(const struct expr *e, struct arena *arena, struct code *code);
 
-static inline bool op_has_effect(const struct op *op)
+static inline bool op_has_effect(const struct machine_op *op)
 {
     return op->updates || (op->form == FORM_ACCESS && op->bank == BANK_NONE);
 }
 
-static inline bool op_is_scalar(const struct op *op)
+static inline bool op_is_scalar(const struct machine_op *op)
 {
     return op->bank == BANK_X || op->bank == BANK_F;
 }
@@ -76,9 +76,9 @@ static inline bool op_is_scalar(const struct op *op)
  * PAIR, if there is one, is two iterations of the inner loop at once, and leaves it the rest. */
 enum section { ENTRY, OUTER, PAIR, BEFORE_TAPS, TAPS, BODY, END, SECTION_COUNT };
 
-/* One execution of an op. Step 0 stands for none. */
-struct step {
-    const struct op *op;
+/* One execution of an op. Instance 0 stands for none. */
+struct instance {
+    const struct machine_op *op;
     int32_t inputs[OP_INPUTS];
     enum section section;
     bool is_second; /* of a pair */
@@ -88,88 +88,89 @@ struct step {
     int overwritten; /* which input an FMA overwrites, in place or as a copy */
 };
 
-struct layout {
+struct loop_layout {
     int lmul_log2;  /* of 32-bit elements */
     int64_t lanes;  /* of a whole strip */
     bool down_rows; /* the strips are the outer loop */
     bool ragged;    /* PAIR also serves for a whole strip and a shorter one that ends the row */
     int hoisted;    /* vector registers that hold a value across a loop; a limit on entry */
-    VEC(struct step) steps;
-    int32_t ends[SECTION_COUNT]; /* the step after each section's last */
-    int most_x;                  /* how many x registers the steps hold at once */
+    VEC(struct instance) instances;
+    int32_t ends[SECTION_COUNT]; /* the instance after each section's last */
+    int most_x;                  /* how many x registers the instances hold at once */
 };
 
-/* Time has two moments for each step: the step itself, and the gap after it. */
-static inline int32_t moment_of(int32_t step)
+/* Time has two moments for each instance: the instance itself, and the gap after it. */
+static inline int32_t moment_of(int32_t instance)
 {
-    return 2 * step;
+    return 2 * instance;
 }
 
-static inline int32_t moment_after(int32_t step)
+static inline int32_t moment_after(int32_t instance)
 {
-    return 2 * step + 1;
+    return 2 * instance + 1;
 }
 
-static inline int32_t section_begin(const struct layout *layout, enum section section)
+static inline int32_t section_begin(const struct loop_layout *layout, enum section section)
 {
     return section == ENTRY ? 1 : layout->ends[section - 1];
 }
 
-static inline int lmul_for(const struct layout *layout, int bytes)
+static inline int lmul_for(const struct loop_layout *layout, int bytes)
 {
     return layout->lmul_log2 + log2_of_size(bytes) - log2_of_size(WORD);
 }
 
-static inline int32_t section_size(const struct layout *layout, enum section section)
+static inline int32_t section_size(const struct loop_layout *layout, enum section section)
 {
     return layout->ends[section] - section_begin(layout, section);
 }
 
 /* The vector registers of an op's result. */
-static inline int registers_of(const struct layout *layout, const struct op *op)
+static inline int registers_of(const struct loop_layout *layout, const struct machine_op *op)
 {
     if (op->bank != BANK_VECTOR)
         return op->bank == BANK_SINGLE;
     return lmul_for(layout, op->bytes) > 0 ? 1 << lmul_for(layout, op->bytes) : 1;
 }
 
-/* Whether a step of a ragged pair must keep to the shorter strip. Arithmetic need not. */
-static inline bool needs_short_strip(const struct step *step)
+/* Whether an instance of a ragged pair must keep to the shorter strip. Arithmetic need not. */
+static inline bool needs_short_strip(const struct instance *instance)
 {
-    return step->is_second && !op_is_scalar(step->op) &&
-           (step->op->form == FORM_ACCESS || step->op->updates);
+    return instance->is_second && !op_is_scalar(instance->op) &&
+           (instance->op->form == FORM_ACCESS || instance->op->updates);
 }
 
-static inline int32_t accumulator_of(const struct step *update)
+static inline int32_t accumulator_of(const struct instance *update)
 {
     return update->inputs[update->op->form == FORM_FMA ? FMA_ADDEND : 0];
 }
 
 /* Whether an FMA that has its registers found no input to overwrite. */
-static inline bool copies_addend(const struct layout *layout, const struct step *step)
+static inline bool copies_addend(const struct loop_layout *layout, const struct instance *instance)
 {
-    return step->op->form == FORM_FMA && step->overwritten == FMA_ADDEND &&
-           step->reg != layout->steps.items[step->inputs[FMA_ADDEND]].reg;
+    return instance->op->form == FORM_FMA && instance->overwritten == FMA_ADDEND &&
+           instance->reg != layout->instances.items[instance->inputs[FMA_ADDEND]].reg;
 }
 
-/* Fills in the steps. Values that do not change in a loop are hoisted out of it while the limit
+/* Fills in the instances. Values that do not change in a loop are hoisted out of it while the limit
  * allows, and else computed again in it. */
-rvg_status place_steps(const struct code *code, struct arena *arena, struct layout *layout);
+rvg_status place_instances(const struct code *code, struct arena *arena,
+                           struct loop_layout *layout);
 
-/* Fills PAIR with two copies of BODY, whose steps take turns with the second `lag` behind. An
+/* Fills PAIR with two copies of BODY, whose instances take turns with the second `lag` behind. An
  * in-order core then computes for one while it loads, stores or waits for the other. */
-rvg_status pair_steps(struct arena *arena, int32_t lag, struct layout *layout);
+rvg_status pair_instances(struct arena *arena, int32_t lag, struct loop_layout *layout);
 
-/* Reorders the steps of each section, into a new array. The layout has its registers. */
-rvg_status schedule_steps(struct arena *arena, struct layout *layout);
+/* Reorders the instances of each section, into a new array. The layout has its registers. */
+rvg_status schedule_instances(struct arena *arena, struct loop_layout *layout);
 
 /* False if the registers run out. */
-bool allocate_registers(struct layout *layout);
+bool allocate_registers(struct loop_layout *layout);
 
 /* Rough cycles for a usual call. */
-double estimate_cycles(struct layout *layout, const struct stream_desc *desc,
+double estimate_cycles(struct loop_layout *layout, const struct stream_desc *desc,
                        const struct target *target);
 
-void emit_loops(const struct code *code, struct layout *layout, struct assembler *as);
+void emit_loops(const struct code *code, struct loop_layout *layout, struct assembler *as);
 
 #endif

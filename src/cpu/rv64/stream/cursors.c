@@ -6,12 +6,12 @@
     (offsetof(struct stream_args, ports) + (port) * sizeof(struct port_binding) + \
      offsetof(struct port_binding, field))
 
-static bool exists(struct cell cell)
+static bool exists(struct cursor_cell cell)
 {
     return cell.reg || cell.base;
 }
 
-int cursors_read(struct cursors *c, struct cell cell, int otherwise)
+int cursors_read(struct cursors *c, struct cursor_cell cell, int otherwise)
 {
     if (cell.reg)
         return cell.reg;
@@ -25,12 +25,12 @@ int cursors_read(struct cursors *c, struct cell cell, int otherwise)
 }
 
 /* Where to compute a cell's next value. */
-static int register_for(const struct cursors *c, struct cell cell)
+static int register_for(const struct cursors *c, struct cursor_cell cell)
 {
     return cell.reg ? cell.reg : c->address;
 }
 
-static void assign(struct cursors *c, struct cell cell, int value)
+static void assign(struct cursors *c, struct cursor_cell cell, int value)
 {
     if (cell.reg) {
         asm_move(c->as, cell.reg, value);
@@ -42,27 +42,27 @@ static void assign(struct cursors *c, struct cell cell, int value)
     }
 }
 
-static void copy(struct cursors *c, struct cell to, struct cell from)
+static void copy(struct cursors *c, struct cursor_cell to, struct cursor_cell from)
 {
     assign(c, to, cursors_read(c, from, register_for(c, to)));
 }
 
-static struct cell in_arguments(int64_t offset)
+static struct cursor_cell in_arguments(int64_t offset)
 {
-    return (struct cell){0, A0, offset};
+    return (struct cursor_cell){0, A0, offset};
 }
 
-static struct cell new_cell(struct cursors *c)
+static struct cursor_cell new_cell(struct cursors *c)
 {
     if (asm_free_x_count(c->as) > c->spare)
-        return (struct cell){asm_take_x(c->as)};
-    return (struct cell){0, SP, asm_reserve_stack(c->as, sizeof(int64_t))};
+        return (struct cursor_cell){asm_take_x(c->as)};
+    return (struct cursor_cell){0, SP, asm_reserve_stack(c->as, sizeof(int64_t))};
 }
 
-struct cell cursors_argument(struct cursors *c, int64_t offset)
+struct cursor_cell cursors_argument(struct cursors *c, int64_t offset)
 {
     if (asm_free_x_count(c->as) > c->spare)
-        return (struct cell){asm_take_argument(c->as, offset)};
+        return (struct cursor_cell){asm_take_argument(c->as, offset)};
     return in_arguments(offset);
 }
 
@@ -95,7 +95,7 @@ static void open_port(struct cursors *c, int port, enum loop loop)
         cursors->column_stride = cursors_argument(c, BINDING(port, column_stride));
 }
 
-void cursors_open(struct cursors *c, const struct code *code, const struct layout *layout,
+void cursors_open(struct cursors *c, const struct code *code, const struct loop_layout *layout,
                   struct assembler *as, int spare)
 {
     *c = (struct cursors){as, code, layout->down_rows ? OUTER_LOOP : INNER_LOOP, layout->lanes,
@@ -103,9 +103,9 @@ void cursors_open(struct cursors *c, const struct code *code, const struct layou
     c->address = asm_take_x(as);
     c->temporary = asm_take_x(as);
     c->in_address.port = -1;
-    FOR_EACH (const struct step, step, layout->steps)
-        c->ports[step->op->port].used |=
-            step->op->form == FORM_ACCESS || step->op->form == FORM_POSITION;
+    FOR_EACH (const struct instance, instance, layout->instances)
+        c->ports[instance->op->port].used |=
+            instance->op->form == FORM_ACCESS || instance->op->form == FORM_POSITION;
     for (int loop = LOOP_COUNT - 1; loop >= 0; loop--)
         for (int port = 0; port < code->port_count; port++)
             if (c->ports[port].used)
@@ -113,7 +113,7 @@ void cursors_open(struct cursors *c, const struct code *code, const struct layou
 }
 
 /* The port's innermost cursor outside `loop`. */
-static struct cell around(const struct cursors *c, int port, int loop)
+static struct cursor_cell around(const struct cursors *c, int port, int loop)
 {
     while (loop-- > 0)
         if (exists(c->ports[port].at[loop]))
@@ -139,17 +139,18 @@ void cursors_enter(struct cursors *c, enum loop loop)
     c->in_address.port = -1;
 }
 
-static void set_sum(struct cursors *c, struct cell sum, struct cell addend, int step)
+static void set_sum(struct cursors *c, struct cursor_cell sum, struct cursor_cell addend,
+                    int instance)
 {
-    EMIT(c->as, RV_ADD, register_for(c, sum), cursors_read(c, addend, c->address), step);
+    EMIT(c->as, RV_ADD, register_for(c, sum), cursors_read(c, addend, c->address), instance);
     assign(c, sum, register_for(c, sum));
 }
 
-static void add_constant(struct cursors *c, struct cell cell, int64_t step)
+static void add_constant(struct cursors *c, struct cursor_cell cell, int64_t instance)
 {
     int reg = cursors_read(c, cell, c->address);
 
-    asm_add_immediate(c->as, reg, reg, step);
+    asm_add_immediate(c->as, reg, reg, instance);
     assign(c, cell, reg);
 }
 
@@ -164,7 +165,7 @@ void cursors_begin_tap(struct cursors *c)
 }
 
 /* The bytes that an iteration moves a port by, or 0 if they are known only at run time. */
-static int64_t constant_step(const struct cursors *c, int port, enum loop loop)
+static int64_t constant_instance(const struct cursors *c, int port, enum loop loop)
 {
     const struct port *described = &c->code->ports[port];
 
@@ -173,7 +174,7 @@ static int64_t constant_step(const struct cursors *c, int port, enum loop loop)
     return c->lanes * stream_column_stride(described, NULL);
 }
 
-static int step_register(struct cursors *c, int port, enum loop loop)
+static int instance_register(struct cursors *c, int port, enum loop loop)
 {
     const struct port_cursors *cursors = &c->ports[port];
 
@@ -188,30 +189,32 @@ static int step_register(struct cursors *c, int port, enum loop loop)
 void cursors_advance(struct cursors *c, enum loop loop, int iterations)
 {
     for (int port = 0; port < c->code->port_count; port++) {
-        struct cell at = c->ports[port].at[loop];
+        struct cursor_cell at = c->ports[port].at[loop];
 
         if (!moves_in(c, port, loop))
             continue;
         if (is_listed(c, port, loop))
             add_constant(c, c->ports[port].tap_step, iterations * (int64_t)sizeof(int64_t));
-        else if (constant_step(c, port, loop))
-            add_constant(c, at, iterations * constant_step(c, port, loop));
+        else if (constant_instance(c, port, loop))
+            add_constant(c, at, iterations * constant_instance(c, port, loop));
         else
             for (int i = 0; i < iterations; i++)
-                set_sum(c, at, at, step_register(c, port, loop));
+                set_sum(c, at, at, instance_register(c, port, loop));
     }
     c->in_address.port = -1;
 }
 
-int cursors_address(struct cursors *c, const struct step *step, int64_t *offset, bool displaces)
+int cursors_address(struct cursors *c, const struct instance *instance, int64_t *offset,
+                    bool displaces)
 {
-    int port = step->op->port, from = c->address;
-    struct cell cursor = around(c, port, LOOP_COUNT);
+    int port = instance->op->port, from = c->address;
+    struct cursor_cell cursor = around(c, port, LOOP_COUNT);
 
-    if (step->is_second && moves_in(c, port, INNER_LOOP)) {
-        *offset += constant_step(c, port, INNER_LOOP);
-        if (!constant_step(c, port, INNER_LOOP)) {
-            set_sum(c, (struct cell){c->address}, cursor, step_register(c, port, INNER_LOOP));
+    if (instance->is_second && moves_in(c, port, INNER_LOOP)) {
+        *offset += constant_instance(c, port, INNER_LOOP);
+        if (!constant_instance(c, port, INNER_LOOP)) {
+            set_sum(c, (struct cursor_cell){c->address}, cursor,
+                    instance_register(c, port, INNER_LOOP));
             asm_add_immediate(c->as, c->address, c->address, *offset);
             c->in_address.port = -1;
             *offset = 0;

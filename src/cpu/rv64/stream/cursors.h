@@ -8,16 +8,16 @@
 enum loop { OUTER_LOOP, INNER_LOOP, TAP_LOOP, LOOP_COUNT };
 
 /* 64 bits in a register while those last, and else at `offset` from `base`. */
-struct cell {
+struct cursor_cell {
     int reg, base;
     int64_t offset;
 };
 
 struct port_cursors {
     bool used;
-    struct cell at[LOOP_COUNT];
-    struct cell row_stride, column_stride;
-    struct cell tap_step; /* the stride, or the place in the list */
+    struct cursor_cell at[LOOP_COUNT];
+    struct cursor_cell row_stride, column_stride;
+    struct cursor_cell tap_step; /* the stride, or the place in the list */
 };
 
 struct cursors {
@@ -35,22 +35,23 @@ struct cursors {
 };
 
 /* Takes all the x registers that it can use but `spare`. */
-void cursors_open(struct cursors *c, const struct code *code, const struct layout *layout,
+void cursors_open(struct cursors *c, const struct code *code, const struct loop_layout *layout,
                   struct assembler *as, int spare);
 
 /* A cell for the argument at `offset`, which is only read. */
-struct cell cursors_argument(struct cursors *c, int64_t offset);
+struct cursor_cell cursors_argument(struct cursors *c, int64_t offset);
 
 /* Returns the cell's register, or `otherwise` with the cell loaded into it. */
-int cursors_read(struct cursors *c, struct cell cell, int otherwise);
+int cursors_read(struct cursors *c, struct cursor_cell cell, int otherwise);
 
 /* Before a loop, at the top of each iteration, and at the bottom. */
 void cursors_enter(struct cursors *c, enum loop loop);
 void cursors_begin_tap(struct cursors *c);
 void cursors_advance(struct cursors *c, enum loop loop, int iterations);
 
-/* Returns a base register for the element at `*offset` bytes from a step's cursor, and leaves the
- * displacement from it in `*offset`. That is 0 unless the instruction `displaces`. */
-int cursors_address(struct cursors *c, const struct step *step, int64_t *offset, bool displaces);
+/* Returns a base register for the element at `*offset` bytes from an instance's cursor, and leaves
+ * the displacement from it in `*offset`. That is 0 unless the instruction `displaces`. */
+int cursors_address(struct cursors *c, const struct instance *instance, int64_t *offset,
+                    bool displaces);
 
 #endif

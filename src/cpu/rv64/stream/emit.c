@@ -8,13 +8,13 @@
 struct emitter {
     struct assembler *as;
     const struct code *code;
-    struct layout *layout;
+    struct loop_layout *layout;
     struct cursors cursors;
     int left[LOOP_COUNT];
     int first_vl;
-    struct cell rows, columns, taps;
+    struct cursor_cell rows, columns, taps;
     int sew;                 /* element bytes in vtype; WORD wherever control flow meets */
-    int32_t deaths[V0 - X0]; /* of the step in each scalar register, or 0 */
+    int32_t deaths[V0 - X0]; /* of the instance in each scalar register, or 0 */
 };
 
 static void set_vtype(struct emitter *e, int vl, int bytes)
@@ -34,55 +34,56 @@ static void require_sew(struct emitter *e, int bytes)
         set_vtype(e, ZERO, bytes);
 }
 
-static int input_register(const struct emitter *e, const struct step *step, int input)
+static int input_register(const struct emitter *e, const struct instance *instance, int input)
 {
-    return e->layout->steps.items[step->inputs[input]].reg;
+    return e->layout->instances.items[instance->inputs[input]].reg;
 }
 
-static void emit_plain(struct emitter *e, const struct step *step, int input_count)
+static void emit_plain(struct emitter *e, const struct instance *instance, int input_count)
 {
-    struct instruction instruction = {step->op->opcode, {step->reg}};
+    struct instruction instruction = {instance->op->opcode, {instance->reg}};
     int count = 0;
 
-    for (; count < input_count && step->inputs[count]; count++)
-        instruction.operands[count + 1] = input_register(e, step, count);
-    if (step->op->form == FORM_IMMEDIATE)
-        instruction.operands[count + 1] = step->op->immediate;
+    for (; count < input_count && instance->inputs[count]; count++)
+        instruction.operands[count + 1] = input_register(e, instance, count);
+    if (instance->op->form == FORM_IMMEDIATE)
+        instruction.operands[count + 1] = instance->op->immediate;
     asm_emit(e->as, &instruction);
 }
 
-static void emit_fma(struct emitter *e, const struct step *step)
+static void emit_fma(struct emitter *e, const struct instance *instance)
 {
-    int opcode = step->op->opcode, addend = input_register(e, step, FMA_ADDEND);
+    int opcode = instance->op->opcode, addend = input_register(e, instance, FMA_ADDEND);
 
-    if (step->overwritten != FMA_ADDEND) {
-        EMIT(e->as, opcode + RV_VFMADD_VV - RV_VFMACC_VV, step->reg,
-             input_register(e, step, 1 - step->overwritten), addend);
+    if (instance->overwritten != FMA_ADDEND) {
+        EMIT(e->as, opcode + RV_VFMADD_VV - RV_VFMACC_VV, instance->reg,
+             input_register(e, instance, 1 - instance->overwritten), addend);
         return;
     }
-    if (copies_addend(e->layout, step)) /* an addition runs on more pipes than a move does */
-        EMIT(e->as, RV_VADD_VI, step->reg, addend, 0);
-    EMIT(e->as, opcode, step->reg, input_register(e, step, 0), input_register(e, step, 1));
+    if (copies_addend(e->layout, instance)) /* an addition runs on more pipes than a move does */
+        EMIT(e->as, RV_VADD_VI, instance->reg, addend, 0);
+    EMIT(e->as, opcode, instance->reg, input_register(e, instance, 0),
+         input_register(e, instance, 1));
 }
 
-static void emit_merge(struct emitter *e, const struct step *step)
+static void emit_merge(struct emitter *e, const struct instance *instance)
 {
-    int mask = input_register(e, step, MERGE_MASK);
+    int mask = input_register(e, instance, MERGE_MASK);
 
     if (mask != V0)
         EMIT(e->as, RV_VMAND_MM, V0, mask, mask);
-    emit_plain(e, step, MERGE_MASK);
+    emit_plain(e, instance, MERGE_MASK);
 }
 
-static void emit_constant(struct emitter *e, const struct step *step)
+static void emit_constant(struct emitter *e, const struct instance *instance)
 {
     float value;
 
-    memcpy(&value, &(int32_t){(int32_t)step->op->immediate}, sizeof value);
-    if (step->op->bank == BANK_F)
-        asm_load_float(e->as, step->reg, value);
+    memcpy(&value, &(int32_t){(int32_t)instance->op->immediate}, sizeof value);
+    if (instance->op->bank == BANK_F)
+        asm_load_float(e->as, instance->reg, value);
     else
-        asm_load_immediate(e->as, step->reg, step->op->immediate);
+        asm_load_immediate(e->as, instance->reg, instance->op->immediate);
 }
 
 static int column_stride(struct emitter *e, int port)
@@ -90,12 +91,12 @@ static int column_stride(struct emitter *e, int port)
     return cursors_read(&e->cursors, e->cursors.ports[port].column_stride, e->cursors.temporary);
 }
 
-static void emit_access(struct emitter *e, const struct step *step)
+static void emit_access(struct emitter *e, const struct instance *instance)
 {
-    const struct op *op = step->op;
-    int data = op->bank ? step->reg : input_register(e, step, 0);
+    const struct machine_op *op = instance->op;
+    int data = op->bank ? instance->reg : input_register(e, instance, 0);
     int64_t offset = op->immediate;
-    int address = cursors_address(&e->cursors, step, &offset, data < V0);
+    int address = cursors_address(&e->cursors, instance, &offset, data < V0);
 
     if (data < V0)
         EMIT(e->as, op->opcode, data, offset, address);
@@ -105,47 +106,47 @@ static void emit_access(struct emitter *e, const struct step *step)
         EMIT(e->as, op->opcode, data, address);
 }
 
-static void emit_position(struct emitter *e, const struct step *step)
+static void emit_position(struct emitter *e, const struct instance *instance)
 {
-    int64_t offset = step->op->immediate;
-    int address = cursors_address(&e->cursors, step, &offset, true);
+    int64_t offset = instance->op->immediate;
+    int address = cursors_address(&e->cursors, instance, &offset, true);
 
-    EMIT(e->as, RV_ADDI, step->reg, address, offset);
+    EMIT(e->as, RV_ADDI, instance->reg, address, offset);
 }
 
 static void take_scalar(struct emitter *e, int32_t position)
 {
-    struct step *step = &e->layout->steps.items[position];
+    struct instance *instance = &e->layout->instances.items[position];
 
     for (int reg = X0; reg < V0; reg++)
         if (e->deaths[reg - X0] && e->deaths[reg - X0] < moment_of(position)) {
             asm_release(e->as, reg);
             e->deaths[reg - X0] = 0;
         }
-    step->reg = step->op->bank == BANK_F ? asm_take_f(e->as) : asm_take_x(e->as);
-    e->deaths[step->reg - X0] = step->death;
+    instance->reg = instance->op->bank == BANK_F ? asm_take_f(e->as) : asm_take_x(e->as);
+    e->deaths[instance->reg - X0] = instance->death;
 }
 
-static void emit_step(struct emitter *e, const struct step *step)
+static void emit_instance(struct emitter *e, const struct instance *instance)
 {
-    require_sew(e, step->op->sew);
-    switch (step->op->form) {
-    case FORM_FMA: emit_fma(e, step); break;
-    case FORM_MERGE: emit_merge(e, step); break;
-    case FORM_CONSTANT: emit_constant(e, step); break;
-    case FORM_ACCESS: emit_access(e, step); break;
-    case FORM_POSITION: emit_position(e, step); break;
-    case FORM_STRIDE: asm_move(e->as, step->reg, column_stride(e, step->op->port)); break;
-    default: emit_plain(e, step, OP_INPUTS); break;
+    require_sew(e, instance->op->sew);
+    switch (instance->op->form) {
+    case FORM_FMA: emit_fma(e, instance); break;
+    case FORM_MERGE: emit_merge(e, instance); break;
+    case FORM_CONSTANT: emit_constant(e, instance); break;
+    case FORM_ACCESS: emit_access(e, instance); break;
+    case FORM_POSITION: emit_position(e, instance); break;
+    case FORM_STRIDE: asm_move(e->as, instance->reg, column_stride(e, instance->op->port)); break;
+    default: emit_plain(e, instance, OP_INPUTS); break;
     }
 }
 
 static void emit_section(struct emitter *e, enum section section)
 {
     for (int32_t i = section_begin(e->layout, section); i < e->layout->ends[section]; i++) {
-        if (op_is_scalar(e->layout->steps.items[i].op))
+        if (op_is_scalar(e->layout->instances.items[i].op))
             take_scalar(e, i);
-        emit_step(e, &e->layout->steps.items[i]);
+        emit_instance(e, &e->layout->instances.items[i]);
     }
     require_sew(e, WORD);
 }
@@ -156,19 +157,21 @@ static void emit_ragged_pair(struct emitter *e, int short_vl)
     bool is_short = false;
 
     for (int32_t i = section_begin(e->layout, PAIR); i < e->layout->ends[PAIR]; i++) {
-        const struct step *step = &e->layout->steps.items[i];
+        const struct instance *instance = &e->layout->instances.items[i];
 
-        if (is_short ? !step->is_second && !op_is_scalar(step->op) : needs_short_strip(step)) {
+        if (is_short ? !instance->is_second && !op_is_scalar(instance->op)
+                     : needs_short_strip(instance)) {
             is_short = !is_short;
-            set_vtype(e, is_short ? short_vl : e->first_vl, step->op->sew ? step->op->sew : e->sew);
+            set_vtype(e, is_short ? short_vl : e->first_vl,
+                      instance->op->sew ? instance->op->sew : e->sew);
         }
-        emit_step(e, step);
+        emit_instance(e, instance);
     }
     set_vtype(e, e->first_vl, WORD);
     e->cursors.in_address.port = -1;
 }
 
-static bool has_taps(const struct layout *layout)
+static bool has_taps(const struct loop_layout *layout)
 {
     return section_size(layout, TAPS) > 0;
 }
@@ -182,7 +185,7 @@ static int64_t unit_of(const struct emitter *e, enum loop loop)
 /* A loop counts what is left after the `iterations` that are about to run. */
 static void enter_loop(struct emitter *e, enum loop loop, int iterations)
 {
-    struct cell count = loop == e->cursors.strip_loop ? e->columns : e->rows;
+    struct cursor_cell count = loop == e->cursors.strip_loop ? e->columns : e->rows;
     int left = e->left[loop];
 
     cursors_enter(&e->cursors, loop);
@@ -289,7 +292,7 @@ static void emit_entry(struct emitter *e)
     set_vtype(e, e->first_vl, WORD);
 }
 
-void emit_loops(const struct code *code, struct layout *layout, struct assembler *as)
+void emit_loops(const struct code *code, struct loop_layout *layout, struct assembler *as)
 {
     struct emitter e = {as, code, layout};
 

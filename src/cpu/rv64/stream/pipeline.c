@@ -7,7 +7,7 @@ enum {
     QUEUE = 6,   /* cycles of work that wait at a unit without stalling later instructions */
     LOOP_OVERHEAD = 2,
     PAIRS_OVERHEAD = 4,
-    SHORTENING = 2, /* for each step that keeps to a shorter strip */
+    SHORTENING = 2, /* for each instance that keeps to a shorter strip */
     MANY = 1024,
     USUAL_TAPS = 9,
 };
@@ -17,7 +17,7 @@ struct timing {
     int64_t refill; /* more of both, for lines that come into L1 */
 };
 
-static struct timing timing_of(const struct layout *layout, const struct op *op)
+static struct timing timing_of(const struct loop_layout *layout, const struct machine_op *op)
 {
     static const struct timing reductions[] = {{5, 12}, {6, 15}, {11, 21}, {17, 33}, {54, 57}};
     int64_t registers = layout->lmul_log2 > 0 ? 1 << layout->lmul_log2 : 1;
@@ -57,45 +57,46 @@ static struct timing timing_of(const struct layout *layout, const struct op *op)
                            LATENCY + (op->form == FORM_FMA)};
 }
 
-struct pipeline pipeline_begin(struct layout *layout)
+struct pipeline pipeline_begin(struct loop_layout *layout)
 {
-    FOR_EACH (struct step, step, layout->steps)
-        step->ready = 0;
+    FOR_EACH (struct instance, instance, layout->instances)
+        instance->ready = 0;
     return (struct pipeline){layout};
 }
 
-int64_t pipeline_start(const struct pipeline *pipeline, const struct step *step)
+int64_t pipeline_start(const struct pipeline *pipeline, const struct instance *instance)
 {
-    const struct op *op = step->op;
+    const struct machine_op *op = instance->op;
     int64_t start = pipeline->issue;
 
     for (int i = 0; i < OP_INPUTS; i++)
-        start = max_of(start, pipeline->layout->steps.items[step->inputs[i]].ready);
+        start = max_of(start, pipeline->layout->instances.items[instance->inputs[i]].ready);
     if (op->form == FORM_ACCESS || op->sew || !op_is_scalar(op))
         start = max_of(start, pipeline->free_at[op->form == FORM_ACCESS]);
     return start;
 }
 
-void pipeline_issue(struct pipeline *pipeline, struct step *step)
+void pipeline_issue(struct pipeline *pipeline, struct instance *instance)
 {
-    struct timing timing = timing_of(pipeline->layout, step->op);
-    int64_t start = pipeline_start(pipeline, step);
+    struct timing timing = timing_of(pipeline->layout, instance->op);
+    int64_t start = pipeline_start(pipeline, instance);
     int64_t end = start + timing.busy + timing.refill;
 
     if (timing.busy)
-        pipeline->free_at[step->op->form == FORM_ACCESS] = end;
-    step->ready = start + timing.refill + timing.latency;
-    if (step->op->updates)
-        pipeline->layout->steps.items[accumulator_of(step)].ready = step->ready;
+        pipeline->free_at[instance->op->form == FORM_ACCESS] = end;
+    instance->ready = start + timing.refill + timing.latency;
+    if (instance->op->updates)
+        pipeline->layout->instances.items[accumulator_of(instance)].ready = instance->ready;
     if (timing.busy <= QUEUE)
         end = start + (timing.busy ? timing.busy : QUEUE);
     pipeline->issue = max_of(pipeline->issue + 1, end - QUEUE);
 }
 
 /* Of one iteration that follows another. */
-static double section_cycles(struct layout *layout, enum section section, double instruction_cost)
+static double section_cycles(struct loop_layout *layout, enum section section,
+                             double instruction_cost)
 {
-    struct step *steps = layout->steps.items;
+    struct instance *instances = layout->instances.items;
     int64_t before = 0;
 
     if (!section_size(layout, section))
@@ -106,9 +107,9 @@ static double section_cycles(struct layout *layout, enum section section, double
     for (int round = 0; round < 2; round++) {
         before = pipeline.issue;
         for (int32_t i = section_begin(layout, section); i < layout->ends[section]; i++) {
-            if (copies_addend(layout, &steps[i]))
-                pipeline.free_at[0] += registers_of(layout, steps[i].op);
-            pipeline_issue(&pipeline, &steps[i]);
+            if (copies_addend(layout, &instances[i]))
+                pipeline.free_at[0] += registers_of(layout, instances[i].op);
+            pipeline_issue(&pipeline, &instances[i]);
         }
         pipeline.issue += LOOP_OVERHEAD;
     }
@@ -122,7 +123,7 @@ static double instruction_cost_on(const struct target *target)
     return target->vlen >= 256 && target_core(target)->in_order ? 0.3 : 2;
 }
 
-double estimate_cycles(struct layout *layout, const struct stream_desc *desc,
+double estimate_cycles(struct loop_layout *layout, const struct stream_desc *desc,
                        const struct target *target)
 {
     int64_t rows = desc->usual_rows ? desc->usual_rows : MANY;
@@ -133,8 +134,8 @@ double estimate_cycles(struct layout *layout, const struct stream_desc *desc,
 
     for (enum section section = 0; section < SECTION_COUNT; section++)
         cycles[section] = section_cycles(layout, section, instruction_cost_on(target));
-    FOR_EACH (const struct step, step, layout->steps)
-        cycles[END] += layout->ragged && needs_short_strip(step) ? SHORTENING : 0;
+    FOR_EACH (const struct instance, instance, layout->instances)
+        cycles[END] += layout->ragged && needs_short_strip(instance) ? SHORTENING : 0;
 
     double single = cycles[BEFORE_TAPS] + USUAL_TAPS * cycles[TAPS] + cycles[BODY];
 

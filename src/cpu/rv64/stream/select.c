@@ -15,25 +15,25 @@ struct selection {
 };
 
 struct selector {
-    struct builder b;
+    struct code_builder b;
     const struct expr *e;
     struct expr_usage *usage;
     struct selection *selected;
 };
 
-static op_id float_op(struct builder *b, enum expr_op op, op_id left, op_id right)
+static op_id float_op(struct code_builder *b, enum expr_op op, op_id left, op_id right)
 {
     return build_binary(b, op, TYPE_F32, left, right);
 }
 
-static op_id times(struct builder *b, op_id x, float factor)
+static op_id times(struct code_builder *b, op_id x, float factor)
 {
     return float_op(b, EXPR_MUL, x, build_float(b, factor));
 }
 
 /* As a signed integer the canonical NaN is above every float, and as an unsigned one it is below
  * every negative float. So one integer instruction keeps it. */
-static op_id at_least(struct builder *b, op_id canonical, float bound)
+static op_id at_least(struct code_builder *b, op_id canonical, float bound)
 {
     int64_t bits = op_at(b, build_float(b, bound))->immediate;
 
@@ -41,14 +41,15 @@ static op_id at_least(struct builder *b, op_id canonical, float bound)
                         build_splat(b, canonical), build_constant(b, TYPE_S32, bits));
 }
 
-static op_id bounded(struct builder *b, enum expr_op op, const struct selection *x, float bound)
+static op_id bounded(struct code_builder *b, enum expr_op op, const struct selection *x,
+                     float bound)
 {
     if (op == EXPR_MAX)
         return at_least(b, x->canonical ? x->value : times(b, x->value, 1), bound);
     return times(b, at_least(b, times(b, x->value, -1), -bound), -1);
 }
 
-static op_id nan_or_zero(struct builder *b, op_id squares)
+static op_id nan_or_zero(struct code_builder *b, op_id squares)
 {
     return at_least(b, times(b, squares, -1), 0);
 }
@@ -60,7 +61,7 @@ static enum expr_op without_nan(enum expr_op op)
     return op;
 }
 
-static op_id add_squares(struct builder *b, op_id sum, const struct selection *x)
+static op_id add_squares(struct code_builder *b, op_id sum, const struct selection *x)
 {
     if (x->squares)
         return sum ? float_op(b, EXPR_ADD, sum, x->squares) : x->squares;
@@ -73,7 +74,7 @@ static op_id number_of(const struct selection *x)
     return x->squares ? x->number : x->value;
 }
 
-static struct selection with_nan(struct builder *b, op_id number, op_id squares)
+static struct selection with_nan(struct code_builder *b, op_id number, op_id squares)
 {
     return (struct selection){float_op(b, EXPR_ADD, number, nan_or_zero(b, squares)), true, number,
                               squares};
@@ -82,7 +83,7 @@ static struct selection with_nan(struct builder *b, op_id number, op_id squares)
 static struct selection select_extreme(struct selector *s, const struct expr_node *node)
 {
     const struct selection *x[] = {&s->selected[node->inputs[0]], &s->selected[node->inputs[1]]};
-    struct builder *b = &s->b;
+    struct code_builder *b = &s->b;
     float bound;
 
     for (int i = 0; i < 2; i++)
@@ -97,7 +98,7 @@ static struct selection select_extreme(struct selector *s, const struct expr_nod
 }
 
 /* A 7-bit reciprocal, one step of Newton's method on it, and one on the quotient. */
-static op_id select_quotient(struct builder *b, op_id dividend, op_id divisor)
+static op_id select_quotient(struct code_builder *b, op_id dividend, op_id divisor)
 {
     op_id inverse = build_vector(b, RV_VFREC7_V, WORD, build_splat(b, divisor), 0);
     op_id product = float_op(b, EXPR_MUL, divisor, inverse);
@@ -110,14 +111,14 @@ static op_id select_quotient(struct builder *b, op_id dividend, op_id divisor)
     return build_fma(b, EXPR_FMA, remainder, inverse, quotient);
 }
 
-static op_id with_integer(struct builder *b, enum expr_op op, op_id x, int32_t constant)
+static op_id with_integer(struct code_builder *b, enum expr_op op, op_id x, int32_t constant)
 {
     return build_binary(b, op, TYPE_S32, x, build_constant(b, TYPE_S32, constant));
 }
 
 /* Clears the bits below the point, or leaves at most 1/2, so that rounding then truncates. The
  * conversions that truncate by themselves crash QEMU 7.2. */
-static op_id without_fraction(struct builder *b, op_id x)
+static op_id without_fraction(struct code_builder *b, op_id x)
 {
     op_id field =
         with_integer(b, EXPR_AND, with_integer(b, EXPR_SHIFT_RIGHT, x, MANTISSA_BITS), 0xff);
@@ -129,9 +130,10 @@ static op_id without_fraction(struct builder *b, op_id x)
                         build_binary(b, EXPR_SHIFT_RIGHT, TYPE_S32, x, places), places);
 }
 
-static op_id select_conversion(struct builder *b, enum expr_type from, enum expr_type to, op_id x)
+static op_id select_conversion(struct code_builder *b, enum expr_type from, enum expr_type to,
+                               op_id x)
 {
-    static const struct op conversions[TYPE_COUNT][TYPE_COUNT] = {
+    static const struct machine_op conversions[TYPE_COUNT][TYPE_COUNT] = {
         [TYPE_F32][TYPE_S32] = {RV_VFCVT_X_F_V, .bytes = 4, .sew = 4},
         [TYPE_F32][TYPE_S64] = {RV_VFWCVT_X_F_V, .bytes = 8, .sew = 4},
         [TYPE_S32][TYPE_F32] = {RV_VFCVT_F_X_V, .bytes = 4, .sew = 4},
@@ -139,35 +141,36 @@ static op_id select_conversion(struct builder *b, enum expr_type from, enum expr
         [TYPE_S64][TYPE_F32] = {RV_VFNCVT_F_X_W, .bytes = 4, .sew = 4},
         [TYPE_S64][TYPE_S32] = {RV_VNSRL_WI, .bytes = 4, .sew = 4, .form = FORM_IMMEDIATE},
     };
-    struct op op = conversions[from][to];
+    struct machine_op op = conversions[from][to];
 
     if (op_at(b, x)->bank == BANK_X && to == TYPE_F32)
-        return build_op(
-            b, (struct op){from == TYPE_S64 ? RV_FCVT_S_L : RV_FCVT_S_W, {x}, BANK_F, WORD});
+        return build_op(b, (struct machine_op){
+                               from == TYPE_S64 ? RV_FCVT_S_L : RV_FCVT_S_W, {x}, BANK_F, WORD});
     op.bank = BANK_VECTOR;
     x = build_splat(b, x);
     op.inputs[0] = from == TYPE_F32 ? without_fraction(b, x) : x;
     return build_op(b, op);
 }
 
-static op_id select_bitcast(struct builder *b, enum expr_type to, op_id x)
+static op_id select_bitcast(struct code_builder *b, enum expr_type to, op_id x)
 {
     enum bank bank = to == TYPE_F32 ? BANK_F : BANK_X;
 
     if (!op_is_scalar(op_at(b, x)) || op_at(b, x)->bank == bank)
         return x;
-    return build_op(b, (struct op){bank == BANK_F ? RV_FMV_W_X : RV_FMV_X_W, {x}, bank, WORD});
+    return build_op(b,
+                    (struct machine_op){bank == BANK_F ? RV_FMV_W_X : RV_FMV_X_W, {x}, bank, WORD});
 }
 
 /* A float op with one vector form and one scalar form. */
-static op_id either_form(struct builder *b, int vector, int scalar, op_id first, op_id second)
+static op_id either_form(struct code_builder *b, int vector, int scalar, op_id first, op_id second)
 {
     if (op_is_scalar(op_at(b, first)))
-        return build_op(b, (struct op){scalar, {first, second}, BANK_F, WORD});
+        return build_op(b, (struct machine_op){scalar, {first, second}, BANK_F, WORD});
     return build_vector(b, vector, WORD, first, second);
 }
 
-static op_id select_constant(struct builder *b, const struct expr_node *node)
+static op_id select_constant(struct code_builder *b, const struct expr_node *node)
 {
     op_id constant = build_constant(b, node->type, node->immediate);
 
@@ -177,7 +180,7 @@ static op_id select_constant(struct builder *b, const struct expr_node *node)
 }
 
 /* Makes an op that was just built run later than its inputs would have it. */
-static op_id varying(struct builder *b, op_id id, uint32_t variation)
+static op_id varying(struct code_builder *b, op_id id, uint32_t variation)
 {
     if (b->status == RVG_OK)
         b->code->ops.items[id].variation |= variation;
@@ -192,16 +195,16 @@ struct fold {
 };
 
 /* Folds `x`, or else the product of `x` and `factor`, and returns the accumulator. */
-static op_id accumulate(struct builder *b, struct fold fold, op_id x, op_id factor)
+static op_id accumulate(struct code_builder *b, struct fold fold, op_id x, op_id factor)
 {
     bool splats = op_is_scalar(op_at(b, fold.start));
-    op_id accumulator = build_op(b, (struct op){splats ? RV_VFMV_V_F : RV_VMV_V_V,
-                                                {fold.start},
-                                                BANK_VECTOR,
-                                                WORD,
-                                                WORD,
-                                                .variation = fold.around,
-                                                .is_accumulator = true});
+    op_id accumulator = build_op(b, (struct machine_op){splats ? RV_VFMV_V_F : RV_VMV_V_V,
+                                                        {fold.start},
+                                                        BANK_VECTOR,
+                                                        WORD,
+                                                        WORD,
+                                                        .variation = fold.around,
+                                                        .is_accumulator = true});
     op_id update = factor ? build_fma(b, EXPR_FMA, x, factor, accumulator)
                           : float_op(b, fold.op, accumulator, x);
 
@@ -216,7 +219,7 @@ static struct selection select_fold(struct selector *s, const struct expr_node *
 {
     const struct expr_node *input = &s->e->nodes.items[node->inputs[0]];
     op_id x = s->selected[node->inputs[0]].value, factor = 0, start = fold.start;
-    struct builder *b = &s->b;
+    struct code_builder *b = &s->b;
 
     fold.op = without_nan(node->fold);
     if (fold.op == EXPR_ADD && input->op == EXPR_MUL && s->usage[node->inputs[0]].uses == 1) {
@@ -244,24 +247,26 @@ static struct selection select_tap_fold(struct selector *s, const struct expr_no
 }
 
 /* `start` is a scalar, or 0 for none. */
-static op_id across_lanes(struct builder *b, enum expr_op fold, op_id lanes, op_id start)
+static op_id across_lanes(struct code_builder *b, enum expr_op fold, op_id lanes, op_id start)
 {
     static const int opcodes[EXPR_OP_COUNT] = {[EXPR_ADD] = RV_VFREDUSUM_VS,
                                                [EXPR_MAX_NUMBER] = RV_VFREDMAX_VS,
                                                [EXPR_MIN_NUMBER] = RV_VFREDMIN_VS};
     op_id first =
-        start ? build_op(b, (struct op){RV_VFMV_S_F, {start}, BANK_SINGLE, WORD, WORD}) : lanes;
-    op_id folded = build_op(b, (struct op){opcodes[fold], {lanes, first}, BANK_SINGLE, WORD, WORD});
+        start ? build_op(b, (struct machine_op){RV_VFMV_S_F, {start}, BANK_SINGLE, WORD, WORD})
+              : lanes;
+    op_id folded =
+        build_op(b, (struct machine_op){opcodes[fold], {lanes, first}, BANK_SINGLE, WORD, WORD});
 
-    return build_op(
-        b, (struct op){RV_VFMV_F_S, {varying(b, folded, VARIES_AT_END)}, BANK_F, WORD, WORD});
+    return build_op(b, (struct machine_op){
+                           RV_VFMV_F_S, {varying(b, folded, VARIES_AT_END)}, BANK_F, WORD, WORD});
 }
 
 /* A sum or a product meets the port's value last, which keeps rounding errors small. An extreme
  * starts from it. */
 static void select_fold_into(struct selector *s, const struct expr_node *node)
 {
-    struct builder *b = &s->b;
+    struct code_builder *b = &s->b;
     enum expr_op op = without_nan(node->fold);
     bool along = b->code->ports[node->port].columns == COLUMNS_BROADCAST;
     bool is_extreme = op != EXPR_ADD && op != EXPR_MUL;
@@ -283,17 +288,17 @@ static void select_fold_into(struct selector *s, const struct expr_node *node)
         result =
             along ? across_lanes(b, EXPR_ADD, nan, result) : float_op(b, EXPR_ADD, result, nan);
     }
-    build_op(b, (struct op){along ? RV_FSW : RV_VSE32_V,
-                            {result},
-                            .form = FORM_ACCESS,
-                            .port = node->port,
-                            .variation = VARIES_AT_END});
+    build_op(b, (struct machine_op){along ? RV_FSW : RV_VSE32_V,
+                                    {result},
+                                    .form = FORM_ACCESS,
+                                    .port = node->port,
+                                    .variation = VARIES_AT_END});
     *(along ? &b->code->folds_along : &b->code->folds_down) = true;
 }
 
 static struct selection select_node(struct selector *s, const struct expr_node *node)
 {
-    struct builder *b = &s->b;
+    struct code_builder *b = &s->b;
     enum expr_type from = expr_type_of(s->e, node->inputs[0]);
     op_id x = s->selected[node->inputs[0]].value, y = s->selected[node->inputs[1]].value;
     op_id z = s->selected[node->inputs[2]].value;
@@ -330,7 +335,7 @@ rvg_status select_ops(const struct expr *e, struct arena *arena, struct code *co
     *code = (struct code){.ports = e->ports.items, .port_count = e->ports.count};
     RVG_TRY(expr_analyse(e, arena, &s.usage));
     RVG_TRY(NEW(arena, s.selected, e->nodes.count));
-    RVG_TRY(PUSH(arena, code->ops, (struct op){0}));
+    RVG_TRY(PUSH(arena, code->ops, (struct machine_op){0}));
     for (size_t id = 0; id < e->nodes.count && s.b.status == RVG_OK; id++)
         if (s.usage[id].uses)
             s.selected[id] = select_node(&s, &e->nodes.items[id]);

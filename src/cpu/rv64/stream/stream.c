@@ -19,7 +19,7 @@ static int highest_lmul(const struct code *code, const struct stream_desc *desc,
 {
     int lmul_log2 = MOST_LMUL_LOG2;
 
-    FOR_EACH (const struct op, op, code->ops)
+    FOR_EACH (const struct machine_op, op, code->ops)
         if (op->bank == BANK_VECTOR && op->bytes > WORD)
             lmul_log2 = MOST_LMUL_LOG2 - 1;
     while (desc->usual_columns && lmul_log2 > 0 &&
@@ -37,9 +37,9 @@ static bool goes_down(const struct code *code, const struct stream_desc *desc, i
     return desc->order == DOWN_ROWS || (desc->order == ANY_ORDER && one_strip);
 }
 
-/* What try_layout was given, without steps. No lanes stand for no attempt. */
+/* What try_layout was given, without instances. No lanes stand for no attempt. */
 struct attempt {
-    struct layout start;
+    struct loop_layout start;
     int32_t lag;
 };
 
@@ -48,12 +48,12 @@ struct search {
     const struct stream_desc *desc;
     struct assembler *as;
     struct attempt latest, winner;
-    struct layout best;
+    struct loop_layout best;
     double least_cycles;
 };
 
 /* For a layout that has its registers. */
-static double consider(struct search *s, struct layout *layout)
+static double consider(struct search *s, struct loop_layout *layout)
 {
     double cycles = estimate_cycles(layout, s->desc, &s->as->set->target);
 
@@ -67,7 +67,8 @@ static double consider(struct search *s, struct layout *layout)
 
 /* Hoists as much as leaves room for the rest. `lag` is 0 for no pairs. Gives infinite cycles if
  * nothing fits. */
-static rvg_status try_layout(struct search *s, struct layout *layout, int32_t lag, double *cycles)
+static rvg_status try_layout(struct search *s, struct loop_layout *layout, int32_t lag,
+                             double *cycles)
 {
     struct arena *arena = &s->as->arena;
 
@@ -75,9 +76,9 @@ static rvg_status try_layout(struct search *s, struct layout *layout, int32_t la
         {layout->lmul_log2, layout->lanes, layout->down_rows, layout->ragged, layout->hoisted},
         lag};
     for (*cycles = INFINITY; layout->hoisted >= 0; layout->hoisted--) {
-        RVG_TRY(place_steps(s->code, arena, layout));
+        RVG_TRY(place_instances(s->code, arena, layout));
         if (lag)
-            RVG_TRY(pair_steps(arena, lag, layout));
+            RVG_TRY(pair_instances(arena, lag, layout));
         if (allocate_registers(layout))
             break;
     }
@@ -85,16 +86,16 @@ static rvg_status try_layout(struct search *s, struct layout *layout, int32_t la
         return RVG_OK;
     *cycles = consider(s, layout);
 
-    struct layout scheduled = *layout;
+    struct loop_layout scheduled = *layout;
 
-    RVG_TRY(schedule_steps(arena, &scheduled));
+    RVG_TRY(schedule_instances(arena, &scheduled));
     if (allocate_registers(&scheduled))
         *cycles = fmin(*cycles, consider(s, &scheduled));
     return RVG_OK;
 }
 
 /* Strict turns hide latencies best, and one copy after the other needs the fewest registers. */
-static rvg_status try_pairs(struct search *s, const struct layout *single)
+static rvg_status try_pairs(struct search *s, const struct loop_layout *single)
 {
     int32_t size = section_size(single, BODY), lags[] = {1, size};
     int64_t usual = single->down_rows ? s->desc->usual_rows : s->desc->usual_columns;
@@ -104,7 +105,7 @@ static rvg_status try_pairs(struct search *s, const struct layout *single)
     if (section_size(single, TAPS) || size > LONGEST_PAIRED || (usual && usual <= unit))
         return RVG_OK;
     for (size_t i = 0; i < COUNT_OF(lags); i++) {
-        struct layout paired = *single;
+        struct loop_layout paired = *single;
 
         paired.ragged = usual % (2 * unit) > unit;
         RVG_TRY(try_layout(s, &paired, lags[i], &cycles));
@@ -118,8 +119,8 @@ static rvg_status choose_layout(struct search *s)
 
     for (int lmul_log2 = highest_lmul(s->code, s->desc, target); lmul_log2 >= LEAST_LMUL_LOG2;
          lmul_log2--) {
-        struct layout layout = {lmul_log2, lanes_at(target, lmul_log2),
-                                .hoisted = VECTOR_REGISTERS - 1};
+        struct loop_layout layout = {lmul_log2, lanes_at(target, lmul_log2),
+                                     .hoisted = VECTOR_REGISTERS - 1};
         double cycles;
 
         layout.down_rows = goes_down(s->code, s->desc, layout.lanes);
@@ -144,7 +145,7 @@ static rvg_status find_winner(const struct search *s, void **record)
     struct encoder *key = memo_begin_key(set->memo, "layout", &set->target);
 
     put_bytes(key, loops, sizeof loops);
-    FOR_EACH (const struct op, op, s->code->ops)
+    FOR_EACH (const struct machine_op, op, s->code->ops)
         put_bytes(key, op, OP_SHAPE_BYTES);
     return memo_record(set->memo, sizeof(struct attempt), record);
 }
