@@ -1,4 +1,4 @@
-/* GEMM kernels: C = finish(A x B), one register tile after another.
+/* GEMM kernels: C = epilogue(A x B), one register tile after another.
  *
  * A tile is a few rows of A by one panel of B. The kernel broadcasts single elements of A, so A is
  * read where it lies: each row has an offset of its own, and the reduction walks a list of equally
@@ -48,8 +48,9 @@ struct gemm_geometry {
 
 struct gemm_geometry gemm_geometry(const struct target *target, enum gemm_unit unit);
 
-/* clamp(sum * scale + bias + residual), in that order. NaN stays NaN. Only GEMM_F32 has one. */
-struct gemm_finish {
+/* What a kernel does to its sums before it stores them: clamp(sum * scale + bias + residual), in
+ * that order. NaN stays NaN. Only GEMM_F32 has one. */
+struct register_epilogue {
     bool scales, adds_bias, adds_residual, clamps;
     float scale, low, high;
 };
@@ -66,9 +67,9 @@ struct gemm_desc {
      * last back to the first. The row stride is 0. */
     bool lists_b_rows;
     /* A reduction may be cut into several kernels, with no effect on the result. Each but the first
-     * resumes from `sums`, and each but the last suspends to it, and has no finish. */
+     * resumes from `sums`, and each but the last suspends to it, and has no epilogue. */
     bool resumes, suspends;
-    struct gemm_finish finish;
+    struct register_epilogue epilogue;
 };
 
 /* What kernel_call takes. For each of `tiles` groups of rows it computes `panels` tiles, side by

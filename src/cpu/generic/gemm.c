@@ -64,19 +64,19 @@ SPECIALISED void accumulate_any_rows(const struct gemm_desc *desc, const struct 
     }
 }
 
-SPECIALISED void finish_row(struct gemm_finish finish, float *restrict sums, const float *bias,
-                            const float *residual, int columns)
+SPECIALISED void apply_epilogue(struct register_epilogue epilogue, float *restrict sums,
+                                const float *bias, const float *residual, int columns)
 {
-    for (int n = 0; finish.scales && n < columns; n++)
-        sums[n] *= finish.scale;
-    for (int n = 0; finish.adds_bias && n < columns; n++)
+    for (int n = 0; epilogue.scales && n < columns; n++)
+        sums[n] *= epilogue.scale;
+    for (int n = 0; epilogue.adds_bias && n < columns; n++)
         sums[n] += bias[n];
-    for (int n = 0; finish.adds_residual && n < columns; n++)
+    for (int n = 0; epilogue.adds_residual && n < columns; n++)
         sums[n] += residual[n];
-    for (int n = 0; finish.clamps && n < columns; n++) {
-        float raised = sums[n] < finish.low ? finish.low : sums[n];
+    for (int n = 0; epilogue.clamps && n < columns; n++) {
+        float raised = sums[n] < epilogue.low ? epilogue.low : sums[n];
 
-        sums[n] = raised > finish.high ? finish.high : raised;
+        sums[n] = raised > epilogue.high ? epilogue.high : raised;
     }
 }
 
@@ -84,7 +84,7 @@ SPECIALISED void finish_row(struct gemm_finish finish, float *restrict sums, con
 SPECIALISED void compute_tile(const struct gemm_desc *desc, const struct gemm_args *at, int64_t row,
                               int64_t column, int columns)
 {
-    const struct gemm_finish *finish = &desc->finish;
+    const struct register_epilogue *epilogue = &desc->epilogue;
     size_t row_bytes = columns * sizeof(float);
     tile_sums sums;
 
@@ -99,13 +99,13 @@ SPECIALISED void compute_tile(const struct gemm_desc *desc, const struct gemm_ar
     for (int r = 0; desc->suspends && r < desc->rows; r++)
         memcpy(at->sums + r * row_bytes, sums[r], row_bytes);
     for (int r = 0; !desc->suspends && r < desc->rows; r++, row++) {
-        const float *bias = finish->adds_bias ? (const float *)at->bias + column : NULL;
+        const float *bias = epilogue->adds_bias ? (const float *)at->bias + column : NULL;
         const float *residual =
-            finish->adds_residual
+            epilogue->adds_residual
                 ? (const float *)(at->residual + row * at->residual_stride) + column
                 : NULL;
 
-        finish_row(*finish, sums[r], bias, residual, columns);
+        apply_epilogue(*epilogue, sums[r], bias, residual, columns);
         memcpy((float *)(at->c + row * at->c_stride) + column, sums[r], row_bytes);
     }
 }

@@ -14,7 +14,7 @@ enum { BLOCK_CHANNELS = 256 };
 struct state {
     struct window_geometry window;
     struct image source, gradient;
-    struct kernel accumulate, finish;
+    struct kernel accumulate, stream_epilogue;
     struct chain chain;
     struct carrier carrier;
     int64_t carrier_at;
@@ -45,7 +45,7 @@ static rvg_status plan_kernels(struct plan *plan, struct state *s)
                     s->source.channels))
         RVG_TRY(carrier_create(&plan->kernels, columns, &s->carrier));
     s->carrier_at = plan_reserve(plan, s->carrier.scratch_bytes);
-    return plan_gradient_store(plan, &s->chain, &s->finish);
+    return plan_gradient_store(plan, &s->chain, &s->stream_epilogue);
 }
 
 static rvg_status prepare(struct plan *plan)
@@ -147,7 +147,7 @@ static void run(const struct job *job)
         for (int64_t line = 0; line < lines; line++)
             add_line(job, tile, line, &summing);
         long_sums_end(&summing.sums);
-        chain_run(&s->chain, &s->finish, job->args, tile, &summing.stream);
+        chain_run(&s->chain, &s->stream_epilogue, job->args, tile, &summing.stream);
     }
 }
 

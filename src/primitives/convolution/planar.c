@@ -352,7 +352,7 @@ static void multiply_group(const struct block *block, int64_t group)
     long_sums_end(&sums);
 }
 
-static void finish_rows(const struct block *block)
+static void run_stream_epilogue(const struct block *block)
 {
     const struct planar *self = block->self;
     int64_t outputs = self->convolution.outputs, width = self->across.window.output;
@@ -365,8 +365,8 @@ static void finish_rows(const struct block *block)
     for (int64_t y = 0; y < block->rows; y++, where.tile.row += width) {
         pack_call(&self->gather, scratch + self->sums_at + y * self->across.length * F32_BYTES,
                   scratch + self->row_at, where.tile.rows, where.tile.columns);
-        epilogue_complete(&self->epilogue, &where, scratch + self->row_at,
-                          self->bundle * outputs * F32_BYTES);
+        epilogue_run_stream(&self->epilogue, &where, scratch + self->row_at,
+                            self->bundle * outputs * F32_BYTES);
     }
 }
 
@@ -395,7 +395,7 @@ static void run_items(const struct job *job, int64_t first, int64_t end)
         fill_planes(&block);
         for (int64_t group = 0; group < block.groups; group++)
             multiply_group(&block, group);
-        finish_rows(&block);
+        run_stream_epilogue(&block);
     }
 }
 

@@ -25,7 +25,7 @@ struct state {
     struct carrier carrier;
     int64_t *row_offsets;
     struct product product;
-    struct kernel transpose, fill, copy, finish;
+    struct kernel transpose, fill, copy, stream_epilogue;
     struct chain chain;
 };
 
@@ -73,7 +73,7 @@ static struct product_desc choose_blocks(const struct target *target, struct sta
     struct product_desc product = {
         .columns = block_size(s->outputs, MOST_COLUMNS, gemm_geometry(target, GEMM_F32).panel),
         .b_is_packed = true,
-        .finish.adds_residual = true};
+        .epilogue.adds_residual = true};
 
     s->run = block_size(width->output, MOST_PIXELS, 1);
     s->runs = divide_up(width->output, s->run);
@@ -159,7 +159,7 @@ static rvg_status prepare(struct plan *plan)
     plan->state = s;
     plan->items[0] = params->groups * s->column_blocks * s->inputs;
     plan->flops = 2 * (double)memory_elements(gradient) * (double)(s->inputs * s->window.taps);
-    return plan_gradient_store(plan, &s->chain, &s->finish);
+    return plan_gradient_store(plan, &s->chain, &s->stream_epilogue);
 }
 
 /* Some input channels by some output channels. The latter count through all groups. */
@@ -291,7 +291,7 @@ static void sum_block(const struct channel_block *block)
     stream.taps = 0;
     stream.ports[0] = (struct port_binding){{sums}, stride, F32_BYTES};
     chain_run(
-        &s->chain, &s->finish, job->args,
+        &s->chain, &s->stream_epilogue, job->args,
         (struct tile){block->input * s->window.taps, block->output, call.rows, block->outputs},
         &stream);
 }

@@ -180,7 +180,7 @@ static void combine_outputs(const struct block *block, const struct run *run)
         min_of(run->tiles * t->across.outputs, divide_up(width - x, t->across.dilation)),
         block->part.columns};
     for (int i = 0; i < t->down.outputs && y < height; i++, y += t->down.dilation) {
-        epilogue_complete(&w->outputs_down[i], &where, lines, bytes);
+        epilogue_run_stream(&w->outputs_down[i], &where, lines, bytes);
         where.tile.row += t->down.dilation * width;
     }
 }

@@ -19,7 +19,7 @@ struct gather {
     struct nest_loop axis;
     int64_t bytes, elements;
     bool direct;
-    struct kernel copy, finish;
+    struct kernel copy, stream_epilogue;
     struct chain chain;
 };
 
@@ -59,7 +59,7 @@ static rvg_status prepare_post_ops(struct plan *plan, struct gather *gather)
     return stream_create(&plan->kernels,
                          &(struct stream_desc){"gather_post_ops", &e, ALONG_ROWS, 1,
                                                min_of(gather->chain.columns.dims[0], BLOCK)},
-                         &gather->finish);
+                         &gather->stream_epilogue);
 }
 
 static rvg_status prepare(struct plan *plan)
@@ -148,8 +148,8 @@ static void run(const struct job *job)
             return;
         }
         if (!gather->direct)
-            chain_run(&gather->chain, &gather->finish, job->args, (struct tile){0, first, 1, count},
-                      &stream);
+            chain_run(&gather->chain, &gather->stream_epilogue, job->args,
+                      (struct tile){0, first, 1, count}, &stream);
     }
 }
 

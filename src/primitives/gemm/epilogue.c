@@ -26,40 +26,40 @@ static bool has_contiguous_columns(const struct matcher *m, int arg)
 static bool match_addend(struct matcher *m, int arg)
 {
     const struct memory_desc *memory = &m->chain->desc->args[arg].memory;
-    struct gemm_finish *finish = &m->epilogue->finish;
+    struct register_epilogue *registers = &m->epilogue->in_registers;
     bool is_one_row = memory_distinct_elements(memory) == memory->dims[m->column_axis];
 
-    if (!has_contiguous_columns(m, arg) || finish->adds_residual || finish->clamps)
+    if (!has_contiguous_columns(m, arg) || registers->adds_residual || registers->clamps)
         return false;
-    if (is_one_row && !finish->adds_bias) {
+    if (is_one_row && !registers->adds_bias) {
         m->epilogue->bias = arg;
-        return finish->adds_bias = true;
+        return registers->adds_bias = true;
     }
     if (!is_one_row && !m->takes_residual)
         return false;
     m->epilogue->residual = arg;
-    return finish->adds_residual = true;
+    return registers->adds_residual = true;
 }
 
-static bool match_bounds(struct gemm_finish *finish, float low, float high)
+static bool match_bounds(struct register_epilogue *registers, float low, float high)
 {
-    finish->low = fminf(fmaxf(finish->clamps ? finish->low : -INFINITY, low), high);
-    finish->high = fminf(fmaxf(finish->clamps ? finish->high : INFINITY, low), high);
-    finish->clamps = true;
+    registers->low = fminf(fmaxf(registers->clamps ? registers->low : -INFINITY, low), high);
+    registers->high = fminf(fmaxf(registers->clamps ? registers->high : INFINITY, low), high);
+    registers->clamps = true;
     return !isnan(low) && !isnan(high);
 }
 
-static bool match_literal(struct gemm_finish *finish, const char *function, float literal)
+static bool match_literal(struct register_epilogue *registers, const char *function, float literal)
 {
     if (strcmp(function, "maximum") == 0)
-        return match_bounds(finish, literal, INFINITY);
+        return match_bounds(registers, literal, INFINITY);
     if (strcmp(function, "minimum") == 0)
-        return match_bounds(finish, -INFINITY, literal);
-    if (strcmp(function, "multiply") != 0 || finish->scales || finish->adds_bias ||
-        finish->adds_residual || finish->clamps)
+        return match_bounds(registers, -INFINITY, literal);
+    if (strcmp(function, "multiply") != 0 || registers->scales || registers->adds_bias ||
+        registers->adds_residual || registers->clamps)
         return false;
-    finish->scale = literal;
-    return finish->scales = true;
+    registers->scale = literal;
+    return registers->scales = true;
 }
 
 static bool same_value(struct value a, struct value b)
@@ -79,13 +79,13 @@ static bool match_post_op(struct matcher *m, const struct post_op *op, struct va
     if (other.kind == VALUE_ARG)
         return strcmp(function, "add") == 0 && match_addend(m, other.index);
     if (other.kind == VALUE_PARAM)
-        return match_literal(&m->epilogue->finish, function, op->params[other.index]);
+        return match_literal(&m->epilogue->in_registers, function, op->params[other.index]);
     if (other.kind != VALUE_NONE || !sums_first)
         return false;
     if (strcmp(function, "relu") == 0)
-        return match_bounds(&m->epilogue->finish, 0, INFINITY);
+        return match_bounds(&m->epilogue->in_registers, 0, INFINITY);
     return strcmp(function, "clamp") == 0 &&
-           match_bounds(&m->epilogue->finish, op->params[0], op->params[1]);
+           match_bounds(&m->epilogue->in_registers, op->params[0], op->params[1]);
 }
 
 static bool match_chain(struct matcher *m)
@@ -122,7 +122,7 @@ static rvg_status open_chain(struct epilogue *epilogue, struct chain_desc chain,
     return chain_open(&epilogue->chain, &chain, e);
 }
 
-/* `bias` is one that `finish` does not add. */
+/* `bias` is one that the register epilogue does not add. */
 static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc *desc,
                               const struct chain_desc *chain, int bias, struct epilogue *epilogue)
 {
@@ -135,7 +135,7 @@ static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc
     if (bias != NO_ARG)
         sums = expr_add(&e, sums, expr_load(&e, chain_port_of(&epilogue->chain, bias), 0));
     chain_append(&epilogue->chain, &e, &sums, NULL);
-    epilogue->streams = true;
+    epilogue->has_stream = true;
     /* Integer sums have a scale for each column, which then stays in registers. */
     enum stream_order order = desc->unit == GEMM_INT8 ? DOWN_ROWS : ALONG_ROWS;
     int64_t columns = desc->usual_columns ? desc->usual_columns : epilogue->chain.columns.extent;
@@ -154,7 +154,7 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
     struct chain_desc chain = desc->chain;
     struct primitive_desc primitive;
     struct matcher m = {&chain, chain.view.order[chain.dims->rank - 1], .epilogue = epilogue};
-    bool may_finish = !desc->buffers && desc->unit == GEMM_F32;
+    bool may_use_registers = !desc->buffers && desc->unit == GEMM_F32;
     int bias = desc->bias;
 
     chain.desc = memcpy(&primitive, chain.desc, primitive_desc_bytes(chain.desc));
@@ -167,14 +167,14 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
     m.takes_residual =
         chain.dims->dims[m.column_axis] <= gemm_geometry(&set->target, GEMM_F32).panel;
     *epilogue = empty;
-    if (may_finish && (bias == NO_ARG || match_addend(&m, bias)) && match_chain(&m)) {
+    if (may_use_registers && (bias == NO_ARG || match_addend(&m, bias)) && match_chain(&m)) {
         RVG_TRY(open_chain(epilogue, chain, bias, RVG_F32, &(struct expr){.arena = set->arena}));
         if (epilogue->chain.rows.dims[0] % desc->period == 0)
             return RVG_OK;
     }
     m.takes_residual = false;
     *epilogue = empty;
-    if (may_finish && bias != NO_ARG && match_addend(&m, bias))
+    if (may_use_registers && bias != NO_ARG && match_addend(&m, bias))
         bias = NO_ARG;
     return plan_stream(set, desc, &chain, bias, epilogue);
 }
@@ -188,7 +188,8 @@ static int64_t buffer_stride_for(const struct product *product)
 
 int64_t epilogue_scratch_bytes(const struct epilogue *epilogue, const struct product *product)
 {
-    int64_t buffer_bytes = epilogue->streams ? product->drain_rows * buffer_stride_for(product) : 0;
+    int64_t buffer_bytes =
+        epilogue->has_stream ? product->buffer_rows * buffer_stride_for(product) : 0;
 
     return product->scratch_bytes + round_up(buffer_bytes, RVG_ALIGNMENT);
 }
@@ -202,7 +203,7 @@ struct product_output epilogue_begin(const struct epilogue *epilogue,
 
     if (epilogue->bias != NO_ARG)
         output.bias = where->args[epilogue->bias] + where->tile.column * F32_BYTES;
-    if (epilogue->streams)
+    if (epilogue->has_stream)
         return output;
     chain_bind(&epilogue->chain, where->args, where->tile, ports);
     const struct port_binding *destination =
@@ -221,12 +222,12 @@ struct product_output epilogue_begin(const struct epilogue *epilogue,
     return output;
 }
 
-void epilogue_complete(const struct epilogue *epilogue, const struct epilogue_call *where,
-                       const char *buffer, int64_t buffer_stride)
+void epilogue_run_stream(const struct epilogue *epilogue, const struct epilogue_call *where,
+                         const char *buffer, int64_t buffer_stride)
 {
     struct stream_args stream;
 
-    if (!epilogue->streams)
+    if (!epilogue->has_stream)
         return;
     stream.taps = 0;
     stream.ports[PORT_SUMS] = (struct port_binding){{buffer}, buffer_stride, epilogue->sum_bytes};
@@ -243,31 +244,32 @@ struct epilogue_call epilogue_part(const struct epilogue_call *where, struct til
     return call;
 }
 
-struct draining {
+struct stream_call {
     const struct epilogue *epilogue;
     const struct epilogue_call *where;
     const struct product_output *output;
 };
 
-static void drain(void *context, struct tile part)
+static void run_stream_on_part(void *context, struct tile part)
 {
-    const struct draining *draining = context;
-    struct epilogue_call call = epilogue_part(draining->where, part);
+    const struct stream_call *stream_call = context;
+    struct epilogue_call call = epilogue_part(stream_call->where, part);
 
-    epilogue_complete(draining->epilogue, &call, draining->output->c, draining->output->c_stride);
+    epilogue_run_stream(stream_call->epilogue, &call, stream_call->output->c,
+                        stream_call->output->c_stride);
 }
 
 void epilogue_multiply(const struct epilogue *epilogue, const struct epilogue_call *where,
                        const struct product *product, struct product_call *call)
 {
-    struct draining draining = {epilogue, where, &call->output};
+    struct stream_call stream_call = {epilogue, where, &call->output};
 
     call->rows = where->tile.rows;
     call->columns = where->tile.columns;
     call->output = epilogue_begin(epilogue, where, call->scratch + product->scratch_bytes,
                                   buffer_stride_for(product));
-    call->drain = epilogue->streams ? drain : NULL;
-    call->context = &draining;
+    call->stream_epilogue = epilogue->has_stream ? run_stream_on_part : NULL;
+    call->context = &stream_call;
     product_run(product, call);
     call->context = NULL;
 }

@@ -1,7 +1,8 @@
 /* What happens to a product's sums on their way to memory: a bias, and a chain of post-ops.
  *
- * A chain of the form clamp(x * scale + bias + residual) stays in the kernel's registers. Any other
- * runs as a stream kernel, on parts of the result that are small enough to be in L1. */
+ * There are two kinds of epilogue. The register epilogue is part of the gemm kernel, and computes
+ * clamp(x * scale + bias + residual) before the sums leave their registers. Any other chain needs
+ * the stream epilogue: a kernel of its own, run on parts of the result while they are in L1. */
 #ifndef PRIMITIVES_GEMM_EPILOGUE_H
 #define PRIMITIVES_GEMM_EPILOGUE_H
 
@@ -15,7 +16,7 @@ struct epilogue_desc {
     int64_t period; /* no call crosses a multiple of this many rows */
 
     enum gemm_unit unit;
-    bool buffers; /* the driver has the sums in memory anyway, so nothing is left to `finish` */
+    bool buffers; /* the driver has the sums in memory anyway, so no register epilogue is used */
     int64_t usual_columns; /* of a call; 0 for all */
     /* With `buffers`, this may make the sums from the buffer's port, in place of one load. */
     expr_id (*load_sums)(struct expr *e, int port, const void *context);
@@ -23,10 +24,10 @@ struct epilogue_desc {
 };
 
 struct epilogue {
-    struct gemm_finish finish; /* for the product's description */
-    bool streams;              /* `finish` is not all */
+    struct register_epilogue in_registers; /* for the product's description */
+    bool has_stream;                       /* `chain` and `kernel` are a stream epilogue */
     int64_t sum_bytes;
-    int bias, residual, destination; /* the arguments that `finish` uses, or NO_ARG */
+    int bias, residual, destination; /* the register epilogue's arguments, or NO_ARG */
     struct chain chain;
     struct kernel kernel;
 };
@@ -45,17 +46,18 @@ struct epilogue_call {
 /* The scratch of epilogue_multiply, which includes the product's. */
 int64_t epilogue_scratch_bytes(const struct epilogue *epilogue, const struct product *product);
 
-/* Runs a product whose result is the tile. It fills in `call`'s extents, output and drain. */
+/* Runs a product whose result is the tile. It fills in `call`'s extents and output, and its
+ * stream epilogue. */
 void epilogue_multiply(const struct epilogue *epilogue, const struct epilogue_call *where,
                        const struct product *product, struct product_call *call);
 
 /* For a driver that makes a tile in several products. They write to what epilogue_begin returns,
- * which is `buffer` if the epilogue streams; epilogue_complete then does the rest. */
+ * which is `buffer` if there is a stream epilogue; epilogue_run_stream then runs that. */
 struct product_output epilogue_begin(const struct epilogue *epilogue,
                                      const struct epilogue_call *where, char *buffer,
                                      int64_t buffer_stride);
-void epilogue_complete(const struct epilogue *epilogue, const struct epilogue_call *where,
-                       const char *buffer, int64_t buffer_stride);
+void epilogue_run_stream(const struct epilogue *epilogue, const struct epilogue_call *where,
+                         const char *buffer, int64_t buffer_stride);
 
 /* The call for a part whose place is counted from `where`'s first element. */
 struct epilogue_call epilogue_part(const struct epilogue_call *where, struct tile part);

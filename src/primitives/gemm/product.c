@@ -67,30 +67,32 @@ static void multiply_tiles(const struct depth_pass *pass, const struct tiles *ti
 }
 
 /* Tiles come in two heights that differ by one, since a very low one would wait for B. A block of
- * several strips goes a few rows at a time, so that the later strips find A in L1; so does one that
- * is drained. Every pass cuts alike, and so finds the sums where the one before left them. */
+ * several strips goes a few rows at a time, so that the later strips find A in L1; so does one with
+ * a stream epilogue. All passes cut alike, so each finds the sums where the one before left them.
+ */
 static void multiply_block(const struct depth_pass *pass)
 {
     const struct product *product = pass->product;
     const struct product_call *call = pass->call;
     int64_t count = divide_up(pass->block.rows, GEMM_MAX_ROWS);
     int64_t low = pass->block.rows / count, tall = pass->block.rows - low * count;
-    int64_t most =
-        call->drain || product->strip_count > 1 ? product->drain_rows / GEMM_MAX_ROWS : count;
+    int64_t most = call->stream_epilogue || product->strip_count > 1
+                       ? product->buffer_rows / GEMM_MAX_ROWS
+                       : count;
     struct tiles tiles = {.row = pass->block.row, .output_column = call->column};
 
     for (int64_t done = 0; done < count; done += tiles.count) {
         tiles.height = low + (done < tall);
         tiles.count = min_of(most, (done < tall ? tall : count) - done);
-        if (call->drain) {
+        if (call->stream_epilogue) {
             tiles.output_row = tiles.row;
             tiles.output_column = pass->block.column;
         }
         multiply_tiles(pass, &tiles);
-        if (call->drain && pass->kind == PASS_LAST)
-            call->drain(call->context,
-                        (struct tile){tiles.row, pass->block.column - call->column,
-                                      tiles.count * tiles.height, pass->block.columns});
+        if (call->stream_epilogue && pass->kind == PASS_LAST)
+            call->stream_epilogue(call->context,
+                                  (struct tile){tiles.row, pass->block.column - call->column,
+                                                tiles.count * tiles.height, pass->block.columns});
         tiles.row += tiles.count * tiles.height;
     }
 }

@@ -14,7 +14,7 @@ struct product_desc {
     int64_t depth, columns;
     struct pack_strides a, b; /* any */
     bool b_is_packed;         /* as panels_for gives it; its strides are unused */
-    struct gemm_finish finish;
+    struct register_epilogue epilogue;
     struct gemm_types types;
     int64_t b_made_in; /* if not 0, each call makes B, a multiple of this many rows at a time */
 
@@ -27,7 +27,7 @@ struct product_desc {
 enum { MAX_STRIPS = 2 };
 
 /* A pass is one block of the depth. The only one counts as the last. In a long sum, the block that
- * ends a stretch may be short, and the last pass has no steps: it only finishes the totals. */
+ * ends a stretch may be short, and the last pass has no steps: it only stores the totals. */
 enum { PASS_LAST, PASS_FIRST, PASS_MIDDLE, PASS_SHORT, PASS_KINDS };
 
 /* Columns that one shape of tile serves: the full panels, or the last. */
@@ -40,7 +40,7 @@ struct product {
     struct product_desc desc;
     int64_t scratch_bytes; /* a multiple of RVG_ALIGNMENT */
     int64_t block_rows, block_depth, block_columns;
-    int64_t drain_rows;
+    int64_t buffer_rows;
     int64_t operand_bytes, sum_bytes;
 
     /* Private. */
@@ -65,7 +65,8 @@ struct product {
 rvg_status product_plan(struct kernel_set *set, const struct product_desc *desc,
                         struct product *product);
 
-/* What `finish` reads and writes, at the first element of a part. Columns are contiguous. */
+/* What the register epilogue reads and writes, at the first element of a part. Columns are
+ * contiguous. */
 struct product_output {
     char *c;
     const char *bias, *residual;
@@ -84,9 +85,9 @@ struct product_call {
     struct product_output output;
     char *scratch; /* aligned */
 
-    /* If set, `output.c` is a buffer for drain_rows x block_columns, and this empties it each time
-     * that it holds a finished part, whose place is counted from the call's first element. */
-    void (*drain)(void *context, struct tile part);
+    /* If set, `output.c` is a buffer of buffer_rows x block_columns. This is called each time that
+     * it holds a complete part, whose place is counted from the call's first element. */
+    void (*stream_epilogue)(void *context, struct tile part);
     void *context;
 };
 

@@ -28,10 +28,10 @@ bool rows_collide(const struct target *target, int64_t stride)
 
 double product_cycles(const struct target *target, int64_t rows, int64_t depth, int64_t columns)
 {
-    enum { CYCLES_TO_LOAD = 3, STEPS_TO_FINISH = 5 };
+    enum { CYCLES_TO_LOAD = 3, EPILOGUE_STEPS = 5 };
     int64_t vectors = divide_up(columns, gemm_geometry(target, GEMM_F32).vector);
 
-    return (double)max_of(rows, CYCLES_TO_LOAD) * (double)(depth + STEPS_TO_FINISH) *
+    return (double)max_of(rows, CYCLES_TO_LOAD) * (double)(depth + EPILOGUE_STEPS) *
            (double)vectors;
 }
 
@@ -47,12 +47,12 @@ static void choose_operand_forms(const struct target *target, struct product *pr
     const struct product_desc *desc = &product->desc;
     struct gemm_geometry geometry = product->panels.geometry;
     int64_t bytes = product->operand_bytes;
-    bool b_is_legible = desc->b.column == bytes && desc->columns % geometry.vector == 0;
+    bool b_is_contiguous = desc->b.column == bytes && desc->columns % geometry.vector == 0;
     bool b_is_one_panel = llabs(desc->b.row) <= geometry.panel * bytes;
 
     if (desc->b_is_packed || desc->depth == 0)
         product->b_form = B_PACKED;
-    else if (!desc->b_made_in && b_is_legible && (b_is_one_panel || desc->rows <= GEMM_MAX_ROWS))
+    else if (!desc->b_made_in && b_is_contiguous && (b_is_one_panel || desc->rows <= GEMM_MAX_ROWS))
         product->b_form = B_IN_PLACE;
     else
         product->b_form = B_PACKED_BY_BLOCK;
@@ -150,7 +150,7 @@ static void choose_blocks(const struct core_facts *core, struct product *product
         rows = room / kept;
     product->block_rows = block_size(desc->rows, rows, GEMM_MAX_ROWS);
     product->band_rows = rereads_a ? product->block_rows : desc->rows;
-    product->drain_rows =
+    product->buffer_rows =
         block_size(product->block_rows,
                    core->l1_bytes / 4 / product->sum_bytes / product->block_columns, GEMM_MAX_ROWS);
 }
@@ -261,7 +261,7 @@ static rvg_status create_kernels(struct kernel_set *set, const struct product *p
         kernel.segments = kernel.run ? depth / kernel.run : 1;
         kernel.resumes = product->block_depth < desc->depth && kind != PASS_FIRST;
         kernel.suspends = kind != PASS_LAST;
-        kernel.finish = kernel.suspends ? (struct gemm_finish){0} : desc->finish;
+        kernel.epilogue = kernel.suspends ? (struct register_epilogue){0} : desc->epilogue;
         for (kernel.rows = 1; kernel.rows <= min_of(desc->rows, GEMM_MAX_ROWS); kernel.rows++)
             RVG_TRY(gemm_create(set, &kernel, &strip->kernels[kind][kernel.rows - 1]));
     }

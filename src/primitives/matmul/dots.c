@@ -138,8 +138,8 @@ static void multiply_block(const struct job *job, struct tile tile)
         }
     }
     long_sums_end(&sums);
-    epilogue_complete(&dots->epilogue, &(struct epilogue_call){job->args, tile}, job->scratch,
-                      stride);
+    epilogue_run_stream(&dots->epilogue, &(struct epilogue_call){job->args, tile}, job->scratch,
+                        stride);
 }
 
 /* Several vectors share a block of lines that stays in the cache. */

@@ -116,12 +116,12 @@ static rvg_status plan_multiplying(struct plan *plan, struct scaled *scaled)
     RVG_TRY(epilogue_plan(set, &epilogue, &scaled->epilogue));
     if (task != LEVELS_EXPAND)
         return plan_single_rows(plan, scaled);
-    RVG_TRY(
-        product_plan(set,
-                     &(struct product_desc){scaled->batches.rows, scaled->depth, matrix_columns(c),
-                                            scaled->batches.left, .finish = scaled->epilogue.finish,
-                                            .b_made_in = scaled->levels.chunk},
-                     &scaled->product));
+    RVG_TRY(product_plan(set,
+                         &(struct product_desc){scaled->batches.rows, scaled->depth,
+                                                matrix_columns(c), scaled->batches.left,
+                                                .epilogue = scaled->epilogue.in_registers,
+                                                .b_made_in = scaled->levels.chunk},
+                         &scaled->product));
     plan->thread_bytes = epilogue_scratch_bytes(&scaled->epilogue, &scaled->product);
     return RVG_OK;
 }
@@ -257,7 +257,7 @@ static void multiply_row(const struct job *job, const struct epilogue_call *wher
             args.out = scratch->sums + n;
             multiply_panel(job, part.tile.column + n, args);
         }
-        epilogue_complete(&scaled->epilogue, &part, (const char *)scratch->sums, 0);
+        epilogue_run_stream(&scaled->epilogue, &part, (const char *)scratch->sums, 0);
     }
 }
 

@@ -19,11 +19,11 @@ static rvg_status plan_epilogue(struct plan *plan, int bias, struct filter *filt
     int rank = primitive_destination(plan->desc)->rank;
     struct epilogue_desc desc = {chain_of_post_ops(plan->desc, view_channels_last(rank)), bias, 1,
                                  depthwise_takes_bytes(filter->op) ? GEMM_INT8 : GEMM_F32};
-    const struct gemm_finish *finish = &filter->epilogue.finish;
+    const struct register_epilogue *registers = &filter->epilogue.in_registers;
 
     RVG_TRY(epilogue_plan(&plan->kernels, &desc, &filter->epilogue));
-    desc.buffers = finish->scales || finish->adds_residual ||
-                   (filter->op == DEPTHWISE_MAX && (finish->adds_bias || finish->clamps));
+    desc.buffers = registers->scales || registers->adds_residual ||
+                   (filter->op == DEPTHWISE_MAX && (registers->adds_bias || registers->clamps));
     return desc.buffers ? epilogue_plan(&plan->kernels, &desc, &filter->epilogue) : RVG_OK;
 }
 
@@ -37,7 +37,7 @@ static void plan_output(const struct plan *plan, struct filter *filter)
     filter->part_channels = sweep->block;
     filter->output_pixel = result.stride[AXIS_WIDTH] * ELEMENT;
     filter->output_row = result.stride[AXIS_HEIGHT] * ELEMENT;
-    if (!filter->epilogue.streams)
+    if (!filter->epilogue.has_stream)
         return;
 
     int64_t l1_bytes = target_core(&plan->kernels.target)->l1_bytes,
@@ -55,7 +55,7 @@ static rvg_status plan_kernel(struct plan *plan, const struct filter *filter, in
                               struct kernel *kernel)
 {
     const struct window_axis *width = &filter->sweep->geometry.axes[AXIS_WIDTH];
-    const struct gemm_finish *finish = &filter->epilogue.finish;
+    const struct register_epilogue *registers = &filter->epilogue.in_registers;
     struct depthwise_desc desc = {.op = filter->op,
                                   .channels = channels,
                                   .inputs = width->input,
@@ -67,12 +67,12 @@ static rvg_status plan_kernel(struct plan *plan, const struct filter *filter, in
                                   .padding = width->pad_begin,
                                   .input_pixel = filter->sweep->pixel_bytes,
                                   .output_pixel = filter->output_pixel,
-                                  .adds_bias = finish->adds_bias,
+                                  .adds_bias = registers->adds_bias,
                                   .has_zero =
                                       depthwise_takes_bytes(filter->op) &&
                                       memory_is_present(&plan->desc->args[CONV_SOURCE_ZERO].memory),
-                                  .low = finish->clamps ? finish->low : -INFINITY,
-                                  .high = finish->clamps ? finish->high : INFINITY};
+                                  .low = registers->clamps ? registers->low : -INFINITY,
+                                  .high = registers->clamps ? registers->high : INFINITY};
 
     return depthwise_create(&plan->kernels, &desc, kernel);
 }
@@ -180,7 +180,7 @@ static void run_part(const struct filter *filter, char *const *job_args, const s
         args.output = output.c + (y - part->rows.first) * filter->output_row;
         run_strips(filter, &args, range_size(part->channels));
     }
-    epilogue_complete(&filter->epilogue, &where, scratch, filter->output_pixel);
+    epilogue_run_stream(&filter->epilogue, &where, scratch, filter->output_pixel);
 }
 
 void filter_run(const struct filter *filter, const struct job *job, const struct slab *slab,

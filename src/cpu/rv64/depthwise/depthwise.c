@@ -239,7 +239,7 @@ static void emit_looping_tile(struct depthwise_generator *g, const struct tile_s
     emit_scheduled(g, shape, schedule_window_row);
     count_down(g, rows_left, next_row);
     asm_bind(as, done);
-    emit_scheduled(g, shape, schedule_ending);
+    emit_scheduled(g, shape, schedule_epilogue);
 }
 
 static void emit_tiles(struct depthwise_generator *g, const struct tile_shape *shape, int64_t count)

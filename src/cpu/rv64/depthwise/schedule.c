@@ -79,10 +79,10 @@ static int load_input(struct tile_scheduler *s, const struct term *term)
     return group;
 }
 
-static void finish(struct tile_scheduler *s, int group, int64_t output)
+static void add_epilogue(struct tile_scheduler *s, int group, int64_t output)
 {
     for (int stage = 0; stage < s->shape->stages; stage++)
-        add(s, (struct action){FINISH, group, .position = stage});
+        add(s, (struct action){EPILOGUE, group, .position = stage});
     add(s, (struct action){STORE, group, .position = output});
     release(s, group, LEAVING_ACTIONS);
 }
@@ -98,7 +98,7 @@ static const struct timing {
 } timings[] = {
     [LOAD_INPUT] = {MEMORY, 2, 4},     [LOAD_WEIGHT] = {MEMORY, 2, 4},
     [BEGIN] = {ARITHMETIC, 1, 4},      [BEGIN_PRODUCT] = {ARITHMETIC, 1, 5},
-    [ACCUMULATE] = {ARITHMETIC, 1, 5}, [FINISH] = {ARITHMETIC, 1, 4},
+    [ACCUMULATE] = {ARITHMETIC, 1, 5}, [EPILOGUE] = {ARITHMETIC, 1, 4},
     [WIDEN] = {ARITHMETIC, 1, 4},      [STORE] = {MEMORY, 4, 0},
 };
 
@@ -250,7 +250,7 @@ rvg_status schedule_resident(const struct tile_shape *shape, struct tile_schedul
         s.sums[output] = NONE;
         if (!terms_left[output]) {
             begin_sum(&s, output);
-            finish(&s, s.sums[output], output);
+            add_epilogue(&s, s.sums[output], output);
         }
     }
     FOR_EACH (const struct term, term, schedule->terms) {
@@ -260,7 +260,7 @@ rvg_status schedule_resident(const struct tile_shape *shape, struct tile_schedul
         if (is_last_of_input(schedule, term))
             input = NONE;
         if (!--terms_left[term->output])
-            finish(&s, s.sums[term->output], term->output);
+            add_epilogue(&s, s.sums[term->output], term->output);
     }
     return end(&s);
 }
@@ -320,11 +320,11 @@ rvg_status schedule_window_row(const struct tile_shape *shape, struct tile_sched
     return end(&s);
 }
 
-rvg_status schedule_ending(const struct tile_shape *shape, struct tile_schedule *schedule)
+rvg_status schedule_epilogue(const struct tile_shape *shape, struct tile_schedule *schedule)
 {
     struct tile_scheduler s = begin(shape, schedule, shape->outputs);
 
     for (int output = 0; output < shape->outputs; output++)
-        finish(&s, output, output);
+        add_epilogue(&s, output, output);
     return end(&s);
 }

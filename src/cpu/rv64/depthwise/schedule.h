@@ -1,7 +1,8 @@
 /* The order and the registers of the vector work on a tile: neighbouring outputs of one row.
  *
  * Each input is loaded once, as early as a register is free for it, and goes into every sum that it
- * belongs to. A finished sum passes through its last stages between the multiplies of the next. */
+ * belongs to. A complete sum passes through the register epilogue between the multiplies of the
+ * next. */
 #ifndef CPU_RV64_DEPTHWISE_SCHEDULE_H
 #define CPU_RV64_DEPTHWISE_SCHEDULE_H
 
@@ -18,7 +19,7 @@ struct action {
         BEGIN,         /* group = bias */
         BEGIN_PRODUCT, /* group = group * weight + bias */
         ACCUMULATE,    /* group += input * weight */
-        FINISH,        /* stage number `position` on group */
+        EPILOGUE,      /* stage `position` of the register epilogue, on group */
         STORE,         /* the output at `position` = group */
     } kind;
     int group, input, weight, row;
@@ -49,6 +50,6 @@ rvg_status schedule_resident(const struct tile_shape *shape, struct tile_schedul
  * give the most outputs in such a tile, the loop's body, and what follows it. */
 int64_t most_looping_outputs(const struct depthwise_desc *desc, int groups);
 rvg_status schedule_window_row(const struct tile_shape *shape, struct tile_schedule *schedule);
-rvg_status schedule_ending(const struct tile_shape *shape, struct tile_schedule *schedule);
+rvg_status schedule_epilogue(const struct tile_shape *shape, struct tile_schedule *schedule);
 
 #endif

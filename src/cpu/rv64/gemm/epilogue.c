@@ -1,4 +1,4 @@
-/* The end of a tile: its last step, its finish and its stores. */
+/* The register epilogue of a tile, interleaved with its last multiply-adds and its stores. */
 #include <math.h>
 #include <string.h>
 
@@ -6,17 +6,17 @@
 
 enum stage { LAST_STEP, SCALE, BIAS, RESIDUAL, AT_MOST, NEGATE, AT_LEAST, STORE, STAGE_LIMIT = 12 };
 
-struct ending {
+struct epilogue_code {
     int count;
     enum stage stages[STAGE_LIMIT];
     bool negated; /* the sums have the wrong sign from the bias until the upper bound is applied */
     int scale, minus_one, low, minus_high, output, c_stride, residual, residual_stride;
 };
 
-static void add_stage(struct ending *ending, bool wanted, enum stage stage)
+static void add_stage(struct epilogue_code *code, bool wanted, enum stage stage)
 {
     if (wanted)
-        ending->stages[ending->count++] = stage;
+        code->stages[code->count++] = stage;
 }
 
 static int take_immediate(struct assembler *as, int64_t value)
@@ -43,7 +43,7 @@ static void emit_lower_bound(struct assembler *as, int vector, int bound, float 
     EMIT(as, signbit(value) ? RV_VMINU_VX : RV_VMAX_VX, vector, vector, bound);
 }
 
-static void emit_stage(struct gemm_generator *g, const struct ending *ending, enum stage stage,
+static void emit_stage(struct gemm_generator *g, const struct epilogue_code *code, enum stage stage,
                        int row)
 {
     struct assembler *as = &g->as;
@@ -52,41 +52,41 @@ static void emit_stage(struct gemm_generator *g, const struct ending *ending, en
 
     switch (stage) {
     case LAST_STEP: gemm_emit_multiply(g, row); break;
-    case SCALE: EMIT(as, RV_VFMUL_VF, sum, sum, ending->scale); break;
-    case BIAS: EMIT(as, ending->negated ? RV_VFSUB_VV : RV_VFADD_VV, sum, bias, sum); break;
+    case SCALE: EMIT(as, RV_VFMUL_VF, sum, sum, code->scale); break;
+    case BIAS: EMIT(as, code->negated ? RV_VFSUB_VV : RV_VFADD_VV, sum, bias, sum); break;
     case RESIDUAL:
-        EMIT(as, RV_VLE32_V, spare, ending->residual);
-        EMIT(as, RV_ADD, ending->residual, ending->residual, ending->residual_stride);
-        EMIT(as, ending->negated ? RV_VFSUB_VV : RV_VFADD_VV, sum, sum, spare);
+        EMIT(as, RV_VLE32_V, spare, code->residual);
+        EMIT(as, RV_ADD, code->residual, code->residual, code->residual_stride);
+        EMIT(as, code->negated ? RV_VFSUB_VV : RV_VFADD_VV, sum, sum, spare);
         break;
-    case NEGATE: EMIT(as, RV_VFMUL_VF, sum, sum, ending->minus_one); break;
-    case AT_MOST: emit_lower_bound(as, sum, ending->minus_high, -desc->finish.high); break;
-    case AT_LEAST: emit_lower_bound(as, sum, ending->low, desc->finish.low); break;
+    case NEGATE: EMIT(as, RV_VFMUL_VF, sum, sum, code->minus_one); break;
+    case AT_MOST: emit_lower_bound(as, sum, code->minus_high, -desc->epilogue.high); break;
+    case AT_LEAST: emit_lower_bound(as, sum, code->low, desc->epilogue.low); break;
     default:
         EMIT(as, rv_sized(RV_VSE8_V, g->facts->sum_bytes), sum,
-             desc->suspends ? g->sums : ending->output);
+             desc->suspends ? g->sums : code->output);
         if (desc->suspends)
             asm_add_immediate(as, g->sums, g->sums, desc->columns * g->facts->sum_bytes);
         else
-            EMIT(as, RV_ADD, ending->output, ending->output, ending->c_stride);
+            EMIT(as, RV_ADD, code->output, code->output, code->c_stride);
     }
 }
 
-static void plan_ending(const struct gemm_desc *desc, struct ending *ending)
+static void plan_stages(const struct gemm_desc *desc, struct epilogue_code *code)
 {
-    const struct gemm_finish *finish = &desc->finish;
-    bool has_high = finish->clamps && finish->high < INFINITY;
+    const struct register_epilogue *epilogue = &desc->epilogue;
+    bool has_high = epilogue->clamps && epilogue->high < INFINITY;
 
-    ending->negated = has_high && finish->adds_bias;
-    add_stage(ending, gemm_steps(desc) > 0, LAST_STEP);
-    add_stage(ending, finish->scales, SCALE);
-    add_stage(ending, finish->adds_bias, BIAS);
-    add_stage(ending, finish->adds_residual, RESIDUAL);
-    add_stage(ending, has_high && !ending->negated, NEGATE);
-    add_stage(ending, has_high, AT_MOST);
-    add_stage(ending, has_high, NEGATE);
-    add_stage(ending, finish->clamps && finish->low > -INFINITY, AT_LEAST);
-    add_stage(ending, true, STORE);
+    code->negated = has_high && epilogue->adds_bias;
+    add_stage(code, gemm_steps(desc) > 0, LAST_STEP);
+    add_stage(code, epilogue->scales, SCALE);
+    add_stage(code, epilogue->adds_bias, BIAS);
+    add_stage(code, epilogue->adds_residual, RESIDUAL);
+    add_stage(code, has_high && !code->negated, NEGATE);
+    add_stage(code, has_high, AT_MOST);
+    add_stage(code, has_high, NEGATE);
+    add_stage(code, epilogue->clamps && epilogue->low > -INFINITY, AT_LEAST);
+    add_stage(code, true, STORE);
 }
 
 /* Takes a register that points at the tile's first column. */
@@ -98,55 +98,55 @@ static int take_at_column(struct gemm_generator *g, int base)
     return reg;
 }
 
-static void prepare_operands(struct gemm_generator *g, struct ending *ending)
+static void prepare_operands(struct gemm_generator *g, struct epilogue_code *code)
 {
     struct assembler *as = &g->as;
-    const struct gemm_finish *finish = &g->desc->finish;
+    const struct register_epilogue *epilogue = &g->desc->epilogue;
 
-    if (finish->adds_bias) {
+    if (epilogue->adds_bias) {
         int address = TAKE_ARGUMENT(as, true, bias);
 
         EMIT(as, RV_ADD, address, address, g->column);
         EMIT(as, RV_VLE32_V, gemm_b_group(g, 1), address);
         asm_release(as, address);
     }
-    if (finish->scales)
-        asm_load_float(as, ending->scale = asm_take_f(as), finish->scale);
-    if (finish->clamps && finish->high < INFINITY) {
-        asm_load_float(as, ending->minus_one = asm_take_f(as), -1);
-        ending->minus_high = take_immediate(as, bits_of(-finish->high));
+    if (epilogue->scales)
+        asm_load_float(as, code->scale = asm_take_f(as), epilogue->scale);
+    if (epilogue->clamps && epilogue->high < INFINITY) {
+        asm_load_float(as, code->minus_one = asm_take_f(as), -1);
+        code->minus_high = take_immediate(as, bits_of(-epilogue->high));
     }
-    ending->low = finish->clamps ? take_immediate(as, bits_of(finish->low)) : 0;
-    ending->residual = finish->adds_residual ? take_at_column(g, g->residual) : 0;
-    ending->residual_stride = TAKE_ARGUMENT(as, finish->adds_residual, residual_stride);
-    ending->c_stride = TAKE_ARGUMENT(as, !g->desc->suspends, c_stride);
-    ending->output = g->desc->suspends ? 0 : take_at_column(g, g->c);
+    code->low = epilogue->clamps ? take_immediate(as, bits_of(epilogue->low)) : 0;
+    code->residual = epilogue->adds_residual ? take_at_column(g, g->residual) : 0;
+    code->residual_stride = TAKE_ARGUMENT(as, epilogue->adds_residual, residual_stride);
+    code->c_stride = TAKE_ARGUMENT(as, !g->desc->suspends, c_stride);
+    code->output = g->desc->suspends ? 0 : take_at_column(g, g->c);
 }
 
 /* Each row runs one stage behind the row above. Stores then overlap arithmetic, the last step's
  * included, and no stage waits for the one before it. */
-void gemm_emit_ending(struct gemm_generator *g)
+void gemm_emit_epilogue(struct gemm_generator *g)
 {
     const struct gemm_desc *desc = g->desc;
-    struct ending ending = {0};
+    struct epilogue_code code = {0};
     int first = 0, bias = gemm_b_group(g, 1);
     uint64_t free_registers = g->as.free;
 
-    plan_ending(desc, &ending);
-    prepare_operands(g, &ending);
-    if (ending.stages[0] == LAST_STEP && desc->finish.adds_residual) { /* which needs B's group */
+    plan_stages(desc, &code);
+    prepare_operands(g, &code);
+    if (code.stages[0] == LAST_STEP && desc->epilogue.adds_residual) { /* which needs B's group */
         for (int r = 0; r < desc->rows; r++)
-            emit_stage(g, &ending, LAST_STEP, r);
+            emit_stage(g, &code, LAST_STEP, r);
         first = 1;
     }
-    for (int wave = first; wave < ending.count + desc->rows - 1; wave++) {
-        for (int stage = first; stage < ending.count; stage++) {
+    for (int wave = first; wave < code.count + desc->rows - 1; wave++) {
+        for (int stage = first; stage < code.count; stage++) {
             int row = wave - stage;
 
-            if (row == 0 && ending.stages[stage] == BIAS && ending.negated)
-                EMIT(&g->as, RV_VFMUL_VF, bias, bias, ending.minus_one);
+            if (row == 0 && code.stages[stage] == BIAS && code.negated)
+                EMIT(&g->as, RV_VFMUL_VF, bias, bias, code.minus_one);
             if (row >= 0 && row < desc->rows)
-                emit_stage(g, &ending, ending.stages[stage], row);
+                emit_stage(g, &code, code.stages[stage], row);
         }
     }
     g->as.free = free_registers;

@@ -57,10 +57,10 @@ void gemm_set_width(struct gemm_generator *g, int columns, int64_t element_bytes
 /* The width in which products are made. */
 int64_t gemm_multiply_bytes(const struct gemm_generator *g);
 
-/* A tile's reduction but for its last step, whose rows the ending takes one by one. */
+/* A tile's reduction but for its last step, whose rows the epilogue takes one by one. */
 void gemm_emit_reduction(struct gemm_generator *g);
 void gemm_emit_multiply(struct gemm_generator *g, int row);
-void gemm_emit_ending(struct gemm_generator *g);
+void gemm_emit_epilogue(struct gemm_generator *g);
 
 void gemm_move_rows(struct gemm_generator *g, int distance);
 

@@ -25,7 +25,7 @@ static void emit_panels(struct gemm_generator *g, int column_end)
     struct label top = asm_label_here(as);
 
     gemm_emit_reduction(g);
-    gemm_emit_ending(g);
+    gemm_emit_epilogue(g);
     EMIT(as, RV_SUB, back, first_row, g->rows[0]);
     gemm_move_rows(g, back);
     asm_add_immediate(as, g->b, g->b, desc->b_panel_stride - gemm_steps(desc) * desc->b_row_stride);
@@ -86,7 +86,7 @@ static void take_registers(struct gemm_generator *g)
     g->jumps = desc->segments > 1 || desc->lists_b_rows ? asm_take_x(as) : 0;
     g->sums = TAKE_ARGUMENT(as, desc->resumes || desc->suspends, sums);
     g->c = TAKE_ARGUMENT(as, !desc->suspends, c);
-    g->residual = TAKE_ARGUMENT(as, desc->finish.adds_residual, residual);
+    g->residual = TAKE_ARGUMENT(as, desc->epilogue.adds_residual, residual);
     g->a_zero = TAKE_ARGUMENT(as, desc->types.has_a_zero, a_zero);
     if (desc->types.has_a_zero)
         EMIT(as, desc->types.a_is_unsigned ? RV_LBU : RV_LB, g->a_zero, 0, g->a_zero);
@@ -110,7 +110,7 @@ static void emit_kernel(struct gemm_generator *g)
     emit_panels(g, column_end);
     if (!desc->suspends)
         emit_descent(g, g->c, offsetof(struct gemm_args, c_stride));
-    if (desc->finish.adds_residual)
+    if (desc->epilogue.adds_residual)
         emit_descent(g, g->residual, offsetof(struct gemm_args, residual_stride));
     EMIT(as, RV_ADDI, tiles, tiles, -1);
     asm_branch(as, RV_BNE, tiles, ZERO, top);
