@@ -72,6 +72,15 @@ rules:
     absorb: feeders
     priority: 5
 
+  # Likewise for any other fold, and any chain before it.
+  shared_chain_fold:
+    let:
+      shared: post_op
+    fuse: shared -> post_op{0,8} -> (normalization | SoftMax | LogSoftmax | reduction) -> post_and_views
+    where: [shared.readers > 1]
+    absorb: feeders
+    priority: 4
+
   normalization_post_ops:
     fuse: normalization -> post_and_views
     absorb: feeders

@@ -80,8 +80,6 @@ static rvg_status validate_inner(const struct scope *scope)
         return RVG_OK;
     }
     REQUIRE(memory_is_present(scope->dims), "there is no place for an inner chain");
-    REQUIRE(!scope->chain->store_count || desc->kind == PRIMITIVE_NORMALIZATION,
-            "the inner chain stores");
     RVG_TRY(validate_chain(scope));
     return validate_value(scope, desc->attributes.inner_value, scope->chain->count, 0);
 }

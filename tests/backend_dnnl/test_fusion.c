@@ -139,6 +139,63 @@ static struct node residual_norm(struct reference_graph *g)
         g, node_binary(g, "Add", node_input(g, F32(3, 9)), node_input(g, F32(3, 9))));
 }
 
+static struct node masked_softmax(struct reference_graph *g)
+{
+    return node_softmax(g, node_binary(g, "Add", node_input(g, F32(9)), node_input(g, F32(3, 9))),
+                        1);
+}
+
+static struct node squared_differences(struct reference_graph *g, struct node difference, int axis)
+{
+    return node_sum(g, node_binary(g, "Multiply", difference, difference), axis, true);
+}
+
+static struct node differences_read_twice(struct reference_graph *g)
+{
+    struct node d = node_binary(g, "Subtract", node_input(g, F32(5, 9)), node_input(g, F32(5, 9)));
+
+    return node_binary(g, "Multiply", d, node_unary(g, "Tanh", squared_differences(g, d, 1)));
+}
+
+static struct node differences_of_all_pairs(struct reference_graph *g)
+{
+    return squared_differences(
+        g, node_binary(g, "Subtract", node_input(g, F32(5, 1, 9)), node_input(g, F32(4, 9))), 2);
+}
+
+static struct node kept_logits(struct reference_graph *g)
+{
+    struct node logits = node_unary(g, "Tanh", node_input(g, F32(4, 9)));
+
+    node_output(g, logits);
+    return node_softmax(g, logits, 0);
+}
+
+/* The operand has no strides over [6, 20], so the fold runs over [2, 3, 4, 5]. */
+static struct node merged_after_adding(struct reference_graph *g)
+{
+    return node_reshape(
+        g, node_binary(g, "Add", node_input(g, F32(2, 3, 4, 5)), node_input(g, F32(2, 1, 4, 1))),
+        F32(6, 20));
+}
+
+static struct node sum_over_merged_axes(struct reference_graph *g)
+{
+    return node_unary(g, "Tanh", node_sum(g, merged_after_adding(g), 0, false));
+}
+
+static struct node norm_over_merged_axes(struct reference_graph *g)
+{
+    return node_layer_norm(g, merged_after_adding(g));
+}
+
+static struct node softmax_over_split_axes(struct reference_graph *g)
+{
+    struct node x = node_binary(g, "Add", node_input(g, F32(3, 20)), node_input(g, F32(20)));
+
+    return node_softmax(g, node_reshape(g, x, F32(3, 4, 5)), 1);
+}
+
 static struct node exported_group_norm(struct reference_graph *g)
 {
     struct node x = node_reshape(g, node_convolution(g, image(g, 3), 6, 1, 1, 1), F32(1, 2, 108));
@@ -188,12 +245,19 @@ static const struct {
     {prescaled_attention, "[matmul+multiply softmax matmul]"},
     {grouped_queries, "[matmul+add softmax matmul]"},
     {many_grouped_queries, "[eltwise+multiply matmul+add softmax matmul]"},
-    {attention_over_merged_heads, "[matmul binary+add softmax matmul]"},
+    {attention_over_merged_heads, "[matmul softmax+add matmul]"},
     {elementwise_dag, "binary+add+tanh+abs+multiply"},
     {encoder_half,
      "matmul+add matmul+add matmul+add [matmul+multiply+add softmax matmul] matmul+add+add "
      "normalization"},
     {residual_norm, "normalization+add"},
+    {masked_softmax, "softmax+add"},
+    {differences_read_twice, "reduction+subtract+multiply+tanh binary+multiply"},
+    {differences_of_all_pairs, "reduction+subtract+multiply"},
+    {kept_logits, "softmax+tanh"},
+    {sum_over_merged_axes, "reduction+add+tanh"},
+    {norm_over_merged_axes, "normalization+add"},
+    {softmax_over_split_axes, "softmax+add"},
     {exported_group_norm, "convolution normalization+multiply"},
     {gated_mlp, "[matmul matmul+tanh+multiply matmul]"},
     {constant_branch, "binary+subtract"},

@@ -222,8 +222,7 @@ bool describe_matmul(struct draft *draft, const struct op *op)
     return true;
 }
 
-/* Softmax, normalisation and reduction take any dense layout, and keep the one they are given. */
-static struct memory_desc dense_like(const struct memory_desc *source, const int64_t *dims)
+struct memory_desc dense_like(const struct memory_desc *source, const int64_t *dims)
 {
     int order[RVG_MAX_RANK] = {0};
 
@@ -231,14 +230,14 @@ static struct memory_desc dense_like(const struct memory_desc *source, const int
     return memory_dense(source->dtype, source->rank, dims, order);
 }
 
-bool describe_softmax(struct draft *draft, const struct op *op)
+static bool describe_softmax(struct draft *draft, const struct op *op, const struct tensor *tensor,
+                             const struct memory_desc *source)
 {
-    const struct memory_desc *source = memory_now(draft, op->inputs[0]);
     struct memory_desc space = dense_like(source, source->dims);
 
     draft->desc.params.softmax = (struct softmax_params){op->facts.axes, op->kind == OP_LogSoftmax,
                                                          op_string_is(op, "mode", "inf_as_zero")};
-    draft_source(draft, SOURCE, op->inputs[0], source, ROW_MAJOR);
+    draft_source(draft, SOURCE, tensor, source, ROW_MAJOR);
     set_space(draft, op, &space);
     return true;
 }
@@ -252,13 +251,13 @@ static struct memory_desc reduced(const struct memory_desc *source, uint32_t axe
     return dense_like(source, dims);
 }
 
-bool describe_reduction(struct draft *draft, const struct op *op)
+static bool describe_reduction(struct draft *draft, const struct op *op,
+                               const struct tensor *tensor, const struct memory_desc *source)
 {
-    const struct memory_desc *source = memory_now(draft, op->inputs[0]);
     struct memory_desc space = reduced(source, op->facts.axes);
 
     draft->desc.params.reduction.algorithm = recipe_of(op)->algorithm;
-    draft_source(draft, SOURCE, op->inputs[0], source, ROW_MAJOR);
+    draft_source(draft, SOURCE, tensor, source, ROW_MAJOR);
     set_space(draft, op, &space);
     return true;
 }
@@ -278,10 +277,9 @@ static bool set_group_space(struct draft *draft, const struct op *op)
 
 /* The space only splits the result's axes, so every operand has a map. */
 static void set_norm_operand(struct draft *draft, const struct op *op, int slot,
-                             const struct tensor *tensor)
+                             const struct tensor *tensor, const struct memory_desc *given)
 {
     const rvg_tensor_desc *shape = &op->outputs[0]->desc;
-    const struct memory_desc *given = memory_now(draft, tensor);
     struct memory_desc memory = op->kind == OP_GroupNorm && slot != NORM_SOURCE
                                     ? map_along(given, op->facts.axis, shape->rank, shape->dims)
                                     : map_broadcast(given, shape->rank, shape->dims);
@@ -290,8 +288,8 @@ static void set_norm_operand(struct draft *draft, const struct op *op, int slot,
     draft_source(draft, slot, tensor, &memory, slot == NORM_SOURCE ? ROW_MAJOR : FOLLOWS_INPUTS);
 }
 
-bool describe_normalization_of(struct draft *draft, const struct op *op,
-                               const struct tensor *source)
+static bool describe_normalization(struct draft *draft, const struct op *op,
+                                   const struct tensor *tensor, const struct memory_desc *source)
 {
     struct normalization_params *params = &draft->desc.params.normalization;
     struct memory_desc shape = row_major(op->outputs[0]);
@@ -301,12 +299,13 @@ bool describe_normalization_of(struct draft *draft, const struct op *op,
     set_space(draft, op, &shape);
     if (op->kind == OP_GroupNorm && !set_group_space(draft, op))
         return false;
-    set_norm_operand(draft, op, NORM_SOURCE, source);
+    set_norm_operand(draft, op, NORM_SOURCE, tensor, source);
     draft->space = dense_like(&draft->args[NORM_SOURCE].view.memory, draft->space.dims);
     for (size_t i = 1; i < op->input_count; i++) {
         if (!placement_of(draft->lowering, op->inputs[i])->view.buffer)
             return false;
-        set_norm_operand(draft, op, NORM_SOURCE + i, op->inputs[i]);
+        set_norm_operand(draft, op, NORM_SOURCE + i, op->inputs[i],
+                         memory_now(draft, op->inputs[i]));
     }
     struct memory_desc statistics = reduced(&draft->space, params->axes);
 
@@ -320,9 +319,19 @@ bool describe_normalization_of(struct draft *draft, const struct op *op,
     return true;
 }
 
-bool describe_normalization(struct draft *draft, const struct op *op)
+bool describe_fold_of(struct draft *draft, const struct op *op, const struct tensor *tensor,
+                      const struct memory_desc *source)
 {
-    return describe_normalization_of(draft, op, op->inputs[0]);
+    switch (recipe_of(op)->primitive) {
+    case PRIMITIVE_SOFTMAX: return describe_softmax(draft, op, tensor, source);
+    case PRIMITIVE_REDUCTION: return describe_reduction(draft, op, tensor, source);
+    default: return describe_normalization(draft, op, tensor, source);
+    }
+}
+
+bool describe_fold(struct draft *draft, const struct op *op)
+{
+    return describe_fold_of(draft, op, op->inputs[0], memory_now(draft, op->inputs[0]));
 }
 
 bool describe_gather(struct draft *draft, const struct op *op)

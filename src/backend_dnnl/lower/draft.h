@@ -79,16 +79,17 @@ bool describe_weights_gradient(struct draft *draft, const struct op *op);
 bool describe_pooling(struct draft *draft, const struct op *op);
 bool describe_lrn(struct draft *draft, const struct op *op);
 bool describe_matmul(struct draft *draft, const struct op *op);
-bool describe_softmax(struct draft *draft, const struct op *op);
-bool describe_normalization(struct draft *draft, const struct op *op);
-bool describe_reduction(struct draft *draft, const struct op *op);
+bool describe_fold(struct draft *draft, const struct op *op); /* softmax, norm or reduction */
 bool describe_gather(struct draft *draft, const struct op *op);
 
 /* The pieces of those that the fused forms need. */
 void describe_convolution_operands(struct draft *draft, const struct op *op);
 void describe_matmul_operands(struct draft *draft, const struct op *op);
-bool describe_normalization_of(struct draft *draft, const struct op *op,
-                               const struct tensor *source);
+/* Dense, with the axes in the source's order: a fold keeps the layout that it is given. */
+struct memory_desc dense_like(const struct memory_desc *source, const int64_t *dims);
+/* The fold reads `tensor` in place of its first input; `source` has that input's dims. */
+bool describe_fold_of(struct draft *draft, const struct op *op, const struct tensor *tensor,
+                      const struct memory_desc *source);
 /* Input 0 or 1 of a MatMul as [batch..., rows, columns], with the batch dims of its result. */
 
 struct memory_desc as_matmul_operand(const struct memory_desc *memory, const struct op *op,
@@ -172,13 +173,16 @@ void shorten_requantization(struct post_ops *chain);
 
 /* forms.c: each drafts one step from the first ops, or returns false. */
 
-bool draft_normalized_chain(struct draft *draft);
 bool draft_elementwise(struct draft *draft);
 bool draft_primitive(struct draft *draft);
 
 /* Takes the next op as a result of the primitive, and then its post-ops. */
 void take_result(struct draft *draft, struct value value);
 bool store_post_chain(struct draft *draft);
+
+/* chained_fold.c: a softmax, normalisation or reduction, with the elementwise ops before it. */
+
+bool draft_chained_fold(struct draft *draft);
 
 /* integer_forms.c */
 

@@ -12,7 +12,7 @@ struct form {
 static const struct form integer_forms[] = {{draft_integer_product}, {draft_integer_pooling}, {0}};
 static const struct form weight_only_forms[] = {{draft_weight_only_product, true}, {0}};
 static const struct form plain_forms[] = {
-    {draft_normalized_chain}, {draft_elementwise}, {draft_primitive, true}, {0}};
+    {draft_chained_fold}, {draft_elementwise}, {draft_primitive, true}, {0}};
 
 /* A set of concessions to a primitive that declines. Bit 0 gives up the destinations' wishes, and
  * bit 1 + i reorders slot i. Counting up tries the cheap ones first. */

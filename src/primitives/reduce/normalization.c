@@ -39,15 +39,9 @@ static uint64_t present_slots(const struct primitive_desc *desc, int first, int 
     return (uint64_t)has_slot(desc, first) << first | (uint64_t)has_slot(desc, second) << second;
 }
 
-/* The result of an inner chain is kept for the later passes. */
-static bool buffers(const struct primitive_desc *desc)
-{
-    return desc->attributes.inner_value.kind != VALUE_NONE;
-}
-
 static uint64_t member_slots(const struct primitive_desc *desc)
 {
-    return buffers(desc) ? 0 : 1 << NORM_SOURCE;
+    return has_inner_chain(desc) ? 0 : 1 << NORM_SOURCE;
 }
 
 static expr_id average(struct survey *s, int statistic)
@@ -58,24 +52,18 @@ static expr_id average(struct survey *s, int statistic)
 static expr_id deviation(struct survey *s)
 {
     const struct primitive_desc *desc = s->plan->desc;
-    expr_id x = buffers(desc) ? survey_buffer(s) : survey_slot(s, NORM_SOURCE);
+    expr_id x = has_inner_chain(desc) ? survey_buffer(s) : survey_slot(s, NORM_SOURCE);
 
     return desc->params.normalization.centred ? expr_sub(&s->e, x, average(s, ESTIMATE)) : x;
 }
 
 static rvg_status plan_sums(struct survey *s, const struct primitive_desc *desc)
 {
-    const struct attributes *attributes = &desc->attributes;
     bool centred = desc->params.normalization.centred;
+    expr_id x;
 
-    RVG_TRY(survey_begin_pass(s, OVER_MEMBERS,
-                              (struct chain_desc){.ops = &attributes->inner,
-                                                  attributes->inner_value,
-                                                  .slots = 1 << NORM_SOURCE}));
-
-    expr_id x = expr_convert(&s->e, TYPE_F32, survey_chain(s, survey_slot(s, NORM_SOURCE)));
-
-    if (buffers(desc))
+    RVG_TRY(survey_begin_reading(s, &x));
+    if (has_inner_chain(desc))
         survey_set_buffer(s, x);
     if (centred) {
         survey_fold(s, EXPR_ADD, ESTIMATE, x);
@@ -159,7 +147,8 @@ static rvg_status prepare(struct plan *plan)
     struct survey *s;
 
     RVG_TRY(survey_open(
-        plan, &(struct survey_desc){&desc->args[NORM_SOURCE].memory, params->axes, buffers(desc)},
+        plan,
+        &(struct survey_desc){&desc->args[NORM_SOURCE].memory, params->axes, has_inner_chain(desc)},
         &s));
     RVG_TRY(plan_sums(s, desc));
     RVG_TRY(plan_factors(s, params));

@@ -183,6 +183,18 @@ rvg_status survey_begin_pass(struct survey *survey, enum pass_kind kind, struct 
     return chain_open(&current(survey)->chain, &chain, &survey->e);
 }
 
+rvg_status survey_begin_reading(struct survey *survey, expr_id *x)
+{
+    const struct attributes *attributes = &survey->plan->desc->attributes;
+
+    RVG_TRY(survey_begin_pass(survey, OVER_MEMBERS,
+                              (struct chain_desc){.ops = &attributes->inner,
+                                                  attributes->inner_value,
+                                                  .slots = 1 << SOURCE}));
+    *x = expr_convert(&survey->e, TYPE_F32, survey_chain(survey, survey_slot(survey, SOURCE)));
+    return RVG_OK;
+}
+
 /* The buffer's port reads the parts, with a row for each slice. */
 static rvg_status plan_combining(struct survey *survey, struct pass *pass)
 {

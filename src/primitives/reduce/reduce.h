@@ -65,6 +65,14 @@ rvg_status survey_open(struct plan *plan, const struct survey_desc *desc, struct
 rvg_status survey_begin_pass(struct survey *survey, enum pass_kind kind, struct chain_desc chain);
 rvg_status survey_end_pass(struct survey *survey, const char *name);
 
+/* Begins the first pass, and gives what is folded: the source, after the inner chain. */
+rvg_status survey_begin_reading(struct survey *survey, expr_id *x);
+
+static inline bool has_inner_chain(const struct primitive_desc *desc)
+{
+    return desc->attributes.inner_value.kind != VALUE_NONE;
+}
+
 /* These add to the expression of the pass. */
 expr_id survey_slot(struct survey *survey, int slot);
 void survey_set_slot(struct survey *survey, int slot, expr_id value);

@@ -24,7 +24,7 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
 {
     struct memory_desc groups = survey_group_dims(&desc->args[SOURCE].memory, reduced_axes(desc));
 
-    (void)inner_dims;
+    *inner_dims = desc->args[SOURCE].memory;
     RVG_TRY(survey_validate(desc, 0));
     REQUIRE(memory_same_dims(&groups, primitive_destination(desc)),
             "a dim of the result is neither the source's nor 1");
@@ -56,10 +56,11 @@ static rvg_status prepare(struct plan *plan)
     struct survey_desc survey = {&desc->args[SOURCE].memory, reduced_axes(desc),
                                  .multiplies = algorithm == REDUCE_PRODUCT};
     struct survey *s;
+    expr_id x;
 
     RVG_TRY(survey_open(plan, &survey, &s));
-    RVG_TRY(survey_begin_pass(s, OVER_MEMBERS, (struct chain_desc){.slots = 1 << SOURCE}));
-    survey_fold(s, folds[algorithm], TOTAL, term_of(&s->e, algorithm, survey_slot(s, SOURCE)));
+    RVG_TRY(survey_begin_reading(s, &x));
+    survey_fold(s, folds[algorithm], TOTAL, term_of(&s->e, algorithm, x));
     RVG_TRY(survey_end_pass(s, "reduce"));
     RVG_TRY(survey_begin_pass(s, OVER_GROUPS, (struct chain_desc){.ops = &desc->attributes.post}));
     survey_chain(s, result_of(s, algorithm));
@@ -69,4 +70,4 @@ static rvg_status prepare(struct plan *plan)
 static const struct implementation by_survey = {"survey", prepare, survey_run, survey_run_region};
 static const struct implementation *const implementations[] = {&by_survey, NULL};
 
-const struct primitive_class reduction_class = {SOURCE_SLOTS, validate, 0, 1, implementations};
+const struct primitive_class reduction_class = {SOURCE_SLOTS, validate, 1, 1, implementations};

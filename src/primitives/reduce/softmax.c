@@ -11,7 +11,7 @@ enum { GREATEST, SUM };
 
 static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)
 {
-    (void)inner_dims;
+    *inner_dims = desc->args[SOURCE].memory;
     RVG_TRY(survey_validate(desc, desc->params.softmax.axes));
     REQUIRE(memory_same_dims(&desc->args[SOURCE].memory, primitive_destination(desc)),
             "the result does not have the source's dims");
@@ -35,7 +35,7 @@ expr_id softmax_factor(struct expr *e, const struct softmax_params *params, expr
 
 static expr_id shifted_source(struct survey *s)
 {
-    expr_id x = survey_slot(s, SOURCE);
+    expr_id x = has_inner_chain(s->plan->desc) ? survey_buffer(s) : survey_slot(s, SOURCE);
 
     return softmax_shifted(&s->e, x, survey_statistic(s, GREATEST));
 }
@@ -43,9 +43,12 @@ static expr_id shifted_source(struct survey *s)
 static rvg_status plan_sums(struct survey *s, const struct softmax_params *params)
 {
     const struct chain_desc source = {.slots = 1 << SOURCE};
+    expr_id x;
 
-    RVG_TRY(survey_begin_pass(s, OVER_MEMBERS, source));
-    survey_fold(s, EXPR_MAX_NUMBER, GREATEST, survey_slot(s, SOURCE));
+    RVG_TRY(survey_begin_reading(s, &x));
+    if (has_inner_chain(s->plan->desc))
+        survey_set_buffer(s, x);
+    survey_fold(s, EXPR_MAX_NUMBER, GREATEST, x);
     RVG_TRY(survey_end_pass(s, "softmax_greatest"));
     RVG_TRY(survey_begin_pass(s, OVER_MEMBERS, source));
 
@@ -65,9 +68,10 @@ static rvg_status prepare(struct plan *plan)
                               .slots = params->logarithm ? 1 << SOURCE : 0};
     struct survey *s;
 
-    RVG_TRY(survey_open(
-        plan, &(struct survey_desc){&desc->args[SOURCE].memory, params->axes, !params->logarithm},
-        &s));
+    RVG_TRY(survey_open(plan,
+                        &(struct survey_desc){&desc->args[SOURCE].memory, params->axes,
+                                              !params->logarithm || has_inner_chain(desc)},
+                        &s));
     RVG_TRY(plan_sums(s, params));
     RVG_TRY(survey_begin_pass(s, OVER_GROUPS, (struct chain_desc){0}));
     survey_set_statistic(s, SUM, softmax_factor(&s->e, params, survey_statistic(s, SUM)));
@@ -85,4 +89,4 @@ const struct implementation softmax_by_survey = {"survey", prepare, survey_run, 
 static const struct implementation *const implementations[] = {&softmax_pipelined,
                                                                &softmax_by_survey, NULL};
 
-const struct primitive_class softmax_class = {SOURCE_SLOTS, validate, 0, 1, implementations};
+const struct primitive_class softmax_class = {SOURCE_SLOTS, validate, 1, 1, implementations};

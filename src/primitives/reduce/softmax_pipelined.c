@@ -96,7 +96,7 @@ static rvg_status prepare(struct plan *plan)
     if (!target_has_rvv(&plan->kernels.target) || !core->in_order)
         return DECLINE("the core overlaps the passes by itself");
     if (post->count || post->store_count > 1 || post->stores[0].value.kind != VALUE_RESULT ||
-        plan->desc->params.softmax.logarithm)
+        plan->desc->params.softmax.logarithm || has_inner_chain(plan->desc))
         return DECLINE("it is not a plain softmax");
     RVG_TRY(NEW(plan->kernels.arena, p, 1));
     RVG_TRY(find_rows(plan, p));
