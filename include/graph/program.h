@@ -47,18 +47,16 @@ typedef struct rvg_in_place_pair {
 /* The partition of a step that copies an input or a constant straight to an output. */
 #define RVG_NO_PARTITION SIZE_MAX
 
-typedef struct rvg_loop_axis {
-    int axis; /* of the last step's result, which for an image is [N, C, spatial...] */
-    int64_t extent, tile;
-} rvg_loop_axis;
-
 /* Steps that run tile by tile, so that the tensors between them stay in cache. */
 typedef struct rvg_loop_info {
     const struct rvg_step_info *steps;
     size_t step_count;
-    const rvg_loop_axis *axes; /* that are tiled, from the outermost loop to the innermost */
+    /* The last step's result, which for an image is [N, C, spatial...], and the part of it that one
+     * turn of the loop computes. */
+    rvg_tensor_desc result, tile;
+    int axes[RVG_MAX_RANK]; /* that the loop walks along, outermost first */
     size_t axis_count;
-    size_t cached_bytes; /* of those tensors, that one thread keeps in their place */
+    size_t cached_bytes; /* what each thread keeps of the tensors between the steps */
 } rvg_loop_info;
 
 typedef struct rvg_step_info {

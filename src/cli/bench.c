@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "commands.h"
@@ -64,6 +65,26 @@ static double giga_per_second(double amount, double us)
     return us > 0 ? amount / us / 1e3 : 0;
 }
 
+/* The steps of a loop take turns, so only the whole loop has a time. */
+static void print_name(const rvg_step_info *step, const char *nesting)
+{
+    const rvg_loop_info *loop = step->loop;
+
+    printf("  %-8s %s%s", step->kernel, nesting, step->primitive);
+    if (loop)
+        printf(" over %s in tiles of %s", rvg_desc_format(&loop->result).text,
+               strchr(rvg_desc_format(&loop->tile).text, '['));
+    else
+        printf(" (%s)", step->implementation);
+    for (size_t post = 0; post < step->post_op_count; post++)
+        printf(" + %s", step->post_ops[post]);
+    putchar('\n');
+    for (size_t i = 0; loop && i < loop->step_count; i++) {
+        printf("%27s %11zu %7s", "", loop->steps[i].bytes, "");
+        print_name(&loop->steps[i], "  ");
+    }
+}
+
 static void print_text(const struct timings *t)
 {
     const rvg_program_info *info = t->session->info;
@@ -75,13 +96,9 @@ static void print_text(const struct timings *t)
         const rvg_step_info *step = &info->steps[i];
         double us = step_median(t, i);
 
-        printf("%5zu %12.1f %8.2f %11zu %7.2f  %-8s %s (%s)", i, us,
-               giga_per_second(step->flops, us), step->bytes,
-               giga_per_second((double)step->bytes, us), step->kernel, step->primitive,
-               step->implementation);
-        for (size_t post = 0; post < step->post_op_count; post++)
-            printf(" + %s", step->post_ops[post]);
-        putchar('\n');
+        printf("%5zu %12.1f %8.2f %11zu %7.2f", i, us, giga_per_second(step->flops, us),
+               step->bytes, giga_per_second((double)step->bytes, us));
+        print_name(step, "");
         flops += step->flops;
     }
     double median = median_of(t, t->run_us, 1);
@@ -95,16 +112,39 @@ static void print_text(const struct timings *t)
            info->scratchpad_bytes, info->tile_bytes, info->live_bytes);
 }
 
+static void write_step_fields(FILE *out, const rvg_step_info *step);
+
+static void write_loop_fields(FILE *out, const rvg_loop_info *loop)
+{
+    fprintf(out, ", \"shape\": %s, \"tile\": %s, \"cached_bytes\": %zu, \"steps\": [",
+            strchr(rvg_desc_format(&loop->result).text, '['),
+            strchr(rvg_desc_format(&loop->tile).text, '['), loop->cached_bytes);
+    for (size_t i = 0; i < loop->step_count; i++) {
+        fputs(i ? ", {" : "{", out);
+        write_step_fields(out, &loop->steps[i]);
+        fputc('}', out);
+    }
+    fputc(']', out);
+}
+
 /* The names in a step are the library's own, so none needs escaping. */
-static void write_step_fields(FILE *out, const rvg_step_info *step, double us)
+static void write_step_fields(FILE *out, const rvg_step_info *step)
 {
     fprintf(out, "\"primitive\": \"%s\", \"implementation\": \"%s\", \"kernel\": \"%s\", ",
             step->primitive, step->implementation, step->kernel);
     fputs("\"post_ops\": [", out);
     for (size_t post = 0; post < step->post_op_count; post++)
         fprintf(out, "%s\"%s\"", post ? ", " : "", step->post_ops[post]);
-    fprintf(out, "], \"flops\": %.0f, \"gflops\": %.3f, \"bytes\": %zu, \"balance_8\": %.3f",
-            step->flops, giga_per_second(step->flops, us), step->bytes, step->balance_8);
+    fprintf(out, "], \"flops\": %.0f, \"bytes\": %zu, \"balance_8\": %.3f", step->flops,
+            step->bytes, step->balance_8);
+    if (step->loop)
+        write_loop_fields(out, step->loop);
+}
+
+static void write_timed_step_fields(FILE *out, const rvg_step_info *step, double us)
+{
+    fprintf(out, "\"gflops\": %.3f, ", giga_per_second(step->flops, us));
+    write_step_fields(out, step);
 }
 
 static void print_json(const struct timings *t)
@@ -123,7 +163,7 @@ static void print_json(const struct timings *t)
         double us = step_median(t, i);
 
         printf("%s\n  {\"median_us\": %.3f, ", i ? "," : "", us);
-        write_step_fields(stdout, &info->steps[i], us);
+        write_timed_step_fields(stdout, &info->steps[i], us);
         putchar('}');
     }
     puts("]}");
@@ -154,7 +194,7 @@ static rvg_status write_trace(FILE *out, const void *timings)
             fputs(",\n", out);
             begin_event(out, info->steps[i].primitive, start, *step_us);
             fprintf(out, "\"step\": %zu, ", i);
-            write_step_fields(out, &info->steps[i], *step_us);
+            write_timed_step_fields(out, &info->steps[i], *step_us);
             fputs("}}", out);
         }
     }

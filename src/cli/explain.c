@@ -31,8 +31,9 @@ const struct command explain_command = {
     "MODEL",
     SHARED_OPTIONS | OPTION(REPORT_FORMAT),
     "Show how a model is partitioned and lowered",
-    "Lists the partitions with their steps and, for each edge between two, the rule that came\n"
-    "closest to joining them and what stopped it. Any machine can explain for any target.\n\n"
+    "Lists the partitions with their steps and loops and, for each edge between two, the rule "
+    "that\n"
+    "came closest to joining them and what stopped it. Any machine can explain for any target.\n\n"
     "  rvgraph explain model.onnx --format dot | dot -Tsvg > model.svg\n"
     "  rvgraph explain model.onnx --target rv64gcv_zvl256b --format asm",
     explain_model,

@@ -15,10 +15,7 @@ static void write_note(FILE *out, size_t index, const struct section *section)
 {
     fprintf(out, "    note%zu [shape=plain, style=solid, fontsize=10, label=\"%zu", index, index);
     write_label(out, ": ", section->info.pattern, "\\l");
-    FOR_EACH (const size_t, step, section->steps) {
-        write_step(out, section_step(section, *step));
-        fputs("\\l", out);
-    }
+    write_steps(out, section, &(struct line_style){"", "\\l", "", "loop "});
     if (!section->info.supported)
         write_label(out, "unsupported: ", section->info.reason, "\\l");
     fputs("\"]\n", out);

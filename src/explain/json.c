@@ -1,4 +1,6 @@
 /* The report as JSON. It has no fractions, which the caller's locale could misspell. */
+#include <string.h>
+
 #include "explain/report.h"
 
 static void write_string(FILE *out, const char *before, const char *text)
@@ -28,12 +30,18 @@ static void write_list(const struct report *report, const char *key, rvg_ids ids
 
 static void write_step_object(FILE *out, const rvg_step_info *step);
 
+static void write_dims(FILE *out, const char *key, const rvg_tensor_desc *desc)
+{
+    fprintf(out, ", \"%s\": %s", key, strchr(rvg_desc_format(desc).text, '['));
+}
+
 static void write_loop(FILE *out, const rvg_loop_info *loop)
 {
+    write_dims(out, "shape", &loop->result);
+    write_dims(out, "tile", &loop->tile);
     fputs(", \"axes\": [", out);
     for (size_t i = 0; i < loop->axis_count; i++)
-        fprintf(out, "%s{\"axis\": %d, \"extent\": %lld, \"tile\": %lld}", i ? ", " : "",
-                loop->axes[i].axis, (long long)loop->axes[i].extent, (long long)loop->axes[i].tile);
+        fprintf(out, "%s%d", i ? "," : "", loop->axes[i]);
     fprintf(out, "], \"cached_bytes\": %zu, \"steps\": [", loop->cached_bytes);
     for (size_t i = 0; i < loop->step_count; i++) {
         fputs(i ? "," : "", out);
@@ -66,6 +74,7 @@ static void write_section(const struct report *report, const struct section *sec
     fprintf(out, ", \"supported\": %s", info->supported ? "true" : "false");
     write_field(out, "reason", info->reason);
     write_field(out, "why_no_steps", section->why_no_steps);
+    write_field(out, "why_only_grouped", why_only_grouped(section));
     write_list(report, "ops", info->ops, rvg_graph_op_kind);
     write_list(report, "op_names", info->ops, rvg_graph_op_name);
     write_list(report, "rewritten_ops", section->live_ops, rvg_graph_op_kind);

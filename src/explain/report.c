@@ -1,6 +1,8 @@
 /* Gathering a report: compiling what can be compiled, and sorting steps and edges by partition. */
 #include "explain/report.h"
 
+#include <string.h>
+
 #include "archive/recompile.h"
 #include "backend_dnnl/backend.h"
 #include "backend_dnnl/runtime/executable.h"
@@ -12,6 +14,23 @@ static rvg_status (*const writers[])(const struct report *report) = {
     [RVG_FORMAT_DOT] = write_dot,
     [RVG_FORMAT_ASM] = write_asm,
 };
+
+const char *why_only_grouped(const struct section *section)
+{
+    size_t moving = 0, apart = 0;
+
+    FOR_EACH (const size_t, index, section->steps) {
+        const rvg_step_info *step = section_step(section, *index);
+
+        if (step->loop)
+            return NULL;
+        moving += strcmp(step->kernel, "none") != 0;
+        apart += step->why_apart != NULL;
+    }
+    if (section->live_ops.count < 2 || moving < 2)
+        return NULL;
+    return apart ? "each step runs apart from its reader" : "no step reads another's result";
+}
 
 static rvg_status add_bare_section(struct report *report, const char *pattern)
 {

@@ -39,13 +39,23 @@ static inline size_t section_index(const struct report *report, const struct sec
     return section - report->sections.items;
 }
 
+/* Why the ops that a rule brought together take several steps, but no loop; else null. */
+const char *why_only_grouped(const struct section *section);
+
 rvg_status write_text(const struct report *report);
 rvg_status write_asm(const struct report *report);
 rvg_status write_json(const struct report *report);
 rvg_status write_dot(const struct report *report);
 
-/* Such as "convolution (winograd, rvv) + add + relu". */
-void write_step(FILE *out, const rvg_step_info *step);
+/* What stands around each line of the steps, in the formats that are made of lines. */
+struct line_style {
+    const char *indent, *end;
+    const char *step, *loop; /* the first word of such a line */
+};
+
+/* A line such as "convolution (winograd, rvv) + add + relu" for each step, also within loops, and
+ * the reasons for steps that share no loop. */
+void write_steps(FILE *out, const struct section *section, const struct line_style *style);
 
 /* Writes the user's text so that it stays text: on one line, or between the quotes of a JSON
  * string. */

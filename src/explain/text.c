@@ -1,4 +1,6 @@
 /* The report as text, and as an assembly listing with that text in its comments. */
+#include <string.h>
+
 #include "explain/report.h"
 
 static void write_user_text(FILE *out, const char *before, const char *text, const char *after)
@@ -8,13 +10,46 @@ static void write_user_text(FILE *out, const char *before, const char *text, con
     fputs(after, out);
 }
 
-void write_step(FILE *out, const rvg_step_info *step)
+static void write_plain_step(FILE *out, const rvg_step_info *step, const char *nesting,
+                             const struct line_style *style)
 {
-    fprintf(out, "%s (%s, %s)", step->primitive, step->implementation, step->kernel);
+    fprintf(out, "%s%s%s%s (%s, %s)", style->indent, nesting, style->step, step->primitive,
+            step->implementation, step->kernel);
     for (size_t i = 0; i < step->post_op_count; i++)
         fprintf(out, " + %s", step->post_ops[i]);
-    for (size_t i = 0; step->loop && i < step->loop->step_count; i++)
-        fprintf(out, "%s %s", i ? "," : " of", step->loop->steps[i].primitive);
+    fputs(style->end, out);
+}
+
+static void write_loop(FILE *out, const rvg_loop_info *loop, const struct line_style *style)
+{
+    fprintf(out, "%s%sover %s", style->indent, style->loop, loop->axis_count > 1 ? "axes" : "axis");
+    for (size_t i = 0; i < loop->axis_count; i++)
+        fprintf(out, "%s %d", i ? "," : "", loop->axes[i]);
+    fprintf(out, " of %s in tiles of %s: %zu bytes stay in cache%s",
+            rvg_desc_format(&loop->result).text, strchr(rvg_desc_format(&loop->tile).text, '['),
+            loop->cached_bytes, style->end);
+    for (size_t i = 0; i < loop->step_count; i++)
+        write_plain_step(out, &loop->steps[i], "  ", style);
+}
+
+static void write_step(FILE *out, const rvg_step_info *step, const struct line_style *style)
+{
+    if (step->loop)
+        write_loop(out, step->loop, style);
+    else
+        write_plain_step(out, step, "", style);
+    if (step->why_apart)
+        fprintf(out, "%s  apart from its reader: %s%s", style->indent, step->why_apart, style->end);
+}
+
+void write_steps(FILE *out, const struct section *section, const struct line_style *style)
+{
+    const char *why = why_only_grouped(section);
+
+    FOR_EACH (const size_t, index, section->steps)
+        write_step(out, section_step(section, *index), style);
+    if (why)
+        fprintf(out, "%sonly grouped: %s%s", style->indent, why, style->end);
 }
 
 static void write_heading(const struct report *report)
@@ -56,37 +91,6 @@ static void write_edge(const struct report *report, const rvg_edge_info *edge)
     write_user_text(out, *edge->check ? ": " : "", edge->check, "\n");
 }
 
-static void write_loop(FILE *out, const rvg_loop_info *loop)
-{
-    fputs("  loop  over", out);
-    for (size_t i = 0; i < loop->axis_count; i++)
-        fprintf(out, "%s axis %d (%lld of %lld)", i ? "," : "", loop->axes[i].axis,
-                (long long)loop->axes[i].tile, (long long)loop->axes[i].extent);
-    fprintf(out, ": %zu bytes stay in cache\n", loop->cached_bytes);
-    for (size_t i = 0; i < loop->step_count; i++) {
-        fputs("    step  ", out);
-        write_step(out, &loop->steps[i]);
-        fputc('\n', out);
-    }
-}
-
-static void write_steps(FILE *out, const struct section *section)
-{
-    FOR_EACH (const size_t, index, section->steps) {
-        const rvg_step_info *step = section_step(section, *index);
-
-        if (step->loop) {
-            write_loop(out, step->loop);
-        } else {
-            fputs("  step  ", out);
-            write_step(out, step);
-            fputc('\n', out);
-        }
-        if (step->why_apart)
-            fprintf(out, "  apart only grouped with its reader: %s\n", step->why_apart);
-    }
-}
-
 static void write_section(const struct report *report, const struct section *section)
 {
     FILE *out = report->out;
@@ -99,8 +103,7 @@ static void write_section(const struct report *report, const struct section *sec
         write_user_text(out, "  unsupported: ", section->info.reason, "\n");
     if (section->why_no_steps)
         write_user_text(out, "  no steps: ", section->why_no_steps, "\n");
-    write_steps(out, section);
-
+    write_steps(out, section, &(struct line_style){"  ", "\n", "step  ", "loop  "});
     FOR_EACH (const rvg_edge_info *const, edge, section->edges)
         write_edge(report, *edge);
 }
@@ -119,6 +122,7 @@ rvg_status write_text(const struct report *report)
 
 rvg_status write_asm(const struct report *report)
 {
+    static const struct line_style comment = {"", "\n#", "", "loop "};
     FILE *out = report->out;
 
     fputs("# ", out);
@@ -129,7 +133,7 @@ rvg_status write_asm(const struct report *report)
         FOR_EACH (const size_t, step, section->steps) {
             fprintf(out, "\n# partition %zu", section_index(report, section));
             write_user_text(out, " (", section->info.pattern, "): ");
-            write_step(out, section_step(section, *step));
+            write_step(out, section_step(section, *step), &comment);
             fputc('\n', out);
             RVG_TRY(rvg_program_list_code(section->program, *step, out));
         }

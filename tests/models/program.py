@@ -44,6 +44,15 @@ def partitions(model: Path, inputs: Arrays) -> list[dict[str, Any]]:
     return list(json.loads(call("explain", model, "--target", TARGET, "--format", "json", *shapes))["partitions"])
 
 
+def moving_steps(model: Path, inputs: Arrays) -> list[dict[str, Any]]:
+    """The steps that move data. A loop is one."""
+    return [step for part in partitions(model, inputs) for step in part["steps"] if step["kernel"] != "none"]
+
+
+def without_loops(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [inner for step in steps for inner in step.get("steps", [step])]
+
+
 def run_in_onnxruntime(model: Path, inputs: Arrays) -> list[np.ndarray]:
     """Unoptimised, since its fused int8 kernels saturate on some x86 processors."""
     options = onnxruntime.SessionOptions()

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from program import partitions, run, run_in_onnxruntime
+from program import moving_steps, run, run_in_onnxruntime, without_loops
 
 s8, u8, s32, s64, f16, f32 = np.int8, np.uint8, np.int32, np.int64, np.float16, np.float32
 
@@ -58,8 +58,7 @@ class Model:
                 np.testing.assert_array_equal(x, y, makers[port.name], strict=True)
 
     def moving_steps(self):
-        steps = [step for partition in partitions(self.path, self.feeds) for step in partition["steps"]]
-        return [step["primitive"] for step in steps if step["kernel"] != "none"]
+        return [step["primitive"] for step in without_loops(moving_steps(self.path, self.feeds))]
 
 
 @pytest.fixture

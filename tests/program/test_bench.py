@@ -19,6 +19,19 @@ def test_it_reports_each_step(rvgraph, model):
     assert re.search(r"^ +\d+ +[\d.]+ +[\d.]+ +896 .* matmul .* \+ relu$", rvgraph("bench", model(PRODUCT)), re.M)
 
 
+def test_a_loop_is_timed_as_one_step_and_lists_its_own(rvgraph, model, tmp_path):
+    (tmp_path / "mine.yaml").write_text("rules: {mine: {fuse: MatMul -> SoftMax, tile: 3}}")
+    words = "bench", model(PRODUCT.replace("Relu", "Softmax")), "--patterns", "mine.yaml"
+    (loop,) = rvgraph.json(*words, "--trace", "trace.json")["steps"]
+    assert (loop["primitive"], loop["shape"], loop["tile"], loop["cached_bytes"]) == ("loop", [8, 4], [3, 4], 48)
+    assert [(step["primitive"], step["bytes"]) for step in loop["steps"]] == [("matmul", 768), ("softmax", 128)]
+    assert loop["median_us"] > 0 and loop["bytes"] == 896
+    event = json.loads((tmp_path / "trace.json").read_text())["traceEvents"][1]
+    assert (event["name"], event["args"]["steps"]) == ("loop", loop["steps"])
+    lines = r" 896 .* loop over f32\[8,4\] in tiles of \[3,4\]\n +768 .* matmul .*\n +128 .* softmax "
+    assert re.search(lines, rvgraph(*words))
+
+
 def test_made_up_indices_are_in_range(rvgraph, model):
     path = model("(float[2, 3] table, int64[N] i) => (float[N, 3] y) { y = Gather(table, i) }")
     assert rvgraph.json("bench", path, "--shape", "i=50")["median_us"] > 0

@@ -8,10 +8,23 @@ import pytest
 
 RVV = "--target", "rv64gcv_zvl256b"
 TWO_PRODUCTS = "(float[4, 4] x) => (float[4, 4] y) { t = MatMul(x, x) y = MatMul(t, t) }"
+PAIR = """(float[2, 64, 8] x, float[8, 48] w, float[48, 4] v) => (float[2, 64, 4] y) {
+    t = MatMul(x, w) r = Relu(t) y = MatMul(r, v) }"""
 
 
 def steps_of(report):
-    return [step for partition in report["partitions"] for step in partition["steps"]]
+    """With each loop's steps in its place."""
+    steps = [step for partition in report["partitions"] for step in partition["steps"]]
+    return [inner for step in steps for inner in step.get("steps", [step])]
+
+
+@pytest.fixture
+def rule(tmp_path):
+    def save(text):
+        (tmp_path / "mine.yaml").write_text(f"rules: {{mine: {{{text}}}}}")
+        return "--patterns", "mine.yaml"
+
+    return save
 
 
 def test_the_demo_is_fused_and_runs_on_rvv(rvgraph, digits):
@@ -91,11 +104,58 @@ def test_without_shapes_there_are_partitions_but_no_steps(rvgraph, model):
 
 
 def test_asm_lists_vector_code_for_each_rvv_step(rvgraph, digits):
-    listings = re.split(
-        r"^# partition .*, (\w+)\).*$", rvgraph("explain", *digits, *RVV, "--format", "asm"), flags=re.M
-    )
-    assert listings[1::2] == [step["kernel"] for step in steps_of(rvgraph.json("explain", *digits, *RVV))]
-    assert ["vset" in code for code in listings[2::2]] == [kernel == "rvv" for kernel in listings[1::2]]
+    listings = re.split(r"^# partition ", rvgraph("explain", *digits, *RVV, "--format", "asm"), flags=re.M)[1:]
+    steps = [step for part in rvgraph.json("explain", *digits, *RVV)["partitions"] for step in part["steps"]]
+    for listing, step in zip(listings, steps, strict=True):
+        assert step["primitive"] in listing.splitlines()[0]
+        assert ("vset" in listing) == (step["kernel"] == "rvv")
+
+
+def test_each_format_shows_a_loop_with_its_tile_and_its_steps(rvgraph, model, rule):
+    words = "explain", model(PAIR), *RVV, *rule("fuse: MatMul -> ReLU -> MatMul, tile: 5")
+    ((loop,),) = [partition["steps"] for partition in rvgraph.json(*words)["partitions"]]
+    assert (loop["primitive"], loop["kernel"], loop["shape"]) == ("loop", "rvv", [2, 64, 4])
+    assert (loop["axes"], loop["tile"], loop["cached_bytes"]) == ([0, 1], [1, 5, 4], 5 * 48 * 4)
+    assert [(step["primitive"], step["post_ops"]) for step in loop["steps"]] == [("matmul", ["relu"]), ("matmul", [])]
+    assert loop["bytes"] == sum(step["bytes"] for step in loop["steps"]) == 4 * (128 * 8 + 8 * 48 + 48 * 4 + 128 * 4)
+    lines = r"loop +over axes 0, 1 of f32\[2,64,4\] in tiles of \[1,5,4\]: 960 bytes stay in cache\n"
+    lines += r".*matmul \(\w+, rvv\) \+ relu\n.*matmul \(\w+, rvv\)\n"
+    picture = "\n".join(drawn(rvgraph(*words, "--format", "dot"))[0]) + "\n"
+    for text in rvgraph(*words), rvgraph(*words, "--format", "asm"), picture:
+        assert re.search(lines, text) and "only grouped" not in text
+
+
+def test_a_loop_is_generic_if_any_of_its_steps_is(rvgraph, model, rule):
+    words = "explain", model(PAIR), "--target", "generic", *rule("fuse: MatMul -> ReLU -> MatMul, tile: 5")
+    assert [step["kernel"] for step in rvgraph.json(*words)["partitions"][0]["steps"]] == ["generic"]
+
+
+@pytest.mark.parametrize(
+    ("body", "text", "why_apart", "why_grouped"),
+    [
+        ("t = MatMul(x, x) y = MatMul(t, x)", "fuse: MatMul -> MatMul", "stays in cache", "runs apart"),
+        ("t = Softmax<axis=0>(x) y = Softmax(t)", "fuse: SoftMax -> SoftMax, tile: 2", "needs all", "runs apart"),
+        (
+            "t = Softmax(x) u = Softmax<axis=0>(x) y = Concat<axis=0>(t, u)",
+            "fuse: 'Concat(SoftMax, SoftMax)'",
+            "",
+            "no step",
+        ),
+    ],
+)
+def test_a_partition_that_is_only_grouped_says_why(rvgraph, model, rule, body, text, why_apart, why_grouped):
+    words = "explain", model(f"(float[4, 4] x) => (float[?, 4] y) {{ {body} }}"), *rule(text)
+    (partition,) = rvgraph.json(*words)["partitions"]
+    reason = partition["steps"][0].get("why_apart", "")
+    assert why_apart in reason and bool(reason) == bool(why_apart)
+    assert why_grouped in partition["why_only_grouped"]
+    for shown in rvgraph(*words), " ".join(drawn(rvgraph(*words, "--format", "dot"))[0]):
+        assert f"only grouped: {partition['why_only_grouped']}" in shown
+        assert (f"apart from its reader: {reason}" in shown) == bool(reason)
+
+
+def test_ops_that_make_one_step_are_not_only_grouped(rvgraph, model):
+    assert "only grouped" not in rvgraph("explain", model(PAIR))
 
 
 def drawn(dot):

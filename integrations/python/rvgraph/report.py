@@ -27,6 +27,11 @@ class Report:
     def partitions(self) -> list[dict[str, Any]]:
         return list(json.loads(self.format("json"))["partitions"])
 
+    @property
+    def steps(self) -> list[dict[str, Any]]:
+        """Of all partitions, in order. A loop is one step, with `steps` of its own."""
+        return [step for partition in self.partitions for step in partition["steps"]]
+
     def __repr__(self) -> str:
         return self.format("text")
 

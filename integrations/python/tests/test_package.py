@@ -220,7 +220,7 @@ def test_a_saved_file_runs_each_of_its_shapes(digits, tmp_path):
     compiled = rvgraph.load(tmp_path / "digits.rvg")
     for batch in pixels(4), pixels(1):
         np.testing.assert_array_equal(compiled.run(batch)["probabilities"], model.run(batch)["probabilities"])
-    assert compiled.explain().partitions[0]["steps"]
+    assert compiled.explain().steps[0] == compiled.explain().partitions[0]["steps"][0]
     with pytest.raises(rvgraph.Error, match="no entry takes inputs"):
         compiled.run(pixels(2))
 

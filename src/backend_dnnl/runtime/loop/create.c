@@ -180,31 +180,42 @@ static rvg_status plan_step(struct planner *p, int index, const struct primitive
 }
 
 /* An item is one index along the row axis, of one tile along the others. */
-static rvg_status plan_items(struct planner *p)
+static void plan_items(struct planner *p)
 {
     struct loop *loop = p->loop;
     struct plan *plan = &loop->primitive.plan;
-    const struct memory_desc *result =
-        primitive_destination(loop->body.steps[loop->body.step_count - 1].desc);
     int last = loop->nest.depth - 1;
-    rvg_loop_axis *axes;
 
-    RVG_TRY(NEW(p->arena, axes, loop->nest.depth));
     plan->items[0] = 1;
     for (int i = 0; i <= last; i++) {
-        const struct loop_axis *axis = &p->bounds->space.axes[loop->nest.axes[i]];
-        int64_t extent = min_of(axis->extent * axis->unit, result->dims[axis->result_axis]);
-
-        loop->extents[i] = axis->extent;
+        loop->extents[i] = p->bounds->space.axes[loop->nest.axes[i]].extent;
         loop->tile[i] = loop->nest.tile[loop->nest.axes[i]];
-        plan->items[0] *= i < last ? divide_up(axis->extent, loop->tile[i]) : axis->extent;
-        axes[i] =
-            (rvg_loop_axis){axis->result_axis, extent, min_of(loop->tile[i] * axis->unit, extent)};
+        plan->items[0] *= i < last ? divide_up(loop->extents[i], loop->tile[i]) : loop->extents[i];
     }
     plan->grain[0] = loop->extents[last] % loop->tile[last] ? 0 : loop->tile[last];
-    loop->info.axes = axes;
-    loop->info.axis_count = loop->nest.depth;
-    return RVG_OK;
+}
+
+/* Callers see the digits of an axis as that one axis. */
+static void describe_tile(const struct planner *p)
+{
+    const struct loop *loop = p->loop;
+    const struct memory_desc *result =
+        primitive_destination(loop->body.steps[loop->body.step_count - 1].desc);
+    rvg_loop_info *info = &p->loop->info;
+    uint32_t listed = 0;
+
+    info->result = (rvg_tensor_desc){result->dtype, result->rank};
+    memcpy(info->result.dims, result->dims, result->rank * sizeof *result->dims);
+    info->tile = info->result;
+    for (int i = 0; i < loop->nest.depth; i++) {
+        const struct loop_axis *digit = &p->bounds->space.axes[loop->nest.axes[i]];
+        int axis = digit->result_axis;
+
+        info->tile.dims[axis] = min_of(info->tile.dims[axis], loop->tile[i] * digit->unit);
+        if (!(listed >> axis & 1))
+            info->axes[info->axis_count++] = axis;
+        listed |= 1U << axis;
+    }
 }
 
 static rvg_status copy_body(struct arena *arena, const struct loop_body *from, struct loop_body *to)
@@ -240,7 +251,8 @@ rvg_status loop_create(struct arena *arena, const struct loop_bounds *bounds,
     RVG_TRY(copy_body(arena, body, &loop->body));
     RVG_TRY(NEW(arena, loop->steps, body->step_count));
     RVG_TRY(NEW(arena, loop->tensors, body->tensor_count));
-    RVG_TRY(plan_items(&p));
+    plan_items(&p);
+    describe_tile(&p);
     for (int tensor = 0; tensor < body->tensor_count; tensor++)
         if (!is_kept_whole(body, tensor))
             RVG_TRY(plan_tensor(&p, tensor));
