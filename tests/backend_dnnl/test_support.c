@@ -1,136 +1,216 @@
-/* The support table against what really compiles and runs, and against docs/data-types.md. */
+/* The support table against the primitives that really run, and against docs/data-types.md. */
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "backend_dnnl/runtime/executable.h"
 #include "base/dtype.h"
 #include "base/util.h"
 #include "support/docs.h"
 #include "support/graph_text.h"
 
+#define WITH_EXTENSIONS "rv64gcv_zvfh_zvfbfwma_zvl256b"
+#define WITHOUT_EXTENSIONS "rv64gcv_zvl256b"
+
+#define KIND(name) (1U << PRIMITIVE_##name)
+#define TYPE(name) (1U << RVG_##name)
+
+enum {
+    PRODUCTS = KIND(CONVOLUTION) | KIND(WEIGHTS_GRADIENT) | KIND(MATMUL) | KIND(INNER_PRODUCT),
+    FOLDS = KIND(POOLING) | KIND(LRN) | KIND(SOFTMAX) | KIND(NORMALIZATION) | KIND(REDUCTION),
+    QUANTIZED = TYPE(S8) | TYPE(U8) | TYPE(S4) | TYPE(U4),
+};
+
 #define IMAGE "x : @[1,4,4,2]; "
 #define MATRIX "x g : @[3,4]; "
 #define CONVOLUTION IMAGE "w : @[1,1,2,2]; b : @[2]; "
 #define PRODUCT MATRIX "w : @[4,4]; b : @[4]; "
-#define LEVELS "p = Dequantize x scales=[0.5]; q = Dequantize w scales=[0.5]; "
+#define DEQUANTIZED(w) "p = Dequantize x scales=[0.5]; q = Dequantize " w " scales=[0.5]; "
 #define WEIGHTS_GRADIENT IMAGE "y = ConvolutionBackwardWeights x x @[1,1,2,2]"
-#define ATTENTION MATRIX "s = MatMul x g transpose_b=1; p = SoftMax s; "
+#define MATMUL_GRADIENT MATRIX "y = MatMul x g transpose_a=1"
 
-/* A graph for each cell that has one, in which @ stands for the type. The training directions have
- * the graphs of inference. An inner product is a matmul whose weights are constant. */
+/* A graph for each cell that has one. In it @ stands for the type, and k is a constant @[4,4]. The
+ * first row that fits holds. The training directions have the graphs of inference. */
 static const struct example {
-    const char *primitive;
+    enum primitive_kind primitive;
     rvg_direction direction;
-    const char *graph, *graph_of_levels; /* the latter for 8- and 4-bit integers */
+    const char *graph;
+    unsigned runs_as; /* the kinds that do the work, where that is not `primitive` itself */
+    unsigned types;   /* that the row is for; 0 for all */
 } examples[] = {
-    {"convolution", RVG_FORWARD_INFERENCE, CONVOLUTION "y = Convolution x w",
-     CONVOLUTION LEVELS "y = Convolution p q"},
-    {"convolution", RVG_FORWARD_INFERENCE_BIAS, CONVOLUTION "y = Convolution x w b",
-     CONVOLUTION LEVELS "c : f32[2]; y = Convolution p q c"},
-    {"convolution", RVG_BACKWARD_DATA, CONVOLUTION "y = ConvolutionBackwardData x w @[1,4,4,2]"},
-    {"convolution", RVG_BACKWARD_WEIGHTS, WEIGHTS_GRADIENT},
-    {"convolution", RVG_BACKWARD_WEIGHTS_BIAS, WEIGHTS_GRADIENT "; b = BiasAddBackward x"},
-    {"matmul", RVG_FORWARD_INFERENCE, PRODUCT "y = MatMul x w", PRODUCT LEVELS "y = MatMul p q"},
-    {"matmul", RVG_FORWARD_INFERENCE_BIAS, PRODUCT "y = MatMul x w b",
-     PRODUCT LEVELS "c : f32[4]; y = MatMul p q c"},
-    {"matmul", RVG_BACKWARD_DATA, PRODUCT "y = MatMul g w transpose_b=1"},
-    {"matmul", RVG_BACKWARD_WEIGHTS, PRODUCT "y = MatMul x g transpose_a=1"},
-    {"matmul", RVG_BACKWARD_WEIGHTS_BIAS,
-     PRODUCT "y = MatMul x g transpose_a=1; c = BiasAddBackward g"},
-    {"attention", RVG_FORWARD_INFERENCE, ATTENTION "y = MatMul p g"},
-    {"attention", RVG_BACKWARD_DATA, ATTENTION "d = SoftMaxBackward s p; y = MatMul d g"},
-    {"gated_mlp", RVG_FORWARD_INFERENCE,
-     PRODUCT "p = MatMul x w; q = MatMul x w; h = Multiply p q; y = MatMul h w"},
-    {"pooling", RVG_FORWARD_INFERENCE, IMAGE "y = MaxPool x kernel=[2,2]"},
-    {"pooling", RVG_BACKWARD_DATA, IMAGE "g : @[1,3,3,2]; y = MaxPoolBackward x g kernel=[2,2]"},
-    {"lrn", RVG_FORWARD_INFERENCE, IMAGE "y = LRN x size=3"},
-    {"eltwise", RVG_FORWARD_INFERENCE, MATRIX "y = TypeCast x f32; z = TypeCast y @"},
-    {"eltwise", RVG_BACKWARD_DATA, MATRIX "y = ReLUBackward x g"},
-    {"binary", RVG_FORWARD_INFERENCE, MATRIX "c = Equal x g; y = Select c x g"},
-    {"binary", RVG_BACKWARD_DATA, MATRIX "y z = PReLUBackward x g g"},
-    {"softmax", RVG_FORWARD_INFERENCE, MATRIX "y = SoftMax x"},
-    {"softmax", RVG_BACKWARD_DATA, MATRIX "y = SoftMaxBackward g x"},
-    {"normalization", RVG_FORWARD_INFERENCE, MATRIX "y = LayerNorm x use_affine=0"},
-    {"normalization", RVG_BACKWARD_DATA,
-     MATRIX "m v : @[3]; y = LayerNormBackward x g m v use_affine=0"},
-    {"reduction", RVG_FORWARD_INFERENCE, MATRIX "y = ReduceSum x axes=[1]"},
-    {"reorder", RVG_FORWARD_INFERENCE, MATRIX "y = StaticTranspose x order=[1,0]"},
-    {"concat", RVG_FORWARD_INFERENCE, MATRIX "y = Concat x g axis=1"},
-    {"shuffle", RVG_FORWARD_INFERENCE,
+    {PRIMITIVE_CONVOLUTION, RVG_FORWARD_INFERENCE,
+     CONVOLUTION DEQUANTIZED("w") "y = Convolution p q", .types = QUANTIZED},
+    {PRIMITIVE_CONVOLUTION, RVG_FORWARD_INFERENCE, CONVOLUTION "y = Convolution x w"},
+    {PRIMITIVE_CONVOLUTION, RVG_FORWARD_INFERENCE_BIAS,
+     CONVOLUTION DEQUANTIZED("w") "c : f32[2]; y = Convolution p q c", .types = QUANTIZED},
+    {PRIMITIVE_CONVOLUTION, RVG_FORWARD_INFERENCE_BIAS, CONVOLUTION "y = Convolution x w b"},
+    {PRIMITIVE_CONVOLUTION, RVG_BACKWARD_DATA,
+     CONVOLUTION "y = ConvolutionBackwardData x w @[1,4,4,2]"},
+    {PRIMITIVE_CONVOLUTION, RVG_BACKWARD_WEIGHTS, WEIGHTS_GRADIENT, KIND(WEIGHTS_GRADIENT)},
+    {PRIMITIVE_CONVOLUTION, RVG_BACKWARD_WEIGHTS_BIAS, WEIGHTS_GRADIENT "; b = BiasAddBackward x",
+     KIND(WEIGHTS_GRADIENT)},
+    {PRIMITIVE_WEIGHTS_GRADIENT, RVG_BACKWARD_WEIGHTS, WEIGHTS_GRADIENT},
+    {PRIMITIVE_WEIGHTS_GRADIENT, RVG_BACKWARD_WEIGHTS_BIAS,
+     WEIGHTS_GRADIENT "; b = BiasAddBackward x"},
+    {PRIMITIVE_MATMUL, RVG_FORWARD_INFERENCE, PRODUCT DEQUANTIZED("w") "y = MatMul p q",
+     .types = QUANTIZED},
+    {PRIMITIVE_MATMUL, RVG_FORWARD_INFERENCE, PRODUCT "y = MatMul x w"},
+    {PRIMITIVE_MATMUL, RVG_FORWARD_INFERENCE_BIAS,
+     PRODUCT DEQUANTIZED("w") "c : f32[4]; y = MatMul p q c", .types = QUANTIZED},
+    {PRIMITIVE_MATMUL, RVG_FORWARD_INFERENCE_BIAS, PRODUCT "y = MatMul x w b"},
+    {PRIMITIVE_MATMUL, RVG_BACKWARD_DATA, PRODUCT "y = MatMul g w transpose_b=1"},
+    {PRIMITIVE_MATMUL, RVG_BACKWARD_WEIGHTS, MATMUL_GRADIENT},
+    {PRIMITIVE_MATMUL, RVG_BACKWARD_WEIGHTS_BIAS, MATMUL_GRADIENT "; c = BiasAddBackward g"},
+    {PRIMITIVE_INNER_PRODUCT, RVG_FORWARD_INFERENCE,
+     MATRIX DEQUANTIZED("k") "y = MatMul p q transpose_b=1", KIND(MATMUL), .types = QUANTIZED},
+    {PRIMITIVE_INNER_PRODUCT, RVG_FORWARD_INFERENCE, MATRIX "y = MatMul x k transpose_b=1"},
+    {PRIMITIVE_INNER_PRODUCT, RVG_FORWARD_INFERENCE_BIAS,
+     MATRIX DEQUANTIZED("k") "c : f32[4]; y = MatMul p q c transpose_b=1", KIND(MATMUL),
+     .types = QUANTIZED},
+    {PRIMITIVE_INNER_PRODUCT, RVG_FORWARD_INFERENCE_BIAS, PRODUCT "y = MatMul x k b transpose_b=1"},
+    {PRIMITIVE_INNER_PRODUCT, RVG_BACKWARD_DATA, MATRIX "y = MatMul g k", KIND(MATMUL)},
+    {PRIMITIVE_INNER_PRODUCT, RVG_BACKWARD_WEIGHTS, MATMUL_GRADIENT, KIND(MATMUL)},
+    {PRIMITIVE_INNER_PRODUCT, RVG_BACKWARD_WEIGHTS_BIAS, MATMUL_GRADIENT "; c = BiasAddBackward g",
+     KIND(MATMUL)},
+    {PRIMITIVE_POOLING, RVG_FORWARD_INFERENCE, IMAGE "y = MaxPool x kernel=[2,2]"},
+    {PRIMITIVE_POOLING, RVG_BACKWARD_DATA,
+     IMAGE "g : @[1,3,3,2]; y = MaxPoolBackward x g kernel=[2,2]", KIND(POOLING) | KIND(BINARY)},
+    {PRIMITIVE_LRN, RVG_FORWARD_INFERENCE, IMAGE "y = LRN x size=3"},
+    {PRIMITIVE_ELTWISE, RVG_FORWARD_INFERENCE, MATRIX "y = Not x", .types = TYPE(BOOLEAN)},
+    {PRIMITIVE_ELTWISE, RVG_FORWARD_INFERENCE, MATRIX "y = Abs x"},
+    {PRIMITIVE_ELTWISE, RVG_BACKWARD_DATA, MATRIX "y = ReLUBackward x g", KIND(BINARY)},
+    {PRIMITIVE_BINARY, RVG_FORWARD_INFERENCE, MATRIX "c : boolean[3,4]; y = Select c x g"},
+    {PRIMITIVE_BINARY, RVG_BACKWARD_DATA, MATRIX "y z = PReLUBackward x g g"},
+    {PRIMITIVE_SOFTMAX, RVG_FORWARD_INFERENCE, MATRIX "y = SoftMax x"},
+    {PRIMITIVE_SOFTMAX, RVG_BACKWARD_DATA, MATRIX "y = SoftMaxBackward g x",
+     KIND(REDUCTION) | KIND(BINARY)},
+    {PRIMITIVE_NORMALIZATION, RVG_FORWARD_INFERENCE, MATRIX "y = LayerNorm x use_affine=0"},
+    {PRIMITIVE_NORMALIZATION, RVG_BACKWARD_DATA,
+     MATRIX "m v : @[3]; y = LayerNormBackward x g m v use_affine=0",
+     KIND(REDUCTION) | KIND(BINARY)},
+    {PRIMITIVE_REDUCTION, RVG_FORWARD_INFERENCE, MATRIX "y = ReduceSum x axes=[1]"},
+    {PRIMITIVE_REORDER, RVG_FORWARD_INFERENCE, MATRIX "y = StaticTranspose x order=[1,0]"},
+    {PRIMITIVE_CONCAT, RVG_FORWARD_INFERENCE, MATRIX "y = Concat x g axis=1"},
+    {PRIMITIVE_SHUFFLE, RVG_FORWARD_INFERENCE,
      IMAGE "t = StaticTranspose x order=[0,1,3,2]; y = StaticReshape t shape=[1,4,8]"},
-    {"gather", RVG_FORWARD_INFERENCE, MATRIX "i : s32[2]; y = Gather x i"},
-    {"gather", RVG_BACKWARD_DATA, IMAGE "g : @[1,8,8,2]; y = InterpolateBackward x g sizes=[8,8]"},
+    {PRIMITIVE_GATHER, RVG_FORWARD_INFERENCE, MATRIX "i : s32[2]; y = Gather x i"},
+    {PRIMITIVE_GATHER, RVG_BACKWARD_DATA,
+     IMAGE "g : @[1,8,8,2]; y = InterpolateBackward x g sizes=[8,8]"},
 };
 
-static const struct example *example_for(const char *primitive, rvg_direction direction)
+static const int64_t zeros[128];
+
+static const struct example *example_for(enum primitive_kind primitive, rvg_direction direction,
+                                         rvg_dtype dtype)
 {
-    if (strcmp(primitive, "inner_product") == 0)
-        primitive = "matmul";
-    if (strcmp(primitive, "weights_gradient") == 0 && direction >= RVG_BACKWARD_WEIGHTS)
-        primitive = "convolution";
     if (direction == RVG_FORWARD_TRAINING || direction == RVG_FORWARD_TRAINING_BIAS)
         direction -= RVG_FORWARD_TRAINING;
-    for (const struct example *example = examples; example < examples + COUNT_OF(examples);
-         example++)
-        if (strcmp(example->primitive, primitive) == 0 && example->direction == direction)
-            return example;
+    for (const struct example *row = examples; row < examples + COUNT_OF(examples); row++)
+        if (row->primitive == primitive && row->direction == direction &&
+            (!row->types || row->types >> dtype & 1))
+            return row;
     return NULL;
 }
 
-static rvg_status run_on_zeros(rvg_context *context, const rvg_graph *graph)
+static rvg_graph *graph_of(const struct example *example, rvg_dtype dtype)
 {
-    static const int64_t zeros[128];
-    static int64_t results[2][128];
-    const void *inputs[] = {zeros, zeros, zeros, zeros, zeros};
-    rvg_program *program;
-
-    RVG_TRY(rvg_graph_compile(context, graph, NULL, NULL, &program));
-    rvg_status status =
-        rvg_program_execute(program, inputs, (void *[]){results[0], results[1]}, NULL);
-
-    rvg_program_destroy(program);
-    return status;
-}
-
-static bool runs(rvg_context *context, const struct example *example, rvg_dtype dtype)
-{
-    bool is_level = storage_type(dtype) == RVG_S8 || storage_type(dtype) == RVG_U8;
+    rvg_tensor_desc square = {dtype, 2, {4, 4}};
     char text[512] = "";
     FILE *out = fmemopen(text, sizeof text - 1, "w");
+    rvg_graph *graph;
+    rvg_data *data;
+    rvg_id id;
 
-    for (const char *c = is_level && example->graph_of_levels ? example->graph_of_levels
-                                                              : example->graph;
-         *c; c++)
+    for (const char *c = example->graph; *c; c++)
         fputs(*c == '@' ? rvg_dtype_name(dtype) : (char[]){*c, '\0'}, out);
     fclose(out);
-    rvg_graph *graph = graph_from_text(text);
-    rvg_status status = run_on_zeros(context, graph);
-
-    ASSERT(status == RVG_OK || status == RVG_UNSUPPORTED, "%s: %s", text, rvg_last_error());
-    rvg_graph_destroy(graph);
-    return status == RVG_OK;
+    ASSERT_OK(rvg_graph_create(NULL, &graph));
+    ASSERT_OK(rvg_data_create(NULL, zeros, rvg_desc_bytes(&square), &data));
+    ASSERT_OK(rvg_graph_add_constant(graph, "k", &square, data, &id));
+    ASSERT_OK(graph_add_text(graph, text));
+    rvg_data_release(data);
+    return graph;
 }
 
-TEST(the_table_says_what_runs)
+/* The type of a step's arithmetic, as its descriptor gives it. */
+static rvg_dtype computed_type(const struct primitive_desc *desc)
 {
-    static bool results[COUNT_OF(examples)][RVG_DTYPE_COUNT];
-    rvg_context *context = context_with_rules(NULL);
+    const struct post_ops *post = &desc->attributes.post;
+    rvg_dtype source = desc->args[0].memory.dtype, widest = primitive_destination(desc)->dtype;
 
-    for (size_t i = 0; i < COUNT_OF(examples); i++)
-        for (rvg_dtype dtype = RVG_F32; dtype < RVG_DTYPE_COUNT; dtype++)
-            results[i][dtype] = runs(context, &examples[i], dtype);
-    for (size_t primitive = 0; rvg_primitive_name(primitive); primitive++)
+    if (PRODUCTS >> desc->kind & 1)
+        return source;
+    if (FOLDS >> desc->kind & 1) /* which widen narrow floats as they load them */
+        return dtype_is_narrow_float(source) ? RVG_F32 : source;
+    for (int i = -1; i < post->count; i++) {
+        rvg_dtype dtype = i < 0 ? source : post->ops[i].dtype;
+
+        widest = rvg_dtype_bits(dtype) > rvg_dtype_bits(widest) ? dtype : widest;
+    }
+    return widest;
+}
+
+static void check_steps(const struct executable *executable, unsigned kinds, rvg_dtype dtype,
+                        rvg_support claim, const char *cell)
+{
+    unsigned seen = 0;
+
+    FOR_EACH (const struct step, step, executable->steps) {
+        const struct primitive_desc *desc = step->primitive ? step->primitive->plan.desc : NULL;
+
+        if (!desc || !(kinds >> desc->kind & 1))
+            continue;
+        rvg_dtype computed = computed_type(desc);
+
+        seen |= 1U << desc->kind;
+        ASSERT(claim == RVG_SUPPORT_NATIVE ? computed == dtype
+                                           : rvg_dtype_bits(computed) > rvg_dtype_bits(dtype),
+               "%s is listed as %s, and its %s computes in %s", cell,
+               claim == RVG_SUPPORT_NATIVE ? "native" : "converted",
+               primitive_kind_name(desc->kind), rvg_dtype_name(computed));
+    }
+    ASSERT(seen == kinds, "%s has no %s step", cell,
+           primitive_kind_name(__builtin_ctz(kinds & ~seen)));
+}
+
+static void check_cell(rvg_context *context, bool runs, enum primitive_kind primitive,
+                       rvg_direction direction, rvg_dtype dtype)
+{
+    static int64_t results[2][128];
+    const struct example *example = example_for(primitive, direction, dtype);
+    rvg_support claim = rvg_context_support(context, primitive, dtype, direction);
+    rvg_graph *graph = example ? graph_of(example, dtype) : NULL;
+    rvg_program *program = NULL;
+    rvg_status status =
+        graph ? rvg_graph_compile(context, graph, NULL, NULL, &program) : RVG_UNSUPPORTED;
+    char cell[128];
+
+    snprintf(cell, sizeof cell, "%s, %s, %s", primitive_kind_name(primitive),
+             rvg_direction_name(direction), rvg_dtype_name(dtype));
+    ASSERT(status == (claim ? RVG_OK : RVG_UNSUPPORTED), "%s is %s: %s", cell,
+           claim ? "listed, and does not compile" : "not listed, and is not refused",
+           rvg_last_error());
+    if (program)
+        check_steps(program->executable, example->runs_as ? example->runs_as : 1U << primitive,
+                    dtype, claim, cell);
+    if (program && runs)
+        ASSERT_OK(rvg_program_execute(program, (const void *[]){zeros, zeros, zeros, zeros, zeros},
+                                      (void *[]){results[0], results[1]}, NULL));
+    rvg_program_destroy(program);
+    rvg_graph_destroy(graph);
+}
+
+/* Programs for the other targets are only compiled. */
+static const char *const targets[] = {"native", WITH_EXTENSIONS, WITHOUT_EXTENSIONS};
+
+TEST_LOOP(the_table_says_which_primitive_runs_and_in_which_type, COUNT_OF(targets))
+{
+    rvg_context *context;
+
+    ASSERT_OK(rvg_context_create(&(rvg_context_options){targets[_i], .threads = 1}, &context));
+    for (enum primitive_kind primitive = 0; primitive < PRIMITIVE_KIND_COUNT; primitive++)
         for (rvg_direction direction = 0; direction < RVG_DIRECTION_COUNT; direction++)
-            for (rvg_dtype dtype = RVG_F32; dtype < RVG_DTYPE_COUNT; dtype++) {
-                const struct example *example =
-                    example_for(rvg_primitive_name(primitive), direction);
-                bool is_listed =
-                    rvg_context_support(context, primitive, dtype, direction) != RVG_SUPPORT_NONE;
-
-                ASSERT(is_listed == (example && results[example - examples][dtype]),
-                       "%s, %s, %s is %s", rvg_primitive_name(primitive),
-                       rvg_direction_name(direction), rvg_dtype_name(dtype),
-                       is_listed ? "listed, and does not run" : "not listed, and runs");
-            }
+            for (rvg_dtype dtype = RVG_F32; dtype < RVG_DTYPE_COUNT; dtype++)
+                check_cell(context, _i == 0, primitive, direction, dtype);
     rvg_context_release(context);
 }
 
@@ -154,8 +234,7 @@ static void write_table(FILE *out)
 
     for (int i = 0; i < 2; i++)
         ASSERT_OK(rvg_context_create(
-            &(rvg_context_options){i ? "rv64gcv_zvl256b" : "rv64gcv_zvfh_zvfbfwma_zvl256b"},
-            &contexts[i]));
+            &(rvg_context_options){i ? WITHOUT_EXTENSIONS : WITH_EXTENSIONS}, &contexts[i]));
     for (size_t primitive = 0; rvg_primitive_name(primitive); primitive++)
         for (size_t i = 0; i < COUNT_OF(shown); i++) {
             if (!rvg_context_support(contexts[0], primitive, RVG_F32, shown[i]))
