@@ -51,7 +51,8 @@ typedef struct rvg_context_options {
     int verbosity;
     void (*log)(void *user, const char *line); /* default: standard error */
     void *log_user;
-    bool perf_map; /* names generated kernels in /tmp/perf-PID.map, for perf */
+    bool perf_map;    /* names generated kernels in /tmp/perf-PID.map, for perf */
+    bool no_winograd; /* convolutions are slower, but their weights stay as small as the model's */
 } rvg_context_options;
 
 /* `options` may be null. What was made from a context may outlive its release. */

@@ -59,13 +59,14 @@ static const char *setting(const struct provider *provider, const char *key)
 static rvg_status check_option(const char *key)
 {
     static const char *const known[] = {OPTION("threads"), OPTION("target"), OPTION("patterns"),
-                                        OPTION("cache")};
+                                        OPTION("cache"), OPTION("winograd")};
     bool is_wrong = strncmp(key, OPTION(""), strlen(OPTION(""))) == 0;
 
     for (size_t i = 0; i < COUNT_OF(known); i++)
         is_wrong &= strcmp(key, known[i]) != 0;
     if (is_wrong)
-        return RVG_FAIL(RVG_INVALID, "the option '%s' is not threads, target, patterns or cache",
+        return RVG_FAIL(RVG_INVALID,
+                        "the option '%s' is not threads, target, patterns, cache or winograd",
                         key + strlen(OPTION("")));
     return RVG_OK;
 }
@@ -77,11 +78,15 @@ static rvg_status create_contexts(struct provider *provider)
     const char *threads = setting(provider, OPTION("threads"));
     const char *patterns = setting(provider, OPTION("patterns"));
     const char *cache = setting(provider, OPTION("cache"));
+    const char *winograd = setting(provider, OPTION("winograd"));
     char *end;
     long count = strtol(threads, &end, 10);
 
     if (*end || count < 0 || count > INT_MAX)
         return RVG_FAIL(RVG_INVALID, "the option 'threads' is '%s', not a count", threads);
+    options.no_winograd = strcmp(winograd, "0") == 0;
+    if (*winograd && !options.no_winograd && strcmp(winograd, "1") != 0)
+        return RVG_FAIL(RVG_INVALID, "the option 'winograd' is '%s', not 0 or 1", winograd);
     options.target = *target ? target : NULL;
     options.threads = (int)count;
     RVG_TRY(rvg_context_create(&options, &provider->context));

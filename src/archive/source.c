@@ -16,15 +16,23 @@ static const char *const accumulation_names[] = {
     [RVG_ACCUMULATE_F32] = "f32", [RVG_ACCUMULATE_F16] = "f16"};
 
 /* An option that a file lacks has its first value, so later releases can add some. */
-enum { OPTION_FPMATH, OPTION_SPARES, OPTION_ACCUMULATION, OPTION_TILE, OPTION_COUNT };
+enum {
+    OPTION_FPMATH,
+    OPTION_SPARES,
+    OPTION_ACCUMULATION,
+    OPTION_NO_WINOGRAD,
+    OPTION_TILE,
+    OPTION_COUNT
+};
 static const char *const option_names[] = {"fpmath", "fpmath_spares_integer_weights",
-                                           "accumulation", "tile"};
+                                           "accumulation", "no_winograd", "tile"};
 static const struct {
     const char *const *names;
     size_t count;
 } option_values[] = {{fpmath_names, COUNT_OF(fpmath_names)},
                      {truth_names, COUNT_OF(truth_names)},
-                     {accumulation_names, COUNT_OF(accumulation_names)}};
+                     {accumulation_names, COUNT_OF(accumulation_names)},
+                     {truth_names, COUNT_OF(truth_names)}};
 
 static const char *const attr_type_names[] = {[RVG_ATTR_INT] = "int",
                                               [RVG_ATTR_FLOAT] = "float",
@@ -89,7 +97,7 @@ void source_write_options(struct encoder *e, const struct lowering_request *requ
     const struct arithmetic *given =
         request->arithmetic ? request->arithmetic : &request->context->arithmetic;
     size_t values[OPTION_COUNT] = {given->fpmath, given->spares_integer_weights,
-                                   given->accumulation};
+                                   given->accumulation, given->no_winograd};
     size_t count = COUNT_OF(option_values);
 
     for (size_t i = 0; i < request->partition_count; i++)
@@ -200,7 +208,7 @@ static rvg_status read_options(struct decoder *d, struct arithmetic *arithmetic,
                                         "a value of its option");
     }
     *arithmetic = (struct arithmetic){values[OPTION_FPMATH], values[OPTION_SPARES],
-                                      values[OPTION_ACCUMULATION]};
+                                      values[OPTION_ACCUMULATION], values[OPTION_NO_WINOGRAD]};
     return d->status;
 }
 

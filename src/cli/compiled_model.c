@@ -45,7 +45,7 @@ static bool asks_the_compiler(const struct options *options)
         if (options->settings[i].option == OPTION_PATTERNS ||
             options->settings[i].option == OPTION_DISABLE_RULE)
             return true;
-    return context->no_fusion || context->fpmath || context->accumulation;
+    return context->no_fusion || context->fpmath || context->accumulation || context->no_winograd;
 }
 
 rvg_status session_open_archive(struct session *session, bool takes_its_target)

@@ -30,6 +30,7 @@ static const struct option_spec {
     [OPTION_FPMATH] = {"fpmath", "strict|bf16|f16|tf32|any",
                        "narrowest type for f32 work; MODE:false spares integer weights"},
     [OPTION_ACCUMULATE] = {"accumulate", "f32|f16", "the type that f16 products are summed in"},
+    [OPTION_NO_WINOGRAD] = {"no-winograd", NULL, "convolve directly: slower, with smaller weights"},
     [OPTION_THREADS] = {"threads", "N", "(default: one for each core)"},
     [OPTION_CACHE] = {"cache", "FOLDER", "keep compiled programs there, and use them again"},
     [OPTION_MAP] = {"map", NULL, "map a .rvg MODEL, which nothing may then write over"},
@@ -161,6 +162,7 @@ static rvg_status apply(struct options *options, enum option_id option, char *te
     case OPTION_TRACE: options->trace = text; break;
     case OPTION_TARGET: options->context.target = text; break;
     case OPTION_PERF_MAP: options->context.perf_map = true; break;
+    case OPTION_NO_WINOGRAD: options->context.no_winograd = true; break;
     case OPTION_NO_FUSION: options->context.no_fusion = true; break;
     case OPTION_MAP: options->open_flags |= RVG_OPEN_MAP; break;
     case OPTION_HELP: options->help = true; break;

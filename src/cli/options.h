@@ -22,6 +22,7 @@ enum option_id {
     OPTION_NO_FUSION,
     OPTION_FPMATH,
     OPTION_ACCUMULATE,
+    OPTION_NO_WINOGRAD,
     OPTION_THREADS,
     OPTION_CACHE,
     OPTION_MAP,
@@ -30,10 +31,10 @@ enum option_id {
 };
 
 #define OPTION(name) (1U << OPTION_##name)
-#define SHARED_OPTIONS                                                                           \
-    (OPTION(PATTERNS) | OPTION(DISABLE_RULE) | OPTION(TARGET) | OPTION(SHAPE) |                  \
-     OPTION(NO_FUSION) | OPTION(FPMATH) | OPTION(ACCUMULATE) | OPTION(THREADS) | OPTION(CACHE) | \
-     OPTION(MAP))
+#define SHARED_OPTIONS                                                               \
+    (OPTION(PATTERNS) | OPTION(DISABLE_RULE) | OPTION(TARGET) | OPTION(SHAPE) |      \
+     OPTION(NO_FUSION) | OPTION(FPMATH) | OPTION(ACCUMULATE) | OPTION(NO_WINOGRAD) | \
+     OPTION(THREADS) | OPTION(CACHE) | OPTION(MAP))
 
 /* One use of an option that may be repeated. */
 struct setting {

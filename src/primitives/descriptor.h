@@ -138,9 +138,10 @@ struct attributes {
     struct post_ops inner;
     struct post_ops post;
     struct value inner_value;
-    uint16_t fpmath;       /* rvg_fpmath */
-    uint16_t accumulation; /* rvg_accumulation; F16 only with f16 source and weights */
-    uint16_t in_loop;      /* it is run region by region, and never whole */
+    uint16_t fpmath;      /* rvg_fpmath */
+    uint8_t accumulation; /* rvg_accumulation; F16 only with f16 source and weights */
+    uint8_t no_winograd;
+    uint16_t in_loop; /* it is run region by region, and never whole */
 };
 
 enum arg_flag {

@@ -123,7 +123,8 @@ TEST(compiling_for_other_targets_and_back_gives_the_same_file)
 
     ASSERT_OK(rvg_context_create(&(rvg_context_options){targets[0], .fpmath = RVG_FPMATH_TF32,
                                                         .fpmath_spares_integer_weights = true,
-                                                        .accumulation = RVG_ACCUMULATE_F16},
+                                                        .accumulation = RVG_ACCUMULATE_F16,
+                                                        .no_winograd = true},
                                  &context));
     rvg_archive *first = archive_of(context, g->graph), *moved = archive_of(context, g->graph);
 

@@ -44,7 +44,8 @@ TEST(the_key_holds_weights_shapes_and_options)
     ck_assert(!hits(2, 2, defaults, 0));
     ck_assert(!hits(1, 3, defaults, 0));
     ck_assert(!hits(1, 2, (rvg_context_options){.accumulation = RVG_ACCUMULATE_F16}, 0));
-    ck_assert_uint_eq(count_files("deep/cache/*"), 4);
+    ck_assert(!hits(1, 2, (rvg_context_options){.no_winograd = true}, 0));
+    ck_assert_uint_eq(count_files("deep/cache/*"), 5);
     leave_temporary_folder();
 }
 

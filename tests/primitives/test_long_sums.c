@@ -98,7 +98,7 @@ TEST_LOOP(products, 2 * COUNT_OF(matmuls))
 
     if (has_equal_terms(_i)) {
         fill(t, MATMUL_SOURCE, 0.1);
-        fill(t, MATMUL_WEIGHTS, m->group ? 1 : 0.3);
+        fill(t, MATMUL_WEIGHTS, 1);
         if (m->group)
             fill(t, MATMUL_WEIGHTS_SCALE, 0.3);
     }

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from conftest import BUILD, ROOT, RUNNER
@@ -153,3 +154,16 @@ def test_names_stay_text_in_assembly_and_c(rvgraph, model, tmp_path):
         "int main(void) { rvg_program *p; return rvg_linked_archive_load(&model_2_nets_archive, 0, 0, 0, &p); }\n"
     )
     assert execute(link(tmp_path, "main.c", "2 nets.S")).returncode == 0
+
+
+def test_without_winograd_a_file_is_small_and_stays_so(rvgraph, model, tmp_path):
+    path = model("(float[1, 64, 28, 28] x) => (float[1, 64, 26, 26] y) { y = Conv(x, w) }")
+    proto, weights = onnx.load(path), np.random.default_rng(0).random((64, 64, 3, 3), np.float32)
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    onnx.save(proto, path)
+    rvgraph("compile", path, *BOARD, "-o", "fast.rvg")
+    rvgraph("compile", path, *BOARD, "--no-winograd", "-o", "small.rvg")
+    rvgraph("compile", "small.rvg", "--target", "rv64gcv_zvl512b", "-o", "again.rvg")
+    fast, small, again = ((tmp_path / f"{name}.rvg").stat().st_size for name in ("fast", "small", "again"))
+    assert max(small, again) < 1.2 * weights.nbytes
+    assert 4 * weights.nbytes < fast < 5.3 * weights.nbytes

@@ -133,7 +133,12 @@ def test_a_fault_in_the_data_is_an_error(model, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"target": "rv32"}, "target 'rv32'"), ({"thread": "1"}, "option 'thread' is"), ({"threads": "-1"}, "'-1', not")],
+    [
+        ({"target": "rv32"}, "target 'rv32'"),
+        ({"thread": "1"}, "option 'thread' is"),
+        ({"threads": "-1"}, "'-1', not"),
+        ({"winograd": "off"}, "not 0 or 1"),
+    ],
 )
 def test_wrong_options_are_named(tmp_path, options, message):
     with pytest.raises(Exception, match=message):
@@ -305,3 +310,11 @@ def test_a_c_client(model, tmp_path):
     subprocess.run(["cc", source, *flags, library, "-o", tmp_path / "client"], check=True)
     words = subprocess.check_output([tmp_path / "client", path, LIBRARY], text=True).split()
     assert words[::3] == ["cpu", "rvgraph", "difference"] and float(words[-1]) < 1e-5
+
+
+def test_a_context_model_is_smaller_without_winograd(model, tmp_path):
+    path = model("(float[1, 64, 28, 28] x) => (float[1, 64, 26, 26] y) { y = Conv(x, w) }", w=values(64, 64, 3, 3))
+    for winograd in "01":
+        config = {"ep.context_enable": 1, "ep.context_embed_mode": 1, "ep.context_file_path": tmp_path / winograd}
+        session(path, tmp_path, config, target="rv64gcv_zvl256b", winograd=winograd)
+    assert (tmp_path / "0").stat().st_size < (tmp_path / "1").stat().st_size / 2

@@ -28,6 +28,7 @@ class Context:
         fusion: bool = True,
         fpmath: str = "strict",
         accumulate: str = "f32",
+        winograd: bool = True,
         cache_folder: FilePath | None = None,
     ) -> None:
         fields = {
@@ -36,6 +37,7 @@ class Context:
             "no_fusion": not fusion,
             "fpmath": constant("RVG_FPMATH_", fpmath),
             "accumulation": constant("RVG_ACCUMULATE_", accumulate),
+            "no_winograd": not winograd,
         }
         options = ffi.new("rvg_context_options *", fields)
         self.handle = create("rvg_context", lib.rvg_context_release, lib.rvg_context_create, options)

@@ -257,3 +257,13 @@ def test_the_examples_of_the_manual_run(root, tmp_path, monkeypatch):
     assert len(examples) >= 3
     for example in examples:
         exec(example, {})
+
+
+@pytest.mark.parametrize("winograd", [True, False])
+def test_winograd_can_be_turned_off(tmp_path, winograd):
+    text = "(float[1, 64, 28, 28] x) => (float[1, 64, 26, 26] y) { y = Conv(x, w) }"
+    proto = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> graph {text}')
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(RANDOM.random((64, 64, 3, 3), np.float32), "w"))
+    onnx.save(proto, tmp_path / "model.onnx")
+    report = rvgraph.load(tmp_path / "model.onnx", rvgraph.Context("rv64gcv_zvl256b", winograd=winograd)).explain()
+    assert ("winograd" in str(report.partitions)) == winograd

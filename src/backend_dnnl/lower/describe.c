@@ -86,6 +86,7 @@ void describe_convolution_operands(struct draft *draft, const struct op *op)
     describe_window(draft, op, &draft->desc.params.convolution.window);
     set_image_source(draft, op);
     set_weights(draft, op, CONV_WEIGHTS);
+    draft->desc.attributes.no_winograd = arithmetic_of(draft->lowering)->no_winograd;
     choose_accumulation(draft, op);
 }
 

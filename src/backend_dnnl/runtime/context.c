@@ -89,8 +89,9 @@ static rvg_status configure(rvg_context *context, const rvg_context_options *opt
                                 options->log, options->log_user};
     context->no_fusion = options->no_fusion;
     context->perf_map = options->perf_map;
-    context->arithmetic = (struct arithmetic){
-        options->fpmath, options->fpmath_spares_integer_weights, options->accumulation};
+    context->arithmetic =
+        (struct arithmetic){options->fpmath, options->fpmath_spares_integer_weights,
+                            options->accumulation, options->no_winograd};
     if ((unsigned)options->accumulation > RVG_ACCUMULATE_F16)
         return RVG_FAIL(RVG_INVALID, "%d is not an accumulation mode", (int)options->accumulation);
     if ((unsigned)options->fpmath > RVG_FPMATH_ANY)

@@ -12,6 +12,7 @@ struct arithmetic {
     rvg_fpmath fpmath;
     bool spares_integer_weights;
     rvg_accumulation accumulation;
+    bool no_winograd;
 };
 
 /* Stands in for lower(), and may find its result elsewhere. */

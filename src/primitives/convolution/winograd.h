@@ -9,7 +9,10 @@
  * streams than a prefetcher follows, and writes whole lines in order.
  *
  * Taps along a third axis lengthen the products. A dilated convolution is a dense one on each
- * subgrid. */
+ * subgrid.
+ *
+ * The transforms mix all of a tile's inputs, so each tile is screened first. One whose inputs are
+ * too uneven, or not finite, is computed window by window. */
 #ifndef PRIMITIVES_CONVOLUTION_WINOGRAD_H
 #define PRIMITIVES_CONVOLUTION_WINOGRAD_H
 
@@ -20,6 +23,9 @@
 
 /* Fewer would not repay reading the weights, and more would be pushed out of L2 by them. */
 enum { MAX_BLOCK_TILES = 3 * GEMM_MAX_ROWS };
+
+/* Of inputs: a tile has no more than it has points. */
+enum { MAX_RUN_COLUMNS = MAX_BLOCK_TILES * MAX_POINTS };
 
 struct winograd_axis {
     struct cook_toom rule;
@@ -34,7 +40,43 @@ struct winograd_tiling {
     int64_t tiles;  /* of one image */
     int64_t depth;  /* of a product */
     int64_t block_tiles, block_columns;
-    int64_t block_groups; /* narrow groups are transformed together */
+    int64_t block_groups; /* narrow groups are transformed together, in bundles of so many */
+};
+
+/* One group's packed weights, in bytes. They begin with panels for each pair of points. */
+struct winograd_layout {
+    int64_t point_bytes;
+    int64_t plain_at;  /* panels of the weights themselves, tap after tap */
+    int64_t screen_at; /* a struct screen_weights */
+    int64_t bytes;
+};
+
+/* What a group's filters give each tap and each channel, squared. A filter's shares are parts of
+ * the sum of its magnitudes, so its scale does not matter. Each tap of the depth has its own
+ * channels. */
+struct screen_weights {
+    float taps[MAX_POINTS * MAX_POINTS]; /* the least share in any filter; 1 if all are equal */
+    uint32_t has_weak_channels;          /* the two lists below differ */
+    /* Each channel's greatest share; NaN if a weight is so large that products could overflow. Then
+     * those again, but lowered where some filter all but ignores the channel. */
+    float channels[];
+};
+
+struct winograd_screen {
+    struct kernel measure, largest_pixels, least_windows;
+    bool along_pixels; /* the lanes of `measure` run; else along the channels */
+    int64_t tap_offsets[MAX_POINTS * MAX_POINTS];
+    int shared_rows;   /* of inputs, whose sizes a line of tiles leaves to the next */
+    int64_t shared_at; /* [list of weights, line's parity, row, column] */
+};
+
+/* For the tiles that are not transformed. */
+struct winograd_windows {
+    int64_t pixel_bytes, row_bytes; /* of the copy of their inputs */
+    int64_t copy_at, sums_at;
+    struct kernel copy;
+    struct product product;
+    struct epilogue epilogue;
 };
 
 /* Arrays in the scratch. */
@@ -48,8 +90,11 @@ struct winograd {
     struct grid grid;
     int64_t input_run, output_run; /* the most tiles that stay in L1 between kernels */
     int64_t pixel_bytes;           /* of the line */
-    int64_t weights_step;          /* from point to point */
+    struct winograd_layout layout;
     const float *zeros;
+    struct {
+        int64_t pixel, channel;
+    } source_steps; /* in bytes, on one subgrid */
 
     int64_t line_at;        /* [pixel, channel], of a run */
     struct arrays factors;  /* [tile, depth], for each point across */
@@ -59,8 +104,19 @@ struct winograd {
     struct kernel inputs_down[MAX_POINTS], inputs_across[MAX_POINTS], outputs_across[MAX_POINTS];
     struct epilogue outputs_down[MAX_POINTS];
     struct product product;
+    struct winograd_screen screen;
+    struct winograd_windows windows;
 };
 
+static inline const char *group_weights(const struct winograd *w, const struct job *job,
+                                        int64_t group)
+{
+    return job->args[CONV_WEIGHTS] + group * w->layout.bytes;
+}
+
+rvg_status winograd_plan_screen(struct plan *plan, struct port source, struct winograd *w);
+rvg_status winograd_plan_windows(struct plan *plan, struct port source,
+                                 const struct epilogue_desc *epilogue, struct winograd *w);
 void winograd_run(const struct job *job);
 void winograd_run_region(const struct job *job, const struct region *region);
 
@@ -70,8 +126,9 @@ bool winograd_is_cheaper(const struct target *target, const struct primitive_des
 /* For tests and tuning: it also takes layers that are too small to gain. */
 extern const struct implementation winograd_at_any_cost;
 
-/* `weights` is [O, C / groups, spatial...]. For each group and pair of points it gives panels. */
+/* `weights` is [O, C / groups, spatial...]. */
 struct packing winograd_packing(const struct target *target, const struct memory_desc *weights,
                                 int64_t groups, const struct winograd_tiling *tiling);
+struct winograd_layout winograd_layout(const struct packing *packing);
 
 #endif

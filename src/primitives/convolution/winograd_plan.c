@@ -71,6 +71,22 @@ static double transform_cycles(const struct target *target, int64_t channels, bo
            (target_has_rvv(target) ? 1 : INTERPRETED);
 }
 
+/* Each group is screened by itself. */
+static double screening_cycles(const struct target *target, const struct convolution *c,
+                               const struct winograd_tiling *t)
+{
+    enum { PER_VECTOR = 4, PER_STRIDED_VECTOR = 40, PER_PIXEL = 25, PER_RUN = 2000 };
+    int64_t vectors = divide_up(c->inputs, gemm_geometry(target, GEMM_F32).vector);
+    int64_t runs = t->tiles / t->across.tiles_in_subgrid *
+                   divide_up(t->across.tiles_in_subgrid, t->block_tiles);
+
+    return (double)c->pixels * (double)c->window.axes[AXIS_DEPTH].size *
+               (double)(vectors *
+                            (c->source.channel_stride == 1 ? PER_VECTOR : PER_STRIDED_VECTOR) +
+                        PER_PIXEL) +
+           (double)runs * PER_RUN;
+}
+
 static double winograd_cycles(const struct target *target, const struct convolution *c,
                               const struct winograd_tiling *t)
 {
@@ -86,7 +102,9 @@ static double winograd_cycles(const struct target *target, const struct convolut
             transform_cycles(target, t->block_groups * c->inputs, c->source.channel_stride != 1) +
         transform_cycles(target, t->block_groups * c->outputs, false);
 
-    return (double)t->points * (products + (double)t->tiles * transforms / (double)t->block_groups);
+    return (double)t->points *
+               (products + (double)t->tiles * transforms / (double)t->block_groups) +
+           screening_cycles(target, c, t);
 }
 
 static bool suits(const struct window_axis *window, int points)
@@ -138,7 +156,7 @@ bool winograd_is_cheaper(const struct target *target, const struct primitive_des
 
     if (choose_operand_types(target, desc, CONV_SOURCE_ZERO, &types) == RVG_OK)
         direct *= (double)gemm_facts(types.unit)->sum_bytes / F32_BYTES;
-    return choose_tiling(target, desc, &tiling) < direct;
+    return !desc->attributes.no_winograd && choose_tiling(target, desc, &tiling) < direct;
 }
 
 /* Planning */
@@ -202,7 +220,7 @@ static rvg_status create_transform(struct kernel_set *set, const struct transfor
     return RVG_OK;
 }
 
-static rvg_status create_transforms(struct plan *plan, struct winograd *w)
+static rvg_status create_kernels(struct plan *plan, struct winograd *w)
 {
     const struct convolution *c = &w->convolution;
     struct kernel_set *set = &plan->kernels;
@@ -231,10 +249,14 @@ static rvg_status create_transforms(struct plan *plan, struct winograd *w)
     struct terms row = {.step = w->lines.step};
     struct epilogue_desc epilogue = {
         chain_of_post_ops(plan->desc, view_channels_last(c->result.rank)), CONV_BIAS,
-        .buffers = true, .load_sums = load_terms, .context = &row};
+        .buffers = true};
 
     for (size_t i = 0; i < COUNT_OF(descs); i++)
         RVG_TRY(create_transform(set, &descs[i], kernels[i]));
+    RVG_TRY(winograd_plan_windows(plan, source, &epilogue, w));
+    RVG_TRY(winograd_plan_screen(plan, source, w));
+    epilogue.load_sums = load_terms;
+    epilogue.context = &row;
     for (int i = 0; i < cook_toom_outputs(down); i++) {
         row.combination = cook_toom_output(down, i);
         RVG_TRY(epilogue_plan(set, &epilogue, &w->outputs_down[i]));
@@ -282,7 +304,7 @@ static rvg_status plan_products(struct plan *plan, struct winograd *w)
         winograd_packing(target, &plan->desc->args[CONV_WEIGHTS].memory, c->groups, t);
 
     t->block_tiles = min_of(t->block_tiles, c->source.batch * t->tiles);
-    w->weights_step = packing.bytes / c->groups / t->points;
+    w->layout = winograd_layout(&packing);
     RVG_TRY(plan_packing(plan, CONV_WEIGHTS, &packing));
     return product_plan(
         &plan->kernels,
@@ -311,10 +333,13 @@ static rvg_status prepare_at_any_cost(struct plan *plan)
     w->convolution = convolution_of(desc);
     if (isinf(choose_tiling(&set->target, desc, &w->tiling)))
         return DECLINE("it needs constant float weights, a stride of 1, and a window of 2 to 5");
-    RVG_TRY(NEW(set->arena, w->zeros, w->tiling.block_groups * c->inputs));
+    RVG_TRY(NEW(set->arena, w->zeros, max_of(w->tiling.block_groups * c->inputs, MAX_RUN_COLUMNS)));
+    w->source_steps.pixel =
+        c->source.stride[AXIS_WIDTH] * w->tiling.across.dilation * c->source_bytes;
+    w->source_steps.channel = c->source.channel_stride * c->source_bytes;
     RVG_TRY(plan_products(plan, w));
     lay_out_scratch(plan, w);
-    RVG_TRY(create_transforms(plan, w));
+    RVG_TRY(create_kernels(plan, w));
     w->grid = (struct grid){1, c->source.batch * w->tiling.tiles, c->groups, c->outputs,
                             w->product.panels.geometry.panel};
     plan->state = w;
@@ -326,6 +351,7 @@ static rvg_status prepare_at_any_cost(struct plan *plan)
     plan->flops = convolution_flops(c);
     convolution_align(plan, w->product.panels.geometry.panel, alignment_of(&w->tiling.down),
                       alignment_of(&w->tiling.across));
+    plan->alignment[1] *= w->tiling.block_groups; /* the screen reads a whole bundle */
     return RVG_OK;
 }
 
@@ -333,7 +359,8 @@ static rvg_status prepare(struct plan *plan)
 {
     return winograd_is_cheaper(&plan->kernels.target, plan->desc)
                ? prepare_at_any_cost(plan)
-               : DECLINE("it does not apply, or would cost more than the direct method");
+               : DECLINE(
+                     "it is turned off, does not apply, or would cost more than the direct method");
 }
 
 const struct implementation winograd_convolution = {"winograd", prepare, winograd_run,

@@ -1,5 +1,7 @@
 #include "primitives/convolution/winograd.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/dtype.h"
@@ -15,7 +17,7 @@ struct packer {
     rvg_dtype dtype;
     int64_t bytes;
     struct image source;
-    struct panels panels;
+    struct panels panels; /* of one pair of points */
     struct filter_transform down, across;
 };
 
@@ -63,18 +65,65 @@ static float weight_at(const struct packer *packer, const char *address)
     return weight;
 }
 
-/* `step` is in elements. */
-static void pack_filter(const struct packer *packer, const char *filter, float *packed,
-                        int64_t step)
+static int taps_of(const struct packer *packer)
 {
-    const int64_t *strides = packer->source.stride;
+    return packer->down.rule.taps * packer->across.rule.taps;
+}
+
+static int points_of(const struct packer *packer)
+{
+    return packer->down.rule.points * packer->across.rule.points;
+}
+
+static struct panels plain_panels(const struct packer *packer)
+{
+    struct panels plain = packer->panels;
+
+    plain.depth *= taps_of(packer);
+    return plain;
+}
+
+static struct winograd_layout layout_for(const struct packer *packer)
+{
+    struct winograd_layout layout = {panels_bytes(&packer->panels)};
+    int64_t screen_bytes =
+        (int64_t)sizeof(struct screen_weights) + 2 * packer->panels.depth * F32_BYTES;
+
+    layout.plain_at = points_of(packer) * layout.point_bytes;
+    layout.screen_at = layout.plain_at + taps_of(packer) * layout.point_bytes;
+    layout.bytes = round_up(layout.screen_at + screen_bytes, RVG_ALIGNMENT);
+    return layout;
+}
+
+/* What one filter has for one step of a product's depth, row after row. */
+struct taps {
+    float weights[MAX_POINTS * MAX_POINTS];
+};
+
+static void read_taps(const struct packer *packer, const char *group, int64_t filter, int64_t k,
+                      struct taps *taps)
+{
+    const struct image *w = &packer->source;
+    int64_t first = filter * w->batch_stride + k / w->channels * w->stride[AXIS_DEPTH] +
+                    k % w->channels * w->channel_stride;
+    float *to = taps->weights;
+
+    for (int y = 0; y < packer->down.rule.taps; y++)
+        for (int x = 0; x < packer->across.rule.taps; x++)
+            *to++ = weight_at(
+                packer, group + (first + y * w->stride[AXIS_HEIGHT] + x * w->stride[AXIS_WIDTH]) *
+                                    packer->bytes);
+}
+
+/* `step` is in elements. */
+static void transform_taps(const struct packer *packer, const struct taps *taps, float *packed,
+                           int64_t step)
+{
     double half[MAX_POINTS][MAX_POINTS], column[MAX_POINTS];
 
     for (int x = 0; x < packer->across.rule.taps; x++) {
         for (int y = 0; y < packer->down.rule.taps; y++)
-            column[y] =
-                weight_at(packer, filter + (y * strides[AXIS_HEIGHT] + x * strides[AXIS_WIDTH]) *
-                                               packer->bytes);
+            column[y] = taps->weights[y * packer->across.rule.taps + x];
         for (int i = 0; i < packer->down.rule.points; i++)
             half[i][x] = value_at(&packer->down, i, column);
     }
@@ -83,56 +132,170 @@ static void pack_filter(const struct packer *packer, const char *filter, float *
             *packed = (float)value_at(&packer->across, j, half[i]);
 }
 
-/* One row of one panel, for every pair of points. The rows are gathered first, since the matrices
- * are often a power of two apart and would evict one another. */
-static void pack_row(const struct packer *packer, const char *filters, char *packed,
-                     int64_t columns)
+/* Row `k` of one panel, for every pair of points and every tap. The rows are gathered first, since
+ * the matrices are often a power of two apart and would evict one another. */
+static void pack_row(const struct packer *packer, const char *group, int64_t k, int64_t column,
+                     char *packed)
 {
     enum { CHUNK = 16 };
+    const struct panels *panels = &packer->panels, plain = plain_panels(packer);
+    struct winograd_layout layout = layout_for(packer);
+    int64_t end = min_of(column + panels->geometry.panel, panels->columns);
     float rows[MAX_POINTS * MAX_POINTS][CHUNK];
-    int64_t step = panels_bytes(&packer->panels);
+    struct taps taps[CHUNK] = {0};
 
-    for (int64_t first = 0; first < columns; first += CHUNK) {
-        int64_t count = min_of(CHUNK, columns - first);
+    for (; column < end; column += CHUNK) {
+        int64_t count = min_of(CHUNK, end - column);
+        char *transformed = packed + panels_offset(panels, k, column);
 
-        for (int64_t n = 0; n < count; n++)
-            pack_filter(packer, filters + (first + n) * packer->source.batch_stride * packer->bytes,
-                        &rows[0][n], CHUNK);
-        for (int point = 0; point < packer->down.rule.points * packer->across.rule.points; point++)
-            memcpy(packed + point * step + first * F32_BYTES, rows[point], count * F32_BYTES);
+        for (int64_t n = 0; n < count; n++) {
+            read_taps(packer, group, column + n, k, &taps[n]);
+            transform_taps(packer, &taps[n], &rows[0][n], CHUNK);
+        }
+        for (int point = 0; point < points_of(packer); point++)
+            memcpy(transformed + point * layout.point_bytes, rows[point], count * F32_BYTES);
+        for (int tap = 0; tap < taps_of(packer); tap++) {
+            float *to = (float *)(packed + layout.plain_at +
+                                  panels_offset(&plain, tap * panels->depth + k, column));
+
+            for (int64_t n = 0; n < count; n++)
+                to[n] = taps[n].weights[tap];
+        }
     }
+}
+
+/* Returns the sum of the magnitudes at step `k`, and adds each to its tap's sum. */
+static double add_magnitudes(const struct packer *packer, const char *group, int64_t filter,
+                             int64_t k, double *tap_sums)
+{
+    struct taps taps;
+    double sum = 0;
+
+    read_taps(packer, group, filter, k, &taps);
+    for (int tap = 0; tap < taps_of(packer); tap++) {
+        tap_sums[tap] += fabsf(taps.weights[tap]);
+        sum += fabsf(taps.weights[tap]);
+    }
+    return sum;
+}
+
+static float lesser(float a, double b)
+{
+    return b < a ? (float)b : a;
+}
+
+/* Lowers the taps' shares to those in each plane of the filter. Returns the sum of its magnitudes.
+ */
+static double share_taps(const struct packer *packer, const char *group, int64_t filter,
+                         struct screen_weights *screen)
+{
+    double total = 0;
+
+    for (int64_t first = 0; first < packer->panels.depth; first += packer->source.channels) {
+        double tap_sums[MAX_POINTS * MAX_POINTS] = {0}, sum = 0;
+
+        for (int64_t k = first; k < first + packer->source.channels; k++)
+            sum += add_magnitudes(packer, group, filter, k, tap_sums);
+        for (int tap = 0; sum > 0 && tap < taps_of(packer); tap++)
+            screen->taps[tap] = lesser(screen->taps[tap], tap_sums[tap] / sum * taps_of(packer));
+        total += sum;
+    }
+    return total;
+}
+
+/* Likewise for the channels, whose shares are of `total`. */
+static void share_channels(const struct packer *packer, const char *group, int64_t filter,
+                           double total, struct screen_weights *screen)
+{
+    float *greatest = screen->channels, *least = greatest + packer->panels.depth;
+    double unused[MAX_POINTS * MAX_POINTS] = {0};
+
+    for (int64_t k = 0; k < packer->panels.depth; k++) {
+        double share = add_magnitudes(packer, group, filter, k, unused) / total;
+
+        if (share > greatest[k])
+            greatest[k] = fmaxf((float)share, FLT_MIN);
+        least[k] = lesser(least[k], share);
+    }
+}
+
+static void square_shares(const struct packer *packer, bool may_overflow,
+                          struct screen_weights *screen)
+{
+    enum { WEAK_CHANNEL = 256 }; /* has a share in some filter that is so many times smaller */
+    float *greatest = screen->channels, *least = greatest + packer->panels.depth;
+
+    for (int tap = 0; tap < taps_of(packer); tap++)
+        screen->taps[tap] *= screen->taps[tap];
+    for (int64_t k = 0; k < packer->panels.depth; k++) {
+        float lowered = lesser(greatest[k], (double)least[k] * WEAK_CHANNEL);
+
+        least[k] = lowered * lowered;
+        /* Weights that are not 0 must count, however small their share. */
+        if (greatest[k] > 0)
+            greatest[k] = fmaxf(greatest[k] * greatest[k], FLT_MIN);
+        screen->has_weak_channels |= least[k] < greatest[k];
+        if (may_overflow)
+            greatest[k] = NAN;
+    }
+}
+
+static void pack_screen(const struct packer *packer, const char *group,
+                        struct screen_weights *screen)
+{
+    int64_t depth = packer->panels.depth;
+    const double largest_total = 0x1p40; /* times an input whose square is finite, it leaves room */
+    bool may_overflow = false;
+
+    for (int tap = 0; tap < taps_of(packer); tap++)
+        screen->taps[tap] = (float)taps_of(packer);
+    for (int64_t k = 0; k < depth; k++)
+        screen->channels[depth + k] = 1;
+    for (int64_t filter = 0; filter < packer->panels.columns; filter++) {
+        double total = share_taps(packer, group, filter, screen);
+
+        if (total > 0)
+            share_channels(packer, group, filter, total, screen);
+        may_overflow |= !(total < largest_total);
+    }
+    square_shares(packer, may_overflow, screen);
 }
 
 static void pack(const struct packing *packing, const void *source, void *packed)
 {
     struct packer packer = packer_for(packing);
     const struct panels *panels = &packer.panels;
-    const struct image *w = &packer.source;
-    int64_t groups = packing->params[PARAM_GROUPS], panel = panels->geometry.panel;
+    struct winograd_layout layout = layout_for(&packer);
+    int64_t group_bytes = panels->columns * packer.source.batch_stride * packer.bytes;
 
-    for (int64_t group = 0; group < groups; group++)
-        for (int64_t column = 0; column < panels->columns; column += panel)
+    for (int64_t group = 0; group < packing->params[PARAM_GROUPS]; group++) {
+        const char *from = (const char *)source + group * group_bytes;
+        char *to = (char *)packed + group * layout.bytes;
+
+        for (int64_t column = 0; column < panels->columns; column += panels->geometry.panel)
             for (int64_t k = 0; k < panels->depth; k++)
-                pack_row(&packer,
-                         (const char *)source +
-                             ((group * panels->columns + column) * w->batch_stride +
-                              k / w->channels * w->stride[AXIS_DEPTH] +
-                              k % w->channels * w->channel_stride) *
-                                 packer.bytes,
-                         (char *)packed + packing->bytes / groups * group +
-                             panels_offset(panels, k, column),
-                         min_of(panel, panels->columns - column));
+                pack_row(&packer, from, k, column, to);
+        pack_screen(&packer, from, (struct screen_weights *)(to + layout.screen_at));
+    }
+}
+
+struct winograd_layout winograd_layout(const struct packing *packing)
+{
+    struct packer packer = packer_for(packing);
+
+    return layout_for(&packer);
 }
 
 struct packing winograd_packing(const struct target *target, const struct memory_desc *weights,
                                 int64_t groups, const struct winograd_tiling *tiling)
 {
     static const struct packing_format format = {"winograd", pack};
-    struct panels panels = panels_for(target, GEMM_F32, tiling->depth, weights->dims[0] / groups);
+    struct gemm_geometry geometry = gemm_geometry(target, GEMM_F32);
+    struct packing packing = {&format,
+                              *weights,
+                              {geometry.vector, geometry.panel, groups, tiling->down.rule.points,
+                               tiling->across.rule.points}};
 
-    return (struct packing){&format,
-                            *weights,
-                            {panels.geometry.vector, panels.geometry.panel, groups,
-                             tiling->down.rule.points, tiling->across.rule.points},
-                            groups * tiling->points * panels_bytes(&panels)};
+    packing.bytes = groups * winograd_layout(&packing).bytes;
+    return packing;
 }

@@ -224,3 +224,41 @@ void product_run(const struct product *product, const struct product_call *call)
         }
     }
 }
+
+static bool takes_one_kernel(const struct product *product, const struct product_call *call,
+                             int64_t tiles)
+{
+    return !product->gathers_a && product->block_depth >= product->desc.depth &&
+           product->strip_count == 1 && call->columns <= product->block_columns &&
+           call->rows % tiles == 0;
+}
+
+/* A kernel pushes the loops' state out of L1, so going through them costs a dozen misses. */
+void product_run_series(const struct product *product, const struct product_call *first,
+                        struct product_series series)
+{
+    int64_t tiles = divide_up(first->rows, GEMM_MAX_ROWS);
+
+    if (!takes_one_kernel(product, first, tiles)) {
+        for (struct product_call call = *first; series.count-- > 0; call.a += series.a_step) {
+            product_run(product, &call);
+            call.b += series.b_step;
+            call.output.c += series.c_step;
+        }
+        return;
+    }
+    struct kernel kernel = product->strips[0].kernels[PASS_LAST][first->rows / tiles - 1];
+    struct gemm_args args = {tiles,
+                             first->columns / product->strips[0].width,
+                             first->a,
+                             .b = first->b + panels_offset(&product->panels, 0, first->column),
+                             .c = first->output.c,
+                             .a_stride = product->desc.a.row,
+                             .c_stride = first->output.c_stride};
+
+    for (; series.count-- > 0; args.a += series.a_step) {
+        kernel_call(&kernel, &args);
+        args.b += series.b_step;
+        args.c += series.c_step;
+    }
+}

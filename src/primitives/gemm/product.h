@@ -93,6 +93,16 @@ struct product_call {
 
 void product_run(const struct product *product, const struct product_call *call);
 
+/* Evenly spaced matrices. The steps are in bytes. */
+struct product_series {
+    int64_t count, a_step, b_step, c_step;
+};
+
+/* As `count` calls of product_run, with less time between small ones. B is packed, A is a matrix,
+ * and there is no finish and no drain. */
+void product_run_series(const struct product *product, const struct product_call *first,
+                        struct product_series series);
+
 /* The cycles that `rows` rows of a product should take, if each vector multiply-add takes one. */
 double product_cycles(const struct target *target, int64_t rows, int64_t depth, int64_t columns);
 
