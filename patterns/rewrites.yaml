@@ -5,6 +5,14 @@ define:
   centered(v): v - mean(v)
   root(v): Sqrt(v) | Pow(v, beta=0.5)
   over_root(a, v): a / root(v) | a * (Reciprocal(root(v)) | 1 / root(v) | Pow(v, beta=-0.5))
+  # Of the grouped queries below, whose dimensions they use.
+  merged(v): StaticReshape(v, shape=[heads..., s, d])
+  transposed(v): StaticTranspose(v, order=[..., -1, -2])
+  keys_of(v): >-
+    transposed(merged(v)) |
+    transposed(StaticReshape(v | merged(v), shape=[-1, s, d])) -> StaticReshape(shape=[heads..., d, s])
+  grouped_scores(v): >-
+    MatMul(StaticReshape(q, shape=[groups..., t, d]), v, transpose_b=true) -> StaticReshape(shape=[heads..., t, s])
 
 rules:
   gelu_erf:
@@ -100,3 +108,55 @@ rules:
     match: MatMul(q * a, k)
     where: [a is literal, q is f32, k.rank > 2, q.dim(-2) <= 128]
     replace: MatMul(q, k) * a
+
+  # A rotary embedding. With the last axis split in two, swapping its halves is a slice that steps
+  # backwards, so nothing is copied and the arithmetic is one step, which post-ops can join.
+  rotary_embedding:
+    let:
+      low: Slice(x, starts=[...], sizes=[..., h], steps=[...])
+      high: Slice(x, starts=[..., h], sizes=[..., h], steps=[...])
+      halves: StaticReshape(x, shape=[rows..., 2, h])
+      swapped: Slice(halves, starts=[..., 1, 0], sizes=[...], steps=[..., -1, 1])
+      signs: Concat(Broadcast(-1, shape=[1, 1]), Broadcast(1, shape=[1, 1]), axis=0)
+    match: x[rows..., 2 * h] * cos[c..., 2 * h] + Concat(-high, low, axis=-1) * sin[s..., 2 * h]
+    replace: >-
+      halves * StaticReshape(cos, shape=[c..., 2, h]) +
+      swapped * StaticReshape(sin, shape=[s..., 2, h]) * signs -> StaticReshape(shape=[rows..., 2 * h])
+
+  # PyTorch exports a group norm as an instance norm between two reshapes. Those would copy a
+  # channels-last tensor, and part the norm from its per-channel post-ops.
+  group_norm:
+    match: >-
+      StaticReshape(x[n, g * k, image...], shape=[n, g, -1]) ->
+      GroupNorm(gamma[g], beta[g], groups=g, epsilon=eps, data_format=NCX) ->
+      StaticReshape(shape=[n, g * k, image...])
+    where: [gamma is ones, beta is zeros, x.rank > 2]
+    replace: GroupNorm(x, groups=g, epsilon=eps, data_format=NCX, use_affine=false, keep_stats=false)
+
+  # For grouped-query attention, exporters repeat the heads of the values and the keys, which copies
+  # them. With the other operand split into groups instead, the product itself broadcasts.
+  grouped_values:
+    let:
+      repeats: Broadcast(v[..., s, d], shape=[groups..., s, d])
+    match: MatMul(p[heads..., t, s], merged(repeats))
+    where: [repeats.rank > p.rank, p.rank > 2]
+    replace: MatMul(StaticReshape(p, shape=[groups..., t, s]), v) -> StaticReshape(shape=[heads..., t, d])
+    priority: -1
+
+  grouped_keys:
+    let:
+      repeats: Broadcast(k[..., s, d], shape=[groups..., s, d])
+    match: MatMul(q[heads..., t, d], keys_of(repeats)) | MatMul(q, merged(repeats), transpose_b=true)
+    where: [repeats.rank > q.rank, q.rank > 2]
+    replace: grouped_scores(k)
+    priority: -1
+
+  grouped_scaled_keys:
+    let:
+      repeats: Broadcast(k[..., s, d], shape=[groups..., s, d])
+    match: >-
+      MatMul(q[heads..., t, d], keys_of(repeats) * a | transposed(merged(repeats) * a)) |
+      MatMul(q, merged(repeats) * a, transpose_b=true)
+    where: [a is literal, repeats.rank > q.rank, q.rank > 2]
+    replace: grouped_scores(k * a)
+    priority: -1

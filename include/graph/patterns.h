@@ -7,12 +7,12 @@
 
 typedef struct rvg_rule_info {
     const char *name;
-    const char *kind;   /* "fuse" or "replace" */
-    const char *source; /* the file, or the name given with the text */
+    const char *kind;   /* "fuse", "replace", or "pass" for a rewrite that is written in C */
+    const char *source; /* the file, or the name given with the text; empty for a pass */
     int line;
     int priority;
     bool enabled;
-    const char *text; /* the `fuse` or `match` expression */
+    const char *text; /* the `fuse` or `match` expression, or what the pass does */
 } rvg_rule_info;
 
 /* Adds every rule of a YAML file, or none. A rule replaces its namesake. Each `replace` rule is
@@ -23,7 +23,8 @@ RVG_API rvg_status rvg_context_add_pattern_text(rvg_context *context, const char
 
 RVG_API rvg_status rvg_context_enable_rule(rvg_context *context, const char *name, bool enabled);
 
-/* The rules in the order they are tried. The array lives until the rules change. */
+/* The rules in the order they are tried, and then the passes. The array lives until the rules
+ * change. */
 RVG_API rvg_status rvg_context_rules(rvg_context *context, const rvg_rule_info **rules,
                                      size_t *count);
 

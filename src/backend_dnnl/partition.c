@@ -3,20 +3,19 @@
 #include "base/allocator.h"
 #include "base/util.h"
 
-static const struct pass passes[] = {
+const struct pass backend_passes[] = {
     {"remove_dead_ops", remove_dead_ops},
-    {"fold_constants", fold_constants},
-    {"fold_batch_norms", fold_batch_norms},
-    {"apply_replace_rules", apply_replace_rules},
-    {"address_rotations", address_rotations},
+    {"fold_constants", fold_constants, .summary = "Computes the ops whose inputs are all constant"},
+    {"fold_batch_norms", fold_batch_norms,
+     .summary = "Moves constant statistics into the convolution before them"},
+    {"apply_replace_rules", apply_replace_rules, true},
     {"fold_constants", fold_constants}, /* those that a rule brought together */
-    {"fold_pads", fold_pads},
-    {"restore_group_norms", restore_group_norms},
-    {"group_queries", group_queries},
-    {"unshare_dequantizes", unshare_dequantizes},
-    {"apply_fuse_rules", apply_fuse_rules},
+    {"fold_pads", fold_pads, true, "Makes a constant Pad the padding of a convolution or pooling"},
+    {"unshare_dequantizes", unshare_dequantizes, true, "Gives each reader of a Dequantize its own"},
+    {"apply_fuse_rules", apply_fuse_rules, true},
     {"form_partitions", form_partitions},
 };
+const size_t backend_pass_count = COUNT_OF(backend_passes);
 
 rvg_status rvg_graph_partition(rvg_context *context, const rvg_graph *graph,
                                rvg_partitions **partitions)
@@ -27,13 +26,13 @@ rvg_status rvg_graph_partition(rvg_context *context, const rvg_graph *graph,
     if (!context || !graph || !partitions)
         return RVG_FAIL(RVG_INVALID, "rvg_graph_partition: a pointer is null");
     *partitions = NULL;
-    if (!context->no_fusion)
+    if (!context->no_fusion || context->rules) /* loaded rules may switch a pass off */
         RVG_TRY(context_rules(context, &rules));
     RVG_TRY(ALLOCATED(made = rvg_allocate(&context->allocator, sizeof *made)));
-    *made =
-        (rvg_partitions){shared_retain(context), {rules, backend_hooks_of(context), &context->log}};
+    *made = (rvg_partitions){shared_retain(context),
+                             {rules, backend_hooks_of(context), &context->log, context->no_fusion}};
     rvg_status status =
-        run_passes(&made->state, &context->allocator, graph, passes, COUNT_OF(passes));
+        run_passes(&made->state, &context->allocator, graph, backend_passes, backend_pass_count);
 
     if (status == RVG_OK)
         *partitions = made;

@@ -21,7 +21,8 @@ static rvg_status load_shipped(rvg_context *context)
     struct shared_rules *rules = allocate_zeroed(&context->allocator, sizeof *rules);
 
     RVG_TRY(ALLOCATED(rules));
-    rvg_status status = rule_set_create(&context->allocator, &rules->set);
+    rvg_status status =
+        rule_set_create(&context->allocator, backend_passes, backend_pass_count, &rules->set);
 
     if (status != RVG_OK) {
         rvg_deallocate(&context->allocator, rules);

@@ -7,9 +7,13 @@
 static void print_rule(const rvg_rule_info *rule)
 {
     print_plain(stdout, rule->name);
-    printf("  (%s, priority %d, ", rule->kind, rule->priority);
-    print_plain(stdout, rule->source);
-    printf(":%d%s)\n    ", rule->line, rule->enabled ? "" : ", disabled");
+    printf("  (%s", rule->kind);
+    if (strcmp(rule->kind, "pass") != 0) {
+        printf(", priority %d, ", rule->priority);
+        print_plain(stdout, rule->source);
+        printf(":%d", rule->line);
+    }
+    printf("%s)\n    ", rule->enabled ? "" : ", disabled");
     print_plain(stdout, rule->text);
     putchar('\n');
 }
@@ -47,7 +51,9 @@ const struct command patterns_list_command = {
     NULL,
     SHARED_OPTIONS,
     "List the fusion rules",
-    "They are in the order that they are tried, each with its file and line.",
+    "They are in the order that they are tried, each with its file and line. The rewrites that "
+    "are\n"
+    "written in C follow, as passes.",
     list_rules,
 };
 

@@ -102,6 +102,11 @@ static inline bool op_has_class(const struct op *op, unsigned classes)
     return op_schema(op->kind)->classes & classes;
 }
 
+static inline bool is_dequantize(const struct op *op)
+{
+    return op->kind == OP_Dequantize || op->kind == OP_DynamicDequantize;
+}
+
 /* Null unless an op of this kind makes the tensor, and one op reads it once. */
 static inline struct op *sole_producer(const struct tensor *tensor, enum op_kind kind)
 {

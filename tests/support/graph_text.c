@@ -153,7 +153,8 @@ rvg_context *context_with_threads(const char *rules, int threads)
         return context;
     ASSERT_OK(rvg_context_rules(context, &shipped, &count));
     for (size_t i = 0; i < count; i++)
-        ASSERT_OK(rvg_context_enable_rule(context, shipped[i].name, false));
+        ASSERT_OK(rvg_context_enable_rule(context, shipped[i].name,
+                                          strcmp(shipped[i].kind, "pass") == 0));
     ASSERT_OK(rvg_context_add_pattern_text(context, "test.yaml", rules, strlen(rules)));
     return context;
 }

@@ -18,11 +18,6 @@ struct quantized {
     struct scaling scaling;
 };
 
-static inline bool is_dequantize(const struct op *op)
-{
-    return op->kind == OP_Dequantize || op->kind == OP_DynamicDequantize;
-}
-
 static inline bool is_quantize(const struct op *op)
 {
     return op->kind == OP_Quantize || op->kind == OP_DynamicQuantize;

@@ -135,8 +135,7 @@ static rvg_status take_borders(struct partitioning *state, struct op *op)
 rvg_status fold_pads(struct partitioning *state)
 {
     FOR_EACH_OP (op, state->graph)
-        if (state->rules &&
-            (op->kind == OP_Convolution || op->kind == OP_AvgPool || op->kind == OP_MaxPool) &&
+        if ((op->kind == OP_Convolution || op->kind == OP_AvgPool || op->kind == OP_MaxPool) &&
             desc_is_known(&op->inputs[0]->desc) && desc_is_known(&op->outputs[0]->desc))
             RVG_TRY_AT(take_borders(state, op), "%s", op_label(op).text);
     return RVG_OK;

@@ -143,7 +143,7 @@ static rvg_status explain_edge(struct formation *f, rvg_edge_info *edge, const s
     if (!partitions[edge->from].info.supported || !partitions[edge->to].info.supported)
         edge->check = "one side is not supported";
     else
-        edge->check = f->state->rules ? "no rule reaches across it" : "fusion is off";
+        edge->check = f->state->no_fusion ? "fusion is off" : "no rule reaches across it";
     return RVG_OK;
 }
 

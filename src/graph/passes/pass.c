@@ -49,6 +49,9 @@ rvg_status run_passes(struct partitioning *state, const rvg_allocator *allocator
     RVG_TRY(graph_clone(allocator, graph, &state->graph));
     RVG_TRY(graph_settle_outputs(state->graph));
     for (const struct pass *pass = passes; pass < passes + count; pass++) {
+        if ((pass->serves_fusion && state->no_fusion) ||
+            (state->rules && rule_set_disables_pass(state->rules, pass->name)))
+            continue;
         RVG_TRY(pass->run(state));
         log_line(state->log, LOG_DECISIONS, "pass %s: %zu ops", pass->name,
                  state->graph->live_op_count - state->graph->ends.count);

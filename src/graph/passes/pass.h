@@ -1,8 +1,5 @@
-/* The pass manager, and the passes that need no backend. A backend lists them with its own:
- *
- *     remove_dead_ops, its rewrites, apply_replace_rules, apply_fuse_rules, form_partitions
- *
- * The graph must not change after apply_fuse_rules. */
+/* The pass manager and the passes. A backend lists those that it wants, and ends with
+ * apply_fuse_rules and form_partitions. The graph must not change after apply_fuse_rules. */
 #ifndef GRAPH_PASSES_PASS_H
 #define GRAPH_PASSES_PASS_H
 
@@ -18,12 +15,13 @@ struct partition {
     int64_t tile[2];  /* that its rule fixes, or 0 */
 };
 
-/* The caller fills the first three fields and zeroes the rest. They need to last only while the
+/* The caller fills the first four fields and zeroes the rest. They need to last only while the
  * passes run: the results hold no pointer into them. */
 struct partitioning {
-    const struct rule_set *rules; /* null applies none */
+    const struct rule_set *rules; /* may be null with no_fusion */
     struct backend_hooks backend;
     const struct log *log;
+    bool no_fusion;
 
     struct arena arena;
     rvg_graph *graph; /* a clone of the caller's, with End ops for its outputs */
@@ -37,6 +35,10 @@ struct partitioning {
 struct pass {
     const char *name;
     rvg_status (*run)(struct partitioning *state);
+    bool serves_fusion; /* so no_fusion leaves it out */
+    /* What it does, if it is a rewrite. It is then listed among the rules, and can be switched off.
+     */
+    const char *summary;
 };
 
 /* Clones `graph` and runs the passes on the clone. Release `state` whether or not it succeeds. */
@@ -49,6 +51,13 @@ bool backend_takes(const struct partitioning *state, const struct op *op);
 
 /* Removes the ops that no output depends on. */
 rvg_status remove_dead_ops(struct partitioning *state);
+
+/* Computes the ops whose inputs are all constant. */
+rvg_status fold_constants(struct partitioning *state);
+
+/* Moves constant batch-norm statistics into the weights of the convolution before them, or else
+ * into elementwise arithmetic. */
+rvg_status fold_batch_norms(struct partitioning *state);
 
 /* Makes a constant Pad the padding of the convolution or pooling that reads it. */
 rvg_status fold_pads(struct partitioning *state);

@@ -40,8 +40,7 @@ static rvg_status unshare(const struct partitioning *state, const struct op *op)
 rvg_status unshare_dequantizes(struct partitioning *state)
 {
     FOR_EACH_OP (op, state->graph)
-        if (state->rules && (op->kind == OP_Dequantize || op->kind == OP_DynamicDequantize) &&
-            op->outputs[0]->reader_count > 1 && backend_takes(state, op))
+        if (is_dequantize(op) && op->outputs[0]->reader_count > 1 && backend_takes(state, op))
             RVG_TRY(unshare(state, op));
     return RVG_OK;
 }

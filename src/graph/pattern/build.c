@@ -5,6 +5,8 @@
 #include "base/util.h"
 #include "graph/edit.h"
 #include "graph/literal.h"
+#include "graph/pattern/axis_attrs.h"
+#include "graph/pattern/formula.h"
 
 /* A node to build, which of its variants, and what its '.' stands for. */
 struct part {
@@ -31,13 +33,46 @@ static struct part next_child(struct part *part, size_t index)
     return child;
 }
 
-static rvg_status use_variable(struct builder *builder, int variable, struct binding *binding)
+/* Marks the node's variables as used, and those of their shapes. */
+static rvg_status use_variables(struct builder *builder, const struct node *node)
 {
-    *binding = builder->used[variable] = builder->given[variable];
-    if (!binding->is_bound)
-        return RVG_FAIL(RVG_INVALID, "'%s' is not in every choice of the 'match'",
-                        builder->rule->variables.items[variable].name);
+    for (uint32_t left = node->variables; left; left &= left - 1) {
+        int index = __builtin_ctz(left);
+        const struct variable *variable = &builder->rule->variables.items[index];
+
+        builder->used[index] = builder->given[index];
+        if (!builder->used[index].is_bound)
+            return RVG_FAIL(RVG_INVALID, "'%s' is not in every choice of the 'match'",
+                            variable->name);
+        if (variable->shape)
+            RVG_TRY(use_variables(builder, variable->shape));
+    }
     return RVG_OK;
+}
+
+static bool is_same_op(const struct op *a, const struct op *b)
+{
+    bool same = a->kind == b->kind && a->input_count == b->input_count;
+
+    for (size_t i = 0; same && i < a->input_count; i++)
+        same = a->inputs[i] == b->inputs[i];
+    for (size_t i = 0; same && i < a->attr_count; i++)
+        same = attr_equal(&a->attrs[i], &b->attrs[i]);
+    return same;
+}
+
+/* What an expression says twice is computed once. The check of a rule has no use for that. */
+static struct op *without_duplicate(const struct builder *builder, struct op *op)
+{
+    for (rvg_id id = builder->first_op; id < op->id; id++) {
+        struct op *earlier = builder->graph->ops.items[id];
+
+        if (!earlier->removed && is_same_op(earlier, op)) {
+            graph_remove_op(builder->graph, op, NULL);
+            return earlier;
+        }
+    }
+    return op;
 }
 
 static rvg_status add_op(struct builder *builder, rvg_op_desc desc, struct tensor **result)
@@ -49,7 +84,7 @@ static rvg_status add_op(struct builder *builder, rvg_op_desc desc, struct tenso
     RVG_TRY(graph_insert_op(builder->graph, builder->before, &desc, &op));
     if (!op->output_count)
         return RVG_FAIL(RVG_INVALID, "%s has no result", desc.kind);
-    *result = op->outputs[0];
+    *result = (builder->before ? without_duplicate(builder, op) : op)->outputs[0];
     if (!builder->jitter || (*result)->desc.dtype != RVG_F32)
         return RVG_OK;
     builder->jitter = builder->jitter >> 1 | builder->jitter << 31;
@@ -62,19 +97,24 @@ static rvg_status add_op(struct builder *builder, rvg_op_desc desc, struct tenso
     return RVG_OK;
 }
 
-static rvg_status build_attrs(struct builder *builder, const struct node *node, rvg_attr *attrs)
+/* `list` holds the entries of a list. `input` is the op's first. */
+static rvg_status build_attr(struct builder *builder, const struct attr_pattern *pattern,
+                             const rvg_tensor_desc *input, struct dims *list, rvg_attr *attr)
 {
-    for (size_t i = 0; i < node->attrs.count; i++) {
-        struct binding binding;
-
-        attrs[i] = node->attrs.items[i].attr;
-        if (node->attrs.items[i].variable == NO_VARIABLE)
-            continue;
-        RVG_TRY(use_variable(builder, node->attrs.items[i].variable, &binding));
-        if (binding.tensor)
-            literal_value(binding.tensor, &binding.number);
-        attrs[i].value.real = binding.number;
+    *attr = pattern->attr;
+    if (!pattern->formula)
+        return RVG_OK;
+    RVG_TRY(use_variables(builder, pattern->formula));
+    if (attr->type == RVG_ATTR_INT)
+        return formula_integer(pattern->formula, builder->used, &attr->value.integer);
+    if (attr->type == RVG_ATTR_FLOAT) {
+        attr->value.real = formula_value(pattern->formula, builder->used);
+        return RVG_OK;
     }
+    struct dims rest = unchanged_axes(attr->name, pattern->formula, input);
+
+    RVG_TRY(list_values(pattern->formula, builder->used, &rest, list));
+    *attr = RVG_INT_ARRAY(attr->name, list->items, list->count);
     return RVG_OK;
 }
 
@@ -84,7 +124,9 @@ static rvg_status build_op(struct builder *builder, struct part part, struct ten
     size_t kinds = kind_set_count(&node->kinds);
     enum op_kind kind = kind_set_member(&node->kinds, part.variant % kinds);
     rvg_attr attrs[MAX_OP_ATTRS];
+    struct dims lists[MAX_OP_ATTRS];
     rvg_id inputs[MAX_CHAIN_TERMS];
+    rvg_tensor_desc first = {0};
 
     if (node->children.count > MAX_CHAIN_TERMS)
         return RVG_FAIL(RVG_UNSUPPORTED, "an op is past the limit of %d inputs", MAX_CHAIN_TERMS);
@@ -92,8 +134,10 @@ static rvg_status build_op(struct builder *builder, struct part part, struct ten
     for (size_t i = 0; i < node->children.count; i++) {
         RVG_TRY(build(builder, next_child(&part, i), result));
         inputs[i] = (*result)->id;
+        first = i ? first : (*result)->desc;
     }
-    RVG_TRY(build_attrs(builder, node, attrs));
+    for (size_t i = 0; i < node->attrs.count; i++)
+        RVG_TRY(build_attr(builder, &node->attrs.items[i], &first, &lists[i], &attrs[i]));
     const rvg_tensor_desc cast = {builder->dtype, RVG_UNKNOWN};
 
     return add_op(builder,
@@ -146,19 +190,20 @@ static rvg_status build_let(struct builder *builder, struct part part, struct te
     return RVG_OK;
 }
 
-static rvg_status build_variable(struct builder *builder, int variable, struct tensor **result)
+static rvg_status build_variable(struct builder *builder, const struct node *node,
+                                 struct tensor **result)
 {
-    struct binding binding;
+    const struct binding *binding = &builder->given[node->variable];
 
-    RVG_TRY(use_variable(builder, variable, &binding));
-    *result = binding.tensor;
-    return *result ? RVG_OK : literal_add(builder->graph, builder->dtype, binding.number, result);
+    RVG_TRY(use_variables(builder, node));
+    *result = binding->tensor;
+    return *result ? RVG_OK : literal_add(builder->graph, builder->dtype, binding->number, result);
 }
 
 static rvg_status build_node(struct builder *builder, struct part part, struct tensor **result)
 {
     switch (part.node->type) {
-    case NODE_VARIABLE: return build_variable(builder, part.node->variable, result);
+    case NODE_VARIABLE: return build_variable(builder, part.node, result);
     case NODE_NUMBER: return literal_add(builder->graph, builder->dtype, part.node->number, result);
     case NODE_OP: return build_op(builder, part, result);
     case NODE_CHAIN: return build_chain(builder, part, result);
@@ -199,10 +244,9 @@ static rvg_status build(struct builder *builder, struct part part, struct tensor
 rvg_status build_expression(struct builder *builder, const struct node *node,
                             struct tensor **result)
 {
-    size_t first_op = builder->graph->ops.count;
-
+    builder->first_op = builder->graph->ops.count;
     RVG_TRY(build(builder, (struct part){node, builder->variant}, result));
-    if ((*result)->producer && (*result)->producer->id >= first_op)
+    if ((*result)->producer && (*result)->producer->id >= builder->first_op)
         return RVG_OK;
     return add_op(builder, (rvg_op_desc){"Reorder", RVG_INPUTS((*result)->id)}, result);
 }

@@ -14,6 +14,7 @@ struct builder {
     size_t variant;              /* settles the choices; it is below the node's count of variants */
     /* Unless it is 0, each f32 result is moved as by rounding, up or down as its next bit says. */
     uint32_t jitter;
+    rvg_id first_op; /* of the expression that is being built */
     struct binding used[MAX_VARIABLES];
 };
 

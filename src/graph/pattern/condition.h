@@ -1,11 +1,12 @@
-/* The entries of `where`: `x is [not] a|b`, or a comparison such as `x.rank <= 4`. */
+/* The entries of `where`: `x is [not] a|b`, or a comparison such as `x.rank <= 4` or `2 * d < n`.
+ */
 #ifndef GRAPH_PATTERN_CONDITION_H
 #define GRAPH_PATTERN_CONDITION_H
 
-#include "graph/pattern/rule.h"
+#include "graph/pattern/parse.h"
 
 /* Adds a condition on the variables of the rule's pattern. */
-rvg_status parse_condition(struct arena *arena, struct rule *rule, const struct item *item);
+rvg_status parse_condition(const struct scope *scope, const struct item *item);
 
 const char *condition_text(const struct condition *condition);
 

@@ -105,8 +105,6 @@ rvg_status apply_fuse_rules(struct partitioning *state)
 {
     struct matcher *m;
 
-    if (!state->rules)
-        return RVG_OK;
     RVG_TRY(grouping_create(&state->arena, state->graph, &state->backend, &state->grouping));
     RVG_TRY(NEW(&state->arena, m, 1));
     RVG_TRY(NEW(&state->arena, m->trails, state->graph->ops.count));
@@ -116,7 +114,7 @@ rvg_status apply_fuse_rules(struct partitioning *state)
     m->grouping = state->grouping;
     FOR_EACH (struct rule *const, rule, *rule_set_rules(state->rules)) {
         m->rule = *rule;
-        if (m->rule->info.enabled && !m->rule->replacement) {
+        if (m->rule->info.enabled && m->rule->pattern && !m->rule->replacement) {
             apply_rule(m);
             RVG_TRY(match_close_record(m, state));
         }

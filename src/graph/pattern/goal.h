@@ -42,4 +42,21 @@ goal_function match_result;
 /* match_attrs.c: `op` has the attributes of `node`, from `index` on. */
 goal_function match_attrs;
 
+/* match_dims.c */
+
+/* A part of the graph that the pattern describes with dimensions: an op's attribute, or else a
+ * variable's tensor, which has a shape or is the value of a dimension. */
+struct equation {
+    const struct op *op;
+    const struct attr_pattern *attr;
+    const struct tensor *tensor;
+    const struct node *node;
+    const struct equation *next;
+};
+
+bool add_equation(struct matcher *m, struct equation equation, const struct goal *next);
+
+/* Binds the dimensions from the equations, and calls `then` if all of those hold. */
+bool match_dims(struct matcher *m, bool (*then)(struct matcher *m));
+
 #endif

@@ -7,20 +7,28 @@
 
 #include "base/util.h"
 
-#define DIGITS "0123456789"
-
 /* Whatever the host program's locale. */
 static bool is_letter(char c)
 {
     return ((c | ' ') >= 'a' && (c | ' ') <= 'z') || c == '_';
 }
 
+/* The shipped rules are read at each start, where strspn would take a tenth of the time. */
+static size_t count_digits(const char *text)
+{
+    size_t count = 0;
+
+    while (text[count] >= '0' && text[count] <= '9')
+        count++;
+    return count;
+}
+
 /* Reads digits[.digits][e[sign]digits], and returns its length. The point is taken out before
  * strtod sees it, since the host program's locale may spell it otherwise. */
 static size_t scan_number(const char *text, double *number)
 {
-    size_t whole = strspn(text, DIGITS), point = text[whole] == '.';
-    size_t fraction = point ? strspn(text + whole + 1, DIGITS) : 0;
+    size_t whole = count_digits(text), point = text[whole] == '.';
+    size_t fraction = point ? count_digits(text + whole + 1) : 0;
     size_t length = whole + point + fraction;
     char plain[2 * MAX_WORD_BYTES], *end;
     long exponent = 0;
@@ -30,6 +38,10 @@ static size_t scan_number(const char *text, double *number)
     if ((text[length] == 'e' || text[length] == 'E') && text[length + 1] != ' ') {
         exponent = strtol(text + length + 1, &end, 10);
         length = end == text + length + 1 ? length : (size_t)(end - text);
+    }
+    if (length == 1) {
+        *number = *text - '0';
+        return length;
     }
     snprintf(plain, sizeof plain, "%.*s%.*se%.0f", (int)whole, text, (int)fraction,
              text + whole + point, (double)exponent - fraction);
@@ -41,6 +53,8 @@ static size_t symbol_length(const char *text)
 {
     size_t length = 1;
 
+    if (text[0] == '.' && strncmp(text, "...", 3) == 0)
+        return 3;
     if (strncmp(text, "->", 2) == 0 || (strchr("<>=!", text[0]) && text[1] == '='))
         return 2;
     while ((text[length] & 0xC0) == 0x80) /* the rest of a UTF-8 sequence */
@@ -54,7 +68,8 @@ struct token lexer_take(struct lexer *lexer)
     const char *all = token->location.item->text, *text = all + lexer->rest;
     size_t length = 0;
 
-    text += strspn(text, " \t\r\n");
+    while (*text == ' ' || *text == '\t' || *text == '\r' || *text == '\n')
+        text++;
     token->location.offset = text - all;
     if (!*text) {
         token->type = TOKEN_END;

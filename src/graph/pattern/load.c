@@ -35,7 +35,9 @@ static rvg_status read_fields(const struct item *map, const char *const *keys, s
         size_t i = 0;
 
         while (i < count && strcmp(keys[i], spelling.word) != 0)
-            spelling_offer(&spelling, keys[i++]);
+            i++;
+        for (size_t key = 0; i == count && key < count; key++)
+            spelling_offer(&spelling, keys[key]);
         if (i == count)
             return at_item((*entry)->key, 0, spelling_fail(&spelling, "key"));
         values[i] = *entry;
@@ -90,7 +92,7 @@ static rvg_status read_definitions(const struct scope *scope, const struct item 
                 return FAIL_AT((*entry)->key, "duplicate definition of '%s'", definition.name);
         RVG_TRY(PUSH(scope->arena, *definitions, definition));
     }
-    for (size_t i = first; i < definitions->count; i++)
+    for (size_t i = first; !scope->is_shipped && i < definitions->count; i++)
         RVG_TRY(parse_definition(scope, &definitions->items[i]));
     return RVG_OK;
 }
@@ -117,7 +119,7 @@ static rvg_status read_tile(const struct item *item, struct rule *rule)
     size_t count = is_list ? item->children.count : 1;
     int extents[2] = {0};
 
-    if (rule->replacement)
+    if (rule->replacement || !rule->pattern)
         return FAIL_AT(item->key, "only a 'fuse' rule has a tile");
     if (count < 1 || count > COUNT_OF(extents))
         return FAIL_AT(item, "a tile has one or two extents, not %zu", count);
@@ -140,9 +142,9 @@ static rvg_status read_switch(const struct item *item, bool *on)
 static rvg_status read_conditions(const struct scope *scope, const struct item *where)
 {
     if (where->type != ITEM_LIST)
-        return parse_condition(scope->arena, scope->rule, where);
+        return parse_condition(scope, where);
     FOR_EACH (struct item *, condition, where->children)
-        RVG_TRY(parse_condition(scope->arena, scope->rule, *condition));
+        RVG_TRY(parse_condition(scope, *condition));
     return RVG_OK;
 }
 
@@ -160,7 +162,7 @@ static rvg_status read_expressions(const struct scope *outer, const struct item 
 {
     const struct item *key = rule->item->key, *pattern = fields[fields[FUSE] ? FUSE : MATCH];
     struct definitions lets = {0};
-    struct scope scope = {outer->arena, rule, outer->defines, &lets};
+    struct scope scope = {outer->arena, rule, outer->defines, &lets, outer->is_shipped};
 
     if (fields[FUSE] ? fields[MATCH] || fields[REPLACE] : !fields[MATCH] || !fields[REPLACE])
         return FAIL_AT(key, "the rule '%s' needs either 'fuse', or 'match' and 'replace'",
@@ -230,7 +232,7 @@ static rvg_status check_rule_name(const struct item *key)
 }
 
 static rvg_status read_rule(const struct scope *scope, const struct item *entry,
-                            int default_priority, struct rules *rules)
+                            struct rules *rules)
 {
     const struct item *fields[RULE_KEYS] = {0};
     struct rule *rule, **namesake = NULL;
@@ -240,13 +242,17 @@ static rvg_status read_rule(const struct scope *scope, const struct item *entry,
     RVG_TRY(read_fields(entry, rule_keys, RULE_KEYS, fields));
     RVG_TRY(NEW(scope->arena, rule, 1));
     rule->item = entry;
-    rule->info.priority = default_priority;
+    rule->is_shipped = scope->is_shipped;
+    rule->info.priority = scope->is_shipped ? 0 : USER_PRIORITY;
     FOR_EACH (struct rule *, earlier, *rules) {
         rule->order = max_of(rule->order, (*earlier)->order + 1);
         if (strcmp((*earlier)->info.name, entry->key->text) == 0)
             namesake = earlier;
     }
     RVG_TRY(start_rule(scope, fields, rules, rule));
+    if (fields[PRIORITY] && !rule->pattern)
+        return FAIL_AT(fields[PRIORITY]->key, "'%s' is a pass, whose place is fixed",
+                       rule->info.name);
     if (fields[PRIORITY])
         RVG_TRY(read_integer(fields[PRIORITY], "the priority", -MAX_PRIORITY, MAX_PRIORITY,
                              &rule->info.priority));
@@ -264,12 +270,12 @@ static rvg_status read_rule(const struct scope *scope, const struct item *entry,
     return PUSH(scope->arena, *rules, rule);
 }
 
-rvg_status load_patterns(struct arena *arena, const struct item *root, int default_priority,
+rvg_status load_patterns(struct arena *arena, const struct item *root, bool is_shipped,
                          struct definitions *defines, struct rules *rules)
 {
     const struct item *fields[FILE_KEYS] = {0};
     const struct definitions no_lets = {0};
-    const struct scope scope = {arena, NULL, defines, &no_lets};
+    const struct scope scope = {arena, NULL, defines, &no_lets, is_shipped};
 
     RVG_TRY(expect_map(root, "'define' and 'rules'"));
     RVG_TRY(read_fields(root, file_keys, FILE_KEYS, fields));
@@ -279,6 +285,6 @@ rvg_status load_patterns(struct arena *arena, const struct item *root, int defau
         return RVG_OK;
     RVG_TRY(expect_map(fields[RULES], "names and rules"));
     FOR_EACH (struct item *, entry, fields[RULES]->children)
-        RVG_TRY(read_rule(&scope, *entry, default_priority, rules));
+        RVG_TRY(read_rule(&scope, *entry, rules));
     return RVG_OK;
 }

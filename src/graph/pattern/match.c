@@ -125,7 +125,7 @@ bool pursue(struct matcher *m, const struct goal *goal)
     if (++m->steps > MAX_MATCH_STEPS || m->depth == MAX_MATCH_DEPTH)
         return match_miss(m, (struct miss){CHECK_STEPS});
     m->depth++;
-    bool matched = goal ? goal->run(m, goal) : finish(m);
+    bool matched = goal ? goal->run(m, goal) : match_dims(m, finish);
 
     m->depth--;
     return matched;

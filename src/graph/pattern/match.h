@@ -41,6 +41,8 @@ struct matcher {
     struct op *ops[MAX_MATCH_OPS];
     size_t count;
     struct binding bindings[MAX_VARIABLES];
+    struct dims runs[MAX_VARIABLES];  /* that bindings point to */
+    const struct equation *equations; /* the latest first */
 
     struct tensor *value; /* what the next stage reads */
     size_t attempt, steps, depth;

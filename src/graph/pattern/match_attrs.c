@@ -43,13 +43,23 @@ static bool mentions(const struct node *node, const char *name)
     return false;
 }
 
+/* A shape with variables is matched against the result, however the op spells it. */
+static bool matches_result_shape(const struct node *node)
+{
+    FOR_EACH (const struct attr_pattern, pattern, node->attrs)
+        if (pattern->formula && strcmp(pattern->attr.name, "shape") == 0)
+            return true;
+    return false;
+}
+
 /* A `replace` rule was checked with the defaults of the attributes that it leaves out. */
 static const char *unchecked_attr(const struct op *op, const struct node *node)
 {
     for (const struct attr_schema *attr = op_schema(op->kind)->attrs; attr->fallback.name; attr++) {
         const char *name = attr->fallback.name;
-        bool affects_values =
-            strcmp(name, "auto_broadcast") != 0 && strcmp(name, "keep_stats") != 0;
+        bool affects_values = strcmp(name, "auto_broadcast") != 0 &&
+                              strcmp(name, "keep_stats") != 0 &&
+                              !(strcmp(name, "special_zero") == 0 && matches_result_shape(node));
 
         if (affects_values && !mentions(node, name) && !has_attr(op, &attr->fallback))
             return name;
@@ -65,8 +75,10 @@ bool match_attrs(struct matcher *m, const struct goal *goal)
     while (rest.index < goal->node->attrs.count) {
         const struct attr_pattern *pattern = &goal->node->attrs.items[rest.index++];
 
-        if (pattern->variable != NO_VARIABLE)
-            return bind_variable(m, pattern->variable,
+        if (pattern->formula && pattern->attr.type != RVG_ATTR_FLOAT)
+            return add_equation(m, (struct equation){op, pattern}, &rest);
+        if (pattern->formula)
+            return bind_variable(m, pattern->formula->variable,
                                  (struct binding){true, .number = op_float(op, pattern->attr.name)},
                                  &rest);
         if (!has_attr(op, &pattern->attr))

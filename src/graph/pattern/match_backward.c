@@ -167,6 +167,22 @@ static bool match_let(struct matcher *m, const struct goal *goal)
                          is_settled ? goal->next : &body);
 }
 
+static bool note_dimensions(struct matcher *m, const struct goal *goal)
+{
+    return add_equation(m, (struct equation){.tensor = goal->tensor, goal->node}, goal->next);
+}
+
+static bool match_variable(struct matcher *m, const struct goal *goal)
+{
+    const struct variable *variable = &m->rule->variables.items[goal->node->variable];
+    struct goal shape = {note_dimensions, goal->next, goal->node, goal->tensor};
+
+    if (variable->role == VARIABLE_DIMENSION)
+        return pursue(m, &shape);
+    return bind_variable(m, goal->node->variable, (struct binding){true, goal->tensor},
+                         variable->shape ? &shape : goal->next);
+}
+
 static bool match_as(struct matcher *m, struct goal goal, goal_function *run, size_t index)
 {
     goal.run = run;
@@ -181,8 +197,7 @@ bool match_result(struct matcher *m, const struct goal *goal)
     switch (node->type) {
     case NODE_ANY: return pursue(m, goal->next);
     case NODE_DOT: return feed(m, goal->dot, goal->tensor, goal->next);
-    case NODE_VARIABLE:
-        return bind_variable(m, node->variable, (struct binding){true, goal->tensor}, goal->next);
+    case NODE_VARIABLE: return match_variable(m, goal);
     case NODE_NUMBER:
         return literal_equals(goal->tensor, node->number)
                    ? pursue(m, goal->next)

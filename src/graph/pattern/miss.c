@@ -91,6 +91,11 @@ const char *miss_describe(struct arena *arena, const struct miss *miss)
     case CHECK_INPUTS: return arena_printf(arena, "%s has other inputs than the pattern gives", op);
     case CHECK_NUMBER: return describe_number(arena, miss);
     case CHECK_VARIABLE: return arena_printf(arena, "'%s' would be two tensors", miss->detail);
+    case CHECK_SHAPE:
+        return arena_printf(arena, "'%s' has another shape: %s", miss->detail,
+                            rvg_desc_format(&miss->tensor->desc).text);
+    case CHECK_DIMENSION:
+        return arena_printf(arena, "an operand is no constant that equals '%s'", miss->detail);
     case CHECK_ATTRIBUTE: return describe_attr(arena, miss);
     case CHECK_CONDITION: return arena_printf(arena, "'%s' does not hold", miss->detail);
     case CHECK_TAKEN: return arena_printf(arena, "the rule '%s' took %s first", miss->detail, op);

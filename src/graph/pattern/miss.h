@@ -13,6 +13,8 @@ enum check {
     CHECK_INPUTS,
     CHECK_NUMBER,
     CHECK_VARIABLE,
+    CHECK_SHAPE,
+    CHECK_DIMENSION,
     CHECK_ATTRIBUTE,
     CHECK_CONDITION,
     CHECK_TAKEN,
@@ -21,7 +23,7 @@ enum check {
     CHECK_SUPPORT,
     CHECK_CYCLE,
     CHECK_STEPS,
-    CHECK_FIT, /* of a replacement; the detail says all */
+    CHECK_FIT, /* the detail is the whole message */
 };
 
 struct miss {
@@ -29,7 +31,7 @@ struct miss {
     const struct op *op;     /* that failed the check */
     const struct node *node; /* that it was tried against */
     const char *detail;
-    const struct tensor *tensor; /* that is not the wanted number */
+    const struct tensor *tensor; /* that has not the wanted value or shape */
     const struct rule *rule;     /* null if none began to match */
     bool was_crossed;            /* the match went over the edge, and failed later */
     size_t depth;                /* the ops matched by then */

@@ -1,5 +1,7 @@
 #include "graph/pattern/node.h"
 
+#include <math.h>
+
 #include "base/util.h"
 
 enum { MANY_VARIANTS = 1 << 20 };
@@ -65,6 +67,12 @@ static void derive_dot(struct node *node)
     }
 }
 
+static bool names_variable(const struct node *node)
+{
+    return node->type == NODE_VARIABLE || node->type == NODE_MEASURE ||
+           (node->type == NODE_RUN && node->variable != NO_VARIABLE);
+}
+
 static void derive(struct node *node)
 {
     size_t own_ops = node->type == NODE_CHAIN ? node->children.count - 1 : node->type == NODE_OP;
@@ -73,9 +81,11 @@ static void derive(struct node *node)
     node->opening = (struct kind_set){0};
     node->min_ops = node->max_ops = node->reach = 0;
     node->size = node->variants = 1;
+    node->variables = names_variable(node) ? 1U << node->variable : 0;
     FOR_EACH (const struct node *, child, node->children) {
         kind_set_merge(&node->all_kinds, &(*child)->all_kinds);
         node->size += (*child)->size;
+        node->variables |= (*child)->variables;
     }
     derive_dot(node);
     node->reach += own_ops;
@@ -138,7 +148,12 @@ rvg_status node_join(struct arena *arena, enum node_type type, const struct node
     return node_make(arena, &draft, node);
 }
 
-static double calculate(enum op_kind kind, double a, double b)
+bool is_whole(double number)
+{
+    return number == floor(number) && fabs(number) <= 0x1p53;
+}
+
+double calculate(enum op_kind kind, double a, double b)
 {
     switch (kind) {
     case OP_Add: return a + b;

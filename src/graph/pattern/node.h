@@ -38,11 +38,23 @@ enum node_type {
     NODE_PIPE,     /* a -> b -> c */
     NODE_REPEAT,   /* a{min,max} */
     NODE_LET,      /* its child, whose result is `variable` */
+    NODE_MEASURE,  /* x.rank, or x.dim(`number`) */
+    NODE_LIST,     /* [a, b]; the children are formulas, and at most one run */
+    NODE_RUN,      /* name..., or with NO_VARIABLE a bare ... */
+};
+
+enum measure {
+    MEASURE_RANK,
+    MEASURE_SHAPE,
+    MEASURE_DIM,
+    MEASURE_ELEMENTS,
+    MEASURE_READERS,
+    MEASURE_COUNT
 };
 
 struct attr_pattern {
     rvg_attr attr;
-    int variable; /* stands for a float attribute's value, unless it is NO_VARIABLE */
+    const struct node *formula; /* or a list of them; null if `attr` holds the value */
 };
 
 struct node {
@@ -53,17 +65,25 @@ struct node {
     VEC(struct attr_pattern) attrs;
     double number;
     int variable;
+    enum measure measure;
     size_t min, max;
 
     /* Derived by node_make. */
     struct kind_set all_kinds; /* of every op within */
     struct kind_set opening;   /* of the ops that a match may begin at */
+    uint32_t variables; /* bit i: variable i stands in it, other than in an attribute or a shape */
     size_t min_ops, max_ops;
     size_t size;     /* in nodes, written out */
     size_t variants; /* the ways to settle its choices, up to some large number */
     bool has_dot;    /* one that the stage before it must fill */
     size_t reach;    /* the most ops from that dot through the result */
 };
+
+/* Whether a number is an integer that a double holds exactly. */
+bool is_whole(double number);
+
+/* `kind` is Add, Subtract, Multiply or Divide. */
+double calculate(enum op_kind kind, double a, double b);
 
 /* Whether it is an op with neither inputs nor attributes. */
 bool node_is_bare_op(const struct node *node);

@@ -21,6 +21,9 @@ static rvg_status parse_primary(struct parser *parser, const struct node **node)
         RVG_TRY(parse_choice(parser, node));
         return lexer_expect(lexer, ")");
     }
+    if (parser->role == EXPRESSION_CONDITION && lexer->token.type != TOKEN_NUMBER)
+        return lexer->token.type == TOKEN_NAME ? parse_measure(parser, node)
+                                               : lexer_fail(lexer, "a number");
     if (lexer_accept(lexer, "."))
         return node_make(parser->arena, &(struct node){NODE_DOT, location}, node);
     if (lexer_accept(lexer, "_"))
@@ -56,6 +59,10 @@ static rvg_status parse_counts(struct lexer *lexer, struct node *repeat)
 static rvg_status parse_postfix(struct parser *parser, const struct node **node)
 {
     RVG_TRY(parse_primary(parser, node));
+    if (parser->role == EXPRESSION_CONDITION)
+        return RVG_OK;
+    if (parser->lexer.token.text[0] == '[')
+        RVG_TRY(parse_shape(parser, node));
     for (;;) {
         struct node repeat = {NODE_REPEAT, (*node)->location, .max = 1};
 
@@ -129,7 +136,7 @@ static rvg_status parse_product(struct parser *parser, const struct node **node)
     return parse_infix(parser, operators, parse_signed, node);
 }
 
-static rvg_status parse_sum(struct parser *parser, const struct node **node)
+rvg_status parse_sum(struct parser *parser, const struct node **node)
 {
     static const struct infix operators[] = {{"+", OP_Add}, {"-", OP_Subtract}};
 
@@ -268,7 +275,8 @@ rvg_status parse_expression(const struct scope *scope, enum expression_role role
         return refuse_variable(&parser, stray_variable(*node));
     if (role != EXPRESSION_FUSE)
         RVG_TRY(node_as_operand(scope->arena, node));
-    RVG_TRY(check_tree(*node, role));
+    if (!scope->is_shipped)
+        RVG_TRY(check_tree(*node, role));
     if (role == EXPRESSION_MATCH && (*node)->min_ops < 1)
         return FAIL_AT(item, "'match' needs at least one op");
     return RVG_OK;

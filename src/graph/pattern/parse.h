@@ -6,13 +6,19 @@
 
 #include "graph/pattern/rule.h"
 
-enum expression_role { EXPRESSION_FUSE, EXPRESSION_MATCH, EXPRESSION_REPLACE };
+enum expression_role {
+    EXPRESSION_FUSE,
+    EXPRESSION_MATCH,
+    EXPRESSION_REPLACE,
+    EXPRESSION_CONDITION
+};
 
 /* What the names in an expression can mean. New variables are added to `rule`. */
 struct scope {
     struct arena *arena;
     struct rule *rule;
     const struct definitions *defines, *lets;
+    bool is_shipped; /* the tests check the file, so start-up need not */
 };
 
 rvg_status parse_expression(const struct scope *scope, enum expression_role role,

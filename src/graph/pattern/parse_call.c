@@ -1,32 +1,22 @@
 /* The inputs and attributes of an op: Op(input, ..., name=value, ...). */
-#include <math.h>
 #include <string.h>
 
+#include "graph/pattern/axis_attrs.h"
+#include "graph/pattern/formula.h"
 #include "graph/pattern/parser.h"
 
-#define LARGEST_EXACT_INTEGER 0x1p53
-
-static rvg_status parse_value(struct parser *parser, const struct node **value)
+/* In a `replace`, a tensor can give an attribute its value. */
+static rvg_status check_literals(const struct rule *rule, const struct node *formula)
 {
-    parser->in_attribute = true;
-    RVG_TRY(parse_choice(parser, value));
-    parser->in_attribute = false;
-    return RVG_OK;
-}
+    for (size_t i = 0; i < rule->variables.count; i++) {
+        const struct variable *variable = &rule->variables.items[i];
 
-static rvg_status parse_integer(struct parser *parser, int64_t *integer)
-{
-    struct lexer start = parser->lexer;
-    const struct node *value;
-
-    *integer = lexer_accept(&parser->lexer, "true") || lexer_accept(&parser->lexer, "True");
-    if (*integer || lexer_accept(&parser->lexer, "false") || lexer_accept(&parser->lexer, "False"))
-        return RVG_OK;
-    RVG_TRY(parse_value(parser, &value));
-    if (value->type != NODE_NUMBER || value->number != floor(value->number) ||
-        fabs(value->number) > LARGEST_EXACT_INTEGER)
-        return lexer_fail(&start, "an integer, true or false");
-    *integer = value->number;
+        if (formula->variables >> i & 1 && variable->role != VARIABLE_NUMBER &&
+            variable->role != VARIABLE_DIMENSION && !variable->is_literal)
+            return FAIL_NEAR(formula->location,
+                             "'%s' gives an attribute, so 'where' must say '%s is literal'",
+                             variable->name, variable->name);
+    }
     return RVG_OK;
 }
 
@@ -35,64 +25,82 @@ static rvg_status parse_float(struct parser *parser, struct attr_pattern *patter
     struct lexer start = parser->lexer;
     const struct node *value;
 
-    RVG_TRY(parse_value(parser, &value));
-    pattern->attr.value.real = value->number;
-    if (value->type == NODE_NUMBER)
+    RVG_TRY(parse_value(parser, VARIABLE_NUMBER, &value));
+    if (value->type == NODE_NUMBER) {
+        pattern->attr.value.real = value->number;
         return RVG_OK;
-    if (value->type != NODE_VARIABLE)
-        return lexer_fail(&start, "a number or a variable");
-    const struct variable *variable = &parser->scope->rule->variables.items[value->variable];
-
-    pattern->variable = value->variable;
-    if (variable->role == VARIABLE_NUMBER)
-        return RVG_OK;
-    if (parser->role != EXPRESSION_REPLACE)
-        return FAIL_NEAR(value->location, "'%s' is both a tensor and an attribute", variable->name);
-    return variable->is_literal
-               ? RVG_OK
-               : FAIL_NEAR(value->location,
-                           "'%s' gives an attribute, so 'where' must say '%s is literal'",
-                           variable->name, variable->name);
+    }
+    pattern->formula = value;
+    if (parser->role == EXPRESSION_REPLACE && is_formula(value))
+        return check_literals(parser->scope->rule, value);
+    return value->type == NODE_VARIABLE ? RVG_OK : lexer_fail(&start, "a number or a variable");
 }
 
-static rvg_status parse_list(struct parser *parser, rvg_attr *attr)
+static rvg_status parse_int(struct parser *parser, struct attr_pattern *pattern)
 {
-    VEC(int64_t) integers = {0};
-    VEC(float) reals = {0};
+    const struct node *value;
 
-    RVG_TRY(lexer_expect(&parser->lexer, "["));
-    for (attr->count = 0; !lexer_accept(&parser->lexer, "]"); attr->count++) {
-        int64_t integer;
-        double real;
+    RVG_TRY(parse_integer(parser, &value));
+    pattern->attr.value.integer = value->type == NODE_NUMBER ? (int64_t)value->number : 0;
+    pattern->formula = value->type == NODE_NUMBER ? NULL : value;
+    return RVG_OK;
+}
 
-        if (attr->count && !lexer_accept(&parser->lexer, ","))
-            return lexer_fail(&parser->lexer, "',' or ']'");
-        if (attr->type == RVG_ATTR_INTS) {
-            RVG_TRY(parse_integer(parser, &integer));
-            RVG_TRY(PUSH(parser->arena, integers, integer));
-            attr->value.integers = integers.items;
-        } else {
-            RVG_TRY(lexer_number(&parser->lexer, &real));
-            RVG_TRY(PUSH(parser->arena, reals, real));
-            attr->value.reals = reals.items;
-        }
+static rvg_status parse_ints(struct parser *parser, const struct node *op,
+                             struct attr_pattern *pattern)
+{
+    const struct node *list;
+    int64_t *integers;
+
+    RVG_TRY(parse_integers(parser, &list));
+    RVG_TRY(NEW(parser->arena, integers, list->children.count));
+    pattern->attr.count = list->children.count;
+    pattern->attr.value.integers = integers;
+    FOR_EACH (const struct node *const, entry, list->children) {
+        if ((*entry)->type == NODE_RUN && (*entry)->variable == NO_VARIABLE &&
+            !attr_takes_ellipsis(&op->kinds, pattern->attr.name))
+            return FAIL_NEAR((*entry)->location, "in '%s', '...' needs a name before it",
+                             pattern->attr.name);
+        if ((*entry)->type == NODE_NUMBER)
+            *integers++ = (int64_t)(*entry)->number;
+        else
+            pattern->formula = list;
     }
     return RVG_OK;
 }
 
-static rvg_status parse_attr_value(struct parser *parser, struct attr_pattern *pattern)
+static rvg_status parse_floats(struct parser *parser, rvg_attr *attr)
+{
+    VEC(float) reals = {0};
+
+    RVG_TRY(lexer_expect(&parser->lexer, "["));
+    for (attr->count = 0; !lexer_accept(&parser->lexer, "]"); attr->count++) {
+        double real;
+
+        if (attr->count && !lexer_accept(&parser->lexer, ","))
+            return lexer_fail(&parser->lexer, "',' or ']'");
+        RVG_TRY(lexer_number(&parser->lexer, &real));
+        RVG_TRY(PUSH(parser->arena, reals, real));
+        attr->value.reals = reals.items;
+    }
+    return RVG_OK;
+}
+
+static rvg_status parse_attr_value(struct parser *parser, const struct node *op,
+                                   struct attr_pattern *pattern)
 {
     rvg_attr *attr = &pattern->attr;
 
     switch (attr->type) {
-    case RVG_ATTR_INT: return parse_integer(parser, &attr->value.integer);
+    case RVG_ATTR_INT: return parse_int(parser, pattern);
+    case RVG_ATTR_INTS: return parse_ints(parser, op, pattern);
     case RVG_ATTR_FLOAT: return parse_float(parser, pattern);
     case RVG_ATTR_STRING:
         if (parser->lexer.token.type != TOKEN_NAME)
             return lexer_fail(&parser->lexer, "a word, without quotes");
         return ALLOCATED(attr->value.string =
                              arena_printf(parser->arena, "%s", lexer_take(&parser->lexer).text));
-    default: return parse_list(parser, attr);
+    default: return parse_floats(parser, attr);
     }
 }
 
@@ -100,7 +108,7 @@ static rvg_status parse_attr_value(struct parser *parser, struct attr_pattern *p
 static rvg_status parse_attr(struct parser *parser, struct node *op)
 {
     struct token name = lexer_take(&parser->lexer);
-    struct attr_pattern pattern = {.variable = NO_VARIABLE};
+    struct attr_pattern pattern = {0};
     const struct attr_schema *schema;
 
     lexer_take(&parser->lexer);
@@ -115,7 +123,7 @@ static rvg_status parse_attr(struct parser *parser, struct node *op)
         RVG_TRY(at_location(name.location, schema_attr_named(kind, name.text, &schema)));
         if (i == 0) {
             pattern.attr = schema->fallback;
-            RVG_TRY(parse_attr_value(parser, &pattern));
+            RVG_TRY(parse_attr_value(parser, op, &pattern));
         }
         RVG_TRY(at_location(value, attr_check(schema, &pattern.attr, &pattern.attr)));
     }

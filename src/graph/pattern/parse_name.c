@@ -50,8 +50,8 @@ rvg_status refuse_variable(const struct parser *parser, const struct node *node)
     return refuse_op(scope, scope->rule->variables.items[node->variable].name, node->location);
 }
 
-static rvg_status declare(struct parser *parser, const struct token *name, enum variable_role role,
-                          int *variable)
+rvg_status declare_variable(struct parser *parser, const struct token *name,
+                            enum variable_role role, int *variable)
 {
     struct rule *rule = parser->scope->rule;
     struct variable added = {.role = role};
@@ -70,16 +70,28 @@ static rvg_status declare(struct parser *parser, const struct token *name, enum 
     return PUSH(parser->arena, rule->variables, added);
 }
 
+static const char *const role_names[] = {[VARIABLE_TENSOR] = "a tensor",
+                                         [VARIABLE_NUMBER] = "an attribute",
+                                         [VARIABLE_LET] = "a 'let'",
+                                         [VARIABLE_DIMENSION] = "a dimension"};
+
 static rvg_status parse_variable(struct parser *parser, const struct token *name,
                                  const struct node **node)
 {
-    enum variable_role role = parser->in_attribute ? VARIABLE_NUMBER : VARIABLE_TENSOR;
+    enum variable_role wanted = parser->new_role;
     struct node draft = {NODE_VARIABLE, name->location};
 
-    RVG_TRY(declare(parser, name, role, &draft.variable));
-    if (parser->role != EXPRESSION_REPLACE &&
-        parser->scope->rule->variables.items[draft.variable].role != role)
-        return FAIL_NEAR(name->location, "'%s' is both a tensor and an attribute", name->text);
+    RVG_TRY(declare_variable(parser, name, wanted, &draft.variable));
+    enum variable_role role = parser->scope->rule->variables.items[draft.variable].role;
+
+    if (role == VARIABLE_RUN)
+        return FAIL_NEAR(name->location, "'%s' needs its '...'", name->text);
+    /* Where a tensor can stand, a dimension stands for a literal. */
+    if (parser->role != EXPRESSION_REPLACE && role != wanted &&
+        !(role == VARIABLE_DIMENSION && wanted == VARIABLE_TENSOR))
+        return FAIL_NEAR(name->location, "'%s' is both %s and %s", name->text,
+                         role_names[role < wanted ? role : wanted],
+                         role_names[role < wanted ? wanted : role]);
     return node_make(parser->arena, &draft, node);
 }
 
@@ -118,7 +130,7 @@ static rvg_status parse_let(struct parser *parser, const struct token *name,
     RVG_TRY(expand(parser, let, node));
     if (parser->role == EXPRESSION_REPLACE || (*node)->type == NODE_NUMBER)
         return RVG_OK;
-    RVG_TRY(declare(parser, name, VARIABLE_LET, &draft.variable));
+    RVG_TRY(declare_variable(parser, name, VARIABLE_LET, &draft.variable));
     RVG_TRY(PUSH(parser->arena, draft.children, *node));
     return node_make(parser->arena, &draft, node);
 }

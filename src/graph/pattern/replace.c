@@ -100,7 +100,8 @@ static rvg_status build_successor(struct replacing *r, const struct matcher *m)
     RVG_TRY(build_expression(&builder, m->rule->replacement, &result));
     RVG_TRY(check_shape(&builder, &result->desc, &r->root->outputs[0]->desc));
     for (size_t id = first_op; id < graph->ops.count; id++)
-        RVG_TRY(backend->supports(backend->user, graph->ops.items[id]));
+        if (!graph->ops.items[id]->removed)
+            RVG_TRY(backend->supports(backend->user, graph->ops.items[id]));
     r->successor = result->producer;
     return RVG_OK;
 }
@@ -122,12 +123,26 @@ static bool accept_replacement(struct matcher *m)
     if (m->count > m->record.deepest.depth || m->record.deepest.check != CHECK_FIT)
         snprintf(r->misfit, sizeof r->misfit, "%s", rvg_last_error());
     for (size_t id = graph->ops.count; id-- > first_op;)
-        graph_remove_op(graph, graph->ops.items[id], NULL);
+        if (!graph->ops.items[id]->removed)
+            graph_remove_op(graph, graph->ops.items[id], NULL);
     return match_miss(m, (struct miss){CHECK_FIT, .detail = r->misfit});
+}
+
+/* The last of the new ops that computes anything. Views after it may end up in other partitions. */
+static struct op *main_op(struct op *successor, rvg_id first_new)
+{
+    struct op *op = successor;
+
+    while (op_has_class(op, CLASS_VIEW) && op->inputs[0]->producer &&
+           op->inputs[0]->producer->id >= first_new)
+        op = op->inputs[0]->producer;
+    return op_has_class(op, CLASS_VIEW) ? successor : op;
 }
 
 static rvg_status apply_at(struct replacing *r, struct matcher *m, struct op *root)
 {
+    rvg_id first_new = r->state->graph->ops.count;
+
     r->root = root;
     if (!match_ending_at(m, root))
         return RVG_OK;
@@ -138,7 +153,7 @@ static rvg_status apply_at(struct replacing *r, struct matcher *m, struct op *ro
     m->record.has_applied = true;
     graph_swap_producers(root->outputs[0], r->successor->outputs[0]);
     for (size_t i = 0; i < r->count; i++)
-        graph_remove_op(r->state->graph, r->matched[i], r->successor);
+        graph_remove_op(r->state->graph, r->matched[i], main_op(r->successor, first_new));
     return RVG_OK;
 }
 
@@ -163,8 +178,6 @@ rvg_status apply_replace_rules(struct partitioning *state)
     struct replacing r = {state};
     struct matcher *m;
 
-    if (!state->rules)
-        return RVG_OK;
     RVG_TRY(NEW(&state->arena, m, 1));
     RVG_TRY(match_list_ops(m, state));
     m->accept = accept_replacement;

@@ -19,20 +19,29 @@ enum variable_role {
     VARIABLE_TENSOR,
     VARIABLE_NUMBER, /* a float attribute of a matched op */
     VARIABLE_LET,
+    VARIABLE_DIMENSION, /* an entry of a shape or of an integer attribute; never negative */
+    VARIABLE_RUN,       /* any number of such entries */
 };
 
 struct variable {
     const char *name;
     enum variable_role role;
-    bool is_literal, is_scalar, is_boolean; /* as `where` demands */
+    bool is_literal, is_scalar, is_boolean, is_zeros, is_ones; /* as `where` demands */
+    const struct node *shape; /* a list, if the pattern gives one */
     unsigned unchecked_ranks; /* bit i: the numerical check never saw it with rank i */
+};
+
+struct dims {
+    int64_t items[RVG_MAX_RANK];
+    int count;
 };
 
 /* What a variable stands for in one match. */
 struct binding {
     bool is_bound;
-    struct tensor *tensor; /* null for a number */
+    struct tensor *tensor; /* null for a number or a run */
     double number;
+    const struct dims *run;
 };
 
 struct rule {
@@ -40,8 +49,8 @@ struct rule {
     const struct item *item;
     size_t order; /* among all rules read */
     bool is_shipped;
-    const struct node *pattern;
-    const struct node *replacement; /* null in a `fuse` rule */
+    const struct node *pattern;     /* null if it stands for a pass */
+    const struct node *replacement; /* only of a `replace` rule */
     struct kind_set absorbs;
     int64_t tile[2]; /* as `tile` gives it; 0 leaves an extent to the cost rule */
     VEC(struct variable) variables;
@@ -78,7 +87,7 @@ rvg_status rule_known_variable(const struct rule *rule, const struct token *name
 
 /* Reads a file's `define` into `defines` and its `rules` into `rules`. Both hold those of earlier
  * files already; a rule takes its namesake's place. */
-rvg_status load_patterns(struct arena *arena, const struct item *root, int default_priority,
+rvg_status load_patterns(struct arena *arena, const struct item *root, bool is_shipped,
                          struct definitions *defines, struct rules *rules);
 
 #endif

@@ -6,11 +6,13 @@
 #include <string.h>
 
 #include "base/allocator.h"
+#include "graph/passes/pass.h"
 #include "graph/pattern/rule.h"
 #include "graph/pattern/shipped.h"
 #include "graph/pattern/verify.h"
 
-/* The set as one file left it. Each has its own memory, so a file that fails changes nothing. */
+/* All the rules after one more file was added. Each edition has its own arena, so a file that fails
+ * to load changes nothing. */
 struct edition {
     struct arena arena;
     struct edition *earlier;
@@ -28,11 +30,13 @@ static int compare_rules(const void *left, const void *right)
 {
     const struct rule *a = *(struct rule *const *)left, *b = *(struct rule *const *)right;
 
+    if (!a->pattern != !b->pattern)
+        return a->pattern ? -1 : 1;
     if (!a->replacement != !b->replacement)
         return a->replacement ? -1 : 1;
     if (a->info.priority != b->info.priority)
         return b->info.priority - a->info.priority;
-    if (a->pattern->max_ops != b->pattern->max_ops)
+    if (a->pattern && a->pattern->max_ops != b->pattern->max_ops)
         return a->pattern->max_ops > b->pattern->max_ops ? -1 : 1;
     return (a->order > b->order) - (a->order < b->order);
 }
@@ -48,12 +52,9 @@ static rvg_status read_edition(struct edition *edition, const struct backend_hoo
         FOR_EACH (struct rule *, rule, edition->earlier->rules)
             RVG_TRY(PUSH(arena, edition->rules, *rule));
     }
-    RVG_TRY(load_patterns(arena, root, backend ? USER_PRIORITY : 0, &edition->defines,
-                          &edition->rules));
+    RVG_TRY(load_patterns(arena, root, !backend, &edition->defines, &edition->rules));
     FOR_EACH (struct rule *, rule, edition->rules)
-        if (!backend)
-            (*rule)->is_shipped = true;
-        else if ((*rule)->replacement && (*rule)->item->document == root->document)
+        if (backend && (*rule)->replacement && (*rule)->item->document == root->document)
             RVG_TRY(at_item((*rule)->item->key, 0, verify_rule(&arena->allocator, backend, *rule)));
     if (edition->rules.items)
         qsort(edition->rules.items, edition->rules.count, sizeof(struct rule *), compare_rules);
@@ -120,12 +121,36 @@ rvg_status rule_set_add_file(struct rule_set *set, const struct backend_hooks *b
     return status;
 }
 
-rvg_status rule_set_create(const rvg_allocator *allocator, struct rule_set **set)
+/* Makes the first edition. */
+static rvg_status add_passes(struct rule_set *set, const struct pass *passes, size_t count)
 {
-    rvg_status status = RVG_OK;
+    struct arena first = arena_make(&set->allocator);
 
+    RVG_TRY(NEW(&first, set->latest, 1));
+    struct arena *arena = &set->latest->arena;
+
+    *arena = first;
+    for (size_t i = 0; i < count; i++) {
+        struct rule *rule;
+
+        if (!passes[i].summary)
+            continue;
+        RVG_TRY(NEW(arena, rule, 1));
+        rule->info =
+            (rvg_rule_info){passes[i].name, "pass", "", .enabled = true, .text = passes[i].summary};
+        rule->order = i;
+        RVG_TRY(PUSH(arena, set->latest->rules, rule));
+    }
+    return RVG_OK;
+}
+
+rvg_status rule_set_create(const rvg_allocator *allocator, const struct pass *passes, size_t count,
+                           struct rule_set **set)
+{
     RVG_TRY(ALLOCATED(*set = rvg_allocate(allocator, sizeof **set)));
     **set = (struct rule_set){allocator_copy(allocator)};
+    rvg_status status = add_passes(*set, passes, count);
+
     for (const struct shipped_file *file = shipped_files; file->name && status == RVG_OK; file++)
         status = rule_set_add_text(*set, NULL, file->name, (const char *)file->text, file->length);
     if (status != RVG_OK) {
@@ -158,6 +183,14 @@ rvg_status rule_set_enable(struct rule_set *set, const char *name, bool enabled)
     RVG_TRY(rule_named(&edition->rules, name ? name : "", &index));
     edition->infos[index].enabled = edition->rules.items[index]->info.enabled = enabled;
     return RVG_OK;
+}
+
+bool rule_set_disables_pass(const struct rule_set *set, const char *name)
+{
+    FOR_EACH (struct rule *const, rule, set->latest->rules)
+        if (!(*rule)->pattern && strcmp((*rule)->info.name, name) == 0)
+            return !(*rule)->info.enabled;
+    return false;
 }
 
 const rvg_rule_info *rule_set_list(const struct rule_set *set, size_t *count)

@@ -9,11 +9,13 @@
 
 enum { MAX_TILE_EXTENT = 1000000 };
 
+struct pass;
 struct rule_set;
 struct rules;
 
-/* Starts with the rules of patterns/. */
-rvg_status rule_set_create(const rvg_allocator *allocator, struct rule_set **set);
+/* Starts with the rules of patterns/, and an entry for each pass that has a summary. */
+rvg_status rule_set_create(const rvg_allocator *allocator, const struct pass *passes, size_t count,
+                           struct rule_set **set);
 void rule_set_destroy(struct rule_set *set);
 
 /* `backend` checks the `replace` rules; null is for the shipped rules, which are trusted. */
@@ -24,7 +26,9 @@ rvg_status rule_set_add_file(struct rule_set *set, const struct backend_hooks *b
 
 rvg_status rule_set_enable(struct rule_set *set, const char *name, bool enabled);
 
-/* In the order they are tried. */
+bool rule_set_disables_pass(const struct rule_set *set, const char *name);
+
+/* In the order they are tried, and then the passes. */
 const rvg_rule_info *rule_set_list(const struct rule_set *set, size_t *count);
 const struct rules *rule_set_rules(const struct rule_set *set);
 

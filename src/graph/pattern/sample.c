@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "graph/edit.h"
+#include "graph/pattern/formula.h"
 
 enum { MAX_SAMPLE_ELEMENTS = 256, RANKS = RVG_MAX_RANK + 1, LARGEST_DIM = 5 };
 enum { MAX_ROOMY_ELEMENTS = 1 << 15, LARGEST_WINDOW = 32 };
@@ -63,6 +64,8 @@ static float next_value(struct sampler *s, const struct variable *variable)
     double value = (2 * uniform(s) - 1) * s->range,
            ulps = below(s, 1 << (NUDGES + 1)) >> s->nudge & 1 ? 4 : -4;
 
+    if (variable->is_zeros || variable->is_ones)
+        return variable->is_ones;
     if (variable->is_literal && below(s, 3) == 0)
         return (float)mentioned_number(s);
     if (s->range_type == AROUND_NUMBER && below(s, 4) == 0)
@@ -124,12 +127,65 @@ static rvg_tensor_desc shape_of(struct sampler *s, const struct variable *variab
     return shape;
 }
 
-static rvg_status add_tensor(struct sampler *s, rvg_graph *graph, const struct variable *variable,
-                             struct tensor **tensor)
+/* Runs are seldom free of one another, so most are the common shape, or what a reshape or a
+ * broadcast could make of it. */
+static struct dims next_run(struct sampler *s)
+{
+    enum { SAME, SAME_AGAIN, WITH_ONES, MERGED, SHORTENED, FRESH, WAYS } way = below(s, WAYS);
+    int first = way == SHORTENED ? below(s, s->shape.rank + 1) : 0;
+    struct dims run = {0};
+
+    for (int axis = first; axis < s->shape.rank; axis++) {
+        int64_t dim = way == FRESH ? next_dim(s) : s->shape.dims[axis];
+
+        if (way == MERGED && run.count && below(s, 2))
+            run.items[run.count - 1] *= dim;
+        else
+            run.items[run.count++] = way == WITH_ONES && below(s, 2) ? 1 : dim;
+    }
+    return run;
+}
+
+static void add_dimensions(struct sampler *s, struct sample *sample)
+{
+    for (size_t i = 0; i < s->rule->variables.count; i++) {
+        enum variable_role role = s->rule->variables.items[i].role;
+
+        if (role == VARIABLE_DIMENSION)
+            sample->bindings[i].number = below(s, 5) ? (double)next_dim(s) : below(s, 3) > 0;
+        if (role == VARIABLE_RUN) {
+            sample->runs[i] = next_run(s);
+            sample->bindings[i].run = &sample->runs[i];
+        }
+    }
+}
+
+static rvg_status given_shape(struct sampler *s, const struct sample *sample,
+                              const struct node *list, rvg_tensor_desc *desc)
+{
+    struct dims rest = next_run(s), dims;
+    double elements = 1;
+
+    RVG_TRY(list_values(list, sample->bindings, &rest, &dims));
+    desc->rank = dims.count;
+    for (int axis = 0; axis < dims.count; axis++) {
+        desc->dims[axis] = dims.items[axis];
+        elements *= fmax((double)dims.items[axis], 0);
+    }
+    if (elements < 1 || elements > MAX_ROOMY_ELEMENTS)
+        return RVG_FAIL(RVG_UNSUPPORTED, "a shape is empty, or too large");
+    return RVG_OK;
+}
+
+static rvg_status add_tensor(struct sampler *s, struct sample *sample,
+                             const struct variable *variable, struct tensor **tensor)
 {
     rvg_tensor_desc desc = shape_of(s, variable);
+    rvg_graph *graph = sample->graph;
     rvg_data *data;
 
+    if (variable->shape)
+        RVG_TRY(given_shape(s, sample, variable->shape, &desc));
     RVG_TRY(rvg_data_create(&graph->arena.allocator, NULL, rvg_desc_bytes(&desc), &data));
     for (int64_t i = 0; i < rvg_desc_elements(&desc); i++)
         if (variable->is_boolean)
@@ -157,6 +213,7 @@ rvg_status sample_make(const rvg_allocator *allocator, const struct rule *rule,
     choose_shape(&s, number % RANKS);
     *sample = (struct sample){.is_extreme = s.range_type >= WIDE};
     RVG_TRY(rvg_graph_create(allocator, &sample->graph));
+    add_dimensions(&s, sample);
     for (size_t i = 0; i < rule->variables.count; i++) {
         const struct variable *variable = &rule->variables.items[i];
 
@@ -166,7 +223,7 @@ rvg_status sample_make(const rvg_allocator *allocator, const struct rule *rule,
         if (variable->role == VARIABLE_NUMBER)
             sample->bindings[i].number = next_value(&s, variable);
         else if (variable->role == VARIABLE_TENSOR)
-            RVG_TRY(add_tensor(&s, sample->graph, variable, &sample->bindings[i].tensor));
+            RVG_TRY(add_tensor(&s, sample, variable, &sample->bindings[i].tensor));
     }
     return RVG_OK;
 }

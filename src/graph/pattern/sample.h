@@ -15,7 +15,8 @@ struct sample_choice {
 struct sample {
     rvg_graph *graph; /* holds the variables as constants */
     struct binding bindings[MAX_VARIABLES];
-    bool is_extreme; /* so that one side may overflow where the other does not */
+    struct dims runs[MAX_VARIABLES]; /* that bindings point to */
+    bool is_extreme;                 /* so that one side may overflow where the other does not */
 };
 
 /* Each `nudge` from 1 to NUDGES moves the values its own way, by a few units in their last place.

@@ -13,6 +13,7 @@
 
 enum { MAX_VARIANTS = 128, FEWEST_SAMPLES = 10, MOST_TRIES = 20 * SAMPLE_CYCLE };
 enum { ROOMY_TRIES = 3 * SAMPLE_CYCLE }; /* if too few of the small samples suit the rule */
+enum { TRIES_FOR_DIMENSIONS = 8 };       /* times as many, since few samples fit together */
 enum { MAX_RESULT_ELEMENTS = 1 << 16 };
 enum side { MATCHED, REPLACED, SIDES };
 
@@ -193,7 +194,7 @@ static rvg_status report_difference(const struct rule *rule, const struct trial 
     for (size_t i = 0; i < rule->variables.count && length < sizeof text; i++) {
         const struct binding *binding = &trial->used[i];
 
-        if (binding->is_bound && rule->variables.items[i].role != VARIABLE_LET)
+        if (binding->is_bound && rule->variables.items[i].role != VARIABLE_LET && !binding->run)
             length += snprintf(
                 text + length, sizeof text - length, "%s = %.7g (%s), ",
                 rule->variables.items[i].name, value_at(binding, trial->shape, element),
@@ -267,16 +268,25 @@ static rvg_status try_sample(const struct check *check)
     return status;
 }
 
+static bool has_dimensions(const struct rule *rule)
+{
+    FOR_EACH (const struct variable, variable, rule->variables)
+        if (variable->role == VARIABLE_DIMENSION || variable->role == VARIABLE_RUN)
+            return true;
+    return false;
+}
+
 static rvg_status check_variant(struct check *check, size_t wanted)
 {
-    size_t passed = 0;
+    size_t passed = 0, most_tries = (size_t)MOST_TRIES *
+                                    (has_dimensions(check->rule) ? TRIES_FOR_DIMENSIONS : 1);
     rvg_status status = RVG_OK;
     char reason[256] = "";
 
-    for (size_t tries = 0; passed < wanted && tries < MOST_TRIES + ROOMY_TRIES; tries++) {
-        if (tries == MOST_TRIES && passed >= FEWEST_SAMPLES)
+    for (size_t tries = 0; passed < wanted && tries < most_tries + ROOMY_TRIES; tries++) {
+        if (tries == most_tries && passed >= FEWEST_SAMPLES)
             break;
-        check->choice.is_roomy = tries >= MOST_TRIES;
+        check->choice.is_roomy = tries >= most_tries;
         check->choice.number++;
         status = try_sample(check);
         if (status != RVG_OK && status != RVG_UNSUPPORTED)

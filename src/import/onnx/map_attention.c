@@ -42,7 +42,8 @@ static struct value *with_past(struct node *node, size_t input, size_t past_inpu
 }
 
 /* Query heads that share a key head get an axis of their own, which keys and values broadcast
- * over: [batch, key head, query head of that, ...]. */
+ * over: [batch, key head, query head of that, ...]. The rules grouped_keys and grouped_values give
+ * an exporter's ops the same form. */
 static struct value *grouped(struct node *node, struct value *x, int64_t key_heads, int64_t sharing)
 {
     int64_t dims[SPLIT_RANK] = {1, 1, 1, 1};
@@ -194,6 +195,8 @@ static struct value *angles(struct node *node, size_t input, bool interleaved)
                                     : INTS(dims[0], 1, dims[1], dims[2]));
 }
 
+/* One step computes both halves. The rule rotary_embedding makes another form, which post-ops can
+ * join, but which models 2 to 5 times slower on these tables of half the width. */
 void onnx_map_rotary_embedding(struct node *node)
 {
     struct value *x = split_heads(node, onnx_input(node, 0), "num_heads");

@@ -47,6 +47,18 @@ static const char *const mistakes[][2] = {
     {RULE "fuse: Exp -> Abs\n    tile: {rows: 4}", "4:11: expected"},
     {"rules:\n  silu: {tile: 4}", "2:10: only a 'fuse' rule has a tile"},
     {RULE "fuse: Exp -> Abs\n    absorb: Exp -> Abs", "expected ops or classes"},
+    {RULE "fuse: Exp(x[a..., b...]) -> Abs", "3:23: a list can hold only one '...'"},
+    {RULE "fuse: Exp(x[a...]) + y[a]", "'a' needs its '...'"},
+    {RULE "fuse: Exp(x[a]) + y[a...]", "'a' has no '...' where it first stands"},
+    {RULE "fuse: Exp(x[a]) + x[b]", "the shape of 'x' can be given only once"},
+    {RULE "fuse: Exp[a] -> Abs", "only a tensor's variable can have a shape"},
+    {RULE "fuse: Exp(x[x]) -> Abs", "'x' is both a tensor and a dimension"},
+    {RULE "fuse: Exp(x[Abs(d)]) -> Abs", "expected an integer, true, false or a formula"},
+    {RULE "fuse: StaticReshape(shape=[..., 2]) -> Abs", "in 'shape', '...' needs a name"},
+    {RULE "fuse: Exp(x[a...]) -> Abs\n    where: a > 1", "'a' is a run of dimensions"},
+    {RULE "fuse: Exp(x) -> Abs\n    where: x.shape + 1 == 2", "a shape can only be compared"},
+    {RULE "match: Exp(x)\n    replace: StaticReshape(x, shape=[n])", "unknown variable 'n'"},
+    {"rules:\n  fold_pads: {priority: 4}", "'fold_pads' is a pass"},
     {RULE "match: Exp(x)", "needs either 'fuse', or 'match' and 'replace'"},
     {RULE "match: Exp(x)\n    replace: Exp(z)", "4:18: unknown variable 'z'"},
     {RULE "match: Elu(x)\n    replace: x", "needs its attribute 'alpha'"},
@@ -149,6 +161,8 @@ TEST(a_rule_replaces_or_adjusts_its_namesake)
     ASSERT_OK(rvg_context_rules(context, &rules, &after));
     ck_assert_uint_eq(after, before);
     ck_assert_str_eq(rules[0].kind, "replace");
+    while (strcmp(rules[after - 1].kind, "pass") == 0)
+        after--;
     ck_assert_str_eq(rules[after - 2].text, "Exp -> Abs");
     ck_assert_str_eq(rules[after - 1].name, "gated_mlp");
     ck_assert(!rules[after - 1].enabled);

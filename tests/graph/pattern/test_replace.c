@@ -1,4 +1,5 @@
 /* `replace` rules: their numerical check, and where they apply. */
+#include <glob.h>
 #include <stdio.h>
 
 #include "base/util.h"
@@ -37,6 +38,14 @@ static const char *const wrong[][3] = {
     {"GELU(x, mode=gelu_tanh) * 0.001", "GELU(x) * 0.001"},
     {"Floor(x + 0.5)", "Round(x)"},
     {"ReduceMax(Slice(x, starts=[0], sizes=[5]), axes=[0])", "ReduceMax(x, axes=[0])"},
+    {"ReduceSum(x[..., n, d], axes=[-1]) / n", "ReduceMean(x, axes=[-1])"},
+    {"StaticReshape(x[a, b], shape=[b, a])", "StaticTranspose(x, order=[1, 0])"},
+    {"Slice(x[..., 2 * h], starts=[..., h], sizes=[..., h])",
+     "Slice(x, starts=[...], sizes=[..., h])"},
+    {"SoftMax(x, axis=a)", "SoftMax(x, axis=-1)"},
+    {"ReduceMax(x[r..., d], axes=[-1])",
+     "StaticReshape(Slice(x, starts=[...], sizes=[..., 1]), shape=[r...])"},
+    {"x * c", "x", "c is zeros"},
 };
 
 TEST(wrong_rules_are_refused_with_a_counter_example)
@@ -69,6 +78,13 @@ static const char *const right[][3] = {
     {"MaxPool(ReLU(x), kernel=[7, 7])", "ReLU(MaxPool(x, kernel=[7, 7]))"},
     {"2 * Sigmoid(2 * x) - 1", "Tanh(x)"},
     {"Select(Greater(x, 0), x, Exp(x) - 1)", "Elu(x, alpha=1)"},
+    {"ReduceSum(x[..., d], axes=[-1]) / d", "ReduceMean(x, axes=[-1])"},
+    {"ReduceMean(x[..., d], axes=[-1])", "Linear(ReduceSum(x, axes=[-1]), alpha=1 / d)"},
+    {"StaticReshape(x[a, b], shape=[b, a])", "StaticTranspose(x, order=[1, 0])",
+     "(a - 1) * (b - 1) == 0"},
+    {"Exp(LogSoftmax(x, axis=a))", "SoftMax(x, axis=a)"},
+    {"Pad(Pad(x, pads_end=[..., a]), pads_end=[..., b])", "Pad(x, pads_end=[..., a + b])"},
+    {"x * c", "x", "c is ones"},
 };
 
 TEST(right_rules_are_accepted)
@@ -84,14 +100,12 @@ TEST(right_rules_are_accepted)
 TEST(shipped_rules_pass_the_check)
 {
     rvg_context *context = context_with_rules(NULL);
-    const rvg_rule_info *rules;
-    size_t count;
+    glob_t files;
 
-    ASSERT_OK(rvg_context_rules(context, &rules, &count));
-    for (size_t i = 0; i < count; i++)
-        ck_assert(strcmp(rules[i].kind, "replace") != 0 ||
-                  strcmp(rules[i].source, "patterns/rewrites.yaml") == 0);
-    ASSERT_OK(rvg_context_add_patterns(context, SOURCE_DIR "/patterns/rewrites.yaml"));
+    ck_assert_int_eq(glob(SOURCE_DIR "/patterns/*.yaml", 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        ASSERT_OK(rvg_context_add_patterns(context, files.gl_pathv[i]));
+    globfree(&files);
     rvg_context_release(context);
 }
 #endif
@@ -148,6 +162,96 @@ static const char *const rewritten[][2] = {
        "x r",
      "Square ReduceMean Add Sqrt Divide"},
 };
+
+#define ROTATED(high)                                                                             \
+    "x : f32[3,6]; c s : f32[6]; l = Slice x starts=[0,0] sizes=[3,3]; h = Slice x " high         \
+    " sizes=[3,3]; n = Negate h; r = Concat n l axis=1; a = Multiply x c; b = Multiply s r; y = " \
+    "Add b a"
+#define GROUPS(shape, fill)                                                                      \
+    "x : f32[2,6,5]; o = " fill "; z = 0; g = Broadcast o shape=[3]; b = Broadcast z shape=[3];" \
+    "r = StaticReshape x special_zero=1 shape=[0,3,-1];"                                         \
+    "n = GroupNorm r g b groups=3 data_format=NCX keep_stats=0; y = StaticReshape n shape=" shape
+#define REPEATED(from) "q : f32[2,6,3,4]; k : f32" from "; b = Broadcast k shape=[2,2,3,4,4];"
+#define MERGED "m = StaticReshape b shape=[2,6,4,4];"
+#define GROUPED "StaticReshape MatMul StaticReshape"
+
+static const char *const reshaped[][2] = {
+    {ROTATED("starts=[0,3]"), "StaticReshape StaticReshape Multiply Slice StaticReshape Multiply "
+                              "Multiply Add StaticReshape"},
+    {ROTATED("starts=[0,2]"), "Slice Slice Negate Concat Multiply Multiply Add"},
+    {ROTATED("starts=[0,3] steps=[1,-1]"), "Slice Slice Negate Concat Multiply Multiply Add"},
+    {GROUPS("[2,6,5]", "1"), "GroupNorm"},
+    {GROUPS("[2,6,5]", "2"), "StaticReshape GroupNorm StaticReshape"},
+    {GROUPS("[2,5,6]", "1"), "StaticReshape GroupNorm StaticReshape"},
+    {REPEATED("[2,2,1,4,4]") MERGED "y = MatMul q m", GROUPED},
+    {REPEATED("[2,1,3,4,4]") MERGED "y = MatMul q m transpose_b=1", GROUPED},
+    {REPEATED(
+         "[2,2,1,4,4]") "m = StaticReshape b shape=[12,4,4]; t = StaticTranspose m order=[0,2,1];"
+                        "u = StaticReshape t shape=[2,6,4,4]; y = MatMul q u",
+     GROUPED},
+    {REPEATED("[2,2,3,1,4]") MERGED "y = MatMul q m", "Broadcast StaticReshape MatMul"},
+    {REPEATED("[2,2,1,4,4]") MERGED "t = StaticTranspose m order=[0,1,3,2]; y = MatMul q t",
+     GROUPED},
+};
+
+TEST(shipped_rules_with_dimensions_take_only_their_forms)
+{
+    rvg_context *context = context_with_rules(NULL);
+
+    for (size_t i = 0; i < COUNT_OF(reshaped); i++)
+        assert_kinds(context, reshaped[i][0], reshaped[i][1]);
+    rvg_context_release(context);
+}
+
+TEST(dimensions_are_bound_by_shapes_and_tested_by_conditions)
+{
+    static const char *const graphs[][2] = {
+        {"x : f32[3,2,8]; d = 8; s = ReduceSum x axes=[2]; y = Divide s d", "ReduceMean"},
+        {"x : f32[3,2,8]; d = 2; s = ReduceSum x axes=[2]; y = Divide s d", "ReduceSum Divide"},
+        {"x : f32[3,4,8]; d = 8; s = ReduceSum x axes=[2]; y = Divide s d", "ReduceSum Divide"},
+        {"x : f32[?,2,8]; d = 8; s = ReduceSum x axes=[2]; y = Divide s d", "ReduceSum Divide"},
+        {"x : f32[8]; d = 8; s = ReduceSum x axes=[0]; y = Divide s d", "ReduceSum Divide"},
+    };
+    rvg_context *context = context_with_rules("");
+
+    ASSERT_OK(add_rule(context, (const char *[]){"ReduceSum(x[..., n, d], axes=[-1]) / d",
+                                                 "ReduceMean(x, axes=[-1])", "2 * n < d"}));
+    for (size_t i = 0; i < COUNT_OF(graphs); i++)
+        assert_kinds(context, graphs[i][0], graphs[i][1]);
+    rvg_context_release(context);
+}
+
+static const char *const switched[][4] = {
+    {"fold_constants", "x : f32[2]; c = 1; e = Exp c; y = Add x e", "Add", "Exp Add"},
+    {"fold_batch_norms",
+     "x : f32[2,1]; o = 1; c = Broadcast o shape=[1]; y = BatchNormInference x c c c c",
+     "Subtract Multiply Add", "BatchNormInference"},
+    {"fold_pads", "x : f32[1,4,1]; w : f32[2,1,1]; p = Pad x pads_end=[0,1,0]; y = Convolution p w",
+     "Convolution", "Pad Convolution"},
+    {"unshare_dequantizes", "x : u8[2]; d = Dequantize x scales=[0.5]; a = Exp d; b = Abs d",
+     "Dequantize Exp Dequantize Abs", "Dequantize Exp Abs"},
+    {"group_norm", GROUPS("[2,6,5]", "1"), "GroupNorm", "StaticReshape GroupNorm StaticReshape"},
+};
+
+TEST(every_rewrite_can_be_switched_off)
+{
+    rvg_context *context = context_with_rules(NULL);
+
+    for (size_t i = 0; i < COUNT_OF(switched); i++) {
+        assert_kinds(context, switched[i][1], switched[i][2]);
+        ASSERT_OK(rvg_context_enable_rule(context, switched[i][0], false));
+        assert_kinds(context, switched[i][1], switched[i][3]);
+        ASSERT_OK(rvg_context_enable_rule(context, switched[i][0], true));
+    }
+    rvg_context_release(context);
+    ASSERT_OK(
+        rvg_context_create(&(rvg_context_options){.threads = 1, .no_fusion = true}, &context));
+    assert_kinds(context, switched[0][1], switched[0][2]);
+    ASSERT_OK(rvg_context_enable_rule(context, switched[0][0], false));
+    assert_kinds(context, switched[0][1], switched[0][3]);
+    assert_kinds(context, switched[2][1], switched[2][3]);
+    rvg_context_release(context);
+}
 
 TEST(shipped_rules_put_functions_together)
 {

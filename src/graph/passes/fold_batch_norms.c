@@ -1,9 +1,9 @@
 /* A batch norm with constant statistics is x * scale + shift, by channel. */
 #include <math.h>
 
-#include "backend_dnnl/backend.h"
 #include "base/tensor_desc.h"
 #include "graph/edit.h"
+#include "graph/passes/pass.h"
 
 enum { SOURCE_INPUT, GAMMA, BETA, MEAN, VARIANCE };
 enum { WEIGHTS = 1, BIAS };

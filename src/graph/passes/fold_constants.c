@@ -1,13 +1,12 @@
 /* Each op whose inputs are all constant is run now, by the kernels that would have run it later. */
 #include <math.h>
 
-#include "backend_dnnl/backend.h"
-#include "backend_dnnl/quantize/quantized.h"
 #include "base/dtype.h"
 #include "base/tensor_desc.h"
 #include "graph/copy.h"
 #include "graph/edit.h"
 #include "graph/infer/infer.h"
+#include "graph/passes/pass.h"
 
 /* A result may be this much larger than its inputs. Past that, storing it costs more than
  * computing it, as for an outer product. */
