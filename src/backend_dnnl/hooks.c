@@ -15,7 +15,7 @@ static rvg_status evaluate(void *context, const rvg_graph *graph, const void *co
 
     RVG_TRY(lower(
         &(struct lowering_request){
-            .context = context, .graph = graph, .is_fleeting = true, .is_quiet = true},
+            .context = context, .graph = graph, .is_temporary = true, .is_quiet = true},
         &executable));
     rvg_status status = program_create(context, executable, &program);
 

@@ -10,18 +10,19 @@ TEST_LOOP(buffers_that_are_alive_together_never_overlap, 3)
     static const int longest_life[] = {3, 40, COUNT};
     struct random random = {_i};
     struct arena arena = {0};
-    struct tenancy *all;
+    struct live_range *all;
     struct memory_plan plan;
 
     ASSERT_OK(NEW(&arena, all, COUNT));
     for (size_t i = 0; i < COUNT; i++)
-        all[i] = (struct tenancy){i, i + random_between(&random, 1, longest_life[_i]),
-                                  random_between(&random, 1, 100000)};
+        all[i] = (struct live_range){i, i + random_between(&random, 1, longest_life[_i]),
+                                     random_between(&random, 1, 100000)};
     ASSERT_OK(plan_memory(&arena, all, COUNT, &plan));
-    for (const struct tenancy *a = all; a < all + COUNT; a++) {
+    for (const struct live_range *a = all; a < all + COUNT; a++) {
         ASSERT(a->offset % RVG_ALIGNMENT == 0 && a->offset + a->bytes <= plan.bytes,
                "out of place");
-        for (const struct tenancy *b = a + 1; b < all + COUNT && b->first_step <= a->last_step; b++)
+        for (const struct live_range *b = a + 1; b < all + COUNT && b->first_step <= a->last_step;
+             b++)
             ASSERT(a->offset + a->bytes <= b->offset || b->offset + b->bytes <= a->offset,
                    "overlap");
     }
@@ -31,7 +32,8 @@ TEST_LOOP(buffers_that_are_alive_together_never_overlap, 3)
 
 TEST(a_chain_takes_only_what_is_alive)
 {
-    struct tenancy chain[] = {{0, 1, 640}, {1, 2, 6400}, {2, 3, 1280}, {3, 4, 3200}, {4, 5, 3200}};
+    struct live_range chain[] = {
+        {0, 1, 640}, {1, 2, 6400}, {2, 3, 1280}, {3, 4, 3200}, {4, 5, 3200}};
     struct arena arena = {0};
     struct memory_plan plan;
 

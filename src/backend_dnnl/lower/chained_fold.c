@@ -1,12 +1,12 @@
 /* A softmax, normalisation or reduction that computes the elementwise ops before it as it reads its
  * rows. One input of the first op, the seed, takes the place of the fold's source. */
-#include "backend_dnnl/lower/draft.h"
+#include "backend_dnnl/lower/step_builder.h"
 #include "base/dtype.h"
 #include "base/tensor_desc.h"
 
-static bool is_in_memory(const struct draft *draft, const struct tensor *tensor)
+static bool is_in_memory(const struct step_builder *builder, const struct tensor *tensor)
 {
-    return placement_of(draft->lowering, tensor)->view.buffer != NULL;
+    return placement_of(builder->lowering, tensor)->view.buffer != NULL;
 }
 
 static int64_t elements_of(const struct tensor *tensor)
@@ -17,10 +17,10 @@ static int64_t elements_of(const struct tensor *tensor)
 }
 
 /* The fold that follows the elementwise ops and reshapes at the front, if it folds floats. */
-static const struct op *fold_ahead(const struct draft *draft)
+static const struct op *fold_ahead(const struct step_builder *builder)
 {
-    for (size_t i = 0; i < draft->op_count && i < MAX_MEMBERS; i++) {
-        const struct op *op = draft->ops[i];
+    for (size_t i = 0; i < builder->op_count && i < MAX_MEMBERS; i++) {
+        const struct op *op = builder->ops[i];
         const struct recipe *recipe = recipe_of(op);
 
         if (!op_has_class(op, CLASS_ELEMENTWISE) && op->kind != OP_StaticReshape)
@@ -43,15 +43,15 @@ static bool can_be_seed(const struct tensor *input, const struct op *first, cons
             input->desc.rank > 0 && input->desc.dims[input->desc.rank - 1] > 1);
 }
 
-static const struct tensor *seed_of(const struct draft *draft, const struct op *fold)
+static const struct tensor *seed_of(const struct step_builder *builder, const struct op *fold)
 {
-    const struct op *first = draft->ops[0];
+    const struct op *first = builder->ops[0];
     const struct tensor *seed = NULL;
 
     for (size_t i = 0; i < first->input_count; i++) {
         const struct tensor *input = first->inputs[i];
 
-        if (dtype_is_float(input->desc.dtype) && is_in_memory(draft, input) &&
+        if (dtype_is_float(input->desc.dtype) && is_in_memory(builder, input) &&
             can_be_seed(input, first, fold) && (!seed || elements_of(input) > elements_of(seed)))
             seed = input;
     }
@@ -74,10 +74,11 @@ static uint32_t *fold_axes_param(struct primitive_desc *desc)
 
 /* Makes the step run over `shape`, each of whose axes must be part of one axis of the source. So a
  * mask of [batch, 1, M, N] has strides over scores of [batch * heads, M, N]. */
-static bool split_axes(struct draft *draft, const struct op *fold, const struct memory_desc *shape)
+static bool split_axes(struct step_builder *builder, const struct op *fold,
+                       const struct memory_desc *shape)
 {
-    const struct memory_desc source = draft->args[SOURCE].view.memory;
-    uint32_t *params_axes = fold_axes_param(&draft->desc), split = 0;
+    const struct memory_desc source = builder->args[SOURCE].view.memory;
+    uint32_t *params_axes = fold_axes_param(&builder->desc), split = 0;
     uint32_t axes = params_axes ? *params_axes : fold->facts.axes;
     struct memory_desc rows = *shape;
     int64_t left = 1;
@@ -95,85 +96,86 @@ static bool split_axes(struct draft *draft, const struct op *fold, const struct 
     }
     if (params_axes)
         *params_axes = split;
-    for (unsigned i = 0; i < draft->desc.arg_count; i++) {
-        struct draft_arg *arg = &draft->args[i];
+    for (unsigned i = 0; i < builder->desc.arg_count; i++) {
+        struct step_arg *arg = &builder->args[i];
 
         if (!reshape_in_place(&arg->view.memory, arg->written ? &rows : shape) ||
             !reshape_in_place(&arg->natural, arg->written ? &rows : shape))
             return false;
     }
-    return reshape_in_place(&draft->space, params_axes ? shape : &rows);
+    return reshape_in_place(&builder->space, params_axes ? shape : &rows);
 }
 
 /* Takes the ops before the fold, over the dims of its source. */
-static bool take_inner_chain(struct draft *draft, const struct op *fold, const struct tensor *seed)
+static bool take_inner_chain(struct step_builder *builder, const struct op *fold,
+                             const struct tensor *seed)
 {
-    const struct memory_desc *source = &draft->args[SOURCE].view.memory;
-    const struct tensor *first = draft->ops[0]->outputs[0];
-    struct attributes *attributes = &draft->desc.attributes;
+    const struct memory_desc *source = &builder->args[SOURCE].view.memory;
+    const struct tensor *first = builder->ops[0]->outputs[0];
+    struct attributes *attributes = &builder->desc.attributes;
     struct memory_desc frame =
-        draft->desc.kind == PRIMITIVE_REDUCTION ? row_major(fold->inputs[0]) : draft->frame;
+        builder->desc.kind == PRIMITIVE_REDUCTION ? row_major(fold->inputs[0]) : builder->frame;
 
-    draft->space = dense_like(source, source->dims);
-    if (!map_reshape(&frame, first->desc.rank, first->desc.dims, &draft->frame))
+    builder->space = dense_like(source, source->dims);
+    if (!map_reshape(&frame, first->desc.rank, first->desc.dims, &builder->frame))
         return false;
-    open_chain(draft, &attributes->inner);
+    open_chain(builder, &attributes->inner);
     if (desc_same_shape(&seed->desc, &first->desc))
-        add_member(draft, seed, &draft->frame, FIRST_RESULT);
-    absorb_post_ops(draft);
-    const struct member *folded = member_of(draft, fold->inputs[0]);
+        add_member(builder, seed, &builder->frame, FIRST_RESULT);
+    absorb_post_ops(builder);
+    const struct member *folded = member_of(builder, fold->inputs[0]);
 
-    if (next_op(draft) != fold || !folded || !same_frame(&folded->frame, &frame))
+    if (next_op(builder) != fold || !folded || !same_frame(&folded->frame, &frame))
         return false;
     attributes->inner_value = folded->value;
     return true;
 }
 
-static bool draft_over(struct draft *draft, const struct op *fold, const struct tensor *seed,
-                       const struct tensor *split_like)
+static bool build_over(struct step_builder *builder, const struct op *fold,
+                       const struct tensor *seed, const struct tensor *split_like)
 {
-    const rvg_tensor_desc *first = &draft->ops[0]->outputs[0]->desc;
-    struct memory_desc source = map_broadcast(memory_now(draft, seed), first->rank, first->dims);
+    const rvg_tensor_desc *first = &builder->ops[0]->outputs[0]->desc;
+    struct memory_desc source = map_broadcast(memory_now(builder, seed), first->rank, first->dims);
     struct memory_desc shape = row_major(fold->inputs[0]);
-    struct attributes *attributes = &draft->desc.attributes;
+    struct attributes *attributes = &builder->desc.attributes;
 
-    draft_begin(draft, recipe_of(fold)->primitive);
-    if (!reshape_in_place(&source, &shape) || !describe_fold_of(draft, fold, seed, &source))
+    begin_step(builder, recipe_of(fold)->primitive);
+    if (!reshape_in_place(&source, &shape) || !describe_fold_of(builder, fold, seed, &source))
         return false;
     if (split_like) {
         shape = row_major(split_like);
-        if (!split_axes(draft, fold, &shape))
+        if (!split_axes(builder, fold, &shape))
             return false;
     }
-    struct memory_desc space = draft->space, frame = draft->frame;
+    struct memory_desc space = builder->space, frame = builder->frame;
 
-    if (!take_inner_chain(draft, fold, seed))
+    if (!take_inner_chain(builder, fold, seed))
         return false;
-    struct memory_desc inner_space = draft->space;
+    struct memory_desc inner_space = builder->space;
 
-    draft->space = space;
-    draft->frame = frame;
-    open_chain(draft, &attributes->post);
-    take_result(draft, FIRST_RESULT);
-    return store_members(draft, 0, draft->first_member, &attributes->inner, &inner_space) &&
-           store_post_chain(draft);
+    builder->space = space;
+    builder->frame = frame;
+    open_chain(builder, &attributes->post);
+    take_result(builder, FIRST_RESULT);
+    return store_members(builder, 0, builder->first_member, &attributes->inner, &inner_space) &&
+           store_post_chain(builder);
 }
 
-bool draft_chained_fold(struct draft *draft)
+bool build_chained_fold(struct step_builder *builder)
 {
-    const struct op *first = draft->ops[0], *fold = fold_ahead(draft);
-    const struct tensor *seed = fold ? seed_of(draft, fold) : NULL;
+    const struct op *first = builder->ops[0], *fold = fold_ahead(builder);
+    const struct tensor *seed = fold ? seed_of(builder, fold) : NULL;
 
     if (!seed || elements_of(first->outputs[0]) != elements_of(fold->inputs[0]))
         return false;
-    if (draft_over(draft, fold, seed, NULL))
+    if (build_over(builder, fold, seed, NULL))
         return true;
-    for (struct op *const *op = draft->ops; *op != fold; op++) {
+    for (struct op *const *op = builder->ops; *op != fold; op++) {
         const struct tensor *result = (*op)->outputs[0];
 
         if (result->desc.rank > fold->inputs[0]->desc.rank &&
             elements_of(result) == elements_of(fold->inputs[0]) &&
-            draft_over(draft, fold, seed, result))
+            build_over(builder, fold, seed, result))
             return true;
     }
     return false;

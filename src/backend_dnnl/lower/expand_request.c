@@ -19,7 +19,7 @@ rvg_status expand_request(struct arena *arena, struct lowering_request *request,
         return RVG_OK;
     RVG_TRY(graph_clone(&arena->allocator, request->graph, copy));
     request->graph = *copy;
-    request->is_fleeting = false; /* the copy's constants go before the steps run */
+    request->is_temporary = false; /* the copy's constants go before the steps run */
     if (!request->partitions) {
         FOR_EACH_OP (op, *copy)
             if (op_is_composite(op))

@@ -1,50 +1,50 @@
 /* The shapes that a step can take: what a primitive computes before and after its chains. */
-#include "backend_dnnl/lower/draft.h"
+#include "backend_dnnl/lower/step_builder.h"
 #include "base/dtype.h"
 #include "base/tensor_desc.h"
 
-void take_result(struct draft *draft, struct value value)
+void take_result(struct step_builder *builder, struct value value)
 {
-    const struct op *op = next_op(draft);
+    const struct op *op = next_op(builder);
 
-    take_op(draft);
-    add_member(draft, op->outputs[0], &draft->frame, value);
-    absorb_post_ops(draft);
+    take_op(builder);
+    add_member(builder, op->outputs[0], &builder->frame, value);
+    absorb_post_ops(builder);
 }
 
-bool store_post_chain(struct draft *draft)
+bool store_post_chain(struct step_builder *builder)
 {
-    return store_members(draft, draft->first_member, draft->member_count, draft->chain,
-                         &draft->space);
+    return store_members(builder, builder->first_member, builder->member_count, builder->chain,
+                         &builder->space);
 }
 
-bool draft_primitive(struct draft *draft)
+bool build_primitive(struct step_builder *builder)
 {
-    const struct op *op = draft->ops[0];
+    const struct op *op = builder->ops[0];
     const struct recipe *recipe = recipe_of(op);
 
     if (!recipe->describe)
         return false;
-    draft_begin(draft, recipe->primitive);
-    if (!recipe->describe(draft, op))
+    begin_step(builder, recipe->primitive);
+    if (!recipe->describe(builder, op))
         return false;
-    open_chain(draft, &draft->desc.attributes.post);
-    take_result(draft, FIRST_RESULT);
-    return store_post_chain(draft);
+    open_chain(builder, &builder->desc.attributes.post);
+    take_result(builder, FIRST_RESULT);
+    return store_post_chain(builder);
 }
 
-bool draft_elementwise(struct draft *draft)
+bool build_elementwise(struct step_builder *builder)
 {
-    const struct tensor *first = draft->ops[0]->outputs[0];
+    const struct tensor *first = builder->ops[0]->outputs[0];
 
-    if (!op_has_class(draft->ops[0], CLASS_ELEMENTWISE))
+    if (!op_has_class(builder->ops[0], CLASS_ELEMENTWISE))
         return false;
-    draft_begin(draft, PRIMITIVE_ELTWISE);
-    draft->space = natural_layout(draft->lowering, first);
-    draft->frame = row_major(first);
-    open_chain(draft, &draft->desc.attributes.post);
-    absorb_post_ops(draft);
-    if (draft->desc.arg_count > 1)
-        draft->desc.kind = PRIMITIVE_BINARY;
-    return draft->taken > 0 && store_post_chain(draft);
+    begin_step(builder, PRIMITIVE_ELTWISE);
+    builder->space = natural_layout(builder->lowering, first);
+    builder->frame = row_major(first);
+    open_chain(builder, &builder->desc.attributes.post);
+    absorb_post_ops(builder);
+    if (builder->desc.arg_count > 1)
+        builder->desc.kind = PRIMITIVE_BINARY;
+    return builder->taken > 0 && store_post_chain(builder);
 }

@@ -1,6 +1,6 @@
 /* Layout propagation. What producers prefer flows forward, and what consumers want flows back.
  * Both are advice: a wrong guess costs a reorder, never a wrong result. */
-#include "backend_dnnl/lower/draft.h"
+#include "backend_dnnl/lower/step_builder.h"
 #include "base/util.h"
 
 struct memory_desc natural_layout(const struct lowering *l, const struct tensor *tensor)
@@ -90,19 +90,20 @@ void propagate_layouts(struct lowering *l)
             placement_of(l, op->outputs[0])->innermost = predict_innermost(l, op);
 }
 
-/* The first wish for memory stands, and any such beats a wish for mere strides. */
-static void wish_for(struct lowering *l, const struct tensor *tensor, const struct view *wish)
+/* The first preferred for memory stands, and any such beats a preferred for mere strides. */
+static void prefer(struct lowering *l, const struct tensor *tensor, const struct view *preferred)
 {
     struct placement *placement = placement_of(l, tensor);
 
-    if (!placement->wish.buffer && (wish->buffer || !memory_is_present(&placement->wish.memory)))
-        placement->wish = *wish;
+    if (!placement->preferred_view.buffer &&
+        (preferred->buffer || !memory_is_present(&placement->preferred_view.memory)))
+        placement->preferred_view = *preferred;
 }
 
 /* In a DenseNet the parts of one concatenation are already wished side by side in a later one. */
 static void find_within_later(struct lowering *l, const struct op *op, struct view *whole)
 {
-    struct view span = placement_of(l, op->inputs[0])->wish;
+    struct view span = placement_of(l, op->inputs[0])->preferred_view;
     int64_t start = 0;
 
     if (!span.buffer || span.memory.strides[op->facts.axis] == 0)
@@ -111,7 +112,7 @@ static void find_within_later(struct lowering *l, const struct op *op, struct vi
     for (size_t i = 0; i < op->input_count; i++) {
         struct view slice = concat_slice(op, &span, start, op->inputs[i]);
 
-        if (!view_equal(&slice, &placement_of(l, op->inputs[i])->wish))
+        if (!view_equal(&slice, &placement_of(l, op->inputs[i])->preferred_view))
             return;
         start += op->inputs[i]->desc.dims[op->facts.axis];
     }
@@ -119,9 +120,9 @@ static void find_within_later(struct lowering *l, const struct op *op, struct vi
 }
 
 /* Every part is asked to arrive in its slice, so that the concatenation itself copies nothing. */
-static rvg_status wish_for_parts(struct lowering *l, const struct op *op)
+static rvg_status prefer_slices(struct lowering *l, const struct op *op)
 {
-    struct view *whole = &placement_of(l, op->outputs[0])->wish;
+    struct view *whole = &placement_of(l, op->outputs[0])->preferred_view;
     struct memory_desc natural = natural_layout(l, op->outputs[0]);
     int64_t start = 0;
 
@@ -132,30 +133,31 @@ static rvg_status wish_for_parts(struct lowering *l, const struct op *op)
     for (size_t i = 0; i < op->input_count; i++) {
         struct view slice = concat_slice(op, whole, start, op->inputs[i]);
 
-        wish_for(l, op->inputs[i], &slice);
+        prefer(l, op->inputs[i], &slice);
         start += op->inputs[i]->desc.dims[op->facts.axis];
     }
     return RVG_OK;
 }
 
-static void wish_through_view(struct lowering *l, const struct op *op)
+static void prefer_through_view(struct lowering *l, const struct op *op)
 {
-    struct view wish = placement_of(l, op->outputs[0])->wish;
+    struct view preferred = placement_of(l, op->outputs[0])->preferred_view;
 
-    if (memory_is_present(&wish.memory) && map_backward(op, &wish.memory, &wish.memory))
-        wish_for(l, op->inputs[0], &wish);
+    if (memory_is_present(&preferred.memory) &&
+        map_backward(op, &preferred.memory, &preferred.memory))
+        prefer(l, op->inputs[0], &preferred);
     else if (op->kind == OP_StaticReshape) /* which is then sure to have a map */
-        wish_for(l, op->inputs[0], &(struct view){.memory = row_major(op->inputs[0])});
+        prefer(l, op->inputs[0], &(struct view){.memory = row_major(op->inputs[0])});
 }
 
-rvg_status propagate_wishes(struct lowering *l)
+rvg_status propagate_preferred_views(struct lowering *l)
 {
     const struct op *first = l->request->graph->first;
 
     for (const struct op *op = first ? first->prev : NULL; op; op = op == first ? NULL : op->prev)
         if (op->kind == OP_Concat)
-            RVG_TRY(wish_for_parts(l, op));
+            RVG_TRY(prefer_slices(l, op));
         else if (op_has_class(op, CLASS_VIEW))
-            wish_through_view(l, op);
+            prefer_through_view(l, op);
     return RVG_OK;
 }

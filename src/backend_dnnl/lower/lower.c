@@ -1,4 +1,4 @@
-#include "backend_dnnl/lower/draft.h"
+#include "backend_dnnl/lower/step_builder.h"
 
 #include "backend_dnnl/schedule/schedule.h"
 #include "base/tensor_desc.h"
@@ -29,7 +29,7 @@ static bool is_addressing(const struct lowering *l, const struct op *op)
 {
     struct quantized unused;
 
-    return op_has_class(op, CLASS_VIEW) || is_dequantize(op) || passes_levels_on(l, op, &unused) ||
+    return op_has_class(op, CLASS_VIEW) || is_dequantize(op) || stays_quantized(l, op, &unused) ||
            (is_widening_cast(op) && !l->is_alone);
 }
 
@@ -46,7 +46,7 @@ static rvg_status lower_first(struct lowering *l, struct op *const *ops, size_t 
         RVG_TRY(materialise_inputs(l, op));
     if (is_dequantize(op))
         return lower_dequantize(l, op);
-    if (passes_levels_on(l, op, &quantized))
+    if (stays_quantized(l, op, &quantized))
         return place_quantized(l, op, &quantized);
     if (is_addressing(l, op))
         return lower_view(l, op);
@@ -150,10 +150,14 @@ static const struct {
     const char *name;
     rvg_status (*run)(struct lowering *l);
 } stages[] = {
-    {"check_graph", check_graph},           {"bind_ports", bind_ports},
-    {"bind_scalings", bind_scalings},       {"propagate_wishes", propagate_wishes},
-    {"lower_partitions", lower_partitions}, {"schedule_loops", schedule_loops},
-    {"plan_storage", plan_storage},         {"finish", finish},
+    {"check_graph", check_graph},
+    {"bind_ports", bind_ports},
+    {"bind_scalings", bind_scalings},
+    {"propagate_preferred_views", propagate_preferred_views},
+    {"lower_partitions", lower_partitions},
+    {"schedule_loops", schedule_loops},
+    {"plan_storage", plan_storage},
+    {"finish", finish},
 };
 
 static void dump_steps(const struct executable *executable, const struct log *log)
@@ -189,8 +193,8 @@ static rvg_status run_stages(struct lowering *l)
     const rvg_context *context = l->request->context;
 
     RVG_TRY(NEW(&l->arena, l->placements, l->request->graph->tensors.count));
-    RVG_TRY(NEW(&l->arena, l->draft, 1));
-    l->draft->lowering = l;
+    RVG_TRY(NEW(&l->arena, l->builder, 1));
+    l->builder->lowering = l;
     RVG_TRY(executable_create(&context->allocator, &l->request->target, &l->executable));
     for (size_t i = 0; i < COUNT_OF(stages); i++) {
         RVG_TRY(stages[i].run(l));

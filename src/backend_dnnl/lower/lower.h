@@ -16,7 +16,7 @@ struct lowering_request {
     /* For a graph that was cut out of another: its place there, and its ports' ids there. */
     size_t first_partition;
     const rvg_id *port_ids;
-    bool is_fleeting; /* it runs once, while the graph lives, so its constants need no keeping */
+    bool is_temporary; /* it runs once, while the graph lives, so its constants need no keeping */
     const struct arithmetic *arithmetic; /* null takes the context's */
     bool is_quiet;                       /* it serves a pass, whose own lines its log would bury */
     /* For each partition, the extents of a tile along its loop's first and second tiled axis. An

@@ -37,7 +37,7 @@ struct placement {
     const struct quantized *quantized; /* the same values as levels, or null */
     /* Where a later op wants it, to save a copy: in an output or a slice of a concatenation, or,
      * with no buffer, just in these strides. Absent if none cares. */
-    struct view wish;
+    struct view preferred_view;
     int innermost; /* the axis that is expected to be contiguous */
 };
 
@@ -52,7 +52,7 @@ struct lowering {
     struct known_weights *known_weights;
     VEC(rvg_data *) derived;          /* constants that lowering made */
     struct scaling **listed_scalings; /* by op id */
-    struct draft *draft;              /* reused from step to step */
+    struct step_builder *builder;     /* reused from step to step */
     size_t partition;                 /* that new steps belong to */
     bool is_alone; /* that partition has one op, which is therefore fused with nothing */
     struct kernel_memo memo;
@@ -105,8 +105,8 @@ void propagate_layouts(struct lowering *l);
 /* Dense, with that axis innermost. */
 struct memory_desc natural_layout(const struct lowering *l, const struct tensor *tensor);
 
-/* Passes wishes back from the outputs. A concatenation's wish is where it will be. */
-rvg_status propagate_wishes(struct lowering *l);
+/* Passes wishes back from the outputs. A concatenation's preferred is where it will be. */
+rvg_status propagate_preferred_views(struct lowering *l);
 
 /* views.c */
 

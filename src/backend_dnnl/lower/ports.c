@@ -98,8 +98,8 @@ static rvg_status bind_output(struct lowering *l, const struct op *end)
     RVG_TRY(new_view(l, SPACE_OUTPUT, l->outputs.count, &desc, view));
     if (!is_one_to_one(&view->memory))
         return RVG_FAIL(RVG_INVALID, "its strides make elements overlap or interleave");
-    if (!placement_of(l, tensor)->wish.buffer && desc.dtype == storage_type(desc.dtype))
-        placement_of(l, tensor)->wish = *view;
+    if (!placement_of(l, tensor)->preferred_view.buffer && desc.dtype == storage_type(desc.dtype))
+        placement_of(l, tensor)->preferred_view = *view;
     RVG_TRY(new_port(l, end->name, tensor, &desc, &port));
     RVG_TRY(PUSH(&l->executable->arena, l->executable->outputs, port));
     return PUSH(&l->arena, l->outputs, view->buffer);

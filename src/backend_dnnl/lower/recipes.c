@@ -1,5 +1,5 @@
 /* What each kind of op is lowered to. */
-#include "backend_dnnl/lower/draft.h"
+#include "backend_dnnl/lower/step_builder.h"
 
 static const struct recipe recipes[OP_KIND_COUNT] = {
     [OP_Convolution] = {PRIMITIVE_CONVOLUTION, CHANNELS_LAST, describe_convolution},

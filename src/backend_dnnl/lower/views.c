@@ -1,5 +1,5 @@
 /* Ops that only move data. They become addressing, and a copy only where there is no index map. */
-#include "backend_dnnl/lower/draft.h"
+#include "backend_dnnl/lower/step_builder.h"
 #include "base/dtype.h"
 
 static bool map_to(const struct op *op, const struct memory_desc *memory, bool forward,
@@ -65,7 +65,7 @@ static bool is_shuffle(const struct op *reshape)
 static rvg_status copy_reshaped(struct lowering *l, const struct op *op)
 {
     const struct view *source = &placement_of(l, op->inputs[0])->view;
-    struct view result = placement_of(l, op->outputs[0])->wish, destination = result;
+    struct view result = placement_of(l, op->outputs[0])->preferred_view, destination = result;
 
     if (!result.buffer || !map_backward(op, &result.memory, &destination.memory)) {
         struct memory_desc layout = natural_layout(l, op->outputs[0]);
@@ -124,7 +124,7 @@ rvg_status lower_concat(struct lowering *l, struct op *const *ops, size_t count,
     const struct op *quantize =
         count > 1 && quantizes_whole(l, ops[1], op->outputs[0]) ? ops[1] : NULL;
     const struct tensor *result = (quantize ? quantize : op)->outputs[0];
-    struct view *whole = &placement_of(l, result)->wish;
+    struct view *whole = &placement_of(l, result)->preferred_view;
     struct memory_desc natural = natural_layout(l, result);
     size_t steps_before = l->executable->steps.count;
     int64_t start = 0;

@@ -12,31 +12,31 @@ enum { BATCH = 256 };
 
 /* In the order of their offsets. */
 struct placed {
-    struct tenancy items[2 * BATCH];
+    struct live_range items[2 * BATCH];
     size_t count;
 };
 
-static int64_t end_of(const struct tenancy *tenancy)
+static int64_t end_of(const struct live_range *range)
 {
-    return tenancy->offset + round_up(tenancy->bytes, RVG_ALIGNMENT);
+    return range->offset + round_up(range->bytes, RVG_ALIGNMENT);
 }
 
-static void place(struct placed *placed, struct tenancy *tenancy)
+static void place(struct placed *placed, struct live_range *range)
 {
     size_t position = placed->count;
 
-    tenancy->offset = 0;
-    FOR_EACH (const struct tenancy, other, *placed) {
-        if (other->offset >= end_of(tenancy))
+    range->offset = 0;
+    FOR_EACH (const struct live_range, other, *placed) {
+        if (other->offset >= end_of(range))
             break;
-        if (other->first_step <= tenancy->last_step && tenancy->first_step <= other->last_step)
-            tenancy->offset = max_of(tenancy->offset, end_of(other));
+        if (other->first_step <= range->last_step && range->first_step <= other->last_step)
+            range->offset = max_of(range->offset, end_of(other));
     }
-    while (position > 0 && placed->items[position - 1].offset > tenancy->offset)
+    while (position > 0 && placed->items[position - 1].offset > range->offset)
         position--;
     memmove(&placed->items[position + 1], &placed->items[position],
-            (placed->count++ - position) * sizeof *tenancy);
-    placed->items[position] = *tenancy;
+            (placed->count++ - position) * sizeof *range);
+    placed->items[position] = *range;
 }
 
 /* Forgets what ended before `step`, and joins neighbours in pairs if there is still no room. */
@@ -49,7 +49,7 @@ static void make_room(struct placed *placed, size_t step)
             placed->items[kept++] = placed->items[i];
     placed->count = kept > BATCH ? (kept + 1) / 2 : kept;
     for (size_t i = 0; kept > BATCH && i < kept; i += 2) {
-        struct tenancy low = placed->items[i], high = placed->items[min_of(i + 1, kept - 1)];
+        struct live_range low = placed->items[i], high = placed->items[min_of(i + 1, kept - 1)];
 
         low.bytes = max_of(end_of(&low), end_of(&high)) - low.offset;
         low.last_step = max_of(low.last_step, high.last_step);
@@ -60,25 +60,26 @@ static void make_room(struct placed *placed, size_t step)
 
 static int largest_first(const void *left, const void *right)
 {
-    const struct tenancy *a = *(struct tenancy *const *)left, *b = *(struct tenancy *const *)right;
+    const struct live_range *a = *(struct live_range *const *)left,
+                            *b = *(struct live_range *const *)right;
 
     if (a->bytes != b->bytes)
         return a->bytes > b->bytes ? -1 : 1;
     return a < b ? -1 : 1;
 }
 
-static rvg_status measure_live(struct arena *arena, const struct tenancy *tenancies, size_t count,
+static rvg_status measure_live(struct arena *arena, const struct live_range *ranges, size_t count,
                                int64_t *most)
 {
     size_t steps = 0;
     int64_t *change, live = 0;
 
     for (size_t i = 0; i < count; i++)
-        steps = max_of(steps, tenancies[i].last_step + 1);
+        steps = max_of(steps, ranges[i].last_step + 1);
     RVG_TRY(NEW(arena, change, steps + 1));
     for (size_t i = 0; i < count; i++) {
-        change[tenancies[i].first_step] += tenancies[i].bytes;
-        change[tenancies[i].last_step + 1] -= tenancies[i].bytes;
+        change[ranges[i].first_step] += ranges[i].bytes;
+        change[ranges[i].last_step + 1] -= ranges[i].bytes;
     }
     for (size_t step = 0; step < steps; step++) {
         live += change[step];
@@ -87,7 +88,7 @@ static rvg_status measure_live(struct arena *arena, const struct tenancy *tenanc
     return RVG_OK;
 }
 
-rvg_status plan_memory(struct arena *arena, struct tenancy *tenancies, size_t count,
+rvg_status plan_memory(struct arena *arena, struct live_range *ranges, size_t count,
                        struct memory_plan *plan)
 {
     struct placed *placed;
@@ -95,21 +96,21 @@ rvg_status plan_memory(struct arena *arena, struct tenancy *tenancies, size_t co
 
     *plan = (struct memory_plan){0};
     for (size_t i = 0; i < count; i++)
-        if ((total += tenancies[i].bytes) > INT64_MAX / 4)
+        if ((total += ranges[i].bytes) > INT64_MAX / 4)
             return RVG_FAIL(RVG_UNSUPPORTED, "the intermediate tensors take more than 2^61 bytes");
     RVG_TRY(NEW(arena, placed, 1));
     for (size_t first = 0; first < count; first += BATCH) {
-        struct tenancy *batch[BATCH];
+        struct live_range *batch[BATCH];
         size_t size = min_of(BATCH, count - first);
 
         for (size_t i = 0; i < size; i++)
-            batch[i] = &tenancies[first + i];
+            batch[i] = &ranges[first + i];
         qsort(batch, size, sizeof *batch, largest_first);
-        make_room(placed, tenancies[first].first_step);
+        make_room(placed, ranges[first].first_step);
         for (size_t i = 0; i < size; i++) {
             place(placed, batch[i]);
             plan->bytes = max_of(plan->bytes, end_of(batch[i]));
         }
     }
-    return measure_live(arena, tenancies, count, &plan->live_bytes);
+    return measure_live(arena, ranges, count, &plan->live_bytes);
 }

@@ -3,9 +3,9 @@
 #include "backend_dnnl/memory/offsets.h"
 
 struct storage {
-    struct tenancy *tenancies;
+    struct live_range *ranges;
     size_t count;
-    struct tenancy **tenancy_of; /* by scratch buffer */
+    struct live_range **range_of; /* by scratch buffer */
 };
 
 static struct buffer *buffer_at(const struct lowering *l, struct location at)
@@ -69,13 +69,13 @@ static rvg_status share_in_place(struct lowering *l, struct storage *storage, si
     if (destination->space == SPACE_OUTPUT)
         return PUSH(&l->executable->arena, l->executable->in_place,
                     (rvg_in_place_pair){operand->index, destination->index});
-    storage->tenancy_of[destination->index] = storage->tenancy_of[operand->index];
-    storage->tenancy_of[destination->index]->last_step = destination->last_step;
+    storage->range_of[destination->index] = storage->range_of[operand->index];
+    storage->range_of[destination->index]->last_step = destination->last_step;
     return RVG_OK;
 }
 
 /* A loop's steps take turns, so all that they use is alive from its first step to its last. */
-static void find_live_ranges(const struct lowering *l)
+static void find_first_and_last_uses(const struct lowering *l)
 {
     const struct step *steps = l->executable->steps.items;
 
@@ -95,7 +95,7 @@ static void find_live_ranges(const struct lowering *l)
     }
 }
 
-static rvg_status list_tenancies(struct lowering *l, struct storage *storage)
+static rvg_status list_live_ranges(struct lowering *l, struct storage *storage)
 {
     for (size_t index = 0; index < l->executable->steps.count; index++) {
         const struct step *step = &l->executable->steps.items[index];
@@ -105,11 +105,11 @@ static rvg_status list_tenancies(struct lowering *l, struct storage *storage)
         for (unsigned i = 0; i < step_arg_count(step); i++) {
             const struct buffer *buffer = buffer_at(l, step->args[i]);
 
-            if (step->args[i].space != SPACE_SCRATCH || storage->tenancy_of[buffer->index])
+            if (step->args[i].space != SPACE_SCRATCH || storage->range_of[buffer->index])
                 continue;
-            storage->tenancies[storage->count] =
-                (struct tenancy){buffer->first_step, buffer->last_step, buffer->bytes};
-            storage->tenancy_of[buffer->index] = &storage->tenancies[storage->count++];
+            storage->ranges[storage->count] =
+                (struct live_range){buffer->first_step, buffer->last_step, buffer->bytes};
+            storage->range_of[buffer->index] = &storage->ranges[storage->count++];
         }
     }
     return RVG_OK;
@@ -120,16 +120,16 @@ rvg_status plan_storage(struct lowering *l)
     struct storage storage = {0};
     struct memory_plan plan;
 
-    RVG_TRY(NEW(&l->arena, storage.tenancies, l->scratch.count));
-    RVG_TRY(NEW(&l->arena, storage.tenancy_of, l->scratch.count));
-    find_live_ranges(l);
-    RVG_TRY(list_tenancies(l, &storage));
-    RVG_TRY(plan_memory(&l->arena, storage.tenancies, storage.count, &plan));
+    RVG_TRY(NEW(&l->arena, storage.ranges, l->scratch.count));
+    RVG_TRY(NEW(&l->arena, storage.range_of, l->scratch.count));
+    find_first_and_last_uses(l);
+    RVG_TRY(list_live_ranges(l, &storage));
+    RVG_TRY(plan_memory(&l->arena, storage.ranges, storage.count, &plan));
     FOR_EACH (struct step, step, l->executable->steps)
         for (struct location *at = step->args; at && at < step->args + step_arg_count(step); at++)
             if (at->space == SPACE_SCRATCH)
                 *at = (struct location){SPACE_SCRATCH, 0,
-                                        storage.tenancy_of[at->index]->offset + at->offset};
+                                        storage.range_of[at->index]->offset + at->offset};
     l->executable->tensor_bytes = plan.bytes;
     l->executable->live_bytes = plan.live_bytes;
     return RVG_OK;

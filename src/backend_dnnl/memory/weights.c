@@ -111,7 +111,7 @@ rvg_status locate_weights(struct lowering *l, const struct view *view,
     int64_t offset = view->offset * dtype_bytes(view->memory.dtype);
 
     *location = (struct location){SPACE_WEIGHTS, .offset = packing ? 0 : offset};
-    if (!packing && l->request->is_fleeting)
+    if (!packing && l->request->is_temporary)
         return list_weights(l, &(struct weights){source}, &location->index);
 
     struct weights weights = {NULL, packing, data_digest(source), packing ? offset : 0};

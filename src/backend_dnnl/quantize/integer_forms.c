@@ -1,15 +1,15 @@
 /* Steps that read quantised operands as they are. A scale moves past a sum only where it is
  * constant along it. */
-#include "backend_dnnl/lower/draft.h"
+#include "backend_dnnl/lower/step_builder.h"
 #include "cpu/function.h"
 
 enum { SOURCE_INPUT, WEIGHTS_INPUT, BIAS_INPUT };
 
-static const struct quantized *quantized_input(const struct draft *draft, int input)
+static const struct quantized *quantized_input(const struct step_builder *builder, int input)
 {
-    const struct lowering *l = draft->lowering;
+    const struct lowering *l = builder->lowering;
 
-    return l->is_alone ? NULL : placement_of(l, draft->ops[0]->inputs[input])->quantized;
+    return l->is_alone ? NULL : placement_of(l, builder->ops[0]->inputs[input])->quantized;
 }
 
 static bool is_byte(rvg_dtype dtype)
@@ -22,9 +22,9 @@ static bool is_single(const struct view *view)
     return !view->buffer || memory_distinct_elements(&view->memory) == 1;
 }
 
-static bool has_byte_levels(const struct quantized *quantized)
+static bool is_quantized_to_bytes(const struct quantized *quantized)
 {
-    rvg_dtype dtype = quantized ? quantized->levels.memory.dtype : RVG_DTYPE_UNKNOWN;
+    rvg_dtype dtype = quantized ? quantized->integers.memory.dtype : RVG_DTYPE_UNKNOWN;
 
     return is_byte(dtype) && !scaling_is_grouped(&quantized->scaling) &&
            (!quantized->scaling.zero.buffer || quantized->scaling.zero.memory.dtype == dtype);
@@ -33,16 +33,17 @@ static bool has_byte_levels(const struct quantized *quantized)
 /* The greatest magnitude of level - zero. */
 static int64_t reach_of(const struct quantized *quantized)
 {
-    return quantized->levels.memory.dtype == RVG_S8 && !quantized->scaling.zero.buffer ? -INT8_MIN
-                                                                                       : UINT8_MAX;
+    return quantized->integers.memory.dtype == RVG_S8 && !quantized->scaling.zero.buffer
+               ? -INT8_MIN
+               : UINT8_MAX;
 }
 
 /* Turns a scale or zero of one input into a view over the result's space. False if it varies along
  * what is summed. */
-static bool move_past_sum(const struct draft *draft, int input, struct view *view)
+static bool move_past_sum(const struct step_builder *builder, int input, struct view *view)
 {
-    const struct op *op = draft->ops[0];
-    const struct memory_desc *space = &draft->space;
+    const struct op *op = builder->ops[0];
+    const struct memory_desc *space = &builder->space;
     struct memory_desc *memory = &view->memory;
 
     if (!view->buffer)
@@ -63,16 +64,16 @@ static bool move_past_sum(const struct draft *draft, int input, struct view *vie
     return true;
 }
 
-static int channel_axis(const struct draft *draft)
+static int channel_axis(const struct step_builder *builder)
 {
-    return draft->desc.kind == PRIMITIVE_CONVOLUTION ? 1 : draft->space.rank - 1;
+    return builder->desc.kind == PRIMITIVE_CONVOLUTION ? 1 : builder->space.rank - 1;
 }
 
 /* `zero` is over the space. */
-static bool set_zero_slot(struct draft *draft, int input, struct view zero)
+static bool set_zero_slot(struct step_builder *builder, int input, struct view zero)
 {
-    int axis = channel_axis(draft);
-    int slot = draft->desc.kind == PRIMITIVE_CONVOLUTION ? CONV_SOURCE_ZERO : MATMUL_SOURCE_ZERO;
+    int axis = channel_axis(builder);
+    int slot = builder->desc.kind == PRIMITIVE_CONVOLUTION ? CONV_SOURCE_ZERO : MATMUL_SOURCE_ZERO;
     bool varies = input == WEIGHTS_INPUT && zero.memory.strides[axis] != 0;
 
     if (view_is_zero(&zero))
@@ -81,47 +82,49 @@ static bool set_zero_slot(struct draft *draft, int input, struct view zero)
         return false;
     zero.memory = (struct memory_desc){zero.memory.dtype,
                                        1,
-                                       {input == WEIGHTS_INPUT ? draft->space.dims[axis] : 1},
+                                       {input == WEIGHTS_INPUT ? builder->space.dims[axis] : 1},
                                        {zero.memory.strides[axis]}};
-    draft->args[slot + input] = (struct draft_arg){zero};
+    builder->args[slot + input] = (struct step_arg){zero};
     return true;
 }
 
-bool describe_integer_product(struct draft *draft, const struct op *op)
+bool describe_integer_product(struct step_builder *builder, const struct op *op)
 {
     if (op->kind == OP_IntegerMatMul)
-        describe_matmul_operands(draft, op);
+        describe_matmul_operands(builder, op);
     else
-        describe_convolution_operands(draft, op);
+        describe_convolution_operands(builder, op);
     for (size_t i = 2; i < op->input_count; i++) {
-        struct view zero = placement_of(draft->lowering, op->inputs[i])->view;
+        struct view zero = placement_of(builder->lowering, op->inputs[i])->view;
 
         zero.memory.strides[0] *= memory_elements(&zero.memory) > 1;
-        zero.memory =
-            map_along(&zero.memory, channel_axis(draft), draft->space.rank, draft->space.dims);
-        set_zero_slot(draft, (int)i - 2, zero);
+        zero.memory = map_along(&zero.memory, channel_axis(builder), builder->space.rank,
+                                builder->space.dims);
+        set_zero_slot(builder, (int)i - 2, zero);
     }
     return true;
 }
 
-static int64_t depth_of(const struct draft *draft)
+static int64_t depth_of(const struct step_builder *builder)
 {
-    const struct memory_desc *weights = &draft->args[WEIGHTS_INPUT].view.memory;
+    const struct memory_desc *weights = &builder->args[WEIGHTS_INPUT].view.memory;
 
-    return draft->desc.kind == PRIMITIVE_CONVOLUTION ? memory_elements(weights) / weights->dims[0]
-                                                     : weights->dims[weights->rank - 2];
+    return builder->desc.kind == PRIMITIVE_CONVOLUTION ? memory_elements(weights) / weights->dims[0]
+                                                       : weights->dims[weights->rank - 2];
 }
 
-static bool finish_levels(struct draft *draft, const struct folding *folding, struct value value)
+static bool take_scaled_result(struct step_builder *builder, const struct chain_writer *writer,
+                               struct value value)
 {
-    if (folding->failed)
+    if (writer->failed)
         return false;
-    take_result(draft, value);
-    return store_post_chain(draft);
+    take_result(builder, value);
+    return store_post_chain(builder);
 }
 
 /* The two scales are multiplied first, so a kernel does that once for many rows. */
-static struct value fold_product_scales(struct folding *folding, const struct scaling *scalings)
+static struct value append_product_scales(struct chain_writer *writer,
+                                          const struct scaling *scalings)
 {
     struct post_op product = {function_named("multiply"), RVG_F32};
     struct post_op scaled = {
@@ -129,60 +132,61 @@ static struct value fold_product_scales(struct folding *folding, const struct sc
 
     for (int input = 0; input < 2; input++)
         product.inputs[input] =
-            fold_literal_or_operand(folding, &scalings[input].scale, &product, input);
-    scaled.inputs[1] = fold_post_op(folding, product);
-    return fold_post_op(folding, scaled);
+            append_literal_or_operand(writer, &scalings[input].scale, &product, input);
+    scaled.inputs[1] = append_post_op(writer, product);
+    return append_post_op(writer, scaled);
 }
 
-bool draft_integer_product(struct draft *draft)
+bool build_integer_product(struct step_builder *builder)
 {
-    const struct op *op = draft->ops[0];
-    struct folding folding = {draft, op};
+    const struct op *op = builder->ops[0];
+    struct chain_writer writer = {builder, op};
     struct scaling scalings[2];
 
     if ((op->kind != OP_MatMul && op->kind != OP_Convolution) ||
-        !has_byte_levels(quantized_input(draft, SOURCE_INPUT)) ||
-        !has_byte_levels(quantized_input(draft, WEIGHTS_INPUT)))
+        !is_quantized_to_bytes(quantized_input(builder, SOURCE_INPUT)) ||
+        !is_quantized_to_bytes(quantized_input(builder, WEIGHTS_INPUT)))
         return false;
-    draft_begin(draft, recipe_of(op)->primitive);
-    draft->reads_levels = 1 << SOURCE_INPUT | 1 << WEIGHTS_INPUT;
-    (op->kind == OP_MatMul ? describe_matmul_operands : describe_convolution_operands)(draft, op);
+    begin_step(builder, recipe_of(op)->primitive);
+    builder->quantized_inputs = 1 << SOURCE_INPUT | 1 << WEIGHTS_INPUT;
+    (op->kind == OP_MatMul ? describe_matmul_operands : describe_convolution_operands)(builder, op);
     for (int input = 0; input < 2; input++) {
-        scalings[input] = quantized_input(draft, input)->scaling;
-        if (!move_past_sum(draft, input, &scalings[input].scale) ||
-            !move_past_sum(draft, input, &scalings[input].zero) ||
-            !set_zero_slot(draft, input, scalings[input].zero))
+        scalings[input] = quantized_input(builder, input)->scaling;
+        if (!move_past_sum(builder, input, &scalings[input].scale) ||
+            !move_past_sum(builder, input, &scalings[input].zero) ||
+            !set_zero_slot(builder, input, scalings[input].zero))
             return false;
     }
-    if (depth_of(draft) > INT32_MAX / reach_of(quantized_input(draft, SOURCE_INPUT)) /
-                              reach_of(quantized_input(draft, WEIGHTS_INPUT)))
+    if (depth_of(builder) > INT32_MAX / reach_of(quantized_input(builder, SOURCE_INPUT)) /
+                                reach_of(quantized_input(builder, WEIGHTS_INPUT)))
         return false;
-    open_chain(draft, &draft->desc.attributes.post);
-    struct value value = fold_product_scales(&folding, scalings);
+    open_chain(builder, &builder->desc.attributes.post);
+    struct value value = append_product_scales(&writer, scalings);
 
-    if (!add_bias(draft, op, &value) || !finish_levels(draft, &folding, value))
+    if (!add_bias(builder, op, &value) || !take_scaled_result(builder, &writer, value))
         return false;
-    shorten_requantization(draft->chain);
+    shorten_requantization(builder->chain);
     return true;
 }
 
 /* Whether groups, if any, are equal and lie along the depth. */
 static bool groups_the_depth(const struct op *op, const struct quantized *weights)
 {
-    const struct memory_desc *levels = &weights->levels.memory;
-    int depth = levels->rank - (levels->rank == 1 || op_int(op, "transpose_b") ? 1 : 2);
+    const struct memory_desc *integers = &weights->integers.memory;
+    int depth = integers->rank - (integers->rank == 1 || op_int(op, "transpose_b") ? 1 : 2);
 
-    for (int axis = 0; axis < levels->rank; axis++)
+    for (int axis = 0; axis < integers->rank; axis++)
         if (weights->scaling.group[axis] &&
-            (axis != depth || levels->dims[axis] % weights->scaling.group[axis] != 0))
+            (axis != depth || integers->dims[axis] % weights->scaling.group[axis] != 0))
             return false;
     return true;
 }
 
-static void set_group_slots(struct draft *draft, const struct op *op, struct scaling scaling)
+static void set_group_slots(struct step_builder *builder, const struct op *op,
+                            struct scaling scaling)
 {
     struct memory_desc *scale = &scaling.scale.memory, *zero = &scaling.zero.memory;
-    int groups = draft->space.rank - 2;
+    int groups = builder->space.rank - 2;
 
     *scale = as_matmul_operand(scale, op, WEIGHTS_INPUT);
     if (scaling.zero.buffer)
@@ -191,14 +195,15 @@ static void set_group_slots(struct draft *draft, const struct op *op, struct sca
         scale->dims[groups] = 1;
         zero->dims[groups] = scaling.zero.buffer != NULL;
     }
-    draft->args[MATMUL_WEIGHTS_SCALE] = (struct draft_arg){scaling.scale};
-    draft->args[MATMUL_WEIGHTS_ZERO] = (struct draft_arg){scaling.zero};
+    builder->args[MATMUL_WEIGHTS_SCALE] = (struct step_arg){scaling.scale};
+    builder->args[MATMUL_WEIGHTS_ZERO] = (struct step_arg){scaling.zero};
 }
 
 /* A model may itself allow narrower activations, through the op's accumulation mode. */
-static rvg_fpmath fpmath_for_integer_weights(const struct draft *draft, const struct op *op)
+static rvg_fpmath fpmath_for_integer_weights(const struct step_builder *builder,
+                                             const struct op *op)
 {
-    const struct arithmetic *arithmetic = arithmetic_of(draft->lowering);
+    const struct arithmetic *arithmetic = arithmetic_of(builder->lowering);
     rvg_fpmath allowed =
         arithmetic->spares_integer_weights ? RVG_FPMATH_STRICT : arithmetic->fpmath;
 
@@ -210,23 +215,23 @@ static rvg_fpmath fpmath_for_integer_weights(const struct draft *draft, const st
                : allowed;
 }
 
-bool draft_weight_only_product(struct draft *draft)
+bool build_weight_only_product(struct step_builder *builder)
 {
-    const struct op *op = draft->ops[0];
+    const struct op *op = builder->ops[0];
     const struct quantized *weights =
-        op->kind == OP_MatMul ? quantized_input(draft, WEIGHTS_INPUT) : NULL;
+        op->kind == OP_MatMul ? quantized_input(builder, WEIGHTS_INPUT) : NULL;
 
-    if (!weights || !is_byte(storage_type(weights->levels.memory.dtype)) ||
+    if (!weights || !is_byte(storage_type(weights->integers.memory.dtype)) ||
         (weights->scaling.zero.buffer && !is_byte(weights->scaling.zero.memory.dtype)) ||
         op->inputs[SOURCE_INPUT] == op->inputs[WEIGHTS_INPUT] || !groups_the_depth(op, weights))
         return false;
-    draft_begin(draft, PRIMITIVE_MATMUL);
-    draft->reads_levels = 1 << WEIGHTS_INPUT;
-    describe_matmul(draft, op);
-    set_group_slots(draft, op, weights->scaling);
-    draft->desc.attributes.fpmath = fpmath_for_integer_weights(draft, op);
-    open_chain(draft, &draft->desc.attributes.post);
-    return finish_levels(draft, &(struct folding){0}, FIRST_RESULT);
+    begin_step(builder, PRIMITIVE_MATMUL);
+    builder->quantized_inputs = 1 << WEIGHTS_INPUT;
+    describe_matmul(builder, op);
+    set_group_slots(builder, op, weights->scaling);
+    builder->desc.attributes.fpmath = fpmath_for_integer_weights(builder, op);
+    open_chain(builder, &builder->desc.attributes.post);
+    return take_scaled_result(builder, &(struct chain_writer){0}, FIRST_RESULT);
 }
 
 /* Padding that counts is a real 0, which only a zero point of 0 stands for. A maximum needs a scale
@@ -244,26 +249,27 @@ static bool commutes_with_pooling(const struct op *op, const struct scaling *sca
     return !scaling->zero.buffer || !pads || op_int(op, "exclude_pad");
 }
 
-bool draft_integer_pooling(struct draft *draft)
+bool build_integer_pooling(struct step_builder *builder)
 {
-    const struct op *op = draft->ops[0];
-    const struct quantized *source = quantized_input(draft, SOURCE_INPUT);
-    struct folding folding = {draft, op};
+    const struct op *op = builder->ops[0];
+    const struct quantized *source = quantized_input(builder, SOURCE_INPUT);
+    struct chain_writer writer = {builder, op};
 
-    if ((op->kind != OP_MaxPool && op->kind != OP_AvgPool) || !has_byte_levels(source) ||
+    if ((op->kind != OP_MaxPool && op->kind != OP_AvgPool) || !is_quantized_to_bytes(source) ||
         !is_single(&source->scaling.scale) || !is_single(&source->scaling.zero) ||
         !commutes_with_pooling(op, &source->scaling))
         return false;
     struct scaling scaling = source->scaling;
 
-    draft_begin(draft, PRIMITIVE_POOLING);
-    draft->reads_levels = 1 << SOURCE_INPUT;
-    describe_pooling(draft, op);
+    begin_step(builder, PRIMITIVE_POOLING);
+    builder->quantized_inputs = 1 << SOURCE_INPUT;
+    describe_pooling(builder, op);
     scaling.scale.memory =
-        map_broadcast(&scaling.scale.memory, draft->space.rank, draft->space.dims);
-    scaling.zero.memory = map_broadcast(&scaling.zero.memory, draft->space.rank, draft->space.dims);
-    open_chain(draft, &draft->desc.attributes.post);
-    struct value value = fold_scaling(&folding, NULL, FIRST_RESULT, &scaling);
+        map_broadcast(&scaling.scale.memory, builder->space.rank, builder->space.dims);
+    scaling.zero.memory =
+        map_broadcast(&scaling.zero.memory, builder->space.rank, builder->space.dims);
+    open_chain(builder, &builder->desc.attributes.post);
+    struct value value = append_scaling(&writer, NULL, FIRST_RESULT, &scaling);
 
-    return finish_levels(draft, &folding, value);
+    return take_scaled_result(builder, &writer, value);
 }

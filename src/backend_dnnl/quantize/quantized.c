@@ -1,6 +1,6 @@
 #include "backend_dnnl/quantize/quantized.h"
 
-#include "backend_dnnl/lower/draft.h"
+#include "backend_dnnl/lower/step_builder.h"
 #include "base/dtype.h"
 #include "base/util.h"
 
@@ -9,7 +9,7 @@ bool dequantizes_in_passing(const struct placement *placement)
     const struct quantized *quantized = placement->quantized;
 
     return quantized && !scaling_is_grouped(&quantized->scaling) &&
-           dtype_bytes(quantized->levels.memory.dtype);
+           dtype_bytes(quantized->integers.memory.dtype);
 }
 
 /* One elementwise step that dequantises, quantises, or does both. */
@@ -21,27 +21,27 @@ struct rescaling {
 
 static rvg_status emit_ungrouped(struct lowering *l, const struct rescaling *r)
 {
-    struct draft *draft = l->draft;
-    struct folding folding = {draft};
+    struct step_builder *builder = l->builder;
+    struct chain_writer writer = {builder};
     struct view views[MAX_ARGS];
 
-    draft_begin(draft, PRIMITIVE_BINARY);
-    open_chain(draft, &draft->desc.attributes.post);
-    struct value value = fold_operand(&folding, &r->source);
+    begin_step(builder, PRIMITIVE_BINARY);
+    open_chain(builder, &builder->desc.attributes.post);
+    struct value value = append_operand(&writer, &r->source);
 
     if (r->in.scale.buffer)
-        value = fold_scaling(&folding, NULL, value, &r->in);
+        value = append_scaling(&writer, NULL, value, &r->in);
     if (r->out.scale.buffer)
-        value = fold_scaling(&folding, r->quantize, value, &r->out);
-    unsigned written = draft->desc.arg_count++;
+        value = append_scaling(&writer, r->quantize, value, &r->out);
+    unsigned written = builder->desc.arg_count++;
 
-    draft->args[written].view = r->destination;
-    draft->chain->stores[draft->chain->store_count++] = (struct store){value, written};
+    builder->args[written].view = r->destination;
+    builder->chain->stores[builder->chain->store_count++] = (struct store){value, written};
     for (unsigned i = 0; i <= written; i++) {
-        views[i] = draft->args[i].view;
-        draft->desc.args[i] = (struct arg){views[i].memory, i == written ? ARG_WRITTEN : 0};
+        views[i] = builder->args[i].view;
+        builder->desc.args[i] = (struct arg){views[i].memory, i == written ? ARG_WRITTEN : 0};
     }
-    return emit_plain(l, &draft->desc, views);
+    return emit_plain(l, &builder->desc, views);
 }
 
 struct groups {
@@ -105,7 +105,7 @@ static rvg_status new_result(struct lowering *l, const struct tensor *tensor, bo
 {
     struct memory_desc layout = natural_layout(l, tensor);
 
-    *view = placement_of(l, tensor)->wish;
+    *view = placement_of(l, tensor)->preferred_view;
     if (view->buffer)
         return RVG_OK;
     return constant ? new_constant(l, &layout, view) : new_scratch(l, &layout, view);
@@ -117,7 +117,7 @@ rvg_status materialise(struct lowering *l, const struct tensor *tensor)
 
     if (placement_of(l, tensor)->view.buffer)
         return RVG_OK;
-    struct rescaling r = {quantized->levels, .in = quantized->scaling};
+    struct rescaling r = {quantized->integers, .in = quantized->scaling};
 
     RVG_TRY(widen_to_bytes(l, &r.source));
     RVG_TRY(new_result(
@@ -161,7 +161,7 @@ rvg_status lower_dequantize(struct lowering *l, const struct op *op)
     struct quantized result;
 
     RVG_TRY(materialise_inputs(l, op));
-    result.levels = placement_of(l, op->inputs[0])->view;
+    result.integers = placement_of(l, op->inputs[0])->view;
     scaling_of(l, op, &result.scaling);
     return place_quantized(l, op, &result);
 }
@@ -187,7 +187,7 @@ static bool only_products_read(const struct tensor *tensor)
 }
 
 /* A product of integers has no use for rounding its operands to a narrower float. */
-bool passes_levels_on(const struct lowering *l, const struct op *op, struct quantized *result)
+bool stays_quantized(const struct lowering *l, const struct op *op, struct quantized *result)
 {
     const struct placement *input = placement_of(l, op->inputs[0]);
     struct scaling *scaling = &result->scaling;
@@ -200,11 +200,11 @@ bool passes_levels_on(const struct lowering *l, const struct op *op, struct quan
                rvg_dtype_bits(op->outputs[0]->desc.dtype) >= 16 &&
                only_products_read(op->outputs[0]);
     if (op->kind == OP_StaticTranspose)
-        for (int axis = 0; axis < result->levels.memory.rank; axis++)
+        for (int axis = 0; axis < result->integers.memory.rank; axis++)
             scaling->group[axis] = input->quantized->scaling.group[op->facts.order[axis]];
     else if (!op_has_class(op, CLASS_VIEW) || !dequantizes_in_passing(input))
         return false;
-    return map_view(op, &result->levels) && map_view(op, &scaling->scale) &&
+    return map_view(op, &result->integers) && map_view(op, &scaling->scale) &&
            (!scaling->zero.buffer || map_view(op, &scaling->zero));
 }
 
@@ -219,7 +219,7 @@ rvg_status emit_values(struct lowering *l, const struct tensor *tensor, const st
         return RVG_OK;
     if (!dequantizes_in_passing(placement))
         RVG_TRY(materialise(l, tensor));
-    r.source = placement->view.buffer ? placement->view : placement->quantized->levels;
+    r.source = placement->view.buffer ? placement->view : placement->quantized->integers;
     if (!placement->view.buffer)
         r.in = placement->quantized->scaling;
     if (quantize) {

@@ -14,7 +14,7 @@ struct scaling {
 
 /* (levels - zero) * scale. */
 struct quantized {
-    struct view levels;
+    struct view integers;
     struct scaling scaling;
 };
 
@@ -52,7 +52,7 @@ rvg_status lower_dequantize(struct lowering *l, const struct op *op);
 rvg_status lower_grouped_quantize(struct lowering *l, const struct op *op);
 
 /* Whether a view or a cast of a quantised tensor can be done to its levels and scales instead. */
-bool passes_levels_on(const struct lowering *l, const struct op *op, struct quantized *result);
+bool stays_quantized(const struct lowering *l, const struct op *op, struct quantized *result);
 rvg_status place_quantized(struct lowering *l, const struct op *op, const struct quantized *result);
 
 /* Writes a tensor's values to `destination`, quantised by `quantize` if that is not null. */

@@ -4,7 +4,7 @@
  */
 #include <math.h>
 
-#include "backend_dnnl/lower/draft.h"
+#include "backend_dnnl/lower/step_builder.h"
 #include "cpu/function.h"
 
 /* How the chain of an integer product begins. */

@@ -1,5 +1,5 @@
 /* Whether an op can be lowered: its cell of the support table, and what its function takes. */
-#include "backend_dnnl/lower/draft.h"
+#include "backend_dnnl/lower/step_builder.h"
 #include "backend_dnnl/support/table.h"
 #include "cpu/function.h"
 #include "graph/expand/expand.h"
