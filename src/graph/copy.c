@@ -28,7 +28,7 @@ static rvg_status copy_op(rvg_graph *graph, const struct op *source, struct op *
 
     RVG_TRY(ALLOCATED(*copy = op = arena_copy(arena, source, 1, sizeof *source)));
     op->id = graph->ops.count;
-    op->prev = op->next = op->heir = NULL;
+    op->prev = op->next = op->replaced_by = NULL;
     RVG_TRY(copy_text(arena, &op->name));
     RVG_TRY(NEW(arena, op->inputs, op->input_count));
     RVG_TRY(NEW(arena, op->readings, op->input_count));
@@ -63,8 +63,8 @@ static rvg_status fill_clone(rvg_graph *clone, const rvg_graph *graph)
     FOR_EACH (struct op *, op, graph->ops)
         RVG_TRY(clone_op(clone, *op));
     FOR_EACH (struct op *, op, graph->ops)
-        if ((*op)->heir)
-            clone->ops.items[(*op)->id]->heir = clone->ops.items[(*op)->heir->id];
+        if ((*op)->replaced_by)
+            clone->ops.items[(*op)->id]->replaced_by = clone->ops.items[(*op)->replaced_by->id];
     FOR_EACH_OP (op, graph)
         graph_link_op(clone, NULL, clone->ops.items[op->id]);
     return RVG_OK;

@@ -52,7 +52,7 @@ void graph_swap_producers(struct tensor *a, struct tensor *b)
     b->producer = producer_of_a;
 }
 
-void graph_remove_op(rvg_graph *graph, struct op *op, struct op *heir)
+void graph_remove_op(rvg_graph *graph, struct op *op, struct op *replacement)
 {
     for (size_t slot = 0; slot < op->input_count; slot++)
         stop_reading(op, slot);
@@ -61,12 +61,12 @@ void graph_remove_op(rvg_graph *graph, struct op *op, struct op *heir)
     DL_DELETE(graph->first, op);
     graph->live_op_count--;
     op->removed = true;
-    op->heir = heir;
+    op->replaced_by = replacement;
 }
 
 void graph_fold_op(rvg_graph *graph, struct op *op, rvg_data *const *data)
 {
-    struct op *heir = NULL;
+    struct op *replacement = NULL;
 
     for (size_t slot = 0; slot < op->output_count; slot++) {
         struct tensor *output = op->outputs[slot];
@@ -74,10 +74,10 @@ void graph_fold_op(rvg_graph *graph, struct op *op, rvg_data *const *data)
         output->data = rvg_data_retain(data[slot]);
         output->desc.layout = RVG_LAYOUT_DENSE;
         FOR_EACH_READER (reader, output)
-            if (!heir && reader->op->kind != OP_End)
-                heir = reader->op;
+            if (!replacement && reader->op->kind != OP_End)
+                replacement = reader->op;
     }
-    graph_remove_op(graph, op, heir);
+    graph_remove_op(graph, op, replacement);
 }
 
 rvg_status graph_settle_outputs(rvg_graph *graph)

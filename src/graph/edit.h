@@ -22,12 +22,12 @@ void graph_set_input(struct op *op, size_t slot, struct tensor *tensor);
  * over an output, whose id, name and readers stay as they are. */
 void graph_swap_producers(struct tensor *a, struct tensor *b);
 
-/* Nothing reads the op's outputs. The partition that takes `heir` lists the op too; with null, the
- * op was dead and none does. `op->next` stays valid until that op is removed. */
-void graph_remove_op(rvg_graph *graph, struct op *op, struct op *heir);
+/* Nothing reads the op's outputs. The partition that takes `replacement` lists the op too; with
+ * null, the op was dead and none does. `op->next` stays valid until that op is removed. */
+void graph_remove_op(rvg_graph *graph, struct op *op, struct op *replacement);
 
-/* Removes the op and makes its outputs dense constants, retaining one `data` for each. Its heir is
- * an op that reads them; if only End does, no partition lists it. */
+/* Removes the op and makes its outputs dense constants, retaining one `data` for each. It counts as
+ * replaced by an op that reads them; if only End does, no partition lists it. */
 void graph_fold_op(rvg_graph *graph, struct op *op, rvg_data *const *data);
 
 /* If the graph has no End op, adds one for each op output that nothing reads. */

@@ -59,7 +59,7 @@ struct op {
     struct op *prev, *next;  /* among the live ops */
     bool is_matched;         /* by the match that is being tried */
     bool removed;
-    struct op *heir; /* of a removed op: the op that took over its work, if any did */
+    struct op *replaced_by; /* of a removed op: the op that took over its work, if any did */
 };
 
 struct rvg_graph {

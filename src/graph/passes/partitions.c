@@ -41,17 +41,17 @@ static rvg_status start_partition(struct formation *f, const struct group *group
 }
 
 /* The live op that does the work of `op`, if any does. It shortens the paths that it walks. */
-static const struct op *final_heir(struct op *op)
+static const struct op *final_replacement(struct op *op)
 {
-    struct op *heir = op;
+    struct op *replacement = op;
 
-    while (heir && heir->removed)
-        heir = heir->heir;
+    while (replacement && replacement->removed)
+        replacement = replacement->replaced_by;
     for (struct op *next; op && op->removed; op = next) {
-        next = op->heir;
-        op->heir = heir;
+        next = op->replaced_by;
+        op->replaced_by = replacement;
     }
-    return heir;
+    return replacement;
 }
 
 static rvg_status list_ops(struct formation *f)
@@ -64,10 +64,10 @@ static rvg_status list_ops(struct formation *f)
         if (op->kind != OP_End)
             RVG_TRY(PUSH(f->arena, f->live_ops[f->partition_of[op->id]], op->id));
     for (rvg_id id = 0; id < f->state->caller_op_count; id++) {
-        const struct op *heir = final_heir(graph->ops.items[id]);
+        const struct op *replacement = final_replacement(graph->ops.items[id]);
 
-        if (heir && heir->kind != OP_End)
-            RVG_TRY(PUSH(f->arena, f->caller_ops[f->partition_of[heir->id]], id));
+        if (replacement && replacement->kind != OP_End)
+            RVG_TRY(PUSH(f->arena, f->caller_ops[f->partition_of[replacement->id]], id));
     }
     return RVG_OK;
 }

@@ -15,9 +15,9 @@ static bool accept_fusion(struct matcher *m)
 {
     struct group *first = group_of(m->grouping, m->ops[0]);
 
-    if (m->rival) {
+    if (m->owner) {
         m->closest = (struct miss){0};
-        match_miss(m, (struct miss){CHECK_TAKEN, m->ops[0], .detail = m->rival->rule->info.name});
+        match_miss(m, (struct miss){CHECK_TAKEN, m->ops[0], .detail = m->owner->rule->info.name});
         return true;
     }
     if (m->count == 1) {
@@ -54,10 +54,10 @@ static void apply_rule(struct matcher *m)
         struct op *op = listed->op;
         const struct group *group = group_of(m->grouping, op);
 
-        m->rival = group->size > 1 ? group : NULL;
-        if (m->rival && group->rule == m->rule)
+        m->owner = group->size > 1 ? group : NULL;
+        if (m->owner && group->rule == m->rule)
             continue;
-        if (!m->rival || explains) {
+        if (!m->owner || explains) {
             match_starting_at(m, op);
         } else if (!m->record.start) {
             m->record.start = op;
@@ -107,8 +107,8 @@ rvg_status apply_fuse_rules(struct partitioning *state)
 
     RVG_TRY(grouping_create(&state->arena, state->graph, &state->backend, &state->grouping));
     RVG_TRY(NEW(&state->arena, m, 1));
-    RVG_TRY(NEW(&state->arena, m->trails, state->graph->ops.count));
-    RVG_TRY(surroundings_measure(&state->arena, state->graph, &m->surroundings));
+    RVG_TRY(NEW(&state->arena, m->visit_marks, state->graph->ops.count));
+    RVG_TRY(kind_distances_measure(&state->arena, state->graph, &m->distances));
     RVG_TRY(match_list_ops(m, state));
     m->accept = accept_fusion;
     m->grouping = state->grouping;

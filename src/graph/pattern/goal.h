@@ -20,7 +20,7 @@ struct goal {
 };
 
 /* match.c */
-bool pursue(struct matcher *m, const struct goal *goal);
+bool match_next(struct matcher *m, const struct goal *goal);
 void begin_attempt(struct matcher *m);
 void end_attempt(struct matcher *m);
 
@@ -31,7 +31,7 @@ static inline bool looks_ahead(const struct matcher *m)
     return m->grouping && m->steps > SHORT_MATCH_STEPS;
 }
 
-/* Adds the op to the match if it may join, and pursues `next`. */
+/* Adds the op to the match if it may join, and goes on to match `next`. */
 bool admit_op(struct matcher *m, struct op *op, const struct goal *next);
 bool bind_variable(struct matcher *m, int variable, struct binding binding,
                    const struct goal *next);

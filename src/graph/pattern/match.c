@@ -101,7 +101,7 @@ bool match_is_acyclic(struct matcher *m)
 {
     const struct op *through;
 
-    if (m->rival || grouping_can_merge(m->grouping, m->ops, m->count, &through))
+    if (m->owner || grouping_can_merge(m->grouping, m->ops, m->count, &through))
         return true;
     struct miss miss = {through ? CHECK_CYCLE : CHECK_STEPS, through, .rule = m->rule,
                         .depth = m->count};
@@ -120,7 +120,7 @@ static bool finish(struct matcher *m)
     return m->accept(m);
 }
 
-bool pursue(struct matcher *m, const struct goal *goal)
+bool match_next(struct matcher *m, const struct goal *goal)
 {
     if (++m->steps > MAX_MATCH_STEPS || m->depth == MAX_MATCH_DEPTH)
         return match_miss(m, (struct miss){CHECK_STEPS});
@@ -137,7 +137,7 @@ static bool may_join(struct matcher *m, const struct op *op)
 
     if (group->unsupported)
         return match_miss(m, (struct miss){CHECK_SUPPORT, op, .detail = group->unsupported});
-    if (group->size > 1 && group != m->rival)
+    if (group->size > 1 && group != m->owner)
         return match_miss(m, (struct miss){CHECK_TAKEN, op, .detail = group->rule->info.name});
     return true;
 }
@@ -145,12 +145,12 @@ static bool may_join(struct matcher *m, const struct op *op)
 bool admit_op(struct matcher *m, struct op *op, const struct goal *next)
 {
     if (op->is_matched)
-        return pursue(m, next);
+        return match_next(m, next);
     if (m->count == MAX_MATCH_OPS || (m->grouping && !may_join(m, op)))
         return false;
     m->ops[m->count++] = op;
     op->is_matched = true;
-    bool matched = pursue(m, next);
+    bool matched = match_next(m, next);
 
     op->is_matched = false;
     m->count--;
@@ -162,12 +162,12 @@ bool bind_variable(struct matcher *m, int variable, struct binding binding, cons
     struct binding *bound = &m->bindings[variable];
 
     if (bound->is_bound && bound->tensor == binding.tensor && bound->number == binding.number)
-        return pursue(m, next);
+        return match_next(m, next);
     if (bound->is_bound)
         return match_miss(
             m, (struct miss){CHECK_VARIABLE, .detail = m->rule->variables.items[variable].name});
     *bound = binding;
-    bool matched = pursue(m, next);
+    bool matched = match_next(m, next);
 
     bound->is_bound = false;
     return matched;

@@ -4,12 +4,12 @@
 
 #include "graph/passes/grouping.h"
 #include "graph/passes/pass.h"
-#include "graph/pattern/surroundings.h"
+#include "graph/pattern/kind_distances.h"
 
 enum { SHORT_MATCH_STEPS = 64, MAX_MATCH_STEPS = 50000, MAX_MATCH_DEPTH = 2048 };
 
 /* The repetition that last walked a path through an op. */
-struct trail {
+struct visit_mark {
     const struct node *node;
     size_t attempt;
 };
@@ -33,9 +33,9 @@ struct matcher {
     /* Called with a whole match whose conditions hold. With false, the search goes on. */
     bool (*accept)(struct matcher *m);
     void *user;
-    struct grouping *grouping; /* for `fuse` rules only, as are the next two */
-    struct trail *trails;      /* by the ops' ids */
-    struct surroundings surroundings;
+    struct grouping *grouping;      /* for `fuse` rules only, as are the next two */
+    struct visit_mark *visit_marks; /* by the ops' ids */
+    struct kind_distances distances;
 
     VEC(struct listed_op) live_ops; /* in order, as match_list_ops found them */
     struct op *ops[MAX_MATCH_OPS];
@@ -47,7 +47,7 @@ struct matcher {
     struct tensor *value; /* what the next stage reads */
     size_t attempt, steps, depth;
     bool follows_paths, saw_branch;
-    const struct group *rival; /* that holds the first op: the match serves only to explain */
+    const struct group *owner; /* that holds the first op: the match serves only to explain */
     struct miss closest;
     struct op *closest_ops[MAX_MATCH_OPS];
     struct record record;

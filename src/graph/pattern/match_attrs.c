@@ -88,5 +88,5 @@ bool match_attrs(struct matcher *m, const struct goal *goal)
 
     if (unchecked)
         return match_miss(m, (struct miss){CHECK_ATTRIBUTE, op, .detail = unchecked});
-    return pursue(m, goal->next);
+    return match_next(m, goal->next);
 }

@@ -6,12 +6,12 @@ static bool feed(struct matcher *m, const struct goal *dot, struct tensor *tenso
                  const struct goal *next)
 {
     if (!dot)
-        return pursue(m, next);
+        return match_next(m, next);
     struct goal goal = *dot;
 
     goal.tensor = tensor;
     goal.next = next;
-    return pursue(m, &goal);
+    return match_next(m, &goal);
 }
 
 static struct goal operand(const struct goal *goal, size_t child, struct tensor *tensor,
@@ -29,10 +29,10 @@ static bool match_inputs(struct matcher *m, const struct goal *goal)
 
     rest.run = match_inputs;
     if (rest.index++ == goal->node->children.count)
-        return pursue(m, goal->next);
+        return match_next(m, goal->next);
     struct goal input = operand(goal, goal->index, goal->op->inputs[goal->index], &rest);
 
-    return pursue(m, &input);
+    return match_next(m, &input);
 }
 
 static bool match_swapped_inputs(struct matcher *m, const struct goal *goal)
@@ -41,7 +41,7 @@ static bool match_swapped_inputs(struct matcher *m, const struct goal *goal)
     struct goal second = operand(goal, has_second, goal->op->inputs[0], goal->next);
     struct goal first = operand(goal, 0, goal->op->inputs[1], has_second ? &second : goal->next);
 
-    return pursue(m, &first);
+    return match_next(m, &first);
 }
 
 /* A stage that lists no inputs may be fed through any. */
@@ -61,7 +61,7 @@ static bool match_operands(struct matcher *m, const struct goal *goal)
     return false;
 }
 
-/* Takes the producer as an op of the node's, and then pursues `then` with it. */
+/* Takes the producer as an op of the node's, and goes on with `then`. */
 static bool take_producer(struct matcher *m, const struct goal *goal, goal_function *then)
 {
     struct op *op = goal->tensor->producer;
@@ -88,7 +88,7 @@ static bool split_terms(struct matcher *m, const struct goal *goal)
                              goal->op->inputs[1], goal->dot,  terms & ~some};
         struct goal left = {match_terms, &right, goal->node, goal->op->inputs[0], goal->dot, some};
 
-        if (pursue(m, &left))
+        if (match_next(m, &left))
             return true;
     }
     return false;
@@ -101,7 +101,7 @@ static bool match_terms(struct matcher *m, const struct goal *goal)
         return take_producer(m, goal, split_terms);
     struct goal term = operand(goal, __builtin_ctzll(goal->index), goal->tensor, goal->next);
 
-    return pursue(m, &term);
+    return match_next(m, &term);
 }
 
 /* The tensor is the result of the pipe's first `index` stages. */
@@ -110,8 +110,8 @@ static bool match_stages(struct matcher *m, const struct goal *goal)
     struct goal earlier = *goal;
     const struct node *last = goal->node->children.items[--earlier.index];
 
-    return pursue(m, &(struct goal){match_result, goal->next, last, goal->tensor,
-                                    earlier.index ? &earlier : goal->dot});
+    return match_next(m, &(struct goal){match_result, goal->next, last, goal->tensor,
+                                        earlier.index ? &earlier : goal->dot});
 }
 
 /* Whether the nearest stage before the repetition that must hold an op is near enough. */
@@ -127,7 +127,7 @@ static bool may_repeat(struct matcher *m, const struct goal *goal)
         const struct node *stage = earlier->node->children.items[i];
 
         if (stage->min_ops)
-            return is_within(&m->surroundings.upstream[op->id], &stage->all_kinds, ops) ||
+            return is_within(&m->distances.upstream[op->id], &stage->all_kinds, ops) ||
                    match_miss(m, (struct miss){CHECK_REACH, op, stage});
         ops += stage->max_ops;
     }
@@ -142,8 +142,8 @@ static bool match_repetitions(struct matcher *m, const struct goal *goal)
 
     earlier.index++;
     if (goal->index < node->max && may_repeat(m, goal) &&
-        pursue(m, &(struct goal){match_result, goal->next, node->children.items[0], goal->tensor,
-                                 &earlier}))
+        match_next(m, &(struct goal){match_result, goal->next, node->children.items[0],
+                                     goal->tensor, &earlier}))
         return true;
     return goal->index >= node->min && feed(m, goal->dot, goal->tensor, goal->next);
 }
@@ -151,7 +151,8 @@ static bool match_repetitions(struct matcher *m, const struct goal *goal)
 static bool match_choice(struct matcher *m, const struct goal *goal)
 {
     FOR_EACH (const struct node *const, child, goal->node->children)
-        if (pursue(m, &(struct goal){match_result, goal->next, *child, goal->tensor, goal->dot}))
+        if (match_next(m,
+                       &(struct goal){match_result, goal->next, *child, goal->tensor, goal->dot}))
             return true;
     return false;
 }
@@ -178,7 +179,7 @@ static bool match_variable(struct matcher *m, const struct goal *goal)
     struct goal shape = {note_dimensions, goal->next, goal->node, goal->tensor};
 
     if (variable->role == VARIABLE_DIMENSION)
-        return pursue(m, &shape);
+        return match_next(m, &shape);
     return bind_variable(m, goal->node->variable, (struct binding){true, goal->tensor},
                          variable->shape ? &shape : goal->next);
 }
@@ -195,12 +196,12 @@ bool match_result(struct matcher *m, const struct goal *goal)
     const struct node *node = goal->node;
 
     switch (node->type) {
-    case NODE_ANY: return pursue(m, goal->next);
+    case NODE_ANY: return match_next(m, goal->next);
     case NODE_DOT: return feed(m, goal->dot, goal->tensor, goal->next);
     case NODE_VARIABLE: return match_variable(m, goal);
     case NODE_NUMBER:
         return literal_equals(goal->tensor, node->number)
-                   ? pursue(m, goal->next)
+                   ? match_next(m, goal->next)
                    : match_miss(m,
                                 (struct miss){CHECK_NUMBER, .node = node, .tensor = goal->tensor});
     case NODE_OP: return take_producer(m, goal, match_operands);
@@ -215,5 +216,5 @@ bool match_result(struct matcher *m, const struct goal *goal)
 bool match_ending_at(struct matcher *m, struct op *op)
 {
     begin_attempt(m);
-    return pursue(m, &(struct goal){match_result, NULL, m->rule->pattern, op->outputs[0]});
+    return match_next(m, &(struct goal){match_result, NULL, m->rule->pattern, op->outputs[0]});
 }

@@ -215,7 +215,7 @@ bool add_equation(struct matcher *m, struct equation equation, const struct goal
 {
     equation.next = m->equations;
     m->equations = &equation;
-    bool matched = pursue(m, next);
+    bool matched = match_next(m, next);
 
     m->equations = equation.next;
     return matched;

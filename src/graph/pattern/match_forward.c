@@ -14,7 +14,7 @@ static bool set_value(struct matcher *m, const struct goal *goal)
     struct tensor *earlier = m->value;
 
     m->value = goal->tensor;
-    bool matched = pursue(m, goal->next);
+    bool matched = match_next(m, goal->next);
 
     m->value = earlier;
     return matched;
@@ -23,7 +23,7 @@ static bool set_value(struct matcher *m, const struct goal *goal)
 static bool is_value(struct matcher *m, const struct goal *goal)
 {
     return goal->tensor == m->value
-               ? pursue(m, goal->next)
+               ? match_next(m, goal->next)
                : match_miss(m, (struct miss){CHECK_INPUTS, m->ops[m->count - 1]});
 }
 
@@ -43,8 +43,8 @@ static bool find_last_op(struct matcher *m, const struct node *node, struct op *
     for (size_t i = 0; i < op->output_count; i++) {
         struct goal done = {set_value, next, .tensor = op->outputs[i]};
 
-        if (pursue(m, &(struct goal){match_result, &done, node, op->outputs[i],
-                                     node->has_dot && m->value ? &dot : NULL}))
+        if (match_next(m, &(struct goal){match_result, &done, node, op->outputs[i],
+                                         node->has_dot && m->value ? &dot : NULL}))
             return true;
         if (reach > 1)
             FOR_EACH_READER (reader, op->outputs[i])
@@ -68,11 +68,11 @@ static bool enter_stages(struct matcher *m, const struct goal *goal)
         return true;
     rest.run = enter_stages;
     if (stage->min_ops || m->value)
-        return !stage->min_ops && pursue(m, &rest);
+        return !stage->min_ops && match_next(m, &rest);
     for (size_t i = 0; i < goal->op->input_count; i++) {
         struct goal fed = {set_value, &rest, .tensor = goal->op->inputs[i]};
 
-        if (pursue(m, &(struct goal){match_result, &fed, stage, fed.tensor}))
+        if (match_next(m, &(struct goal){match_result, &fed, stage, fed.tensor}))
             return true;
     }
     return false;
@@ -100,7 +100,7 @@ static bool enter(struct matcher *m, const struct node *node, struct op *op,
             if (kind_set_has(&(*child)->opening, op->kind) && enter(m, *child, op, next))
                 return true;
         return false;
-    case NODE_PIPE: return pursue(m, &(struct goal){enter_stages, next, node, .op = op});
+    case NODE_PIPE: return match_next(m, &(struct goal){enter_stages, next, node, .op = op});
     case NODE_LET:
         return enter(m, node->children.items[0], op, &(struct goal){bind_value, next, node});
     case NODE_REPEAT: /* with `op` set, it is one that nothing feeds */
@@ -128,12 +128,12 @@ static bool follow_stages(struct matcher *m, const struct goal *goal)
     struct goal rest = *goal;
 
     if (rest.index++ == goal->node->children.count)
-        return pursue(m, goal->next);
+        return match_next(m, goal->next);
     const struct node *stage = goal->node->children.items[goal->index];
 
     if (stage->type == NODE_REPEAT)
-        return pursue(m, &(struct goal){repeat, &rest, stage});
-    return enter_readers(m, stage, &rest) || (!stage->min_ops && pursue(m, &rest));
+        return match_next(m, &(struct goal){repeat, &rest, stage});
+    return enter_readers(m, stage, &rest) || (!stage->min_ops && match_next(m, &rest));
 }
 
 /* The ops that a repetition might take next, the earliest first, and the values that they read. */
@@ -208,7 +208,7 @@ static void offer(struct matcher *m, const struct goal *goal, struct candidate c
         return;
     m->steps++;
     if (list->awaited &&
-        is_within(&m->surroundings.downstream[op->id], &list->awaited->opening, list->reach))
+        is_within(&m->distances.downstream[op->id], &list->awaited->opening, list->reach))
         list->awaited = NULL;
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].op == op)
@@ -262,9 +262,9 @@ static void find_candidates(struct matcher *m, const struct goal *goal, struct c
 /* Paths that meet would go on alike, so only the first does. */
 static bool is_new_path(struct matcher *m, const struct node *node, const struct op *op)
 {
-    struct trail *trail = &m->trails[op->id], before = *trail;
+    struct visit_mark *mark = &m->visit_marks[op->id], before = *mark;
 
-    *trail = (struct trail){node, m->attempt};
+    *mark = (struct visit_mark){node, m->attempt};
     return before.node != node || before.attempt != m->attempt;
 }
 
@@ -297,7 +297,7 @@ static bool repeat(struct matcher *m, const struct goal *goal)
     if (node->max > 1 ? repeat_once_more(m, goal)
                       : !goal->index && enter_readers(m, node->children.items[0], goal->next))
         return true;
-    return goal->index >= node->min && pursue(m, goal->next);
+    return goal->index >= node->min && match_next(m, goal->next);
 }
 
 /* Repetitions first take every op that they can, the earliest first, and back off. If that finds

@@ -1,4 +1,4 @@
-#include "graph/pattern/surroundings.h"
+#include "graph/pattern/kind_distances.h"
 
 #include <string.h>
 
@@ -18,8 +18,8 @@ static void go_through(struct distances *restrict distances,
                                                                         : distances->to[kind];
 }
 
-rvg_status surroundings_measure(struct arena *arena, const rvg_graph *graph,
-                                struct surroundings *surroundings)
+rvg_status kind_distances_measure(struct arena *arena, const rvg_graph *graph,
+                                  struct kind_distances *measured)
 {
     struct distances *up, *down;
 
@@ -36,7 +36,7 @@ rvg_status surroundings_measure(struct arena *arena, const rvg_graph *graph,
         for (size_t i = 0; i < op->input_count; i++)
             if (op->inputs[i]->producer)
                 go_through(&down[op->inputs[i]->producer->id], &down[op->id]);
-    *surroundings = (struct surroundings){up, down};
+    *measured = (struct kind_distances){up, down};
     return RVG_OK;
 }
 
