@@ -11,7 +11,7 @@ static bool is_among(const char *kind, const char *const *kinds)
     return *kinds;
 }
 
-static struct op with_inputs_as(struct node *node, struct op op, rvg_dtype dtype)
+static struct op_call with_inputs_as(struct node *node, struct op_call op, rvg_dtype dtype)
 {
     struct value **inputs = onnx_allocate(node, op.input_count, sizeof *inputs);
 
@@ -44,7 +44,7 @@ struct value *onnx_wrap(struct node *node, struct value *x, rvg_dtype dtype)
     return onnx_cast(node, is_signed ? APPLY(node, "Subtract", x, half) : x, dtype);
 }
 
-static bool would_saturate(const struct op *op)
+static bool would_saturate(const struct op_call *op)
 {
     static const char *const overflowing[] = {"Abs",   "Add",   "Divide",   "Multiply", "Negate",
                                               "PReLU", "Power", "Subtract", NULL};
@@ -58,7 +58,7 @@ bool onnx_is_half(rvg_dtype dtype)
     return dtype == RVG_F16 || dtype == RVG_BF16;
 }
 
-static bool would_round(const struct op *op)
+static bool would_round(const struct op_call *op)
 {
     static const char *const exact[] = {"Broadcast",     "Concat",          "Equal", "Gather",
                                         "GenIndex",      "Greater",         "Less",  "Pad",
@@ -72,7 +72,7 @@ static bool would_round(const struct op *op)
 
 /* A function of one element keeps its operand's type. The other ops can give f32 from operands
  * that stay narrow, which spares a copy. */
-static struct op in_f32(struct node *node, struct op op)
+static struct op_call in_f32(struct node *node, struct op_call op)
 {
     if (op.input_count == 1 && strncmp(op.kind, "Reduce", strlen("Reduce")) != 0)
         return with_inputs_as(node, op, RVG_F32);
@@ -80,7 +80,7 @@ static struct op in_f32(struct node *node, struct op op)
     return op;
 }
 
-struct value *onnx_apply(struct node *node, struct op op)
+struct value *onnx_apply(struct node *node, struct op_call op)
 {
     if (node->status != RVG_OK)
         return &node->nothing;

@@ -77,7 +77,7 @@ rvg_status onnx_materialise(struct import *import, struct value *value)
                                   &value->id);
 }
 
-struct value *onnx_add_op(struct node *node, struct op op)
+struct value *onnx_add_op(struct node *node, struct op_call op)
 {
     struct value *result = node->status == RVG_OK ? onnx_fold(node, &op) : &node->nothing;
 
@@ -106,7 +106,7 @@ struct value *onnx_cast(struct node *node, struct value *x, rvg_dtype dtype)
 {
     if (x->desc.dtype == dtype)
         return x;
-    return onnx_apply(node, (struct op){"TypeCast", OPERANDS(x), .dtype = dtype});
+    return onnx_apply(node, (struct op_call){"TypeCast", OPERANDS(x), .dtype = dtype});
 }
 
 static bool has_dims(const struct value *x, struct ints dims)
@@ -128,23 +128,23 @@ struct value *onnx_reshape(struct node *node, struct value *x, struct ints dims)
         unknown += dims.items[axis] == RVG_UNKNOWN;
     if (unknown > 1)
         onnx_has_shape(node, x);
-    return onnx_apply(
-        node, (struct op){"StaticReshape", OPERANDS(x),
-                          RVG_ATTRS(INTS_ATTR("shape", dims), RVG_INT("special_zero", false))});
+    return onnx_apply(node, (struct op_call){"StaticReshape", OPERANDS(x),
+                                             RVG_ATTRS(INTS_ATTR("shape", dims),
+                                                       RVG_INT("special_zero", false))});
 }
 
 struct value *onnx_transpose(struct node *node, struct value *x, struct ints order)
 {
-    return onnx_apply(
-        node, (struct op){"StaticTranspose", OPERANDS(x), RVG_ATTRS(INTS_ATTR("order", order))});
+    return onnx_apply(node, (struct op_call){"StaticTranspose", OPERANDS(x),
+                                             RVG_ATTRS(INTS_ATTR("order", order))});
 }
 
 struct value *onnx_broadcast(struct node *node, struct value *x, struct ints dims)
 {
     if (has_dims(x, dims))
         return x;
-    return onnx_apply(node,
-                      (struct op){"Broadcast", OPERANDS(x), RVG_ATTRS(INTS_ATTR("shape", dims))});
+    return onnx_apply(
+        node, (struct op_call){"Broadcast", OPERANDS(x), RVG_ATTRS(INTS_ATTR("shape", dims))});
 }
 
 struct value *onnx_slice(struct node *node, struct value *x, int axis, int64_t start, int64_t size)
@@ -158,22 +158,22 @@ struct value *onnx_slice(struct node *node, struct value *x, int axis, int64_t s
         steps[i] = 1;
     starts[axis] = size ? start : 0;
     part.dims[axis] = size;
-    return onnx_apply(node, (struct op){"Slice", OPERANDS(x),
-                                        RVG_ATTRS(RVG_INT_ARRAY("starts", starts, part.rank),
-                                                  INTS_ATTR("sizes", DIMS(part)),
-                                                  RVG_INT_ARRAY("steps", steps, part.rank))});
+    return onnx_apply(node, (struct op_call){"Slice", OPERANDS(x),
+                                             RVG_ATTRS(RVG_INT_ARRAY("starts", starts, part.rank),
+                                                       INTS_ATTR("sizes", DIMS(part)),
+                                                       RVG_INT_ARRAY("steps", steps, part.rank))});
 }
 
 struct value *onnx_concat(struct node *node, struct value *a, struct value *b, int axis)
 {
     return onnx_apply(node,
-                      (struct op){"Concat", OPERANDS(a, b), RVG_ATTRS(RVG_INT("axis", axis))});
+                      (struct op_call){"Concat", OPERANDS(a, b), RVG_ATTRS(RVG_INT("axis", axis))});
 }
 
 struct value *onnx_gather(struct node *node, struct value *x, struct value *indices, int axis)
 {
     return onnx_apply(
-        node, (struct op){"Gather", OPERANDS(x, indices), RVG_ATTRS(RVG_INT("axis", axis))});
+        node, (struct op_call){"Gather", OPERANDS(x, indices), RVG_ATTRS(RVG_INT("axis", axis))});
 }
 
 struct value *onnx_reduce(struct node *node, const char *kind, struct value *x, unsigned axes,
@@ -185,9 +185,9 @@ struct value *onnx_reduce(struct node *node, const char *kind, struct value *x, 
     for (int axis = 0; axis < x->desc.rank; axis++)
         if (axes >> axis & 1)
             list[count++] = axis;
-    return onnx_apply(node, (struct op){kind, OPERANDS(x),
-                                        RVG_ATTRS(RVG_INT_ARRAY("axes", list, count),
-                                                  RVG_INT("keep_dims", keep_dims))});
+    return onnx_apply(node, (struct op_call){kind, OPERANDS(x),
+                                             RVG_ATTRS(RVG_INT_ARRAY("axes", list, count),
+                                                       RVG_INT("keep_dims", keep_dims))});
 }
 
 struct value *onnx_pad_axes(struct node *node, struct value *x, const int64_t *before,
@@ -199,10 +199,11 @@ struct value *onnx_pad_axes(struct node *node, struct value *x, const int64_t *b
         has_border |= before[axis] || after[axis];
     if (!has_border)
         return x;
-    return onnx_apply(node, (struct op){"Pad", OPERANDS(x, fill),
-                                        RVG_ATTRS(RVG_INT_ARRAY("pads_begin", before, x->desc.rank),
-                                                  RVG_INT_ARRAY("pads_end", after, x->desc.rank),
-                                                  RVG_STRING("mode", mode))});
+    return onnx_apply(node,
+                      (struct op_call){"Pad", OPERANDS(x, fill),
+                                       RVG_ATTRS(RVG_INT_ARRAY("pads_begin", before, x->desc.rank),
+                                                 RVG_INT_ARRAY("pads_end", after, x->desc.rank),
+                                                 RVG_STRING("mode", mode))});
 }
 
 struct value *onnx_pad(struct node *node, struct value *x, int axis, int64_t before, int64_t after,

@@ -138,7 +138,7 @@ static float on_reals(enum function function, float a, float b)
 
 struct folding {
     struct node *node;
-    const struct op *op;
+    const struct op_call *op;
     enum function function;
     struct value *inputs[3], *result;
     int64_t position[RVG_MAX_RANK]; /* of the result's element */
@@ -320,7 +320,7 @@ static const struct folder {
     {"Not", elementwise, NOT},
 };
 
-static const struct folder *folder_for(const struct op *op)
+static const struct folder *folder_for(const struct op_call *op)
 {
     const struct folder *folder = folders;
 
@@ -336,7 +336,7 @@ static const struct folder *folder_for(const struct op *op)
     return folder;
 }
 
-static bool infer(struct node *node, const struct op *op, rvg_tensor_desc *result)
+static bool infer(struct node *node, const struct op_call *op, rvg_tensor_desc *result)
 {
     rvg_graph *graph = node->import->folded;
     rvg_tensor_desc cast = {op->dtype, RVG_UNKNOWN};
@@ -360,7 +360,7 @@ static bool is_needed_now(const struct node *node, const rvg_tensor_desc *desc)
            rvg_desc_elements(desc) <= (node->decides_shapes ? MAX_FOLDED_ELEMENTS : 1);
 }
 
-struct value *onnx_fold(struct node *node, const struct op *op)
+struct value *onnx_fold(struct node *node, const struct op_call *op)
 {
     const struct folder *folder = folder_for(op);
     struct folding folding = {node, op};

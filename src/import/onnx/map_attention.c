@@ -62,7 +62,8 @@ static struct value *grouped(struct node *node, struct value *x, int64_t key_hea
 
 static struct value *index_along(struct node *node, struct value *x, int axis)
 {
-    return onnx_apply(node, (struct op){"GenIndex", OPERANDS(x), RVG_ATTRS(RVG_INT("axis", axis))});
+    return onnx_apply(node,
+                      (struct op_call){"GenIndex", OPERANDS(x), RVG_ATTRS(RVG_INT("axis", axis))});
 }
 
 static struct value *hide_unless(struct node *node, struct value *visible, struct value *scores)
@@ -129,8 +130,8 @@ static struct value *capped(struct node *node, struct value *scores)
 static struct value *weights_of(struct node *node, struct value *scores)
 {
     return onnx_apply(
-        node, (struct op){"SoftMax", OPERANDS(scores),
-                          RVG_ATTRS(RVG_INT("axis", -1), RVG_STRING("mode", "inf_as_zero"))});
+        node, (struct op_call){"SoftMax", OPERANDS(scores),
+                               RVG_ATTRS(RVG_INT("axis", -1), RVG_STRING("mode", "inf_as_zero"))});
 }
 
 static struct value *ungrouped(struct node *node, struct value *x)
@@ -160,8 +161,9 @@ void onnx_map_attention(struct node *node)
 
     int64_t sharing = q->desc.dims[HEAD] / heads;
     struct value *rows = grouped(node, q, heads, sharing), *keys = grouped(node, k, heads, sharing);
-    struct value *scores = onnx_apply(
-        node, (struct op){"MatMul", OPERANDS(rows, keys), RVG_ATTRS(RVG_INT("transpose_b", true))});
+    struct value *scores =
+        onnx_apply(node, (struct op_call){"MatMul", OPERANDS(rows, keys),
+                                          RVG_ATTRS(RVG_INT("transpose_b", true))});
 
     stages[AFTER_SCALE] = APPLY(node, "Multiply", scores, onnx_scalar(node, scores, scale));
     if (node->status != RVG_OK)

@@ -11,7 +11,7 @@ void onnx_map_directly(struct node *node)
 
     for (size_t i = 0; i < count; i++)
         inputs[i] = onnx_input(node, i);
-    onnx_give(node, onnx_apply(node, (struct op){node->kind, inputs, count}));
+    onnx_give(node, onnx_apply(node, (struct op_call){node->kind, inputs, count}));
 }
 
 static struct value *combine_all(struct node *node)
@@ -101,9 +101,9 @@ static float largest_finite(rvg_dtype dtype)
 
 static struct value *clamped(struct node *node, struct value *x, float min, float max)
 {
-    return onnx_apply(
-        node, (struct op){"Clamp", OPERANDS(x),
-                          RVG_ATTRS(RVG_FLOAT("min", fminf(min, max)), RVG_FLOAT("max", max))});
+    return onnx_apply(node, (struct op_call){"Clamp", OPERANDS(x),
+                                             RVG_ATTRS(RVG_FLOAT("min", fminf(min, max)),
+                                                       RVG_FLOAT("max", max))});
 }
 
 /* A bound that is left out is the type's last finite value. */
@@ -130,7 +130,8 @@ void onnx_map_clip(struct node *node)
 static struct value *with_parameter(struct node *node, const char *kind, struct value *x,
                                     const char *name, float parameter)
 {
-    return onnx_apply(node, (struct op){kind, OPERANDS(x), RVG_ATTRS(RVG_FLOAT(name, parameter))});
+    return onnx_apply(node,
+                      (struct op_call){kind, OPERANDS(x), RVG_ATTRS(RVG_FLOAT(name, parameter))});
 }
 
 static bool is_whole(const struct value *value)
@@ -182,8 +183,8 @@ void onnx_map_pow(struct node *node)
         onnx_round_once(node);
         onnx_give(node, whole_power(node, x, y));
     } else {
-        onnx_give(node,
-                  onnx_apply(node, (struct op){"Power", OPERANDS(x, y), .dtype = x->desc.dtype}));
+        onnx_give(node, onnx_apply(node, (struct op_call){"Power", OPERANDS(x, y),
+                                                          .dtype = x->desc.dtype}));
     }
 }
 
@@ -222,7 +223,8 @@ void onnx_map_gelu(struct node *node)
     bool is_tanh = onnx_choice(node, "approximate", (const char *[]){"none", "tanh", NULL});
     rvg_attr mode = RVG_STRING("mode", is_tanh ? "gelu_tanh" : "gelu_erf");
 
-    onnx_give(node, onnx_apply(node, (struct op){"GELU", OPERANDS(onnx_input(node, 0)), &mode, 1}));
+    onnx_give(node,
+              onnx_apply(node, (struct op_call){"GELU", OPERANDS(onnx_input(node, 0)), &mode, 1}));
 }
 
 static struct value *with_alpha(struct node *node, const char *kind, float fallback)
@@ -273,8 +275,9 @@ void onnx_map_prelu(struct node *node)
 {
     struct value *x = onnx_input(node, 0), *slope = onnx_input(node, 1);
 
-    onnx_give(node, onnx_apply(node, (struct op){"PReLU", OPERANDS(x, slope),
-                                                 RVG_ATTRS(RVG_INT("per_channel_broadcast", 0))}));
+    onnx_give(node,
+              onnx_apply(node, (struct op_call){"PReLU", OPERANDS(x, slope),
+                                                RVG_ATTRS(RVG_INT("per_channel_broadcast", 0))}));
 }
 
 void onnx_map_hard_sigmoid(struct node *node)
@@ -282,8 +285,8 @@ void onnx_map_hard_sigmoid(struct node *node)
     rvg_attr attrs[] = {RVG_FLOAT("alpha", onnx_float(node, "alpha", 0.2F)),
                         RVG_FLOAT("beta", onnx_float(node, "beta", 0.5F))};
 
-    onnx_give(node, onnx_apply(node, (struct op){"HardSigmoid", OPERANDS(onnx_input(node, 0)),
-                                                 attrs, LENGTH(attrs)}));
+    onnx_give(node, onnx_apply(node, (struct op_call){"HardSigmoid", OPERANDS(onnx_input(node, 0)),
+                                                      attrs, LENGTH(attrs)}));
 }
 
 void onnx_map_softsign(struct node *node)

@@ -17,7 +17,7 @@ void onnx_map_concat(struct node *node)
     onnx_require(node, onnx_attribute(node, "axis"), "it has no axis");
 
     int axis = onnx_axis(node, onnx_int(node, "axis", 0), first->desc.rank);
-    struct op concat = {"Concat", parts, node->input_count, RVG_ATTRS(RVG_INT("axis", axis))};
+    struct op_call concat = {"Concat", parts, node->input_count, RVG_ATTRS(RVG_INT("axis", axis))};
 
     for (size_t i = 0; parts && i < node->input_count; i++)
         parts[i] = onnx_input(node, i);
@@ -93,10 +93,10 @@ void onnx_map_slice(struct node *node)
         is_whole &= part.dims[axis] == x->desc.dims[axis] && stride[axis] == 1;
     }
 
-    struct op slice = {"Slice", OPERANDS(x),
-                       RVG_ATTRS(RVG_INT_ARRAY("starts", first, part.rank),
-                                 INTS_ATTR("sizes", DIMS(part)),
-                                 RVG_INT_ARRAY("steps", stride, part.rank))};
+    struct op_call slice = {"Slice", OPERANDS(x),
+                            RVG_ATTRS(RVG_INT_ARRAY("starts", first, part.rank),
+                                      INTS_ATTR("sizes", DIMS(part)),
+                                      RVG_INT_ARRAY("steps", stride, part.rank))};
 
     onnx_give(node, is_whole ? x : onnx_apply(node, slice));
 }

@@ -18,7 +18,7 @@ void onnx_map_gemm(struct node *node)
         onnx_round_once(node);
 
     struct value *addend = c && beta != 0 ? scaled(node, c, beta) : NULL;
-    struct op product = {
+    struct op_call product = {
         "MatMul", OPERANDS(a, b, alpha == 1 ? addend : NULL),
         RVG_ATTRS(RVG_INT("transpose_a", transpose_a), RVG_INT("transpose_b", transpose_b))};
 
@@ -37,8 +37,8 @@ void onnx_map_lrn(struct node *node)
                         RVG_FLOAT("k", onnx_float(node, "bias", 1)),
                         RVG_STRING("data_format", "NCX")};
 
-    onnx_give(node, onnx_apply(node, (struct op){"LRN", OPERANDS(onnx_input(node, 0)), attrs,
-                                                 LENGTH(attrs)}));
+    onnx_give(node, onnx_apply(node, (struct op_call){"LRN", OPERANDS(onnx_input(node, 0)), attrs,
+                                                      LENGTH(attrs)}));
 }
 
 static float read_epsilon(struct node *node)
@@ -74,7 +74,7 @@ void onnx_map_batch_norm(struct node *node)
 {
     struct value *inputs[BATCH_NORM_INPUTS], *running[2] = {0};
     bool trains = onnx_int(node, "training_mode", 0);
-    struct op norm = {
+    struct op_call norm = {
         "BatchNormInference", inputs, LENGTH(inputs),
         RVG_ATTRS(RVG_FLOAT("epsilon", read_epsilon(node)), RVG_STRING("data_format", "NCX")),
         onnx_input(node, 0)->desc.dtype};
@@ -127,9 +127,9 @@ void onnx_map_layer_norm(struct node *node)
     struct value *beta = onnx_optional(node, 2);
     int axis = onnx_axis(node, onnx_int(node, "axis", -1), x->desc.rank);
     float epsilon = read_epsilon(node);
-    struct op norm = {"LayerNorm", OPERANDS(x, gamma, beta),
-                      RVG_ATTRS(RVG_INT("begin_norm_axis", axis), RVG_FLOAT("epsilon", epsilon),
-                                RVG_INT("keep_stats", false))};
+    struct op_call norm = {"LayerNorm", OPERANDS(x, gamma, beta),
+                           RVG_ATTRS(RVG_INT("begin_norm_axis", axis),
+                                     RVG_FLOAT("epsilon", epsilon), RVG_INT("keep_stats", false))};
 
     read_stash_type(node);
     onnx_give(node, onnx_apply(node, norm));
@@ -141,7 +141,7 @@ void onnx_map_rms_norm(struct node *node)
 {
     struct value *x = onnx_input(node, 0), *gamma = onnx_input(node, 1);
     int axis = onnx_axis(node, onnx_int(node, "axis", -1), x->desc.rank);
-    struct op norm = {
+    struct op_call norm = {
         "RMSNorm", OPERANDS(x, gamma),
         RVG_ATTRS(RVG_INT("begin_norm_axis", axis), RVG_FLOAT("epsilon", read_epsilon(node))),
         gamma->desc.dtype};
@@ -153,9 +153,10 @@ void onnx_map_rms_norm(struct node *node)
 static void give_group_norm(struct node *node, struct value *gamma, struct value *beta,
                             int64_t groups)
 {
-    struct op norm = {"GroupNorm", OPERANDS(onnx_input(node, 0), gamma, beta),
-                      RVG_ATTRS(RVG_INT("groups", groups), RVG_FLOAT("epsilon", read_epsilon(node)),
-                                RVG_STRING("data_format", "NCX"), RVG_INT("keep_stats", false))};
+    struct op_call norm = {
+        "GroupNorm", OPERANDS(onnx_input(node, 0), gamma, beta),
+        RVG_ATTRS(RVG_INT("groups", groups), RVG_FLOAT("epsilon", read_epsilon(node)),
+                  RVG_STRING("data_format", "NCX"), RVG_INT("keep_stats", false))};
 
     onnx_give(node, onnx_apply(node, norm));
 }

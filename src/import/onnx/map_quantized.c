@@ -27,7 +27,8 @@ static struct value *convert(struct node *node, struct value *x, struct grid gri
     bool is_grouped = grid.block && !is_per_tensor(&grid);
     int64_t group[RVG_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
     rvg_attr attrs[5] = {RVG_STRING("qtype", is_grouped ? "per_group" : "per_tensor")};
-    struct op op = {quantizes ? "DynamicQuantize" : "DynamicDequantize", .attrs = attrs, 1, dtype};
+    struct op_call op = {quantizes ? "DynamicQuantize" : "DynamicDequantize", .attrs = attrs, 1,
+                         dtype};
 
     if (quantizes)
         attrs[op.attr_count++] = RVG_INT("round_first", true);
@@ -253,7 +254,8 @@ void onnx_map_matmul_integer(struct node *node)
     struct value *operands[4];
 
     read_integer_operands(node, operands);
-    onnx_give(node, onnx_apply(node, (struct op){"IntegerMatMul", operands, LENGTH(operands)}));
+    onnx_give(node,
+              onnx_apply(node, (struct op_call){"IntegerMatMul", operands, LENGTH(operands)}));
 }
 
 /* A constant's bytes as rows of narrower elements, without a copy. */
@@ -324,9 +326,9 @@ void onnx_map_matmul_nbits(struct node *node)
 
     a = onnx_pad(node, a, last, 0, blocks * block - k, onnx_scalar(node, a, 0));
     weights = convert(node, weights, grid, a->desc.dtype, false);
-    onnx_give(
-        node,
-        onnx_apply(node, (struct op){"MatMul", OPERANDS(a, weights, onnx_optional(node, 5)),
-                                     RVG_ATTRS(RVG_INT("transpose_b", true),
-                                               RVG_STRING("accumulation_mode", modes[level]))}));
+    onnx_give(node,
+              onnx_apply(node, (struct op_call){
+                                   "MatMul", OPERANDS(a, weights, onnx_optional(node, 5)),
+                                   RVG_ATTRS(RVG_INT("transpose_b", true),
+                                             RVG_STRING("accumulation_mode", modes[level]))}));
 }

@@ -41,8 +41,8 @@ struct cell {
 static struct value *product(struct node *node, struct value *x, struct value *weights,
                              struct value *bias)
 {
-    return onnx_apply(node, (struct op){"MatMul", OPERANDS(x, weights, bias),
-                                        RVG_ATTRS(RVG_INT("transpose_b", true))});
+    return onnx_apply(node, (struct op_call){"MatMul", OPERANDS(x, weights, bias),
+                                             RVG_ATTRS(RVG_INT("transpose_b", true))});
 }
 
 static struct value *input_now(const struct layer *layer, int gate)
@@ -61,7 +61,7 @@ static struct value *activate(const struct layer *layer, int activation, struct 
     rvg_attr bounds[] = {RVG_FLOAT("min", -layer->clip), RVG_FLOAT("max", layer->clip)};
 
     if (layer->clip != INFINITY)
-        x = onnx_apply(layer->node, (struct op){"Clamp", OPERANDS(x), bounds, LENGTH(bounds)});
+        x = onnx_apply(layer->node, (struct op_call){"Clamp", OPERANDS(x), bounds, LENGTH(bounds)});
     return APPLY(layer->node, layer->activations[activation], x);
 }
 
@@ -235,8 +235,8 @@ static struct value *advance(const struct layer *layer, const struct cell *cell,
 
 static struct value *stacked(struct node *node, struct value *const *parts, struct ints dims)
 {
-    struct op concat = {"Concat", parts, dims.items[0] * (dims.count > 3 ? dims.items[1] : 1),
-                        RVG_ATTRS(RVG_INT("axis", 0))};
+    struct op_call concat = {"Concat", parts, dims.items[0] * (dims.count > 3 ? dims.items[1] : 1),
+                             RVG_ATTRS(RVG_INT("axis", 0))};
 
     return onnx_reshape(node, concat.input_count > 1 ? onnx_apply(node, concat) : parts[0], dims);
 }

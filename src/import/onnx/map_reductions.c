@@ -153,7 +153,8 @@ void onnx_map_arg_extreme(struct node *node)
 
 static struct value *softmax(struct node *node, struct value *x, int axis)
 {
-    return onnx_apply(node, (struct op){node->kind, OPERANDS(x), RVG_ATTRS(RVG_INT("axis", axis))});
+    return onnx_apply(node,
+                      (struct op_call){node->kind, OPERANDS(x), RVG_ATTRS(RVG_INT("axis", axis))});
 }
 
 /* Before opset 13 it runs over all axes from `axis` on. */

@@ -261,10 +261,10 @@ static struct value *interpolate(struct node *node, const struct sampling *sampl
             repeats = repeats && s->to % s->from == 0 && *next == i / (s->to / s->from);
         }
     return onnx_apply(
-        node, (struct op){"Interpolate", OPERANDS(x),
-                          RVG_ATTRS(RVG_INT_ARRAY("sizes", sizes, rank),
-                                    RVG_STRING("data_format", format),
-                                    RVG_INT_ARRAY("indices", indices, repeats ? 0 : count))});
+        node, (struct op_call){"Interpolate", OPERANDS(x),
+                               RVG_ATTRS(RVG_INT_ARRAY("sizes", sizes, rank),
+                                         RVG_STRING("data_format", format),
+                                         RVG_INT_ARRAY("indices", indices, repeats ? 0 : count))});
 }
 
 void onnx_map_resize(struct node *node)

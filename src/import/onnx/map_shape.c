@@ -107,8 +107,8 @@ void onnx_map_reshape(struct node *node)
     struct ints shape = onnx_elements(node, onnx_input(node, 1));
 
     attrs[1] = INTS_ATTR("shape", shape);
-    onnx_give(node,
-              onnx_apply(node, (struct op){"StaticReshape", OPERANDS(x), attrs, LENGTH(attrs)}));
+    onnx_give(node, onnx_apply(node, (struct op_call){"StaticReshape", OPERANDS(x), attrs,
+                                                      LENGTH(attrs)}));
 }
 
 void onnx_map_flatten(struct node *node)

@@ -74,7 +74,7 @@ struct value *onnx_convolve(struct node *node, const char *kind, struct value *c
     struct window window = read_window(node);
 
     add_filter(node, &window, operands[1], "OIX");
-    return onnx_apply(node, (struct op){kind, operands, 4, window.attrs, window.count});
+    return onnx_apply(node, (struct op_call){kind, operands, 4, window.attrs, window.count});
 }
 
 void onnx_map_conv(struct node *node)
@@ -144,9 +144,9 @@ void onnx_map_conv_transpose(struct node *node)
     if (!has_size)
         add(&window, INTS_ATTR("output_padding", extra));
     add_filter(node, &window, weights, "IOX");
-    onnx_give(node, onnx_apply(node, (struct op){"ConvTranspose",
-                                                 OPERANDS(x, weights, onnx_optional(node, 2)),
-                                                 window.attrs, window.count}));
+    onnx_give(node, onnx_apply(node, (struct op_call){"ConvTranspose",
+                                                      OPERANDS(x, weights, onnx_optional(node, 2)),
+                                                      window.attrs, window.count}));
 }
 
 void onnx_map_pool(struct node *node)
@@ -160,8 +160,8 @@ void onnx_map_pool(struct node *node)
     if (!strcmp(node->kind, "AvgPool"))
         add(&window, RVG_INT("exclude_pad", !onnx_int(node, "count_include_pad", 0)));
     onnx_attribute(node, "storage_order"); /* of the indices, which are not supported */
-    onnx_give(node, onnx_apply(node, (struct op){node->kind, OPERANDS(onnx_input(node, 0)),
-                                                 window.attrs, window.count}));
+    onnx_give(node, onnx_apply(node, (struct op_call){node->kind, OPERANDS(onnx_input(node, 0)),
+                                                      window.attrs, window.count}));
 }
 
 void onnx_map_global_pool(struct node *node)

@@ -107,7 +107,7 @@ unsigned onnx_axis_set(struct node *node, struct ints axes, int rank);
 
 /* build.c: making values. */
 
-struct op {
+struct op_call {
     const char *kind;
     struct value *const *inputs; /* null ones are skipped */
     size_t input_count;
@@ -121,7 +121,7 @@ struct op {
     .input_count = sizeof((struct value *[]){__VA_ARGS__}) / sizeof(struct value *)
 
 /* Adds the op to the graph as it is, or folds it. Mappings use onnx_apply. */
-struct value *onnx_add_op(struct node *node, struct op op);
+struct value *onnx_add_op(struct node *node, struct op_call op);
 
 rvg_status onnx_materialise(struct import *import, struct value *value);
 struct value *onnx_value(struct node *node, const rvg_tensor_desc *desc, rvg_data *data);
@@ -157,8 +157,8 @@ int64_t onnx_extent(const struct value *value, int first, int end);
 /* arithmetic.c: ONNX's meaning of ops on narrow types. */
 
 /* Applies a graph op. Arithmetic on bytes wraps. */
-struct value *onnx_apply(struct node *node, struct op op);
-#define APPLY(node, kind, ...) onnx_apply(node, (struct op){kind, OPERANDS(__VA_ARGS__)})
+struct value *onnx_apply(struct node *node, struct op_call op);
+#define APPLY(node, kind, ...) onnx_apply(node, (struct op_call){kind, OPERANDS(__VA_ARGS__)})
 
 /* Casts as ONNX does: to an integer it truncates and wraps, where onnx_cast rounds and saturates.
  */
@@ -188,6 +188,6 @@ struct number onnx_load(const struct value *value, int64_t index);
 void onnx_store(struct value *value, int64_t index, struct number number);
 
 /* Null if the op is left to the graph. */
-struct value *onnx_fold(struct node *node, const struct op *op);
+struct value *onnx_fold(struct node *node, const struct op_call *op);
 
 #endif

@@ -159,7 +159,7 @@ rvg_status survey_open(struct plan *plan, const struct survey_desc *desc, struct
     return plan_spans(s);
 }
 
-static struct pass *current(struct survey *survey)
+static struct reduce_pass *current(struct survey *survey)
 {
     return &survey->passes[survey->pass_count];
 }
@@ -196,7 +196,7 @@ rvg_status survey_begin_reading(struct survey *survey, expr_id *x)
 }
 
 /* The buffer's port reads the parts, with a row for each slice. */
-static rvg_status plan_combining(struct survey *survey, struct pass *pass)
+static rvg_status plan_combining(struct survey *survey, struct reduce_pass *pass)
 {
     int64_t parts_bytes = survey->slices * survey->most_groups * (int64_t)sizeof(float);
 
@@ -225,7 +225,7 @@ static void count_items(struct survey *survey)
 
 rvg_status survey_end_pass(struct survey *survey, const char *name)
 {
-    struct pass *pass = &survey->passes[survey->pass_count++];
+    struct reduce_pass *pass = &survey->passes[survey->pass_count++];
     struct stream_desc stream = {name, &survey->e, ANY_ORDER, 1, survey->most_groups};
 
     if (pass->kind == OVER_MEMBERS) {
@@ -274,7 +274,7 @@ void survey_set_statistic(struct survey *survey, int statistic, expr_id value)
 
 void survey_fold(struct survey *survey, enum expr_op op, int statistic, expr_id value)
 {
-    struct pass *pass = current(survey);
+    struct reduce_pass *pass = current(survey);
 
     pass->folds[pass->fold_count++] = (struct pass_fold){statistic, op, expr_fold_identity(op)};
     expr_fold_into(&survey->e, op, statistic, value);

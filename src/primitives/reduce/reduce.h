@@ -21,7 +21,7 @@ struct pass_fold {
     float identity;
 };
 
-struct pass {
+struct reduce_pass {
     enum pass_kind kind;
     struct chain chain;
     struct kernel kernel;
@@ -52,7 +52,7 @@ struct survey {
     int64_t carrier_at;
     bool shares_slices; /* an item is one pass over one slice, rather than a whole block */
     int64_t buffer_at, workspace_bytes;
-    struct pass passes[MAX_PASSES];
+    struct reduce_pass passes[MAX_PASSES];
     int pass_count;
     struct expr e; /* of the pass that is being built */
 };

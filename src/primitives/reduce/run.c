@@ -47,7 +47,7 @@ static void bind_statistics(struct block *block)
         block->stream.ports[i] = (struct port_binding){{statistic_of(block, i)}, sizeof(float)};
 }
 
-static void start_folds(struct block *block, const struct pass *pass, int64_t slice)
+static void start_folds(struct block *block, const struct reduce_pass *pass, int64_t slice)
 {
     for (const struct pass_fold *fold = pass->folds; fold < pass->folds + pass->fold_count;
          fold++) {
@@ -59,7 +59,8 @@ static void start_folds(struct block *block, const struct pass *pass, int64_t sl
     }
 }
 
-static void run_members(struct block *block, const struct pass *pass, int64_t first, int64_t count)
+static void run_members(struct block *block, const struct reduce_pass *pass, int64_t first,
+                        int64_t count)
 {
     const struct survey *survey = block->survey;
     struct port_binding *buffer = &block->stream.ports[PORT_BUFFER];
@@ -74,7 +75,7 @@ static void run_members(struct block *block, const struct pass *pass, int64_t fi
 }
 
 /* Takes a step of long_sum.h for each fold that is a sum. */
-static void for_each_sum(const struct block *block, const struct pass *pass,
+static void for_each_sum(const struct block *block, const struct reduce_pass *pass,
                          void (*step)(const struct long_sums *))
 {
     const struct survey *survey = block->survey;
@@ -87,7 +88,7 @@ static void for_each_sum(const struct block *block, const struct pass *pass,
                                      block->count});
 }
 
-static void run_slice(struct block *block, const struct pass *pass, int64_t slice)
+static void run_slice(struct block *block, const struct reduce_pass *pass, int64_t slice)
 {
     const struct survey *survey = block->survey;
     int64_t first = slice * survey->slice_members;
@@ -107,7 +108,7 @@ static void run_slice(struct block *block, const struct pass *pass, int64_t slic
     for_each_sum(block, pass, long_sums_end);
 }
 
-static void combine_slices(struct block *block, const struct pass *pass)
+static void combine_slices(struct block *block, const struct reduce_pass *pass)
 {
     const struct survey *survey = block->survey;
 
@@ -122,7 +123,7 @@ static void combine_slices(struct block *block, const struct pass *pass)
 }
 
 /* Brings the statistics to where they are after the pass, whose slices have all been run. */
-static void finish_pass(struct block *block, const struct pass *pass)
+static void finish_pass(struct block *block, const struct reduce_pass *pass)
 {
     if (pass->kind == OVER_MEMBERS)
         combine_slices(block, pass);
@@ -134,8 +135,8 @@ static void finish_pass(struct block *block, const struct pass *pass)
 static void run_block(struct block *block)
 {
     const struct survey *survey = block->survey;
-    for (const struct pass *pass = survey->passes; pass < survey->passes + survey->pass_count;
-         pass++) {
+    for (const struct reduce_pass *pass = survey->passes;
+         pass < survey->passes + survey->pass_count; pass++) {
         for (int64_t slice = 0; pass->kind == OVER_MEMBERS && slice < survey->slices; slice++)
             run_slice(block, pass, slice);
         finish_pass(block, pass);
@@ -150,8 +151,8 @@ static void run_shared(struct block *block, int64_t item)
     int phase = 0;
 
     enter_block(block, item % blocks);
-    for (const struct pass *pass = survey->passes; pass < survey->passes + survey->pass_count;
-         pass++) {
+    for (const struct reduce_pass *pass = survey->passes;
+         pass < survey->passes + survey->pass_count; pass++) {
         if (pass->kind == OVER_MEMBERS && phase++ == block->job->phase) {
             run_slice(block, pass, item / blocks);
             bind_statistics(block);
