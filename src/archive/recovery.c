@@ -4,28 +4,6 @@
 
 enum constant_form { CONSTANT_WHOLE, CONSTANT_IN_PIECES, CONSTANT_FORM_COUNT };
 
-static void copy_box(const struct piece *piece, int rank, struct places at,
-                     const unsigned char *blob, unsigned char *constant)
-{
-    struct piece_axis axis = rank ? piece->axes[rank - 1] : (struct piece_axis){1};
-
-    for (int64_t i = 0; i < axis.count; i++) {
-        struct places here = {at.constant + i * axis.stride.constant,
-                              at.blob + i * axis.stride.blob};
-
-        if (rank > 1)
-            copy_box(piece, rank - 1, here, blob, constant);
-        else
-            set_element(constant, piece->bits, here.constant,
-                        element_at(blob, piece->bits, here.blob));
-    }
-}
-
-void piece_apply(const struct piece *piece, const unsigned char *blob, unsigned char *constant)
-{
-    copy_box(piece, piece->rank, piece->start, blob, constant);
-}
-
 void recovery_write_whole(struct encoder *e, size_t blob)
 {
     put_number(e, CONSTANT_WHOLE);
@@ -34,17 +12,20 @@ void recovery_write_whole(struct encoder *e, size_t blob)
 
 static void put_places(struct encoder *e, struct places places)
 {
-    put_signed(e, places.constant);
-    put_signed(e, places.blob);
+    put_signed(e, places.source);
+    put_signed(e, places.packed);
 }
 
-void recovery_write_pieces(struct encoder *e, size_t bytes, const struct pieces *pieces)
+void recovery_write_pieces(struct encoder *e, size_t bytes, const struct stored_piece *pieces,
+                           size_t count)
 {
     put_number(e, CONSTANT_IN_PIECES);
     put_number(e, bytes);
-    put_number(e, pieces->count);
-    FOR_EACH (const struct piece, piece, *pieces) {
-        put_number(e, piece->blob);
+    put_number(e, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct piece *piece = &pieces[i].piece;
+
+        put_number(e, pieces[i].blob);
         put_number(e, piece->bits);
         put_places(e, piece->start);
         put_number(e, piece->rank);
@@ -57,14 +38,13 @@ void recovery_write_pieces(struct encoder *e, size_t bytes, const struct pieces 
 
 static struct places get_places(struct decoder *d)
 {
-    int64_t constant = get_signed(d);
+    int64_t source = get_signed(d);
 
-    return (struct places){constant, get_signed(d)};
+    return (struct places){source, get_signed(d)};
 }
 
-static rvg_status read_piece(struct decoder *d, const rvg_archive *archive, struct piece *piece)
+static rvg_status read_piece(struct decoder *d, struct piece *piece)
 {
-    piece->blob = get_below(d, archive->blobs.count, "a blob");
     piece->bits = get_below(d, 33, "an element's width");
     piece->start = get_places(d);
     piece->rank = get_below(d, MAX_PIECE_RANK + 1, "a piece's rank");
@@ -80,10 +60,10 @@ static rvg_status read_piece(struct decoder *d, const rvg_archive *archive, stru
 
 static bool stays_inside(const struct piece *piece, bool of_blob, size_t bytes)
 {
-    int64_t first = of_blob ? piece->start.blob : piece->start.constant, last = first;
+    int64_t first = of_blob ? piece->start.packed : piece->start.source, last = first;
 
     for (const struct piece_axis *axis = piece->axes; axis < piece->axes + piece->rank; axis++) {
-        int64_t stride = of_blob ? axis->stride.blob : axis->stride.constant, reach;
+        int64_t stride = of_blob ? axis->stride.packed : axis->stride.source, reach;
         int64_t *end = stride < 0 ? &first : &last;
 
         if (__builtin_mul_overflow(axis->count - 1, stride, &reach) ||
@@ -111,15 +91,16 @@ static rvg_status apply_pieces(struct decoder *d, const rvg_archive *archive, rv
 
     memset(rvg_data_bytes(constant), 0, rvg_data_size(constant));
     for (size_t left = get_count(d); left; left--) {
+        size_t number = get_below(d, archive->blobs.count, "a blob");
         struct piece piece;
 
-        RVG_TRY(read_piece(d, archive, &piece));
-        struct bytes blob = archive->blobs.items[piece.blob];
+        RVG_TRY(read_piece(d, &piece));
+        struct bytes blob = archive->blobs.items[number];
 
         if (!is_affordable(&piece, &budget) || !stays_inside(&piece, true, blob.count) ||
             !stays_inside(&piece, false, rvg_data_size(constant)))
             return RVG_FAIL(RVG_INVALID, "a piece lies outside its memory");
-        piece_apply(&piece, blob.items, rvg_data_bytes(constant));
+        piece_unpack(&piece, blob.items, rvg_data_bytes(constant));
     }
     return decoder_finish(d);
 }

@@ -2,7 +2,7 @@
 
 #include <graph/file.h>
 
-#include "archive/probe.h"
+#include "archive/recovery.h"
 #include "archive/runtime/compiled.h"
 #include "base/data.h"
 #include "base/hash_table.h"
@@ -89,18 +89,23 @@ static rvg_status try_pieces(struct arena *scratch, const struct content *conten
                              const rvg_data *constant, struct encoder *section)
 {
     size_t bytes = rvg_data_size(constant);
-    struct pieces pieces = {0};
+    VEC(struct stored_piece) pieces = {0};
     unsigned char *restored;
 
     RVG_TRY(NEW(scratch, restored, bytes));
     FOR_EACH (const struct packed_form, form, content->forms) {
-        size_t applied = pieces.count;
+        const struct packing *packing = form->weights->packing;
+        struct piece listed[MAX_PIECES];
+        int count = packing->format->list_pieces(packing, listed);
 
-        RVG_TRY(probe_packing(scratch, constant, form->weights, form->blob, &pieces));
-        for (; applied < pieces.count; applied++)
-            piece_apply(&pieces.items[applied], rvg_data_bytes(form->weights->data), restored);
+        for (struct piece *piece = listed; piece < listed + count && piece->rank <= MAX_PIECE_RANK;
+             piece++) {
+            piece->start.source += form->weights->source_offset * 8 / piece->bits;
+            piece_unpack(piece, rvg_data_bytes(form->weights->data), restored);
+            RVG_TRY(PUSH(scratch, pieces, (struct stored_piece){form->blob, *piece}));
+        }
         if (memcmp(restored, rvg_data_bytes(constant), bytes) == 0) {
-            recovery_write_pieces(section, bytes, &pieces);
+            recovery_write_pieces(section, bytes, pieces.items, pieces.count);
             break;
         }
     }

@@ -55,6 +55,30 @@ def test_a_file_is_compiled_again_for_another_target(rvgraph, tmp_path):
     assert (tmp_path / "moved.rvg").read_bytes() == (tmp_path / "direct.rvg").read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("implementation", "image", "weights", "op"),
+    [
+        ("gemm", "2,200", (200, 75), "MatMul"),
+        ("direct", "1,64,9,9", (70, 32, 3, 3), "Conv<group = 2, strides = [2, 2]>"),
+        ("winograd", "1,64,28,28", (140, 32, 3, 3), "Conv<group = 2>"),
+        ("planar", "1,256,32,32", (2, 256, 3, 7), "Conv"),
+        ("depthwise", "1,1000,8,8", (1000, 1, 3, 5), "Conv<group = 1000>"),
+    ],
+)
+def test_a_file_holds_only_the_packed_form_of_its_weights(rvgraph, model, tmp_path, implementation, image, weights, op):
+    path = model(f"(float[{image}] x) => (y) {{y = {op}(x, w)}}")
+    proto, values = onnx.load(path), np.random.default_rng(0).random(weights, np.float32)
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(values, "w"))
+    onnx.save(proto, path)
+    assert implementation in rvgraph("explain", path, *BOARD)
+    rvgraph("compile", path, *BOARD, "-o", "board.rvg")
+    packed = rvgraph.json("explain", path, *BOARD)["weight_bytes"]
+    assert (tmp_path / "board.rvg").stat().st_size < packed + values.nbytes / 2
+    for source, name in (path, "direct.rvg"), ("board.rvg", "moved.rvg"):
+        rvgraph("compile", source, "--target", "generic", "-o", name)
+    assert (tmp_path / "moved.rvg").read_bytes() == (tmp_path / "direct.rvg").read_bytes()
+
+
 @pytest.mark.parametrize(("dtype", "size"), [("float", 4), ("float", 400), ("float16", 400)])
 def test_folded_nans_are_the_same_on_every_processor(rvgraph, model, dtype, size):
     tensor, zeros = f"{dtype}[{size}]", ",".join("0" * size)

@@ -193,18 +193,18 @@ struct band patch_band(const struct patch *patch, struct range pixels)
 }
 
 /* Evenly spaced inputs along one axis, of which some may be padding. */
-struct piece {
+struct line {
     int64_t start, step, length;
     struct range inside;
 };
 
-static struct piece piece_of(const struct patch *patch, const struct band *band, int axis,
-                             int64_t tap)
+static struct line piece_of(const struct patch *patch, const struct band *band, int axis,
+                            int64_t tap)
 {
     const struct window_axis *window = &patch->convolution->window.axes[axis];
     bool splits = patch->axes[axis].splits_taps;
-    struct piece piece = {window_input(window, band->first[axis], tap), splits ? window->stride : 1,
-                          splits ? band->count[axis] : shared_span(window, band->count[axis])};
+    struct line piece = {window_input(window, band->first[axis], tap), splits ? window->stride : 1,
+                         splits ? band->count[axis] : shared_span(window, band->count[axis])};
 
     piece.inside =
         window_taps(&(struct window_axis){window->input, .size = piece.length,
@@ -254,7 +254,7 @@ static void copy_axis(const struct copying *copying, int axis, const char *from,
     int64_t pitch = patch->axes[axis].pitch;
 
     for (int64_t tap = 0; tap < taps; tap++, to += patch->axes[axis].tap_step) {
-        struct piece piece = piece_of(patch, copying->band, axis, tap);
+        struct line piece = piece_of(patch, copying->band, axis, tap);
         int64_t first = piece.inside.first, end = piece.inside.end;
 
         fill(copying, to, first * pitch);

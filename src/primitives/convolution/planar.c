@@ -194,25 +194,8 @@ static rvg_status create_kernels(struct kernel_set *set, struct planar *self)
     return last_steps ? create_tiles(set, self, last_steps, self->tiles[1]) : RVG_OK;
 }
 
-static void pack_weights(const struct packing *packing, const void *source, void *packed)
-{
-    struct image w = image_of(&packing->source);
-    float *to = packed;
-
-    for (int64_t pair = 0; pair < w.batch * w.channels; pair++)
-        for (int64_t y = 0; y < w.size[AXIS_HEIGHT]; y++)
-            for (int64_t x = 0; x < w.size[AXIS_WIDTH]; x++) {
-                int64_t from = pair / w.channels * w.batch_stride +
-                               pair % w.channels * w.channel_stride + y * w.stride[AXIS_HEIGHT] +
-                               x * w.stride[AXIS_WIDTH];
-
-                pack_element(to++, (const float *)source + from, F32_BYTES);
-            }
-}
-
 static rvg_status prepare(struct plan *plan)
 {
-    static const struct packing_format format = {"planar_rows", pack_weights};
     const struct memory_desc *weights = &plan->desc->args[CONV_WEIGHTS].memory;
     struct planar form = {convolution_of(plan->desc)}, *self;
     const struct convolution *c = &form.convolution;
@@ -223,9 +206,10 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(ALLOCATED(self = arena_copy(plan->kernels.arena, &form, 1, sizeof form)));
     RVG_TRY(plan_scratch(plan, self));
     RVG_TRY(create_kernels(&plan->kernels, self));
-    RVG_TRY(plan_packing(
-        plan, CONV_WEIGHTS,
-        &(struct packing){&format, *weights, .bytes = memory_elements(weights) * F32_BYTES}));
+    int64_t width = weights->dims[weights->rank - 1];
+    struct packing row_major = packing_in_panels(weights, (struct panel_layout){width, width, 1});
+
+    RVG_TRY(plan_packing(plan, CONV_WEIGHTS, &row_major));
     plan->state = self;
     plan->items[0] = c->source.batch * self->down.blocks * self->across.blocks * self->bundles;
     plan->flops = convolution_flops(c);

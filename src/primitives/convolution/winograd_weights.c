@@ -75,14 +75,6 @@ static int points_of(const struct packer *packer)
     return packer->down.rule.points * packer->across.rule.points;
 }
 
-static struct panels plain_panels(const struct packer *packer)
-{
-    struct panels plain = packer->panels;
-
-    plain.depth *= taps_of(packer);
-    return plain;
-}
-
 static struct winograd_layout layout_for(const struct packer *packer)
 {
     struct winograd_layout layout = {panels_bytes(&packer->panels)};
@@ -132,35 +124,28 @@ static void transform_taps(const struct packer *packer, const struct taps *taps,
             *packed = (float)value_at(&packer->across, j, half[i]);
 }
 
-/* Row `k` of one panel, for every pair of points and every tap. The rows are gathered first, since
+/* Row `k` of one panel, for every pair of points. The rows are gathered first, since
  * the matrices are often a power of two apart and would evict one another. */
 static void pack_row(const struct packer *packer, const char *group, int64_t k, int64_t column,
                      char *packed)
 {
     enum { CHUNK = 16 };
-    const struct panels *panels = &packer->panels, plain = plain_panels(packer);
-    struct winograd_layout layout = layout_for(packer);
+    const struct panels *panels = &packer->panels;
+    int64_t point_bytes = panels_bytes(panels);
     int64_t end = min_of(column + panels->geometry.panel, panels->columns);
     float rows[MAX_POINTS * MAX_POINTS][CHUNK];
-    struct taps taps[CHUNK] = {0};
+    struct taps taps = {0};
 
     for (; column < end; column += CHUNK) {
         int64_t count = min_of(CHUNK, end - column);
         char *transformed = packed + panels_offset(panels, k, column);
 
         for (int64_t n = 0; n < count; n++) {
-            read_taps(packer, group, column + n, k, &taps[n]);
-            transform_taps(packer, &taps[n], &rows[0][n], CHUNK);
+            read_taps(packer, group, column + n, k, &taps);
+            transform_taps(packer, &taps, &rows[0][n], CHUNK);
         }
         for (int point = 0; point < points_of(packer); point++)
-            memcpy(transformed + point * layout.point_bytes, rows[point], count * F32_BYTES);
-        for (int tap = 0; tap < taps_of(packer); tap++) {
-            float *to = (float *)(packed + layout.plain_at +
-                                  panels_offset(&plain, tap * panels->depth + k, column));
-
-            for (int64_t n = 0; n < count; n++)
-                to[n] = taps[n].weights[tap];
-        }
+            memcpy(transformed + point * point_bytes, rows[point], count * F32_BYTES);
     }
 }
 
@@ -261,13 +246,44 @@ static void pack_screen(const struct packer *packer, const char *group,
     square_shares(packer, may_overflow, screen);
 }
 
+/* The part of the packing that holds the weights as they are, for the tiles computed directly. */
+static struct packing plain_packing(const struct packing *packing)
+{
+    struct packer packer = packer_for(packing);
+    struct winograd_layout layout = layout_for(&packer);
+    const struct image *w = &packer.source;
+    int64_t outputs = packer.panels.columns;
+    struct memory_desc matrices = {packer.dtype,
+                                   6,
+                                   {packing->params[PARAM_GROUPS], w->size[AXIS_HEIGHT],
+                                    w->size[AXIS_WIDTH], w->size[AXIS_DEPTH], w->channels, outputs},
+                                   {outputs * w->batch_stride, w->stride[AXIS_HEIGHT],
+                                    w->stride[AXIS_WIDTH], w->stride[AXIS_DEPTH], w->channel_stride,
+                                    w->batch_stride}};
+
+    return packing_in_panels(
+        &matrices,
+        (struct panel_layout){packing->params[PARAM_PANEL], packing->params[PARAM_VECTOR],
+                              F32_BYTES / packer.bytes, .matrix_axes = 1,
+                              .start_bytes = layout.plain_at, .matrix_bytes = layout.bytes});
+}
+
+static int list_pieces(const struct packing *packing, struct piece *pieces)
+{
+    struct packing plain = plain_packing(packing);
+
+    return plain.format->list_pieces(&plain, pieces);
+}
+
 static void pack(const struct packing *packing, const void *source, void *packed)
 {
     struct packer packer = packer_for(packing);
     const struct panels *panels = &packer.panels;
     struct winograd_layout layout = layout_for(&packer);
     int64_t group_bytes = panels->columns * packer.source.batch_stride * packer.bytes;
+    struct packing plain = plain_packing(packing);
 
+    plain.format->pack(&plain, source, packed); /* first, since it needs zeros all round */
     for (int64_t group = 0; group < packing->params[PARAM_GROUPS]; group++) {
         const char *from = (const char *)source + group * group_bytes;
         char *to = (char *)packed + group * layout.bytes;
@@ -289,7 +305,7 @@ struct winograd_layout winograd_layout(const struct packing *packing)
 struct packing winograd_packing(const struct target *target, const struct memory_desc *weights,
                                 int64_t groups, const struct winograd_tiling *tiling)
 {
-    static const struct packing_format format = {"winograd", pack};
+    static const struct packing_format format = {"winograd", pack, list_pieces};
     struct gemm_geometry geometry = gemm_geometry(target, GEMM_F32);
     struct packing packing = {&format,
                               *weights,

@@ -1,83 +1,12 @@
 #include "primitives/gemm/panels.h"
 
-#include "base/dtype.h"
-
-enum { PARAM_VECTOR, PARAM_PANEL, PARAM_MATRIX_AXES };
-
-static int64_t product_of_dims(const struct memory_desc *memory, int first, int end)
-{
-    int64_t product = 1;
-
-    while (first < end)
-        product *= memory->dims[first++];
-    return product;
-}
-
-static struct panels panels_of(const struct packing *packing)
-{
-    const struct memory_desc *source = &packing->source;
-
-    return (struct panels){
-        {(int)packing->params[PARAM_VECTOR], (int)packing->params[PARAM_PANEL],
-         (int)dtype_bytes(source->dtype)},
-        product_of_dims(source, (int)packing->params[PARAM_MATRIX_AXES], source->rank - 1),
-        source->dims[source->rank - 1]};
-}
-
-/* In bytes. Rows are counted through all matrices. */
-static int64_t source_row_offset(const struct memory_desc *source, int64_t row)
-{
-    int64_t offset = 0;
-
-    for (int axis = source->rank - 2; axis >= 0; row /= source->dims[axis--])
-        offset += row % source->dims[axis] * source->strides[axis];
-    return offset * dtype_bytes(source->dtype);
-}
-
-static void copy_row(const char *from, int64_t step, char *to, int64_t bytes, int64_t count)
-{
-    for (; count > 0; count--, from += step, to += bytes) {
-        if (bytes == sizeof(uint32_t))
-            *(uint32_t *)to = *(const uint32_t *)from;
-        else if (bytes == sizeof(uint16_t))
-            *(uint16_t *)to = *(const uint16_t *)from;
-        else
-            *to = *from;
-    }
-}
-
-/* Panel by panel, so that the source's lines are used again whichever way it is laid out. */
-static void pack(const struct packing *packing, const void *from, void *to)
-{
-    const struct memory_desc *source = &packing->source;
-    struct panels panels = panels_of(packing);
-    int64_t rows = product_of_dims(source, 0, source->rank - 1);
-    int64_t bytes = panels.geometry.element_bytes, step = source->strides[source->rank - 1] * bytes;
-
-    for (int64_t column = 0; column < panels.columns; column += panels.geometry.panel) {
-        int64_t width = min_of(panels.geometry.panel, panels.columns - column);
-
-        for (int64_t row = 0; row < rows; row++) {
-            int64_t plain = source_row_offset(source, row) + column * step;
-            int64_t packed = row / panels.depth * panels_bytes(&panels) +
-                             panels_offset(&panels, row % panels.depth, column);
-
-            copy_row((const char *)from + plain, step, (char *)to + packed, bytes, width);
-        }
-    }
-}
-
 struct packing panels_packing(const struct target *target, enum gemm_unit unit,
                               const struct memory_desc *source, int matrix_axes)
 {
-    static const struct packing_format format = {"panels", pack};
     struct gemm_geometry geometry = gemm_geometry(target, unit);
-    struct packing packing = {&format, *source, {geometry.vector, geometry.panel, matrix_axes}};
-    struct panels panels = panels_of(&packing);
 
-    memory_normalise(&packing.source);
-    packing.bytes = product_of_dims(source, 0, matrix_axes) * panels_bytes(&panels);
-    return packing;
+    return packing_in_panels(
+        source, (struct panel_layout){geometry.panel, geometry.vector, 1, matrix_axes});
 }
 
 rvg_status panel_packer_create(struct kernel_set *set, const struct panels *panels,

@@ -1,7 +1,6 @@
 #include "primitives/window/strips.h"
 
 #include "base/dtype.h"
-#include "cpu/pack.h"
 #include "cpu/stream.h"
 #include "primitives/window/geometry.h"
 
@@ -18,29 +17,19 @@ static int64_t row_offset(const struct image *weights, int64_t row)
            row % weights->size[AXIS_HEIGHT] * weights->stride[AXIS_HEIGHT];
 }
 
-static void pack_weight(rvg_dtype dtype, const void *source, int64_t from, void *packed, int64_t to)
+/* A strip is a panel of channels, with a row for each tap. Bytes are widened. */
+static rvg_status pack_constant(struct plan *plan, int slot, int64_t strip)
 {
-    if (dtype == RVG_F32)
-        pack_element((float *)packed + to, (const float *)source + from, sizeof(float));
-    else
-        ((int16_t *)packed)[to] = (int16_t)(dtype == RVG_S8 ? ((const int8_t *)source)[from]
-                                                            : ((const uint8_t *)source)[from]);
-}
+    const struct memory_desc *weights = &plan->desc->args[slot].memory;
+    struct image w = image_of(weights);
+    struct memory_desc taps = {weights->dtype,
+                               MAX_SPATIAL + 1,
+                               {w.size[0], w.size[1], w.size[2], w.batch},
+                               {w.stride[0], w.stride[1], w.stride[2], w.batch_stride}};
+    struct packing packing = packing_in_panels(
+        &taps, (struct panel_layout){strip, strip, weights->dtype == RVG_F32 ? 1 : 2});
 
-static void pack_constant(const struct packing *packing, const void *source, void *packed)
-{
-    struct image w = image_of(&packing->source);
-    int64_t strip = packing->params[0], to = 0;
-
-    for (int64_t first = 0; first < w.batch; first += strip)
-        for (int64_t row = 0; row < window_rows(&w); row++)
-            for (int64_t column = 0; column < w.size[AXIS_WIDTH]; column++, to += strip) {
-                int64_t tap = row_offset(&w, row) + column * w.stride[AXIS_WIDTH];
-
-                for (int64_t c = first; c < min_of(first + strip, w.batch); c++)
-                    pack_weight(packing->source.dtype, source, tap + c * w.batch_stride, packed,
-                                to + c - first);
-            }
+    return plan_packing(plan, slot, &packing);
 }
 
 /* Ports have no 16-bit integer type, so each half is stored on its own. */
@@ -76,7 +65,6 @@ static rvg_status plan_phase(struct plan *plan, enum depthwise_op op, struct str
 
 rvg_status strips_plan(struct plan *plan, int slot, enum depthwise_op op, struct strips *strips)
 {
-    static const struct packing_format format = {"depthwise_strips", pack_constant};
     const struct arg *weights = &plan->desc->args[slot];
     struct image w = image_of(&weights->memory);
     int64_t strip = depthwise_strip(&plan->kernels.target), count = divide_up(w.batch, strip);
@@ -89,9 +77,7 @@ rvg_status strips_plan(struct plan *plan, int slot, enum depthwise_op op, struct
         return DECLINE("one of the source and the weights is of a float type, and one is not");
     *strips = (struct strips){slot, 0, strip, row_bytes, window_rows(&w) * row_bytes};
     if (is_ready && weights->flags & ARG_CONSTANT)
-        return plan_packing(
-            plan, slot,
-            &(struct packing){&format, weights->memory, {strip}, count * strips->bytes});
+        return pack_constant(plan, slot, strip);
     plan->items[strips->phases++] = count;
     plan->shared_bytes = count * strips->bytes;
     return plan_phase(plan, op, strips);
