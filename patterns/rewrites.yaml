@@ -10,7 +10,7 @@ define:
   transposed(v): StaticTranspose(v, order=[..., -1, -2])
   keys_of(v): >-
     transposed(merged(v)) |
-    transposed(StaticReshape(v | merged(v), shape=[-1, s, d])) -> StaticReshape(shape=[heads..., d, s])
+    transposed(StaticReshape(v, shape=[batch..., s, d])) -> StaticReshape(shape=[heads..., d, s])
   grouped_scores(v): >-
     MatMul(StaticReshape(q, shape=[groups..., t, d]), v, transpose_b=true) -> StaticReshape(shape=[heads..., t, s])
 
@@ -133,6 +133,12 @@ rules:
     where: [gamma is ones, beta is zeros, x.rank > 2]
     replace: GroupNorm(x, groups=g, epsilon=eps, data_format=NCX, use_affine=false, keep_stats=false)
 
+  # So that the rules below see one reshape after a Broadcast.
+  reshaped_repeats:
+    match: Broadcast(x, shape=[a...]) -> StaticReshape(shape=[b...]) -> StaticReshape(shape=[c...])
+    replace: Broadcast(x, shape=[a...]) -> StaticReshape(shape=[c...])
+    priority: -1
+
   # For grouped-query attention, exporters repeat the heads of the values and the keys, which copies
   # them. With the other operand split into groups instead, the product itself broadcasts.
   grouped_values:
@@ -141,7 +147,7 @@ rules:
     match: MatMul(p[heads..., t, s], merged(repeats))
     where: [repeats.rank > p.rank, p.rank > 2]
     replace: MatMul(StaticReshape(p, shape=[groups..., t, s]), v) -> StaticReshape(shape=[heads..., t, d])
-    priority: -1
+    priority: -2
 
   grouped_keys:
     let:
@@ -149,7 +155,7 @@ rules:
     match: MatMul(q[heads..., t, d], keys_of(repeats)) | MatMul(q, merged(repeats), transpose_b=true)
     where: [repeats.rank > q.rank, q.rank > 2]
     replace: grouped_scores(k)
-    priority: -1
+    priority: -2
 
   grouped_scaled_keys:
     let:
@@ -159,4 +165,4 @@ rules:
       MatMul(q, merged(repeats) * a, transpose_b=true)
     where: [a is literal, repeats.rank > q.rank, q.rank > 2]
     replace: grouped_scores(k * a)
-    priority: -1
+    priority: -2

@@ -113,7 +113,8 @@ uint32_t axes_across_channels(const struct op *op)
     return (1U << op->inputs[0]->desc.rank) - 1 - (1U << op->facts.axis);
 }
 
-/* A new tensor that nothing reads, which the output can trade producers with. */
+/* The result for an output, as a new tensor that nothing reads, so that the output can take over
+ * its producer. */
 static struct tensor *stand_in_for(struct expansion *e, size_t slot, size_t first_op)
 {
     const rvg_tensor_desc *wanted = &e->op->outputs[slot]->desc;

@@ -12,7 +12,7 @@
  * computing it, as for an outer product. */
 enum { GROWTH_ALLOWANCE = 4 << 20 };
 
-/* What the caller reads needs a partition that writes it. */
+/* An output, or an input of an unsupported op, cannot be folded: some partition must write it. */
 static bool stays_inside(const struct partitioning *state, const struct tensor *tensor)
 {
     FOR_EACH_READER (reader, tensor)

@@ -28,7 +28,7 @@ struct grouping {
     struct group *groups; /* by the ops' ids */
     struct group *first;
     size_t visit;
-    /* What the last search found downstream of a match, yet ahead of its last op. */
+    /* Groups that read the last match but stand before its last op. Merging moves them after it. */
     struct group *overtaken[MAX_CYCLE_SEARCH];
     size_t overtaken_count;
 };

@@ -1,4 +1,4 @@
-/* A Dequantize that several ops read could join none of them. */
+/* A Dequantize that several ops read cannot be fused into any of them, so each gets a copy. */
 #include "graph/edit.h"
 #include "graph/passes/pass.h"
 
@@ -21,7 +21,7 @@ static rvg_status give_copy(rvg_graph *graph, const struct op *op, struct op *re
     return RVG_OK;
 }
 
-/* The original stays with the first reader, or with all that the caller runs. */
+/* Unsupported readers and outputs keep the original. If there are none, the first reader does. */
 static rvg_status unshare(const struct partitioning *state, const struct op *op)
 {
     const struct tensor *result = op->outputs[0];

@@ -23,7 +23,7 @@ static rvg_status build_dot(struct part part, struct tensor **result)
     return part.dot ? RVG_OK : RVG_FAIL(RVG_INVALID, "nothing feeds a '.'");
 }
 
-/* Takes the child's share of the variant. */
+/* A variant is a number with one digit for each child. This takes off the next digit. */
 static struct part next_child(struct part *part, size_t index)
 {
     struct part child = {part->node->children.items[index], part->variant, part->dot};
@@ -227,7 +227,8 @@ static bool feeds_a_jump(const struct node *node)
     return false;
 }
 
-/* Jitter ahead of a jump would excuse any answer at a tie. */
+/* The inputs of a step function get no jitter: at a tie it would flip the result, and the check
+ * would then accept either answer. */
 static rvg_status build(struct builder *builder, struct part part, struct tensor **result)
 {
     uint32_t jitter = builder->jitter;

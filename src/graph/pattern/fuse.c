@@ -42,8 +42,9 @@ static bool starts_with_repetition(const struct node *node)
     return node->type == NODE_REPEAT && node->max > 1;
 }
 
-/* An op that another rule took is tried only to explain that. A rule that starts with a repetition
- * would say the same at every op of a chain. */
+/* A match is also tried at an op that another rule took, but only so that `explain` can say that it
+ * would have applied. Rules that start with a repetition skip this: they would report it once for
+ * each op of a chain. */
 static void apply_rule(struct matcher *m)
 {
     bool explains = !starts_with_repetition(m->rule->pattern);
@@ -88,7 +89,8 @@ static struct group *host_of(const struct grouping *grouping, const struct group
     return host;
 }
 
-/* From the last group to the first, so that a host has all its readers when its turn comes. */
+/* From the last group to the first: once a group is absorbed, the groups that feed it have one
+ * reader fewer, and may be absorbed in turn. */
 static void absorb_leftovers(struct grouping *grouping)
 {
     for (struct group *group = grouping->first ? grouping->first->prev : NULL, *earlier; group;

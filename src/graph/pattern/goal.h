@@ -20,12 +20,14 @@ struct goal {
 };
 
 /* match.c */
+
+/* Matches the goal and those after it. A null goal ends the match: its conditions are tested. */
 bool match_next(struct matcher *m, const struct goal *goal);
 void begin_attempt(struct matcher *m);
 void end_attempt(struct matcher *m);
 
-/* Whether repetitions should end once the rest of the pattern is out of reach. A short attempt goes
- * on regardless, to name the very op that differs. */
+/* Whether to end a repetition early when the rest of the pattern is too far away. Short attempts do
+ * not, so that their miss names the op that differs. */
 static inline bool looks_ahead(const struct matcher *m)
 {
     return m->grouping && m->steps > SHORT_MATCH_STEPS;

@@ -10,7 +10,7 @@ static void blame(struct matcher *m, const struct op *reader, size_t slot, const
         *known = *miss;
 }
 
-/* The edges by which the match feeds `op`. */
+/* Records the miss on each edge from a matched op to `op`. */
 static void blame_inputs(struct matcher *m, const struct op *op, const struct miss *miss)
 {
     for (size_t slot = 0; slot < op->input_count && slot < MAX_MATCH_OPS; slot++)
@@ -18,7 +18,7 @@ static void blame_inputs(struct matcher *m, const struct op *op, const struct mi
             blame(m, op, slot, miss);
 }
 
-/* The edges by which `op` feeds the latest op of the match. */
+/* Records the miss on each edge from `op` to the latest op of the match. */
 static void blame_outputs(struct matcher *m, const struct op *op, const struct miss *miss)
 {
     const struct op *reader = m->ops[m->count - 1];
@@ -85,7 +85,7 @@ void begin_attempt(struct matcher *m)
     m->closest = (struct miss){0};
 }
 
-/* The edges within the closest match were parted by what stopped it. */
+/* Records what stopped the closest match on the edges between its ops, which stay unfused. */
 void end_attempt(struct matcher *m)
 {
     m->closest.was_crossed = true;

@@ -8,20 +8,20 @@
 
 enum { SHORT_MATCH_STEPS = 64, MAX_MATCH_STEPS = 50000, MAX_MATCH_DEPTH = 2048 };
 
-/* The repetition that last walked a path through an op. */
+/* Which repetition last visited an op, and in which attempt. */
 struct visit_mark {
     const struct node *node;
     size_t attempt;
 };
 
-/* How the rule has fared in all its attempts. */
+/* Whether the current rule has applied anywhere, and else the attempt that came closest. */
 struct record {
     bool has_applied;
     struct miss deepest;
     const struct op *start; /* of that attempt */
 };
 
-/* With its kind at hand, so that a rule passes over most of a large graph without reading it. */
+/* The kind is copied here, so that skipping the ops that cannot start a rule touches no op. */
 struct listed_op {
     struct op *op;
     enum op_kind kind;
@@ -47,7 +47,8 @@ struct matcher {
     struct tensor *value; /* what the next stage reads */
     size_t attempt, steps, depth;
     bool follows_paths, saw_branch;
-    const struct group *owner; /* that holds the first op: the match serves only to explain */
+    const struct group
+        *owner; /* that already holds the first op; the match is then only reported */
     struct miss closest;
     struct op *closest_ops[MAX_MATCH_OPS];
     struct record record;
@@ -56,7 +57,8 @@ struct matcher {
 /* Fills `live_ops`. Call it again after the graph changes. */
 rvg_status match_list_ops(struct matcher *m, struct partitioning *state);
 
-/* Ends a rule's turn, and lists it if it is the caller's and idle. */
+/* Call it after a rule has run over the graph. A user's rule that applied nowhere is listed as
+ * idle. */
 rvg_status match_close_record(struct matcher *m, struct partitioning *state);
 
 /* Matches the pattern with its result as the op's. */

@@ -114,7 +114,8 @@ static bool match_stages(struct matcher *m, const struct goal *goal)
                                         earlier.index ? &earlier : goal->dot});
 }
 
-/* Whether the nearest stage before the repetition that must hold an op is near enough. */
+/* Whether the last required stage before the repetition is within the ops that it may still take.
+ */
 static bool may_repeat(struct matcher *m, const struct goal *goal)
 {
     const struct goal *earlier = goal->dot;
@@ -157,7 +158,8 @@ static bool match_choice(struct matcher *m, const struct goal *goal)
     return false;
 }
 
-/* A name that is bound has been matched, but for what feeds it here. */
+/* The body of a `let` is matched at its first use. A later use matches it again only if it has a
+ * '.' to check. */
 static bool match_let(struct matcher *m, const struct goal *goal)
 {
     const struct node *node = goal->node;

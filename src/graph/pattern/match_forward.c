@@ -103,7 +103,7 @@ static bool enter(struct matcher *m, const struct node *node, struct op *op,
     case NODE_PIPE: return match_next(m, &(struct goal){enter_stages, next, node, .op = op});
     case NODE_LET:
         return enter(m, node->children.items[0], op, &(struct goal){bind_value, next, node});
-    case NODE_REPEAT: /* with `op` set, it is one that nothing feeds */
+    case NODE_REPEAT: /* the goal has an `op` only if the repetition starts the pattern */
         return enter(
             m, node->children.items[0], op,
             &(struct goal){end_repetition, next, node, .index = 1, .op = m->value ? NULL : op});
@@ -154,7 +154,8 @@ static bool repeats_one_op(const struct node *node)
     return node->type == NODE_REPEAT && node->max_ops == node->max;
 }
 
-/* Finds the next stage that must hold an op, if all that can come before it lies downstream. */
+/* Finds the next required stage, and how many ops may come before it. It gives up where those ops
+ * could lie anywhere but downstream. */
 static void await_stage(const struct goal *repetition, struct candidates *list)
 {
     if (repetition->op || !repeats_one_op(repetition->node))
@@ -177,7 +178,8 @@ static void await_stage(const struct goal *repetition, struct candidates *list)
     }
 }
 
-/* A small operand should not draw an op away from the producer of the large one. */
+/* Whether the match gives the op only a broadcast operand. The op is then better left to the
+ * producer of its full-size operand, as a post-op. */
 static bool is_left_to_larger_input(const struct matcher *m, const struct op *op)
 {
     if (!op_has_class(op, CLASS_ELEMENTWISE))
@@ -259,7 +261,7 @@ static void find_candidates(struct matcher *m, const struct goal *goal, struct c
     m->saw_branch |= list->count > 1;
 }
 
-/* Paths that meet would go on alike, so only the first does. */
+/* Two paths that reach one op would continue in the same way, so only the first is followed. */
 static bool is_new_path(struct matcher *m, const struct node *node, const struct op *op)
 {
     struct visit_mark *mark = &m->visit_marks[op->id], before = *mark;

@@ -4,8 +4,8 @@
 
 #include "graph/pattern/rule.h"
 
-/* Up to CHECK_NUMBER the graph merely has another form. The others refuse the form that is wanted.
- */
+/* Up to CHECK_NUMBER, the graph has other ops than the pattern. After it, the ops are right but
+ * were refused, which is the more useful thing to report. */
 enum check {
     CHECK_COMPLETE,
     CHECK_KIND,

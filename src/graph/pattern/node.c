@@ -96,7 +96,7 @@ static void derive(struct node *node)
     }
     (node->type == NODE_CHOICE ? derive_choice : derive_sequence)(node);
     if (node->type == NODE_REPEAT) {
-        node->min = node->min_ops ? node->min : 0; /* what may be empty need not be there */
+        node->min = node->min_ops ? node->min : 0; /* a body that can be empty is optional */
         node->min_ops *= node->min;
         node->max_ops *= node->max;
         node->variants += node->min == 0;
@@ -205,7 +205,8 @@ static rvg_status redraft(struct arena *arena, const struct node *node, const st
     return RVG_OK;
 }
 
-/* How many of the children stand where the node itself does. */
+/* How many of the children can receive the node's input: all of a choice's, the first of a pipe's.
+ */
 static size_t leading_children(const struct node *node)
 {
     if (node->type == NODE_CHOICE)

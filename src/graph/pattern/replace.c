@@ -68,7 +68,8 @@ static rvg_status check_intermediates(const struct matcher *m, const struct tens
     return RVG_OK;
 }
 
-/* A variable that `replace` leaves out may yet widen a shape that is unknown. */
+/* If the shape is not fully known, a variable that `replace` leaves out might broadcast the result
+ * to a larger one, so the rule does not apply. */
 static rvg_status check_shape(const struct builder *builder, const rvg_tensor_desc *result,
                               const rvg_tensor_desc *wanted)
 {

@@ -112,7 +112,8 @@ static rvg_status run_trial(const struct check *check, int nudge, struct trial *
     return check->backend->evaluate(check->backend->user, graph, NULL, trial->outputs.items);
 }
 
-/* Whether `match` came near the ends of f32 on its way, and so is no witness. */
+/* Whether an intermediate of `match` nearly overflowed or underflowed. Its result then proves
+ * nothing. */
 static bool leaves_range(const struct trial *trial)
 {
     for (size_t i = SIDES; i < trial->outputs.count; i++) {
@@ -127,7 +128,8 @@ static bool leaves_range(const struct trial *trial)
     return false;
 }
 
-/* Where a nudge of the inputs and intermediates moves a result, so may rounding. */
+/* The tolerance grows by how far tiny changes of the inputs and intermediates moved the result,
+ * since rounding can move it as far. */
 static bool agrees(const struct trial *trial, int64_t i, double floor)
 {
     double a = trial->values[MATCHED][i], b = trial->values[REPLACED][i];
@@ -229,7 +231,7 @@ static rvg_status try_nudge(const struct check *check, int nudge, struct trial *
     if (status == RVG_OK && trial->sample.is_extreme && leaves_range(&nudged))
         status = RVG_FAIL(RVG_UNSUPPORTED, "'match' overflows");
     else if (status != RVG_OUT_OF_MEMORY)
-        status = RVG_OK; /* a nudge that breaks a condition excuses nothing */
+        status = RVG_OK; /* a nudged sample that breaks a condition is skipped */
     rvg_graph_destroy(nudged.sample.graph);
     return status;
 }

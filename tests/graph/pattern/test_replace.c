@@ -189,6 +189,12 @@ static const char *const reshaped[][2] = {
          "[2,2,1,4,4]") "m = StaticReshape b shape=[12,4,4]; t = StaticTranspose m order=[0,2,1];"
                         "u = StaticReshape t shape=[2,6,4,4]; y = MatMul q u",
      GROUPED},
+    {REPEATED("[2,2,1,4,4]") MERGED
+     "p : f32[12,3,4]; n = StaticReshape m shape=[12,4,4]; y = MatMul p n",
+     GROUPED},
+    {REPEATED("[2,2,1,4,4]") MERGED "p : f32[12,3,4]; t = StaticTranspose m order=[0,1,3,2]; n = "
+                                    "StaticReshape t shape=[12,4,4]; y = MatMul p n",
+     GROUPED},
     {REPEATED("[2,2,3,1,4]") MERGED "y = MatMul q m", "Broadcast StaticReshape MatMul"},
     {REPEATED("[2,2,1,4,4]") MERGED "t = StaticTranspose m order=[0,1,3,2]; y = MatMul q t",
      GROUPED},
