@@ -4,16 +4,17 @@
 #include "primitives/validate.h"
 
 enum {
-    SHORT_ROW = 24,      /* fewer members do not repay a fold across the lanes */
-    FEW_COLUMNS = 8,     /* fewer groups leave most of a vector idle */
-    WIDEST_BLOCK = 1024, /* groups side by side */
-    SLICE_ALONG = 8192,  /* members that are summed in one go, spread over the lanes */
+    SHORT_ROW = 24,      /* fewer elements do not repay a fold across the lanes */
+    FEW_COLUMNS = 8,     /* fewer rows leave most of a vector idle */
+    WIDEST_BLOCK = 1024, /* rows side by side */
+    SLICE_ALONG = 8192,  /* elements that are summed in one go, spread over the lanes */
     SLICE_ACROSS = 256,  /* likewise, in one lane */
     MOST_SLICES = 512,
-    SHARED_ELEMENTS = 4 * ITEM_ELEMENTS, /* a smaller tensor does not repay a phase for each pass */
+    SHARED_ELEMENTS =
+        4 * ITEM_ELEMENTS, /* a smaller tensor does not repay a phase for each sweep */
 };
 
-rvg_status survey_validate(const struct primitive_desc *desc, uint32_t axes)
+rvg_status reduce_validate(const struct primitive_desc *desc, uint32_t axes)
 {
     const struct arg *source = &desc->args[SOURCE];
 
@@ -24,26 +25,26 @@ rvg_status survey_validate(const struct primitive_desc *desc, uint32_t axes)
     return RVG_OK;
 }
 
-struct memory_desc survey_group_dims(const struct memory_desc *source, uint32_t axes)
+struct memory_desc reduce_row_dims(const struct memory_desc *source, uint32_t axes)
 {
-    struct memory_desc groups = *source;
+    struct memory_desc rows = *source;
 
-    for (int axis = 0; axis < groups.rank; axis++)
+    for (int axis = 0; axis < rows.rank; axis++)
         if (axes >> axis & 1)
-            groups.dims[axis] = 1;
-    memory_normalise(&groups);
-    return groups;
+            rows.dims[axis] = 1;
+    memory_normalise(&rows);
+    return rows;
 }
 
 /* The innermost elements along `axes` that have one stride. */
-struct run {
+struct even_run {
     int64_t length, stride;
 };
 
-static struct run run_along(const struct memory_desc *source, uint32_t axes)
+static struct even_run run_along(const struct memory_desc *source, uint32_t axes)
 {
     struct matrix_view view = view_of_layout(source, axes);
-    struct run run = {1, INT64_MAX};
+    struct even_run run = {1, INT64_MAX};
 
     for (int i = source->rank - 1; i >= source->rank - view.column_axes; i--) {
         int axis = view.order[i];
@@ -60,227 +61,227 @@ static struct run run_along(const struct memory_desc *source, uint32_t axes)
 }
 
 /* Vectors run where memory is contiguous, unless that is very short. */
-static bool goes_across(const struct survey_desc *desc)
+static bool goes_across(const struct reduce_desc *desc)
 {
-    struct run members = run_along(desc->source, desc->axes);
-    struct run groups = run_along(desc->source, ~desc->axes);
+    struct even_run elements = run_along(desc->source, desc->axes);
+    struct even_run rows = run_along(desc->source, ~desc->axes);
 
     if (desc->multiplies)
         return true;
-    if (groups.stride == 1)
-        return groups.length >= FEW_COLUMNS || members.length < max_of(SHORT_ROW, groups.length);
-    return members.length < SHORT_ROW && groups.length > members.length;
+    if (rows.stride == 1)
+        return rows.length >= FEW_COLUMNS || elements.length < max_of(SHORT_ROW, rows.length);
+    return elements.length < SHORT_ROW && rows.length > elements.length;
 }
 
-static void cut_blocks(struct survey *survey)
+static void cut_blocks(struct reduce *reduce)
 {
-    const struct core_facts *core = target_core(&survey->plan->kernels.target);
-    int64_t groups = memory_elements(&survey->dims[OVER_GROUPS]);
-    int64_t bytes = max_of(survey->members, 1) * (int64_t)sizeof(float);
+    const struct core_facts *core = target_core(&reduce->plan->kernels.target);
+    int64_t rows = memory_elements(&reduce->dims[OVER_ROWS]);
+    int64_t bytes = max_of(reduce->elements, 1) * (int64_t)sizeof(float);
     int64_t fitting = max_of(1, core->l1_bytes / 4 / bytes);
 
-    /* The source, the buffer and the result share L1. Long runs of groups that lie side by side
+    /* The source, the buffer and the result share L1. Long runs of rows that lie side by side
      * matter more. */
-    if (survey->side_by_side)
+    if (reduce->side_by_side)
         fitting = WIDEST_BLOCK;
-    survey->blocks = survey->across ? tiling_make(1, groups, min_of(fitting, WIDEST_BLOCK), 1)
-                                    : tiling_make(groups, 1, 1, fitting);
+    reduce->blocks = reduce->across ? tiling_make(1, rows, min_of(fitting, WIDEST_BLOCK), 1)
+                                    : tiling_make(rows, 1, 1, fitting);
 
-    struct tile largest = tiling_largest(&survey->blocks);
+    struct tile largest = tiling_largest(&reduce->blocks);
 
-    survey->most_groups = largest.rows * largest.columns;
+    reduce->most_rows = largest.rows * largest.columns;
 }
 
-static void cut_slices(struct survey *survey)
+static void cut_slices(struct reduce *reduce)
 {
-    int64_t blocks = tiling_count(&survey->blocks), members = max_of(survey->members, 1);
-    bool is_huge = members * survey->most_groups >= SHARED_ELEMENTS;
-    int64_t unit = survey->across ? 1 : COLUMN_UNIT;
+    int64_t blocks = tiling_count(&reduce->blocks), elements = max_of(reduce->elements, 1);
+    bool is_huge = elements * reduce->most_rows >= SHARED_ELEMENTS;
+    int64_t unit = reduce->across ? 1 : COLUMN_UNIT;
     int64_t slices =
-        min_of(MOST_SLICES, divide_up(members, survey->across ? SLICE_ACROSS : SLICE_ALONG));
+        min_of(MOST_SLICES, divide_up(elements, reduce->across ? SLICE_ACROSS : SLICE_ALONG));
 
-    /* Sharing takes a block out of cache between its passes, unless it was too large anyway. */
-    survey->shares_slices = blocks % USUAL_THREADS && members >= 4 * USUAL_THREADS * unit &&
-                            memory_elements(&survey->dims[OVER_MEMBERS]) >= SHARED_ELEMENTS &&
+    /* Sharing takes a block out of cache between its sweeps, unless it was too large anyway. */
+    reduce->shares_slices = blocks % USUAL_THREADS && elements >= 4 * USUAL_THREADS * unit &&
+                            memory_elements(&reduce->dims[OVER_ELEMENTS]) >= SHARED_ELEMENTS &&
                             blocks < (is_huge ? 4 : 1) * USUAL_THREADS;
-    if (survey->shares_slices)
+    if (reduce->shares_slices)
         slices = round_up(slices, USUAL_THREADS);
-    survey->slice_members = min_of(members, round_up(divide_up(members, slices), unit));
-    survey->slices = divide_up(members, survey->slice_members);
-    survey->shares_slices &= !survey->plan->desc->attributes.in_loop; /* but it sums alike */
+    reduce->slice_elements = min_of(elements, round_up(divide_up(elements, slices), unit));
+    reduce->slices = divide_up(elements, reduce->slice_elements);
+    reduce->shares_slices &= !reduce->plan->desc->attributes.in_loop; /* but it sums alike */
 }
 
 /* A block's workspace holds its slices' parts of the statistics, and its buffer. */
-static void plan_memory(struct survey *survey, bool buffers)
+static void plan_memory(struct reduce *reduce, bool buffers)
 {
-    int64_t row = survey->most_groups * (int64_t)sizeof(float);
-    struct plan *plan = survey->plan;
+    int64_t row = reduce->most_rows * (int64_t)sizeof(float);
+    struct plan *plan = reduce->plan;
 
-    survey->buffer_at = round_up(MAX_STATISTICS * survey->slices * row, RVG_ALIGNMENT);
-    survey->workspace_bytes =
-        survey->buffer_at + round_up(buffers ? survey->members * row : 0, RVG_ALIGNMENT);
+    reduce->buffer_at = round_up(MAX_STATISTICS * reduce->slices * row, RVG_ALIGNMENT);
+    reduce->workspace_bytes =
+        reduce->buffer_at + round_up(buffers ? reduce->elements * row : 0, RVG_ALIGNMENT);
     plan->thread_bytes = round_up(MAX_STATISTICS * row, RVG_ALIGNMENT);
-    if (survey->shares_slices)
-        plan->shared_bytes = tiling_count(&survey->blocks) * survey->workspace_bytes;
+    if (reduce->shares_slices)
+        plan->shared_bytes = tiling_count(&reduce->blocks) * reduce->workspace_bytes;
     else
-        plan->thread_bytes += survey->workspace_bytes;
+        plan->thread_bytes += reduce->workspace_bytes;
 }
 
-/* The slices are few, so those of a huge group are long sums themselves. */
-static rvg_status plan_spans(struct survey *survey)
+/* The slices are few, so those of a huge row are long sums themselves. */
+static rvg_status plan_spans(struct reduce *reduce)
 {
-    struct plan *plan = survey->plan;
+    struct plan *plan = reduce->plan;
 
-    survey->span = survey->across ? SUM_SPAN : SLICE_ALONG;
-    if (survey->slice_members > survey->span)
-        RVG_TRY(carrier_create(&plan->kernels, survey->most_groups, &survey->carrier));
-    survey->carrier_at = plan_reserve(plan, MAX_FOLDS * survey->carrier.scratch_bytes);
+    reduce->span = reduce->across ? SUM_SPAN : SLICE_ALONG;
+    if (reduce->slice_elements > reduce->span)
+        RVG_TRY(carrier_create(&plan->kernels, reduce->most_rows, &reduce->carrier));
+    reduce->carrier_at = plan_reserve(plan, MAX_FOLDS * reduce->carrier.scratch_bytes);
     return RVG_OK;
 }
 
-rvg_status survey_open(struct plan *plan, const struct survey_desc *desc, struct survey **survey)
+rvg_status reduce_open(struct plan *plan, const struct reduce_desc *desc, struct reduce **reduce)
 {
     const struct memory_desc *source = desc->source;
-    struct survey *s;
+    struct reduce *r;
 
     if (!dtype_is_float(source->dtype))
         return DECLINE("the source is %s", rvg_dtype_name(source->dtype));
-    RVG_TRY(NEW(plan->kernels.arena, s, 1));
-    *s = (struct survey){plan, {*source, survey_group_dims(source, desc->axes)}};
-    s->across = goes_across(desc);
-    s->side_by_side = s->across && run_along(source, ~desc->axes).stride == 1;
-    s->views[OVER_MEMBERS] = view_of_layout(source, s->across ? ~desc->axes : desc->axes);
-    s->views[OVER_GROUPS] = view_of_layout(source, ~desc->axes);
-    s->members = memory_elements(source) / memory_elements(&s->dims[OVER_GROUPS]);
-    cut_blocks(s);
-    cut_slices(s);
-    plan_memory(s, desc->buffers);
-    plan->state = *survey = s;
-    return plan_spans(s);
+    RVG_TRY(NEW(plan->kernels.arena, r, 1));
+    *r = (struct reduce){plan, {*source, reduce_row_dims(source, desc->axes)}};
+    r->across = goes_across(desc);
+    r->side_by_side = r->across && run_along(source, ~desc->axes).stride == 1;
+    r->views[OVER_ELEMENTS] = view_of_layout(source, r->across ? ~desc->axes : desc->axes);
+    r->views[OVER_ROWS] = view_of_layout(source, ~desc->axes);
+    r->elements = memory_elements(source) / memory_elements(&r->dims[OVER_ROWS]);
+    cut_blocks(r);
+    cut_slices(r);
+    plan_memory(r, desc->buffers);
+    plan->state = *reduce = r;
+    return plan_spans(r);
 }
 
-static struct reduce_pass *current(struct survey *survey)
+static struct reduce_sweep *current(struct reduce *reduce)
 {
-    return &survey->passes[survey->pass_count];
+    return &reduce->sweeps[reduce->sweep_count];
 }
 
-static void begin_expression(struct survey *survey, bool groups_are_columns)
+static void begin_expression(struct reduce *reduce, bool lanes_are_rows)
 {
-    survey->e = (struct expr){.arena = survey->plan->kernels.arena};
+    reduce->e = (struct expr){.arena = reduce->plan->kernels.arena};
     for (int i = 0; i < MAX_STATISTICS; i++)
-        expr_port(&survey->e, groups_are_columns ? (struct port){RVG_F32, .same_every_row = true}
-                                                 : (struct port){RVG_F32, COLUMNS_BROADCAST});
-    expr_port(&survey->e, (struct port){RVG_F32});
+        expr_port(&reduce->e, lanes_are_rows ? (struct port){RVG_F32, .same_every_row = true}
+                                             : (struct port){RVG_F32, COLUMNS_BROADCAST});
+    expr_port(&reduce->e, (struct port){RVG_F32});
 }
 
-rvg_status survey_begin_pass(struct survey *survey, enum pass_kind kind, struct chain_desc chain)
+rvg_status reduce_begin_sweep(struct reduce *reduce, enum sweep_kind kind, struct chain_desc chain)
 {
-    chain.desc = survey->plan->desc;
-    chain.dims = &survey->dims[kind];
-    chain.view = survey->views[kind];
-    current(survey)->kind = kind;
-    begin_expression(survey, kind == OVER_GROUPS || survey->across);
-    return chain_open(&current(survey)->chain, &chain, &survey->e);
+    chain.desc = reduce->plan->desc;
+    chain.dims = &reduce->dims[kind];
+    chain.view = reduce->views[kind];
+    current(reduce)->kind = kind;
+    begin_expression(reduce, kind == OVER_ROWS || reduce->across);
+    return chain_open(&current(reduce)->chain, &chain, &reduce->e);
 }
 
-rvg_status survey_begin_reading(struct survey *survey, expr_id *x)
+rvg_status reduce_begin_reading(struct reduce *reduce, expr_id *x)
 {
-    const struct attributes *attributes = &survey->plan->desc->attributes;
+    const struct attributes *attributes = &reduce->plan->desc->attributes;
 
-    RVG_TRY(survey_begin_pass(survey, OVER_MEMBERS,
-                              (struct chain_desc){.ops = &attributes->inner,
-                                                  attributes->inner_value,
-                                                  .slots = 1 << SOURCE}));
-    *x = expr_convert(&survey->e, TYPE_F32, survey_chain(survey, survey_slot(survey, SOURCE)));
+    RVG_TRY(reduce_begin_sweep(reduce, OVER_ELEMENTS,
+                               (struct chain_desc){.ops = &attributes->inner,
+                                                   attributes->inner_value,
+                                                   .slots = 1 << SOURCE}));
+    *x = expr_convert(&reduce->e, TYPE_F32, reduce_chain(reduce, reduce_slot(reduce, SOURCE)));
     return RVG_OK;
 }
 
 /* The buffer's port reads the parts, with a row for each slice. */
-static rvg_status plan_combining(struct survey *survey, struct reduce_pass *pass)
+static rvg_status plan_combining(struct reduce *reduce, struct reduce_sweep *sweep)
 {
-    int64_t parts_bytes = survey->slices * survey->most_groups * (int64_t)sizeof(float);
+    int64_t parts_bytes = reduce->slices * reduce->most_rows * (int64_t)sizeof(float);
 
-    begin_expression(survey, true);
-    for (int i = 0; i < pass->fold_count; i++)
-        expr_fold_into(&survey->e, pass->folds[i].op, pass->folds[i].statistic,
-                       expr_load(&survey->e, PORT_BUFFER, pass->folds[i].statistic * parts_bytes));
-    return stream_create(&survey->plan->kernels,
-                         &(struct stream_desc){"combine", &survey->e, DOWN_ROWS, survey->slices,
-                                               survey->most_groups},
-                         &pass->combine);
+    begin_expression(reduce, true);
+    for (int i = 0; i < sweep->fold_count; i++)
+        expr_fold_into(&reduce->e, sweep->folds[i].op, sweep->folds[i].statistic,
+                       expr_load(&reduce->e, PORT_BUFFER, sweep->folds[i].statistic * parts_bytes));
+    return stream_create(
+        &reduce->plan->kernels,
+        &(struct stream_desc){"combine", &reduce->e, DOWN_ROWS, reduce->slices, reduce->most_rows},
+        &sweep->combine);
 }
 
-/* With shared slices, each pass over the members is a phase, and so is a last one over groups. */
-static void count_items(struct survey *survey)
+/* With shared slices, each sweep over the elements is a phase, and so is a last one over rows. */
+static void count_items(struct reduce *reduce)
 {
-    int64_t *items = survey->plan->items, blocks = tiling_count(&survey->blocks);
+    int64_t *items = reduce->plan->items, blocks = tiling_count(&reduce->blocks);
 
     *items = blocks;
-    for (int i = 0; survey->shares_slices && i < survey->pass_count; i++)
-        if (survey->passes[i].kind == OVER_MEMBERS)
-            *items++ = blocks * survey->slices;
-        else if (i == survey->pass_count - 1)
+    for (int i = 0; reduce->shares_slices && i < reduce->sweep_count; i++)
+        if (reduce->sweeps[i].kind == OVER_ELEMENTS)
+            *items++ = blocks * reduce->slices;
+        else if (i == reduce->sweep_count - 1)
             *items = blocks;
 }
 
-rvg_status survey_end_pass(struct survey *survey, const char *name)
+rvg_status reduce_end_sweep(struct reduce *reduce, const char *name)
 {
-    struct reduce_pass *pass = &survey->passes[survey->pass_count++];
-    struct stream_desc stream = {name, &survey->e, ANY_ORDER, 1, survey->most_groups};
+    struct reduce_sweep *sweep = &reduce->sweeps[reduce->sweep_count++];
+    struct stream_desc stream = {name, &reduce->e, ANY_ORDER, 1, reduce->most_rows};
 
-    if (pass->kind == OVER_MEMBERS) {
-        stream.usual_rows = survey->across ? survey->slice_members : survey->most_groups;
-        stream.usual_columns = survey->across ? survey->most_groups : survey->slice_members;
-        survey->plan->flops += (double)memory_elements(&survey->dims[OVER_MEMBERS]);
+    if (sweep->kind == OVER_ELEMENTS) {
+        stream.usual_rows = reduce->across ? reduce->slice_elements : reduce->most_rows;
+        stream.usual_columns = reduce->across ? reduce->most_rows : reduce->slice_elements;
+        reduce->plan->flops += (double)memory_elements(&reduce->dims[OVER_ELEMENTS]);
     }
-    stream.usual_rows = min_of(stream.usual_rows, pass->chain.rows.dims[0]);
-    stream.usual_columns = min_of(stream.usual_columns, pass->chain.columns.dims[0]);
-    count_items(survey);
-    RVG_TRY(stream_create(&survey->plan->kernels, &stream, &pass->kernel));
-    return pass->fold_count && survey->slices > 1 ? plan_combining(survey, pass) : RVG_OK;
+    stream.usual_rows = min_of(stream.usual_rows, sweep->chain.rows.dims[0]);
+    stream.usual_columns = min_of(stream.usual_columns, sweep->chain.columns.dims[0]);
+    count_items(reduce);
+    RVG_TRY(stream_create(&reduce->plan->kernels, &stream, &sweep->kernel));
+    return sweep->fold_count && reduce->slices > 1 ? plan_combining(reduce, sweep) : RVG_OK;
 }
 
-expr_id survey_slot(struct survey *survey, int slot)
+expr_id reduce_slot(struct reduce *reduce, int slot)
 {
-    expr_id value = expr_load(&survey->e, chain_port_of(&current(survey)->chain, slot), 0);
+    expr_id value = expr_load(&reduce->e, chain_port_of(&current(reduce)->chain, slot), 0);
 
-    return expr_convert(&survey->e, TYPE_F32, value);
+    return expr_convert(&reduce->e, TYPE_F32, value);
 }
 
-void survey_set_slot(struct survey *survey, int slot, expr_id value)
+void reduce_set_slot(struct reduce *reduce, int slot, expr_id value)
 {
-    expr_store(&survey->e, chain_port_of(&current(survey)->chain, slot), 0, value);
+    expr_store(&reduce->e, chain_port_of(&current(reduce)->chain, slot), 0, value);
 }
 
-expr_id survey_buffer(struct survey *survey)
+expr_id reduce_buffer(struct reduce *reduce)
 {
-    return expr_load(&survey->e, PORT_BUFFER, 0);
+    return expr_load(&reduce->e, PORT_BUFFER, 0);
 }
 
-void survey_set_buffer(struct survey *survey, expr_id value)
+void reduce_set_buffer(struct reduce *reduce, expr_id value)
 {
-    expr_store(&survey->e, PORT_BUFFER, 0, value);
+    expr_store(&reduce->e, PORT_BUFFER, 0, value);
 }
 
-expr_id survey_statistic(struct survey *survey, int statistic)
+expr_id reduce_statistic(struct reduce *reduce, int statistic)
 {
-    return expr_load(&survey->e, statistic, 0);
+    return expr_load(&reduce->e, statistic, 0);
 }
 
-void survey_set_statistic(struct survey *survey, int statistic, expr_id value)
+void reduce_set_statistic(struct reduce *reduce, int statistic, expr_id value)
 {
-    expr_store(&survey->e, statistic, 0, value);
+    expr_store(&reduce->e, statistic, 0, value);
 }
 
-void survey_fold(struct survey *survey, enum expr_op op, int statistic, expr_id value)
+void reduce_fold(struct reduce *reduce, enum expr_op op, int statistic, expr_id value)
 {
-    struct reduce_pass *pass = current(survey);
+    struct reduce_sweep *sweep = current(reduce);
 
-    pass->folds[pass->fold_count++] = (struct pass_fold){statistic, op, expr_fold_identity(op)};
-    expr_fold_into(&survey->e, op, statistic, value);
+    sweep->folds[sweep->fold_count++] = (struct sweep_fold){statistic, op, expr_fold_identity(op)};
+    expr_fold_into(&reduce->e, op, statistic, value);
 }
 
-expr_id survey_chain(struct survey *survey, expr_id result)
+expr_id reduce_chain(struct reduce *reduce, expr_id result)
 {
-    return chain_append(&current(survey)->chain, &survey->e, &result, NULL);
+    return chain_append(&current(reduce)->chain, &reduce->e, &result, NULL);
 }

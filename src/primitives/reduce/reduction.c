@@ -22,11 +22,11 @@ static uint32_t reduced_axes(const struct primitive_desc *desc)
 
 static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)
 {
-    struct memory_desc groups = survey_group_dims(&desc->args[SOURCE].memory, reduced_axes(desc));
+    struct memory_desc rows = reduce_row_dims(&desc->args[SOURCE].memory, reduced_axes(desc));
 
     *inner_dims = desc->args[SOURCE].memory;
-    RVG_TRY(survey_validate(desc, 0));
-    REQUIRE(memory_same_dims(&groups, primitive_destination(desc)),
+    RVG_TRY(reduce_validate(desc, 0));
+    REQUIRE(memory_same_dims(&rows, primitive_destination(desc)),
             "a dim of the result is neither the source's nor 1");
     REQUIRE((uint64_t)desc->params.reduction.algorithm < COUNT_OF(folds),
             "there is no such algorithm");
@@ -40,34 +40,34 @@ static expr_id term_of(struct expr *e, int64_t algorithm, expr_id x)
     return algorithm == REDUCE_L2 ? expr_mul(e, x, x) : x;
 }
 
-static expr_id result_of(struct survey *s, int64_t algorithm)
+static expr_id result_of(struct reduce *r, int64_t algorithm)
 {
-    expr_id total = survey_statistic(s, TOTAL);
+    expr_id total = reduce_statistic(r, TOTAL);
 
     if (algorithm == REDUCE_MEAN)
-        return expr_with(&s->e, EXPR_DIV, total, (double)s->members);
-    return algorithm == REDUCE_L2 ? expr_unary(&s->e, EXPR_SQRT, total) : total;
+        return expr_with(&r->e, EXPR_DIV, total, (double)r->elements);
+    return algorithm == REDUCE_L2 ? expr_unary(&r->e, EXPR_SQRT, total) : total;
 }
 
 static rvg_status prepare(struct plan *plan)
 {
     const struct primitive_desc *desc = plan->desc;
     int64_t algorithm = desc->params.reduction.algorithm;
-    struct survey_desc survey = {&desc->args[SOURCE].memory, reduced_axes(desc),
+    struct reduce_desc reduce = {&desc->args[SOURCE].memory, reduced_axes(desc),
                                  .multiplies = algorithm == REDUCE_PRODUCT};
-    struct survey *s;
+    struct reduce *r;
     expr_id x;
 
-    RVG_TRY(survey_open(plan, &survey, &s));
-    RVG_TRY(survey_begin_reading(s, &x));
-    survey_fold(s, folds[algorithm], TOTAL, term_of(&s->e, algorithm, x));
-    RVG_TRY(survey_end_pass(s, "reduce"));
-    RVG_TRY(survey_begin_pass(s, OVER_GROUPS, (struct chain_desc){.ops = &desc->attributes.post}));
-    survey_chain(s, result_of(s, algorithm));
-    return survey_end_pass(s, "reduce_finish");
+    RVG_TRY(reduce_open(plan, &reduce, &r));
+    RVG_TRY(reduce_begin_reading(r, &x));
+    reduce_fold(r, folds[algorithm], TOTAL, term_of(&r->e, algorithm, x));
+    RVG_TRY(reduce_end_sweep(r, "reduce"));
+    RVG_TRY(reduce_begin_sweep(r, OVER_ROWS, (struct chain_desc){.ops = &desc->attributes.post}));
+    reduce_chain(r, result_of(r, algorithm));
+    return reduce_end_sweep(r, "reduce_finish");
 }
 
-static const struct implementation by_survey = {"survey", prepare, survey_run, survey_run_region};
-static const struct implementation *const implementations[] = {&by_survey, NULL};
+static const struct implementation by_rows = {"reduce", prepare, reduce_run, reduce_run_region};
+static const struct implementation *const implementations[] = {&by_rows, NULL};
 
 const struct primitive_class reduction_class = {SOURCE_SLOTS, validate, 1, 1, implementations};

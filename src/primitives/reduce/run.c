@@ -7,49 +7,49 @@ enum { NARROW_BLOCK = 128, BAND = 2 };
 /* In place of a slice: the statistic itself. */
 enum { WHOLE = -1 };
 
-struct block {
+struct row_block {
     const struct job *job;
-    const struct survey *survey;
-    int64_t first, count; /* groups */
+    const struct reduce *reduce;
+    int64_t first, count; /* rows */
     char *workspace;
     float *statistics;
     struct stream_args stream;
 };
 
-static void enter_block(struct block *block, int64_t index)
+static void enter_block(struct row_block *block, int64_t index)
 {
-    const struct survey *survey = block->survey;
+    const struct reduce *reduce = block->reduce;
     const struct job *job = block->job;
-    struct tile groups = tiling_tile(&survey->blocks, index);
+    struct tile rows = tiling_tile(&reduce->blocks, index);
 
-    block->first = groups.row + groups.column;
-    block->count = groups.rows * groups.columns;
+    block->first = rows.row + rows.column;
+    block->count = rows.rows * rows.columns;
     block->workspace =
-        survey->shares_slices ? job->shared + index * survey->workspace_bytes : job->scratch;
+        reduce->shares_slices ? job->shared + index * reduce->workspace_bytes : job->scratch;
 }
 
-static float *statistic_of(const struct block *block, int statistic)
+static float *statistic_of(const struct row_block *block, int statistic)
 {
-    return block->statistics + statistic * block->survey->most_groups;
+    return block->statistics + statistic * block->reduce->most_rows;
 }
 
-static float *part_of(const struct block *block, int statistic, int64_t slice)
+static float *part_of(const struct row_block *block, int statistic, int64_t slice)
 {
-    const struct survey *survey = block->survey;
+    const struct reduce *reduce = block->reduce;
 
-    return (float *)block->workspace + (statistic * survey->slices + slice) * survey->most_groups;
+    return (float *)block->workspace + (statistic * reduce->slices + slice) * reduce->most_rows;
 }
 
 /* These bindings last from block to block, but while a fold goes to a slice's part. */
-static void bind_statistics(struct block *block)
+static void bind_statistics(struct row_block *block)
 {
     for (int i = 0; i < MAX_STATISTICS; i++)
         block->stream.ports[i] = (struct port_binding){{statistic_of(block, i)}, sizeof(float)};
 }
 
-static void start_folds(struct block *block, const struct reduce_pass *pass, int64_t slice)
+static void start_folds(struct row_block *block, const struct reduce_sweep *sweep, int64_t slice)
 {
-    for (const struct pass_fold *fold = pass->folds; fold < pass->folds + pass->fold_count;
+    for (const struct sweep_fold *fold = sweep->folds; fold < sweep->folds + sweep->fold_count;
          fold++) {
         float *values = slice == WHOLE ? statistic_of(block, fold->statistic)
                                        : part_of(block, fold->statistic, slice);
@@ -59,127 +59,127 @@ static void start_folds(struct block *block, const struct reduce_pass *pass, int
     }
 }
 
-static void run_members(struct block *block, const struct reduce_pass *pass, int64_t first,
-                        int64_t count)
+static void run_elements(struct row_block *block, const struct reduce_sweep *sweep, int64_t first,
+                         int64_t count)
 {
-    const struct survey *survey = block->survey;
+    const struct reduce *reduce = block->reduce;
     struct port_binding *buffer = &block->stream.ports[PORT_BUFFER];
-    struct tile tile = survey->across ? (struct tile){first, block->first, count, block->count}
+    struct tile tile = reduce->across ? (struct tile){first, block->first, count, block->count}
                                       : (struct tile){block->first, first, block->count, count};
 
     buffer->base = block->workspace;
-    buffer->row_stride = (survey->across ? survey->most_groups : survey->members) * sizeof(float);
+    buffer->row_stride = (reduce->across ? reduce->most_rows : reduce->elements) * sizeof(float);
     buffer->first_index +=
-        survey->buffer_at + first * (survey->across ? buffer->row_stride : (int64_t)sizeof(float));
-    chain_run(&pass->chain, &pass->kernel, block->job->args, tile, &block->stream);
+        reduce->buffer_at + first * (reduce->across ? buffer->row_stride : (int64_t)sizeof(float));
+    chain_run(&sweep->chain, &sweep->kernel, block->job->args, tile, &block->stream);
 }
 
 /* Takes a step of long_sum.h for each fold that is a sum. */
-static void for_each_sum(const struct block *block, const struct reduce_pass *pass,
+static void for_each_sum(const struct row_block *block, const struct reduce_sweep *sweep,
                          void (*step)(const struct long_sums *))
 {
-    const struct survey *survey = block->survey;
-    char *scratch = block->job->scratch + survey->carrier_at;
+    const struct reduce *reduce = block->reduce;
+    char *scratch = block->job->scratch + reduce->carrier_at;
 
-    for (int i = 0; survey->carrier.scratch_bytes && i < pass->fold_count; i++)
-        if (pass->folds[i].op == EXPR_ADD)
-            step(&(struct long_sums){&survey->carrier, scratch + i * survey->carrier.scratch_bytes,
-                                     (void *)block->stream.ports[pass->folds[i].statistic].base,
+    for (int i = 0; reduce->carrier.scratch_bytes && i < sweep->fold_count; i++)
+        if (sweep->folds[i].op == EXPR_ADD)
+            step(&(struct long_sums){&reduce->carrier, scratch + i * reduce->carrier.scratch_bytes,
+                                     (void *)block->stream.ports[sweep->folds[i].statistic].base,
                                      block->count});
 }
 
-static void run_slice(struct block *block, const struct reduce_pass *pass, int64_t slice)
+static void run_slice(struct row_block *block, const struct reduce_sweep *sweep, int64_t slice)
 {
-    const struct survey *survey = block->survey;
-    int64_t first = slice * survey->slice_members;
-    int64_t end = min_of(survey->members, first + survey->slice_members);
-    bool in_bands = survey->side_by_side && pass->fold_count && block->count > NARROW_BLOCK;
-    int64_t band = in_bands ? BAND : survey->span;
+    const struct reduce *reduce = block->reduce;
+    int64_t first = slice * reduce->slice_elements;
+    int64_t end = min_of(reduce->elements, first + reduce->slice_elements);
+    bool in_bands = reduce->side_by_side && sweep->fold_count && block->count > NARROW_BLOCK;
+    int64_t band = in_bands ? BAND : reduce->span;
 
-    start_folds(block, pass, survey->slices == 1 ? WHOLE : slice);
-    for_each_sum(block, pass, long_sums_begin);
-    for (int64_t span_end = first + survey->span; first < end; first += band) {
+    start_folds(block, sweep, reduce->slices == 1 ? WHOLE : slice);
+    for_each_sum(block, sweep, long_sums_begin);
+    for (int64_t span_end = first + reduce->span; first < end; first += band) {
         if (first == span_end) {
-            for_each_sum(block, pass, long_sums_carry);
-            span_end += survey->span;
+            for_each_sum(block, sweep, long_sums_carry);
+            span_end += reduce->span;
         }
-        run_members(block, pass, first, min_of(band, end - first));
+        run_elements(block, sweep, first, min_of(band, end - first));
     }
-    for_each_sum(block, pass, long_sums_end);
+    for_each_sum(block, sweep, long_sums_end);
 }
 
-static void combine_slices(struct block *block, const struct reduce_pass *pass)
+static void combine_slices(struct row_block *block, const struct reduce_sweep *sweep)
 {
-    const struct survey *survey = block->survey;
+    const struct reduce *reduce = block->reduce;
 
-    if (survey->slices == 1 || !pass->fold_count)
+    if (reduce->slices == 1 || !sweep->fold_count)
         return;
-    start_folds(block, pass, WHOLE);
-    block->stream.rows = survey->slices;
+    start_folds(block, sweep, WHOLE);
+    block->stream.rows = reduce->slices;
     block->stream.columns = block->count;
     block->stream.ports[PORT_BUFFER] =
-        (struct port_binding){{block->workspace}, survey->most_groups * sizeof(float)};
-    kernel_call(&pass->combine, &block->stream);
+        (struct port_binding){{block->workspace}, reduce->most_rows * sizeof(float)};
+    kernel_call(&sweep->combine, &block->stream);
 }
 
-/* Brings the statistics to where they are after the pass, whose slices have all been run. */
-static void finish_pass(struct block *block, const struct reduce_pass *pass)
+/* Brings the statistics to where they are after the sweep, whose slices have all been run. */
+static void finish_sweep(struct row_block *block, const struct reduce_sweep *sweep)
 {
-    if (pass->kind == OVER_MEMBERS)
-        combine_slices(block, pass);
+    if (sweep->kind == OVER_ELEMENTS)
+        combine_slices(block, sweep);
     else
-        chain_run(&pass->chain, &pass->kernel, block->job->args,
+        chain_run(&sweep->chain, &sweep->kernel, block->job->args,
                   (struct tile){0, block->first, 1, block->count}, &block->stream);
 }
 
-static void run_block(struct block *block)
+static void run_block(struct row_block *block)
 {
-    const struct survey *survey = block->survey;
-    for (const struct reduce_pass *pass = survey->passes;
-         pass < survey->passes + survey->pass_count; pass++) {
-        for (int64_t slice = 0; pass->kind == OVER_MEMBERS && slice < survey->slices; slice++)
-            run_slice(block, pass, slice);
-        finish_pass(block, pass);
+    const struct reduce *reduce = block->reduce;
+    for (const struct reduce_sweep *sweep = reduce->sweeps;
+         sweep < reduce->sweeps + reduce->sweep_count; sweep++) {
+        for (int64_t slice = 0; sweep->kind == OVER_ELEMENTS && slice < reduce->slices; slice++)
+            run_slice(block, sweep, slice);
+        finish_sweep(block, sweep);
     }
 }
 
 /* Every item works out the statistics so far for itself. */
-static void run_shared(struct block *block, int64_t item)
+static void run_shared(struct row_block *block, int64_t item)
 {
-    const struct survey *survey = block->survey;
-    int64_t blocks = tiling_count(&survey->blocks);
+    const struct reduce *reduce = block->reduce;
+    int64_t blocks = tiling_count(&reduce->blocks);
     int phase = 0;
 
     enter_block(block, item % blocks);
-    for (const struct reduce_pass *pass = survey->passes;
-         pass < survey->passes + survey->pass_count; pass++) {
-        if (pass->kind == OVER_MEMBERS && phase++ == block->job->phase) {
-            run_slice(block, pass, item / blocks);
+    for (const struct reduce_sweep *sweep = reduce->sweeps;
+         sweep < reduce->sweeps + reduce->sweep_count; sweep++) {
+        if (sweep->kind == OVER_ELEMENTS && phase++ == block->job->phase) {
+            run_slice(block, sweep, item / blocks);
             bind_statistics(block);
             return;
         }
-        finish_pass(block, pass);
+        finish_sweep(block, sweep);
     }
 }
 
-static void begin_job(struct block *block, const struct job *job)
+static void begin_job(struct row_block *block, const struct job *job)
 {
     block->job = job;
-    block->survey = job->state;
+    block->reduce = job->state;
     block->statistics =
         (float *)(job->scratch +
-                  (block->survey->shares_slices ? 0 : block->survey->workspace_bytes));
+                  (block->reduce->shares_slices ? 0 : block->reduce->workspace_bytes));
     bind_statistics(block);
     block->stream.ports[PORT_BUFFER] = (struct port_binding){0};
 }
 
-void survey_run(const struct job *job)
+void reduce_run(const struct job *job)
 {
-    struct block block;
+    struct row_block block;
 
     begin_job(&block, job);
     for (int64_t item = job->first; item < job->end; item++)
-        if (block.survey->shares_slices) {
+        if (block.reduce->shares_slices) {
             run_shared(&block, item);
         } else {
             enter_block(&block, item);
@@ -187,27 +187,27 @@ void survey_run(const struct job *job)
         }
 }
 
-/* The tile's columns are groups. */
-static void run_groups(const struct job *job, struct tile tile)
+/* The tile is in the view of a sweep over the rows, where each column stands for a row. */
+static void run_rows(const struct job *job, struct tile tile)
 {
-    struct block block;
+    struct row_block block;
     int64_t end = tile.column + tile.columns;
 
     begin_job(&block, job);
     block.workspace = job->scratch;
     for (block.first = tile.column; block.first < end; block.first += block.count) {
-        block.count = min_of(block.survey->most_groups, end - block.first);
+        block.count = min_of(block.reduce->most_rows, end - block.first);
         run_block(&block);
     }
 }
 
-void survey_run_region(const struct job *job, const struct region *region)
+void reduce_run_region(const struct job *job, const struct region *region)
 {
-    const struct survey *survey = job->state;
-    const struct memory_desc *dims = &survey->dims[OVER_GROUPS];
-    struct region groups = *region;
+    const struct reduce *reduce = job->state;
+    const struct memory_desc *dims = &reduce->dims[OVER_ROWS];
+    struct region rows = *region;
 
     for (int axis = 0; axis < dims->rank; axis++)
-        groups.axes[axis].end = min_of(groups.axes[axis].end, dims->dims[axis]);
-    region_run_tiles(job, &groups, dims, &survey->views[OVER_GROUPS], run_groups);
+        rows.axes[axis].end = min_of(rows.axes[axis].end, dims->dims[axis]);
+    region_run_tiles(job, &rows, dims, &reduce->views[OVER_ROWS], run_rows);
 }

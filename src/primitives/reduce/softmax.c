@@ -12,7 +12,7 @@ enum { GREATEST, SUM };
 static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)
 {
     *inner_dims = desc->args[SOURCE].memory;
-    RVG_TRY(survey_validate(desc, desc->params.softmax.axes));
+    RVG_TRY(reduce_validate(desc, desc->params.softmax.axes));
     REQUIRE(memory_same_dims(&desc->args[SOURCE].memory, primitive_destination(desc)),
             "the result does not have the source's dims");
 
@@ -33,31 +33,31 @@ expr_id softmax_factor(struct expr *e, const struct softmax_params *params, expr
     return params->logarithm ? expr_log(e, sum) : expr_binary(e, EXPR_DIV, expr_float(e, 1), sum);
 }
 
-static expr_id shifted_source(struct survey *s)
+static expr_id shifted_source(struct reduce *r)
 {
-    expr_id x = has_inner_chain(s->plan->desc) ? survey_buffer(s) : survey_slot(s, SOURCE);
+    expr_id x = has_inner_chain(r->plan->desc) ? reduce_buffer(r) : reduce_slot(r, SOURCE);
 
-    return softmax_shifted(&s->e, x, survey_statistic(s, GREATEST));
+    return softmax_shifted(&r->e, x, reduce_statistic(r, GREATEST));
 }
 
-static rvg_status plan_sums(struct survey *s, const struct softmax_params *params)
+static rvg_status plan_sums(struct reduce *r, const struct softmax_params *params)
 {
     const struct chain_desc source = {.slots = 1 << SOURCE};
     expr_id x;
 
-    RVG_TRY(survey_begin_reading(s, &x));
-    if (has_inner_chain(s->plan->desc))
-        survey_set_buffer(s, x);
-    survey_fold(s, EXPR_MAX_NUMBER, GREATEST, x);
-    RVG_TRY(survey_end_pass(s, "softmax_greatest"));
-    RVG_TRY(survey_begin_pass(s, OVER_MEMBERS, source));
+    RVG_TRY(reduce_begin_reading(r, &x));
+    if (has_inner_chain(r->plan->desc))
+        reduce_set_buffer(r, x);
+    reduce_fold(r, EXPR_MAX_NUMBER, GREATEST, x);
+    RVG_TRY(reduce_end_sweep(r, "softmax_greatest"));
+    RVG_TRY(reduce_begin_sweep(r, OVER_ELEMENTS, source));
 
-    expr_id weight = expr_exp_of_negative(&s->e, shifted_source(s));
+    expr_id weight = expr_exp_of_negative(&r->e, shifted_source(r));
 
     if (!params->logarithm)
-        survey_set_buffer(s, weight);
-    survey_fold(s, EXPR_ADD, SUM, weight);
-    return survey_end_pass(s, "softmax_sum");
+        reduce_set_buffer(r, weight);
+    reduce_fold(r, EXPR_ADD, SUM, weight);
+    return reduce_end_sweep(r, "softmax_sum");
 }
 
 static rvg_status prepare(struct plan *plan)
@@ -66,27 +66,27 @@ static rvg_status prepare(struct plan *plan)
     const struct softmax_params *params = &desc->params.softmax;
     struct chain_desc post = {.ops = &desc->attributes.post,
                               .slots = params->logarithm ? 1 << SOURCE : 0};
-    struct survey *s;
+    struct reduce *r;
 
-    RVG_TRY(survey_open(plan,
-                        &(struct survey_desc){&desc->args[SOURCE].memory, params->axes,
+    RVG_TRY(reduce_open(plan,
+                        &(struct reduce_desc){&desc->args[SOURCE].memory, params->axes,
                                               !params->logarithm || has_inner_chain(desc)},
-                        &s));
-    RVG_TRY(plan_sums(s, params));
-    RVG_TRY(survey_begin_pass(s, OVER_GROUPS, (struct chain_desc){0}));
-    survey_set_statistic(s, SUM, softmax_factor(&s->e, params, survey_statistic(s, SUM)));
-    RVG_TRY(survey_end_pass(s, "softmax_factors"));
-    RVG_TRY(survey_begin_pass(s, OVER_MEMBERS, post));
+                        &r));
+    RVG_TRY(plan_sums(r, params));
+    RVG_TRY(reduce_begin_sweep(r, OVER_ROWS, (struct chain_desc){0}));
+    reduce_set_statistic(r, SUM, softmax_factor(&r->e, params, reduce_statistic(r, SUM)));
+    RVG_TRY(reduce_end_sweep(r, "softmax_factors"));
+    RVG_TRY(reduce_begin_sweep(r, OVER_ELEMENTS, post));
 
-    expr_id factor = survey_statistic(s, SUM);
+    expr_id factor = reduce_statistic(r, SUM);
 
-    survey_chain(s, params->logarithm ? expr_sub(&s->e, shifted_source(s), factor)
-                                      : expr_mul(&s->e, survey_buffer(s), factor));
-    return survey_end_pass(s, "softmax_scale");
+    reduce_chain(r, params->logarithm ? expr_sub(&r->e, shifted_source(r), factor)
+                                      : expr_mul(&r->e, reduce_buffer(r), factor));
+    return reduce_end_sweep(r, "softmax_scale");
 }
 
-const struct implementation softmax_by_survey = {"survey", prepare, survey_run, survey_run_region};
-static const struct implementation *const implementations[] = {&softmax_pipelined,
-                                                               &softmax_by_survey, NULL};
+const struct implementation softmax_by_rows = {"reduce", prepare, reduce_run, reduce_run_region};
+static const struct implementation *const implementations[] = {&softmax_pipelined, &softmax_by_rows,
+                                                               NULL};
 
 const struct primitive_class softmax_class = {SOURCE_SLOTS, validate, 1, 1, implementations};

@@ -11,6 +11,6 @@ expr_id softmax_shifted(struct expr *e, expr_id x, expr_id greatest);
 /* From the sum of a row's weights, what they are multiplied by, or what its logarithms lose. */
 expr_id softmax_factor(struct expr *e, const struct softmax_params *params, expr_id sum);
 
-extern const struct implementation softmax_pipelined, softmax_by_survey;
+extern const struct implementation softmax_pipelined, softmax_by_rows;
 
 #endif

@@ -116,22 +116,22 @@ static rvg_status prepare(struct plan *plan)
     return plan_stages(plan, "softmax_scale", SCALE, &p->scale);
 }
 
-struct block {
+struct weights_block {
     int64_t row, rows;
     float *weights, *greatest, *sums;
 };
 
-static struct block block_at(const struct job *job, int64_t row, int half)
+static struct weights_block block_at(const struct job *job, int64_t row, int half)
 {
     const struct pipeline *p = job->state;
     float *weights = (float *)job->scratch + half * p->half_floats;
     float *greatest = weights + p->block_rows * p->columns;
 
-    return (struct block){row, min_of(p->block_rows, job->end - row), weights, greatest,
-                          greatest + p->block_rows};
+    return (struct weights_block){row, min_of(p->block_rows, job->end - row), weights, greatest,
+                                  greatest + p->block_rows};
 }
 
-static void bind_search(const struct job *job, const struct block *block, float *greatest,
+static void bind_search(const struct job *job, const struct weights_block *block, float *greatest,
                         struct port_binding *ports)
 {
     const struct pipeline *p = job->state;
@@ -142,7 +142,7 @@ static void bind_search(const struct job *job, const struct block *block, float 
 }
 
 /* A stage with nothing to do scales spent weights in place. */
-static void bind_scale(const struct job *job, const struct block *block, bool is_idle,
+static void bind_scale(const struct job *job, const struct weights_block *block, bool is_idle,
                        struct port_binding *ports)
 {
     const struct pipeline *p = job->state;
@@ -164,8 +164,9 @@ static void call(const struct kernel *kernel, int64_t rows, struct stream_args *
 
 /* Only one kernel ever sums, so a row's result does not depend on where its job begins. A neighbour
  * with another number of rows gets a call of its own. */
-static void run_block(const struct job *job, const struct block *last, const struct block *block,
-                      const struct block *next, struct stream_args *stream)
+static void run_block(const struct job *job, const struct weights_block *last,
+                      const struct weights_block *block, const struct weights_block *next,
+                      struct stream_args *stream)
 {
     const struct pipeline *p = job->state;
     struct port_binding *ports = stream->ports;
@@ -191,7 +192,7 @@ static void run_block(const struct job *job, const struct block *last, const str
 static void run(const struct job *job)
 {
     const struct pipeline *p = job->state;
-    struct block last = block_at(job, job->end, 1), block = block_at(job, job->first, 0);
+    struct weights_block last = block_at(job, job->end, 1), block = block_at(job, job->first, 0);
     struct stream_args stream;
 
     stream.columns = p->columns;
@@ -201,7 +202,7 @@ static void run(const struct job *job)
     bind_search(job, &block, block.greatest, stream.ports);
     call(&p->search, block.rows, &stream);
     for (int half = 1; block.rows; half ^= 1) {
-        struct block next = block_at(job, block.row + block.rows, half);
+        struct weights_block next = block_at(job, block.row + block.rows, half);
 
         run_block(job, &last, &block, &next, &stream);
         last = block;
