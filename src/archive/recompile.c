@@ -1,6 +1,7 @@
 #include "archive/recompile.h"
 
 #include "archive/runtime/load.h"
+#include "backend_dnnl/hooks.h"
 
 rvg_status source_request(struct source *source, const rvg_archive_entry *ports,
                           rvg_context *context, struct lowering_request *request)

@@ -56,8 +56,9 @@ static size_t cost_of(const struct executable *executable)
     return bytes;
 }
 
-/* Cached programs pin their weights, so past the limit they must go. One model may exceed the limit
- * by itself, and its programs stay until the weights have grown by another quarter of it. */
+/* Cached programs keep their weights alive, so they are dropped when the weights pass their limit.
+ * Weights that are in use may exceed the limit by themselves. So that the programs are not then
+ * dropped at each compilation, the weights must also have grown by a quarter of the limit. */
 static void unpin_weights(rvg_context *context)
 {
     struct lru *weights = &context->caches[RVG_CACHE_WEIGHTS];

@@ -2,8 +2,8 @@
 #ifndef BACKEND_DNNL_COMPILE_H
 #define BACKEND_DNNL_COMPILE_H
 
-#include "backend_dnnl/backend.h"
 #include "backend_dnnl/lower/lower.h"
+#include "backend_dnnl/partition.h"
 #include "base/codec.h"
 
 /* All that one compilation owns. Begin with a context and an arena. */

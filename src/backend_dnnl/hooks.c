@@ -1,5 +1,7 @@
-#include "backend_dnnl/backend.h"
+#include "backend_dnnl/hooks.h"
+
 #include "backend_dnnl/lower/lower.h"
+#include "backend_dnnl/support/check.h"
 
 static rvg_status supports(void *context, const struct op *op)
 {

@@ -1,21 +1,9 @@
-/* The pipeline from a graph to its partitions. lower/lower.c has the rest of the way. */
-#include "backend_dnnl/backend.h"
-#include "base/allocator.h"
-#include "base/util.h"
+#include "backend_dnnl/partition.h"
 
-const struct pass backend_passes[] = {
-    {"remove_dead_ops", remove_dead_ops},
-    {"fold_constants", fold_constants, .summary = "Computes the ops whose inputs are all constant"},
-    {"fold_batch_norms", fold_batch_norms,
-     .summary = "Moves constant statistics into the convolution before them"},
-    {"apply_replace_rules", apply_replace_rules, true},
-    {"fold_constants", fold_constants}, /* those that a rule brought together */
-    {"fold_pads", fold_pads, true, "Makes a constant Pad the padding of a convolution or pooling"},
-    {"unshare_dequantizes", unshare_dequantizes, true, "Gives each reader of a Dequantize its own"},
-    {"apply_fuse_rules", apply_fuse_rules, true},
-    {"form_partitions", form_partitions},
-};
-const size_t backend_pass_count = COUNT_OF(backend_passes);
+#include "backend_dnnl/hooks.h"
+#include "backend_dnnl/passes.h"
+#include "backend_dnnl/rules.h"
+#include "base/allocator.h"
 
 rvg_status rvg_graph_partition(rvg_context *context, const rvg_graph *graph,
                                rvg_partitions **partitions)

@@ -1,5 +1,7 @@
-/* The rules of a context. */
-#include "backend_dnnl/backend.h"
+#include "backend_dnnl/rules.h"
+
+#include "backend_dnnl/hooks.h"
+#include "backend_dnnl/passes.h"
 #include "base/allocator.h"
 
 struct shared_rules {

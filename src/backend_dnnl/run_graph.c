@@ -1,7 +1,7 @@
 /* The one call that compiles and runs a whole graph. */
 #include <graph/program.h>
 
-#include "backend_dnnl/backend.h"
+#include "backend_dnnl/partition.h"
 
 struct port_arrays {
     rvg_tensor_desc *descs;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "archive/recompile.h"
-#include "backend_dnnl/backend.h"
+#include "backend_dnnl/partition.h"
 #include "backend_dnnl/runtime/executable.h"
 #include "base/util.h"
 

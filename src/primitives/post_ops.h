@@ -22,6 +22,8 @@ struct value {
     uint8_t kind, index;
 };
 
+static const struct value RESULT_VALUE = {VALUE_RESULT};
+
 struct post_op {
     uint8_t function; /* a row of cpu/function.h */
     uint8_t dtype;    /* of its result; a change of type is a conversion */

@@ -1,7 +1,7 @@
 /* A shortened chain is held to the one that it replaces, both as the reference evaluates them. */
 #include <math.h>
 
-#include "backend_dnnl/lower/step_builder.h"
+#include "backend_dnnl/quantize/requantization.h"
 #include "support/primitive_test.h"
 
 enum { CHANNELS = 8, LARGEST_SUM = 600 };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "backend_dnnl/lower/lower.h"
+#include "backend_dnnl/support/check.h"
 #include "base/util.h"
 #include "import/model.h"
 #include "support/docs.h"

@@ -1,5 +1,5 @@
 /* Random graphs of every kind of op, with their f64 reference. Views and concatenations are
- * frequent, since layouts, wishes and the memory plan all meet there. */
+ * frequent, since layouts, preferred views and the memory plan all meet there. */
 #ifndef SUPPORT_RANDOM_GRAPH_H
 #define SUPPORT_RANDOM_GRAPH_H
 

@@ -1,6 +1,9 @@
-/* A softmax, normalisation or reduction that computes the elementwise ops before it as it reads its
- * rows. One input of the first op, the seed, takes the place of the fold's source. */
-#include "backend_dnnl/lower/step_builder.h"
+/* One input of the first op, the seed, takes the place of the fold's source. */
+#include "backend_dnnl/lower/chained_fold.h"
+
+#include "backend_dnnl/lower/describe.h"
+#include "backend_dnnl/lower/post_op_fusion.h"
+#include "backend_dnnl/lower/recipes.h"
 #include "base/dtype.h"
 #include "base/tensor_desc.h"
 
@@ -121,7 +124,7 @@ static bool take_inner_chain(struct step_builder *builder, const struct op *fold
         return false;
     open_chain(builder, &attributes->inner);
     if (desc_same_shape(&seed->desc, &first->desc))
-        add_member(builder, seed, &builder->frame, FIRST_RESULT);
+        add_member(builder, seed, &builder->frame, RESULT_VALUE);
     absorb_post_ops(builder);
     const struct member *folded = member_of(builder, fold->inputs[0]);
 
@@ -156,7 +159,7 @@ static bool build_over(struct step_builder *builder, const struct op *fold,
     builder->space = space;
     builder->frame = frame;
     open_chain(builder, &attributes->post);
-    take_result(builder, FIRST_RESULT);
+    take_result(builder, RESULT_VALUE);
     return store_members(builder, 0, builder->first_member, &attributes->inner, &inner_space) &&
            store_post_chain(builder);
 }

@@ -1,7 +1,13 @@
-/* Copies of a tensor in another layout or type, for a reader that cannot take it as it is. */
+#include "backend_dnnl/lower/conversion.h"
+
 #include <string.h>
 
-#include "backend_dnnl/lower/lowering.h"
+#include "backend_dnnl/lower/steps.h"
+#include "backend_dnnl/memory/weights.h"
+
+struct conversion {
+    struct view from, to;
+};
 
 /* A broadcast axis is stored once. */
 static struct memory_desc without_broadcasts(struct memory_desc memory,

@@ -1,7 +1,7 @@
-/* One op as a primitive's slots and params. */
+#include "backend_dnnl/lower/describe.h"
+
 #include <string.h>
 
-#include "backend_dnnl/lower/step_builder.h"
 #include "base/util.h"
 
 static struct memory_desc permuted(const struct memory_desc *memory, const int8_t *order)
@@ -228,6 +228,46 @@ bool describe_matmul(struct step_builder *builder, const struct op *op)
     return true;
 }
 
+static int channel_axis(const struct step_builder *builder)
+{
+    return builder->desc.kind == PRIMITIVE_CONVOLUTION ? 1 : builder->space.rank - 1;
+}
+
+bool set_zero_slot(struct step_builder *builder, int input, struct view zero)
+{
+    int axis = channel_axis(builder);
+    int slot = builder->desc.kind == PRIMITIVE_CONVOLUTION ? CONV_SOURCE_ZERO : MATMUL_SOURCE_ZERO;
+    bool varies = input == WEIGHTS_INPUT && zero.memory.strides[axis] != 0;
+
+    if (view_is_zero(&zero))
+        return true;
+    if (memory_distinct_elements(&zero.memory) != (varies ? zero.memory.dims[axis] : 1))
+        return false;
+    zero.memory = (struct memory_desc){zero.memory.dtype,
+                                       1,
+                                       {input == WEIGHTS_INPUT ? builder->space.dims[axis] : 1},
+                                       {zero.memory.strides[axis]}};
+    builder->args[slot + input] = (struct step_arg){zero};
+    return true;
+}
+
+bool describe_integer_product(struct step_builder *builder, const struct op *op)
+{
+    if (op->kind == OP_IntegerMatMul)
+        describe_matmul_operands(builder, op);
+    else
+        describe_convolution_operands(builder, op);
+    for (size_t i = 2; i < op->input_count; i++) {
+        struct view zero = placement_of(builder->lowering, op->inputs[i])->view;
+
+        zero.memory.strides[0] *= memory_elements(&zero.memory) > 1;
+        zero.memory = map_along(&zero.memory, channel_axis(builder), builder->space.rank,
+                                builder->space.dims);
+        set_zero_slot(builder, (int)i - 2, zero);
+    }
+    return true;
+}
+
 struct memory_desc dense_like(const struct memory_desc *source, const int64_t *dims)
 {
     int order[RVG_MAX_RANK] = {0};
@@ -257,12 +297,18 @@ static struct memory_desc reduced(const struct memory_desc *source, uint32_t axe
     return dense_like(source, dims);
 }
 
+static const uint8_t reduction_algorithms[OP_KIND_COUNT] = {
+    [OP_ReduceL1] = REDUCE_L1,     [OP_ReduceL2] = REDUCE_L2,   [OP_ReduceMax] = REDUCE_MAX,
+    [OP_ReduceMean] = REDUCE_MEAN, [OP_ReduceMin] = REDUCE_MIN, [OP_ReduceProd] = REDUCE_PRODUCT,
+    [OP_ReduceSum] = REDUCE_SUM,
+};
+
 static bool describe_reduction(struct step_builder *builder, const struct op *op,
                                const struct tensor *tensor, const struct memory_desc *source)
 {
     struct memory_desc space = reduced(source, op->facts.axes);
 
-    builder->desc.params.reduction.algorithm = recipe_of(op)->algorithm;
+    builder->desc.params.reduction.algorithm = reduction_algorithms[op->kind];
     set_source(builder, SOURCE, tensor, source, ROW_MAJOR);
     set_space(builder, op, &space);
     return true;
@@ -328,7 +374,7 @@ static bool describe_normalization(struct step_builder *builder, const struct op
 bool describe_fold_of(struct step_builder *builder, const struct op *op,
                       const struct tensor *tensor, const struct memory_desc *source)
 {
-    switch (recipe_of(op)->primitive) {
+    switch (builder->desc.kind) {
     case PRIMITIVE_SOFTMAX: return describe_softmax(builder, op, tensor, source);
     case PRIMITIVE_REDUCTION: return describe_reduction(builder, op, tensor, source);
     default: return describe_normalization(builder, op, tensor, source);

@@ -1,22 +1,8 @@
-/* The shapes that a step can take: what a primitive computes before and after its chains. */
-#include "backend_dnnl/lower/step_builder.h"
-#include "base/dtype.h"
-#include "base/tensor_desc.h"
+#include "backend_dnnl/lower/forms.h"
 
-void take_result(struct step_builder *builder, struct value value)
-{
-    const struct op *op = next_op(builder);
-
-    take_op(builder);
-    add_member(builder, op->outputs[0], &builder->frame, value);
-    absorb_post_ops(builder);
-}
-
-bool store_post_chain(struct step_builder *builder)
-{
-    return store_members(builder, builder->first_member, builder->member_count, builder->chain,
-                         &builder->space);
-}
+#include "backend_dnnl/lower/layouts.h"
+#include "backend_dnnl/lower/post_op_fusion.h"
+#include "backend_dnnl/lower/recipes.h"
 
 bool build_primitive(struct step_builder *builder)
 {
@@ -29,7 +15,7 @@ bool build_primitive(struct step_builder *builder)
     if (!recipe->describe(builder, op))
         return false;
     open_chain(builder, &builder->desc.attributes.post);
-    take_result(builder, FIRST_RESULT);
+    take_result(builder, RESULT_VALUE);
     return store_post_chain(builder);
 }
 

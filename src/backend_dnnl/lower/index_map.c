@@ -107,3 +107,12 @@ bool is_one_to_one(const struct memory_desc *memory)
     }
     return true;
 }
+
+struct axis_order order_of(const int8_t axes[RVG_MAX_RANK])
+{
+    struct axis_order order;
+
+    for (int i = 0; i < RVG_MAX_RANK; i++)
+        order.axes[i] = (uint8_t)axes[i];
+    return order;
+}

@@ -5,6 +5,12 @@
 
 #include "primitives/memory_desc.h"
 
+/* An op's order of axes, as the maps take it. */
+struct axis_order {
+    int axes[RVG_MAX_RANK];
+};
+struct axis_order order_of(const int8_t axes[RVG_MAX_RANK]);
+
 /* Axis i of the result is axis order[i] of `memory`. map_unpermute undoes that. */
 struct memory_desc map_permute(const struct memory_desc *memory, const int *order);
 struct memory_desc map_unpermute(const struct memory_desc *memory, const int *order);

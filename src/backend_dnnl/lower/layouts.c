@@ -1,6 +1,7 @@
-/* Layout propagation. What producers prefer flows forward, and what consumers want flows back.
- * Both are advice: a wrong guess costs a reorder, never a wrong result. */
-#include "backend_dnnl/lower/step_builder.h"
+#include "backend_dnnl/lower/layouts.h"
+
+#include "backend_dnnl/lower/recipes.h"
+#include "backend_dnnl/lower/steps.h"
 #include "base/util.h"
 
 struct memory_desc natural_layout(const struct lowering *l, const struct tensor *tensor)
@@ -30,7 +31,8 @@ static int innermost_after_reshape(const struct lowering *l, const struct op *op
     return last_axis(op->outputs[0]);
 }
 
-/* An input that is not row-major decides, as it is the one that a convolution made. */
+/* The result follows the first full-sized input that is not row-major. A convolution has probably
+ * made that one, and the next convolution will want the same layout. */
 static int innermost_of_inputs(const struct lowering *l, const struct op *op)
 {
     const struct tensor *output = op->outputs[0];
@@ -49,8 +51,8 @@ static int innermost_of_inputs(const struct lowering *l, const struct op *op)
     return last_axis(output);
 }
 
-/* Repeated elements are copied when their axes are merged, so they may as well arrive in the layout
- * of the convolution or pooling that reads them. Null if there is none. */
+/* The convolution or pooling that reads a reshaped broadcast, or null. Such a reshape must copy, so
+ * it may as well write that reader's layout. */
 static const struct op *window_over_repeats(const struct op *reshape)
 {
     if (sole_producer(reshape->inputs[0], OP_Broadcast))
@@ -90,7 +92,8 @@ void propagate_layouts(struct lowering *l)
             placement_of(l, op->outputs[0])->innermost = predict_innermost(l, op);
 }
 
-/* The first preferred for memory stands, and any such beats a preferred for mere strides. */
+/* If several readers ask for a buffer, the first wins; a request for a buffer outranks one for
+ * strides only. */
 static void prefer(struct lowering *l, const struct tensor *tensor, const struct view *preferred)
 {
     struct placement *placement = placement_of(l, tensor);
@@ -100,7 +103,8 @@ static void prefer(struct lowering *l, const struct tensor *tensor, const struct
         placement->preferred_view = *preferred;
 }
 
-/* In a DenseNet the parts of one concatenation are already wished side by side in a later one. */
+/* If a later concatenation already wants the same parts side by side, as in a DenseNet, this one's
+ * result is that stretch of the later one. */
 static void find_within_later(struct lowering *l, const struct op *op, struct view *whole)
 {
     struct view span = placement_of(l, op->inputs[0])->preferred_view;
@@ -119,7 +123,7 @@ static void find_within_later(struct lowering *l, const struct op *op, struct vi
     *whole = span;
 }
 
-/* Every part is asked to arrive in its slice, so that the concatenation itself copies nothing. */
+/* Each part prefers its slice of the result, so that the concatenation itself copies nothing. */
 static rvg_status prefer_slices(struct lowering *l, const struct op *op)
 {
     struct view *whole = &placement_of(l, op->outputs[0])->preferred_view;
@@ -146,7 +150,7 @@ static void prefer_through_view(struct lowering *l, const struct op *op)
     if (memory_is_present(&preferred.memory) &&
         map_backward(op, &preferred.memory, &preferred.memory))
         prefer(l, op->inputs[0], &preferred);
-    else if (op->kind == OP_StaticReshape) /* which is then sure to have a map */
+    else if (op->kind == OP_StaticReshape) /* a row-major input needs no copy */
         prefer(l, op->inputs[0], &(struct view){.memory = row_major(op->inputs[0])});
 }
 

@@ -1,6 +1,17 @@
-#include "backend_dnnl/lower/step_builder.h"
+#include "backend_dnnl/lower/lower.h"
 
+#include "backend_dnnl/lower/layouts.h"
+#include "backend_dnnl/lower/order.h"
+#include "backend_dnnl/lower/ports.h"
+#include "backend_dnnl/lower/select_step.h"
+#include "backend_dnnl/lower/step_builder.h"
+#include "backend_dnnl/lower/steps.h"
+#include "backend_dnnl/lower/view_ops.h"
+#include "backend_dnnl/memory/storage.h"
+#include "backend_dnnl/memory/weights.h"
+#include "backend_dnnl/quantize/quantized.h"
 #include "backend_dnnl/schedule/schedule.h"
+#include "backend_dnnl/support/check.h"
 #include "base/tensor_desc.h"
 #include "base/util.h"
 
@@ -12,7 +23,7 @@ static rvg_status lower_empty(struct lowering *l, const struct op *op)
         struct view view;
 
         if (!is_empty(op->outputs[i]))
-            return RVG_FAIL(RVG_UNSUPPORTED, "no elements have no statistics");
+            return RVG_FAIL(RVG_UNSUPPORTED, "a tensor with no elements has no statistics");
         RVG_TRY(new_scratch(l, &memory, &view));
         RVG_TRY(place_tensor(l, op->outputs[i], &view));
     }
@@ -24,7 +35,7 @@ static bool is_grouped_quantize(const struct op *op)
     return is_quantize(op) && op_string_is(op, "qtype", "per_group");
 }
 
-/* It changes how a tensor is read, and computes nothing yet. */
+/* Whether the op only changes how its input is read, and so needs no kernel. */
 static bool is_addressing(const struct lowering *l, const struct op *op)
 {
     struct quantized unused;
@@ -83,7 +94,8 @@ static bool has_its_inputs(const struct lowering *l, const struct op *op)
     return true;
 }
 
-/* What only addresses a partition's inputs goes first, so that it breaks no chain. */
+/* Views of the partition's inputs are lowered first, so that none stands between two ops that could
+ * share a step. */
 static rvg_status lower_partition(struct lowering *l, rvg_ids ids, struct op_chain **chain_of,
                                   struct op **ops)
 {
@@ -127,7 +139,7 @@ static rvg_status check_known(const struct tensor *tensor)
                     tensor->id, tensor->name, rvg_desc_format(&tensor->desc).text);
 }
 
-/* Partitioning may have seen fewer types and ranks than are known now. */
+/* Ops are checked again, since some types and ranks may have been unknown during partitioning. */
 static rvg_status check_graph(struct lowering *l)
 {
     FOR_EACH (struct tensor *const, input, l->request->graph->inputs)
@@ -141,7 +153,7 @@ static rvg_status check_graph(struct lowering *l)
     return RVG_OK;
 }
 
-static rvg_status finish(struct lowering *l)
+static rvg_status finish_executable(struct lowering *l)
 {
     return executable_finish(l->executable);
 }
@@ -157,7 +169,7 @@ static const struct {
     {"lower_partitions", lower_partitions},
     {"schedule_loops", schedule_loops},
     {"plan_storage", plan_storage},
-    {"finish", finish},
+    {"finish", finish_executable},
 };
 
 static void dump_steps(const struct executable *executable, const struct log *log)

@@ -1,16 +1,19 @@
-/* Each op extends the open chain of one of its inputs. A chain that another chain reads from is
- * closed: it goes into the order at once, in one piece. Open chains thus never depend on one
- * another, so any two can be joined, and the order stays topological. */
-#include "backend_dnnl/lower/lowering.h"
+/* Ops are gathered into chains, which are lists of ops that will be neighbours. Each op is appended
+ * to the open chain of one of its inputs. The chains of its other inputs are joined to that one, or
+ * else closed, which puts them into the final order. So no open chain reads from another, any two
+ * can be joined, and the order stays topological. */
+#include "backend_dnnl/lower/order.h"
+
 #include "base/tensor_desc.h"
 
 struct op_chain {
     struct op *op;
-    struct op_chain *next;   /* in its chain */
-    struct op_chain *parent; /* leads to the chain's first link, which holds the rest */
+    struct op_chain *next; /* in its chain */
+    struct op_chain
+        *parent; /* union-find: leads to the first link, where the next three are kept */
     struct op_chain *last;
     bool closed;
-    bool elementwise; /* all of it */
+    bool elementwise; /* every op of the chain is */
 };
 
 struct ordering {

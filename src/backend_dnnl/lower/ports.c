@@ -1,7 +1,10 @@
-/* The memory that the caller and the graph bring: inputs, outputs and constants. */
+#include "backend_dnnl/lower/ports.h"
+
 #include <string.h>
 
-#include "backend_dnnl/quantize/quantized.h"
+#include "backend_dnnl/lower/conversion.h"
+#include "backend_dnnl/lower/layouts.h"
+#include "backend_dnnl/lower/steps.h"
 #include "base/dtype.h"
 #include "base/tensor_desc.h"
 #include "base/util.h"
@@ -89,7 +92,7 @@ static rvg_status bind_output(struct lowering *l, const struct op *end)
     rvg_tensor_desc desc = tensor->desc;
     rvg_port port;
 
-    if (!tensor->producer) /* the strides of an input or a constant say nothing of its copy */
+    if (!tensor->producer) /* a copy of an input or a constant does not inherit its strides */
         desc.layout = RVG_LAYOUT_DENSE;
     if (l->request->outputs)
         RVG_TRY(desc_narrow(&desc, &l->request->outputs[l->outputs.count]));
@@ -125,14 +128,5 @@ rvg_status bind_ports(struct lowering *l)
         if (!(*end)->inputs[0]->producer)
             RVG_TRY(emit_copy(l, PRIMITIVE_REORDER, &placement_of(l, (*end)->inputs[0])->view,
                               &l->output_of_end[(*end)->id]));
-    return RVG_OK;
-}
-
-rvg_status place_tensor(struct lowering *l, const struct tensor *tensor, const struct view *view)
-{
-    placement_of(l, tensor)->view = *view;
-    FOR_EACH_READER (reader, tensor)
-        if (reader->op->kind == OP_End)
-            RVG_TRY(emit_copy(l, PRIMITIVE_REORDER, view, &l->output_of_end[reader->op->id]));
     return RVG_OK;
 }

@@ -1,12 +1,12 @@
-/* Folds elementwise ops, and the transposes and reshapes between them, into a chain of post-ops. */
-#include <stdio.h>
+#include "backend_dnnl/lower/post_op_fusion.h"
+
 #include <string.h>
 
-#include "backend_dnnl/lower/step_builder.h"
+#include "backend_dnnl/lower/recipes.h"
 #include "base/dtype.h"
 #include "cpu/function.h"
 
-/* The forms add a few members of their own. */
+/* The limits leave room for the members that a form adds itself, and for the stores. */
 enum {
     MEMBER_LIMIT = MAX_MEMBERS - 8,
     OPERAND_LIMIT = MAX_ARGS - MAX_STORES,
@@ -18,30 +18,6 @@ void open_chain(struct step_builder *builder, struct post_ops *chain)
     builder->chain = chain;
     builder->first_member = builder->member_count;
     builder->first_operand = builder->desc.arg_count;
-}
-
-/* Such as relu_backward_dst, or gelu_erf_backward. */
-static int derivative_of(const struct op *op)
-{
-    const char *forward = op_attr(op, "mode") ? op_string(op, "mode") : op_kind_name(op);
-    const char *end = strstr(forward, "Backward");
-    char name[64];
-
-    snprintf(name, sizeof name, "%.*s_backward%s",
-             (int)(end ? (size_t)(end - forward) : strlen(forward)), forward,
-             op_int(op, "use_dst") ? "_dst" : "");
-    return function_named(name);
-}
-
-int function_of(const struct op *op)
-{
-    if (is_quantize(op) || is_dequantize(op))
-        return scaling_function(op);
-    if (op_has_class(op, CLASS_BACKWARD))
-        return derivative_of(op);
-    if (op->kind == OP_BiasAdd)
-        return function_named("add");
-    return function_named(op_attr(op, "mode") ? op_string(op, "mode") : op_kind_name(op));
 }
 
 static struct value fail(struct chain_writer *writer)
@@ -178,7 +154,7 @@ static struct value append_function(struct chain_writer *writer)
     return append_post_op(writer, post_op);
 }
 
-/* Any other reader may want the levels. */
+/* Any other reader, such as a product, may prefer the integers to their dequantised values. */
 static bool has_only_elementwise_readers(const struct tensor *tensor)
 {
     FOR_EACH_READER (reader, tensor)
@@ -199,7 +175,7 @@ static struct value append_quantization(struct chain_writer *writer)
                                scaling);
 }
 
-/* Only statistics that are given at run time come this far. */
+/* For statistics that are given at run time. The pass fold_batch_norms removes constant ones. */
 static struct value append_batch_norm(struct chain_writer *writer)
 {
     enum { X, GAMMA, BETA, MEAN, VARIANCE };
@@ -251,7 +227,8 @@ static struct value append_op(struct chain_writer *writer)
     }
 }
 
-/* An op takes the frame of a member that it reads. One that reads none runs beside the chain. */
+/* An op has the frame of the members that it reads, or the chain's own if it reads none. False if
+ * it reads a member of an earlier chain, or if its result has other dims than that frame. */
 static bool find_frame(struct step_builder *builder, const struct op *op, struct memory_desc *frame)
 {
     struct memory_desc shape = row_major(op->outputs[0]);
@@ -326,7 +303,7 @@ bool store_members(struct step_builder *builder, size_t first, size_t end, struc
     for (size_t i = end; i-- > first;) {
         struct member *member = &builder->members[i];
 
-        /* An op that nothing reads still gives its step something to store. */
+        /* A result that nothing reads is stored too, since each step needs a destination. */
         member->is_wanted |= member->reads < member->tensor->reader_count || member->reads == 0;
         if (!member->is_wanted || placement_of(builder->lowering, member->tensor)->view.buffer)
             continue;
@@ -334,7 +311,7 @@ bool store_members(struct step_builder *builder, size_t first, size_t end, struc
             member->base->is_wanted = true;
             continue;
         }
-        if (!chain || chain->store_count == MAX_STORES || builder->desc.arg_count == MAX_ARGS ||
+        if (chain->store_count == MAX_STORES || builder->desc.arg_count == MAX_ARGS ||
             !set_destination(builder, builder->desc.arg_count, member->tensor, &member->frame,
                              space))
             return false;
@@ -342,4 +319,19 @@ bool store_members(struct step_builder *builder, size_t first, size_t end, struc
             (struct store){member->value, builder->desc.arg_count++};
     }
     return true;
+}
+
+void take_result(struct step_builder *builder, struct value value)
+{
+    const struct op *op = next_op(builder);
+
+    take_op(builder);
+    add_member(builder, op->outputs[0], &builder->frame, value);
+    absorb_post_ops(builder);
+}
+
+bool store_post_chain(struct step_builder *builder)
+{
+    return store_members(builder, builder->first_member, builder->member_count, builder->chain,
+                         &builder->space);
 }

@@ -1,5 +1,11 @@
-/* What each kind of op is lowered to. */
-#include "backend_dnnl/lower/step_builder.h"
+#include "backend_dnnl/lower/recipes.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "backend_dnnl/lower/describe.h"
+#include "backend_dnnl/quantize/scaling.h"
+#include "cpu/function.h"
 
 static const struct recipe recipes[OP_KIND_COUNT] = {
     [OP_Convolution] = {PRIMITIVE_CONVOLUTION, CHANNELS_LAST, describe_convolution},
@@ -17,13 +23,13 @@ static const struct recipe recipes[OP_KIND_COUNT] = {
     [OP_GroupNorm] = {PRIMITIVE_NORMALIZATION, FOLLOWS_INPUTS, describe_fold},
     [OP_LayerNorm] = {PRIMITIVE_NORMALIZATION, FOLLOWS_INPUTS, describe_fold},
     [OP_RMSNorm] = {PRIMITIVE_NORMALIZATION, FOLLOWS_INPUTS, describe_fold},
-    [OP_ReduceL1] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold, REDUCE_L1},
-    [OP_ReduceL2] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold, REDUCE_L2},
-    [OP_ReduceMax] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold, REDUCE_MAX},
-    [OP_ReduceMean] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold, REDUCE_MEAN},
-    [OP_ReduceMin] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold, REDUCE_MIN},
-    [OP_ReduceProd] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold, REDUCE_PRODUCT},
-    [OP_ReduceSum] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold, REDUCE_SUM},
+    [OP_ReduceL1] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold},
+    [OP_ReduceL2] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold},
+    [OP_ReduceMax] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold},
+    [OP_ReduceMean] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold},
+    [OP_ReduceMin] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold},
+    [OP_ReduceProd] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold},
+    [OP_ReduceSum] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold},
     [OP_Concat] = {PRIMITIVE_CONCAT, .view_name = "concat"},
     [OP_Broadcast] = {PRIMITIVE_REORDER, .view_name = "broadcast"},
     [OP_Reorder] = {PRIMITIVE_REORDER, .view_name = "identity"},
@@ -42,11 +48,26 @@ const struct recipe *recipe_of(const struct op *op)
     return recipe->describe || recipe->view_name ? recipe : NULL;
 }
 
-struct axis_order order_of(const int8_t axes[RVG_MAX_RANK])
+/* Such as relu_backward_dst, or gelu_erf_backward. */
+static int derivative_of(const struct op *op)
 {
-    struct axis_order order;
+    const char *forward = op_attr(op, "mode") ? op_string(op, "mode") : op_kind_name(op);
+    const char *end = strstr(forward, "Backward");
+    char name[64];
 
-    for (int i = 0; i < RVG_MAX_RANK; i++)
-        order.axes[i] = (uint8_t)axes[i];
-    return order;
+    snprintf(name, sizeof name, "%.*s_backward%s",
+             (int)(end ? (size_t)(end - forward) : strlen(forward)), forward,
+             op_int(op, "use_dst") ? "_dst" : "");
+    return function_named(name);
+}
+
+int function_of(const struct op *op)
+{
+    if (is_quantize(op) || is_dequantize(op))
+        return scaling_function(op);
+    if (op_has_class(op, CLASS_BACKWARD))
+        return derivative_of(op);
+    if (op->kind == OP_BiasAdd)
+        return function_named("add");
+    return function_named(op_attr(op, "mode") ? op_string(op, "mode") : op_kind_name(op));
 }

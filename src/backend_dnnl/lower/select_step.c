@@ -1,5 +1,12 @@
-/* Finds the largest step that a primitive accepts, in the layouts that cost the fewest copies. */
-#include "backend_dnnl/lower/step_builder.h"
+#include "backend_dnnl/lower/select_step.h"
+
+#include "backend_dnnl/lower/chained_fold.h"
+#include "backend_dnnl/lower/conversion.h"
+#include "backend_dnnl/lower/forms.h"
+#include "backend_dnnl/lower/steps.h"
+#include "backend_dnnl/lower/view_ops.h"
+#include "backend_dnnl/quantize/integer_forms.h"
+#include "backend_dnnl/quantize/quantized.h"
 #include "base/dtype.h"
 #include "base/util.h"
 

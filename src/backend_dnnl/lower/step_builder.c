@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "backend_dnnl/quantize/scaling.h"
+
 void begin_step(struct step_builder *builder, enum primitive_kind kind)
 {
     memset(&builder->desc, 0, sizeof builder->desc);
@@ -28,7 +30,7 @@ const struct memory_desc *memory_now(const struct step_builder *builder,
     return &view_now(builder, tensor)->memory;
 }
 
-/* A broadcast stays one, but along the axes that a product or a window runs over. */
+/* Dense, except that a matmul's operand stays broadcast along its batch axes. */
 static struct memory_desc natural_source(const struct step_builder *builder,
                                          const struct memory_desc *memory,
                                          enum preferred_layout layout)
@@ -90,7 +92,8 @@ bool same_frame(const struct memory_desc *a, const struct memory_desc *b)
     return memory_equal(&retyped, b);
 }
 
-/* Strides alone are worth granting only if the primitive still writes along the same axis. */
+/* A preference for a buffer saves a copy. One for strides only may not, so it is followed only if
+ * it keeps the primitive's own innermost axis. */
 static bool is_worth_following(const struct view *preferred, const struct memory_desc *natural)
 {
     return preferred->buffer || innermost_axis(&preferred->memory) == innermost_axis(natural);

@@ -1,5 +1,6 @@
-/* Appending steps to the executable. */
-#include "backend_dnnl/lower/lowering.h"
+#include "backend_dnnl/lower/steps.h"
+
+#include "backend_dnnl/memory/weights.h"
 #include "base/dtype.h"
 #include "cpu/function.h"
 
@@ -26,7 +27,7 @@ rvg_status find_primitive(struct lowering *l, const struct primitive_desc *desc,
     factory.log = log_of(l);
     rvg_status status = primitive_get(&factory, desc, primitive);
 
-    /* The process has entered a sandbox since the context was made. */
+    /* Mapping code fails if the process has entered a sandbox since the context was made. */
     if (status != RVG_SYSTEM_ERROR || portable || context->perf_map)
         return status;
     log_line(log_of(l), LOG_DECISIONS, "using portable kernels: %s", rvg_last_error());
@@ -114,7 +115,7 @@ rvg_status emit_copy(struct lowering *l, enum primitive_kind kind, const struct 
 
     if (view_equal(from, to))
         return RVG_OK;
-    post->stores[post->store_count++] = (struct store){{VALUE_RESULT, 0}, DESTINATION};
+    post->stores[post->store_count++] = (struct store){RESULT_VALUE, DESTINATION};
     if (storage_type(from->memory.dtype) != storage_type(to->memory.dtype)) {
         desc.kind = PRIMITIVE_ELTWISE;
         post->ops[post->count++] =
@@ -122,4 +123,13 @@ rvg_status emit_copy(struct lowering *l, enum primitive_kind kind, const struct 
         post->stores[0].value.kind = VALUE_POST_OP;
     }
     return emit_plain(l, &desc, (struct view[]){*from, *to});
+}
+
+rvg_status place_tensor(struct lowering *l, const struct tensor *tensor, const struct view *view)
+{
+    placement_of(l, tensor)->view = *view;
+    FOR_EACH_READER (reader, tensor)
+        if (reader->op->kind == OP_End)
+            RVG_TRY(emit_copy(l, PRIMITIVE_REORDER, view, &l->output_of_end[reader->op->id]));
+    return RVG_OK;
 }

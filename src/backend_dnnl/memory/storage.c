@@ -1,5 +1,5 @@
-/* Which buffers share memory: in place within a step, and one after another in the scratchpad. */
-#include "backend_dnnl/lower/lowering.h"
+#include "backend_dnnl/memory/storage.h"
+
 #include "backend_dnnl/memory/offsets.h"
 
 struct storage {
@@ -29,7 +29,7 @@ static bool is_read_once(const struct lowering *l, const struct step *step,
 }
 
 /* The buffer in `space` that a step may store over, as post_ops.h allows: it holds an operand in
- * the destination's layout, and dies as the destination is born. */
+ * the destination's layout, this step is its last use, and this step is the destination's first. */
 static const struct buffer *overwritable(const struct lowering *l, size_t index, enum space space)
 {
     const struct step *step = &l->executable->steps.items[index];

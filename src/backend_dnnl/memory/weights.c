@@ -1,7 +1,7 @@
-/* Constants, packed once for all the programs of a context. They are known by their content. */
+#include "backend_dnnl/memory/weights.h"
+
 #include <stdio.h>
 
-#include "backend_dnnl/lower/lowering.h"
 #include "base/data.h"
 #include "base/dtype.h"
 #include "base/hash_table.h"
@@ -32,18 +32,6 @@ rvg_status new_constant(struct lowering *l, const struct memory_desc *memory, st
     RVG_TRY(rvg_data_create(&l->arena.allocator, NULL, buffer->bytes, &buffer->constant));
     l->derived.items[l->derived.count - 1] = buffer->constant;
     return RVG_OK;
-}
-
-char *view_address(const struct view *view)
-{
-    return (char *)rvg_data_bytes(view->buffer->constant) +
-           view->offset * dtype_bytes(view->memory.dtype);
-}
-
-bool view_literal(const struct view *view, float *value)
-{
-    return view->buffer && view->buffer->constant && memory_distinct_elements(&view->memory) == 1 &&
-           dtype_read_float(view->memory.dtype, view_address(view), value);
 }
 
 static rvg_status make(rvg_context *context, const struct weights *wanted, rvg_data *source,

@@ -1,9 +1,10 @@
-/* Steps that read quantised operands as they are. A scale moves past a sum only where it is
- * constant along it. */
-#include "backend_dnnl/lower/step_builder.h"
-#include "cpu/function.h"
+#include "backend_dnnl/quantize/integer_forms.h"
 
-enum { SOURCE_INPUT, WEIGHTS_INPUT, BIAS_INPUT };
+#include "backend_dnnl/lower/describe.h"
+#include "backend_dnnl/lower/post_op_fusion.h"
+#include "backend_dnnl/lower/recipes.h"
+#include "backend_dnnl/quantize/requantization.h"
+#include "cpu/function.h"
 
 static const struct quantized *quantized_input(const struct step_builder *builder, int input)
 {
@@ -30,8 +31,8 @@ static bool is_quantized_to_bytes(const struct quantized *quantized)
            (!quantized->scaling.zero.buffer || quantized->scaling.zero.memory.dtype == dtype);
 }
 
-/* The greatest magnitude of level - zero. */
-static int64_t reach_of(const struct quantized *quantized)
+/* The greatest magnitude of integer - zero. */
+static int64_t greatest_magnitude(const struct quantized *quantized)
 {
     return quantized->integers.memory.dtype == RVG_S8 && !quantized->scaling.zero.buffer
                ? -INT8_MIN
@@ -64,47 +65,6 @@ static bool move_past_sum(const struct step_builder *builder, int input, struct 
     return true;
 }
 
-static int channel_axis(const struct step_builder *builder)
-{
-    return builder->desc.kind == PRIMITIVE_CONVOLUTION ? 1 : builder->space.rank - 1;
-}
-
-/* `zero` is over the space. */
-static bool set_zero_slot(struct step_builder *builder, int input, struct view zero)
-{
-    int axis = channel_axis(builder);
-    int slot = builder->desc.kind == PRIMITIVE_CONVOLUTION ? CONV_SOURCE_ZERO : MATMUL_SOURCE_ZERO;
-    bool varies = input == WEIGHTS_INPUT && zero.memory.strides[axis] != 0;
-
-    if (view_is_zero(&zero))
-        return true;
-    if (memory_distinct_elements(&zero.memory) != (varies ? zero.memory.dims[axis] : 1))
-        return false;
-    zero.memory = (struct memory_desc){zero.memory.dtype,
-                                       1,
-                                       {input == WEIGHTS_INPUT ? builder->space.dims[axis] : 1},
-                                       {zero.memory.strides[axis]}};
-    builder->args[slot + input] = (struct step_arg){zero};
-    return true;
-}
-
-bool describe_integer_product(struct step_builder *builder, const struct op *op)
-{
-    if (op->kind == OP_IntegerMatMul)
-        describe_matmul_operands(builder, op);
-    else
-        describe_convolution_operands(builder, op);
-    for (size_t i = 2; i < op->input_count; i++) {
-        struct view zero = placement_of(builder->lowering, op->inputs[i])->view;
-
-        zero.memory.strides[0] *= memory_elements(&zero.memory) > 1;
-        zero.memory = map_along(&zero.memory, channel_axis(builder), builder->space.rank,
-                                builder->space.dims);
-        set_zero_slot(builder, (int)i - 2, zero);
-    }
-    return true;
-}
-
 static int64_t depth_of(const struct step_builder *builder)
 {
     const struct memory_desc *weights = &builder->args[WEIGHTS_INPUT].view.memory;
@@ -128,7 +88,7 @@ static struct value append_product_scales(struct chain_writer *writer,
 {
     struct post_op product = {function_named("multiply"), RVG_F32};
     struct post_op scaled = {
-        scaling_function(NULL), RVG_F32, {FIRST_RESULT, [2] = {VALUE_PARAM, 0}}};
+        scaling_function(NULL), RVG_F32, {RESULT_VALUE, [2] = {VALUE_PARAM, 0}}};
 
     for (int input = 0; input < 2; input++)
         product.inputs[input] =
@@ -157,8 +117,8 @@ bool build_integer_product(struct step_builder *builder)
             !set_zero_slot(builder, input, scalings[input].zero))
             return false;
     }
-    if (depth_of(builder) > INT32_MAX / reach_of(quantized_input(builder, SOURCE_INPUT)) /
-                                reach_of(quantized_input(builder, WEIGHTS_INPUT)))
+    if (depth_of(builder) > INT32_MAX / greatest_magnitude(quantized_input(builder, SOURCE_INPUT)) /
+                                greatest_magnitude(quantized_input(builder, WEIGHTS_INPUT)))
         return false;
     open_chain(builder, &builder->desc.attributes.post);
     struct value value = append_product_scales(&writer, scalings);
@@ -231,11 +191,12 @@ bool build_weight_only_product(struct step_builder *builder)
     set_group_slots(builder, op, weights->scaling);
     builder->desc.attributes.fpmath = fpmath_for_integer_weights(builder, op);
     open_chain(builder, &builder->desc.attributes.post);
-    return take_scaled_result(builder, &(struct chain_writer){0}, FIRST_RESULT);
+    return take_scaled_result(builder, &(struct chain_writer){0}, RESULT_VALUE);
 }
 
-/* Padding that counts is a real 0, which only a zero point of 0 stands for. A maximum needs a scale
- * that keeps the order. */
+/* Whether pooling the integers and then dequantising gives the same. A maximum needs a positive
+ * scale. An average that counts padding adds the integer 0, which is right only with no zero point.
+ */
 static bool commutes_with_pooling(const struct op *op, const struct scaling *scaling)
 {
     const struct op_window *window = &op->facts.window;
@@ -269,7 +230,7 @@ bool build_integer_pooling(struct step_builder *builder)
     scaling.zero.memory =
         map_broadcast(&scaling.zero.memory, builder->space.rank, builder->space.dims);
     open_chain(builder, &builder->desc.attributes.post);
-    struct value value = append_scaling(&writer, NULL, FIRST_RESULT, &scaling);
+    struct value value = append_scaling(&writer, NULL, RESULT_VALUE, &scaling);
 
     return take_scaled_result(builder, &writer, value);
 }

@@ -1,21 +1,18 @@
 #include "backend_dnnl/quantize/quantized.h"
 
-#include "backend_dnnl/lower/step_builder.h"
+#include "backend_dnnl/lower/conversion.h"
+#include "backend_dnnl/lower/layouts.h"
+#include "backend_dnnl/lower/post_op_fusion.h"
+#include "backend_dnnl/lower/recipes.h"
+#include "backend_dnnl/lower/steps.h"
+#include "backend_dnnl/memory/weights.h"
 #include "base/dtype.h"
 #include "base/util.h"
-
-bool dequantizes_in_passing(const struct placement *placement)
-{
-    const struct quantized *quantized = placement->quantized;
-
-    return quantized && !scaling_is_grouped(&quantized->scaling) &&
-           dtype_bytes(quantized->integers.memory.dtype);
-}
 
 /* One elementwise step that dequantises, quantises, or does both. */
 struct rescaling {
     struct view source, destination;
-    struct scaling in, out; /* with no scale where that half is left out */
+    struct scaling in, out; /* each is skipped if it has no scale */
     const struct op *quantize;
 };
 
@@ -81,7 +78,8 @@ static rvg_status emit_groups(struct lowering *l, struct rescaling r, int axis, 
     return emit_rescaling(l, &r);
 }
 
-/* A step with groups has only one half. A last, short group is a step of its own. */
+/* With groups, it dequantises or quantises, never both. A last, short group is a step of its own.
+ */
 static rvg_status emit_rescaling(struct lowering *l, const struct rescaling *r)
 {
     for (int axis = 0; axis < r->source.memory.rank; axis++) {
@@ -186,7 +184,7 @@ static bool only_products_read(const struct tensor *tensor)
     return true;
 }
 
-/* A product of integers has no use for rounding its operands to a narrower float. */
+/* A cast to a narrower float is skipped if only products read it, since they use the integers. */
 bool stays_quantized(const struct lowering *l, const struct op *op, struct quantized *result)
 {
     const struct placement *input = placement_of(l, op->inputs[0]);

@@ -1,10 +1,8 @@
-/* Shortens the way from an integer product back to integer levels. The scale and zero point of the
- * Quantize move ahead of the additions and bounds between them, into factors that all rows share,
- * so that an element takes one multiply-add. A result within a rounding error of a tie may change.
- */
+#include "backend_dnnl/quantize/requantization.h"
+
 #include <math.h>
 
-#include "backend_dnnl/lower/step_builder.h"
+#include "base/dtype.h"
 #include "cpu/function.h"
 
 /* How the chain of an integer product begins. */
@@ -66,8 +64,8 @@ struct rewriting {
     const struct post_ops *old;
     struct post_ops chain;
     struct value values[MAX_POST_OPS]; /* what each old post-op has become */
-    double factor, shift;              /* from a real value to a level */
-    double lowest;                     /* level */
+    double factor, shift;              /* from a real value to a quantised one */
+    double lowest;                     /* of the quantised values */
 };
 
 static struct value renamed(const struct rewriting *r, struct value value)
@@ -98,7 +96,7 @@ static struct value rewrite_addition(struct rewriting *r, const struct post_op *
     addend = append(
         r, (struct post_op){
                function_named("linear"), RVG_F32, {addend}, {(float)r->factor, (float)r->shift}});
-    return multiply_add(r, FIRST_RESULT, r->values[SCALES], addend, 0);
+    return multiply_add(r, RESULT_VALUE, r->values[SCALES], addend, 0);
 }
 
 /* Bounds that saturation would apply anyway are left out, unless something is added afterwards. */
@@ -130,7 +128,7 @@ static void rewrite(struct rewriting *r, int quantize)
     r->values[SCALES] = copy(r, old->ops[SCALES]);
     if (!is_addition(&old->ops[next]))
         r->values[DEQUANTIZED] =
-            multiply_add(r, FIRST_RESULT, r->values[SCALES], (struct value){VALUE_PARAM}, r->shift);
+            multiply_add(r, RESULT_VALUE, r->values[SCALES], (struct value){VALUE_PARAM}, r->shift);
     for (int i = DEQUANTIZED + 1; i < old->count; i++) {
         if (i != next || i == quantize) {
             r->values[i] = copy(r, old->ops[i]);

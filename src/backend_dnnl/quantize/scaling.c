@@ -1,14 +1,15 @@
-/* The scales and zero points of the four quantisation ops, as views. */
+#include "backend_dnnl/quantize/scaling.h"
+
 #include <string.h>
 
-#include "backend_dnnl/quantize/quantized.h"
+#include "backend_dnnl/memory/weights.h"
 #include "base/util.h"
 #include "cpu/function.h"
 
-/* A zero point takes the levels' type where it fits, as integer products want it. */
-static rvg_dtype type_for_zeros(const rvg_attr *zeros, rvg_dtype levels)
+/* A zero point takes the integers' type where it fits, as integer products want it. */
+static rvg_dtype type_for_zeros(const rvg_attr *zeros, rvg_dtype integers)
 {
-    rvg_dtype dtype = storage_type(levels);
+    rvg_dtype dtype = storage_type(integers);
     int64_t lowest = dtype == RVG_S8 ? INT8_MIN : 0;
 
     for (size_t i = 0; i < zeros->count; i++)
@@ -53,19 +54,6 @@ rvg_status bind_scalings(struct lowering *l)
             RVG_TRY(bind_scaling(l, op, l->listed_scalings[op->id]));
         }
     return RVG_OK;
-}
-
-bool view_is_zero(const struct view *view)
-{
-    const rvg_data *data = view->buffer ? view->buffer->constant : NULL;
-    const char *bytes = data ? rvg_data_bytes(data) : NULL;
-
-    if (!data)
-        return !view->buffer;
-    for (size_t i = rvg_data_size(data); i-- > 0;)
-        if (bytes[i])
-            return false;
-    return true;
 }
 
 static void spread(const struct op *op, const int64_t *dims, struct memory_desc *memory)
@@ -117,4 +105,12 @@ int scaling_function(const struct op *op)
     if (!op || is_dequantize(op))
         return function_named("dequantize");
     return function_named(op_int(op, "round_first") ? "quantize_round_first" : "quantize");
+}
+
+bool dequantizes_in_passing(const struct placement *placement)
+{
+    const struct quantized *quantized = placement->quantized;
+
+    return quantized && !scaling_is_grouped(&quantized->scaling) &&
+           dtype_bytes(quantized->integers.memory.dtype);
 }

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "backend_dnnl/lower/steps.h"
 #include "backend_dnnl/schedule/nests.h"
 #include "base/util.h"
 

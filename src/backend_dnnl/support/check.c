@@ -1,5 +1,8 @@
-/* Whether an op can be lowered: its cell of the support table, and what its function takes. */
-#include "backend_dnnl/lower/step_builder.h"
+#include "backend_dnnl/support/check.h"
+
+#include "backend_dnnl/lower/describe.h"
+#include "backend_dnnl/lower/recipes.h"
+#include "backend_dnnl/quantize/scaling.h"
 #include "backend_dnnl/support/table.h"
 #include "cpu/function.h"
 #include "graph/expand/expand.h"
@@ -60,7 +63,7 @@ static rvg_status check_function(const struct op *op)
                     rvg_dtype_name(dtype));
 }
 
-/* The table has these primitives for integers, but not by way of these ops. */
+/* The table lists these primitives for integers, but a graph reaches those through Dequantize. */
 static rvg_status check_is_float(const struct op *op)
 {
     rvg_dtype dtype = op->inputs[0]->desc.dtype;

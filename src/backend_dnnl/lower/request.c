@@ -1,5 +1,5 @@
-/* Composite ops are partitioned as they are, and expanded here, where their shapes are known. */
-#include "backend_dnnl/lower/lower.h"
+#include "backend_dnnl/lower/request.h"
+
 #include "graph/copy.h"
 #include "graph/expand/expand.h"
 

@@ -1,47 +1,11 @@
-/* Ops that only move data. They become addressing, and a copy only where there is no index map. */
-#include "backend_dnnl/lower/step_builder.h"
+#include "backend_dnnl/lower/view_ops.h"
+
+#include "backend_dnnl/lower/layouts.h"
+#include "backend_dnnl/lower/recipes.h"
+#include "backend_dnnl/lower/steps.h"
+#include "backend_dnnl/memory/weights.h"
+#include "backend_dnnl/quantize/quantized.h"
 #include "base/dtype.h"
-
-static bool map_to(const struct op *op, const struct memory_desc *memory, bool forward,
-                   struct memory_desc *mapped)
-{
-    const rvg_tensor_desc *shape = forward ? &op->outputs[0]->desc : &op->inputs[0]->desc;
-    struct axis_order order = order_of(op->facts.order);
-
-    switch (op->kind) {
-    case OP_Reorder: *mapped = *memory; return true;
-    case OP_StaticReshape: return map_reshape(memory, shape->rank, shape->dims, mapped);
-    case OP_StaticTranspose:
-        *mapped = (forward ? map_permute : map_unpermute)(memory, order.axes);
-        return true;
-    default: return false;
-    }
-}
-
-bool map_forward(const struct op *op, const struct memory_desc *input, struct memory_desc *output)
-{
-    return map_to(op, input, true, output);
-}
-
-bool map_backward(const struct op *op, const struct memory_desc *output, struct memory_desc *input)
-{
-    return map_to(op, output, false, input);
-}
-
-bool map_view(const struct op *op, struct view *view)
-{
-    const rvg_tensor_desc *shape = &op->outputs[0]->desc;
-
-    if (op->kind == OP_Broadcast)
-        view->memory = map_broadcast(&view->memory, shape->rank, shape->dims);
-    else if (op->kind == OP_Slice)
-        for (int axis = 0; axis < shape->rank; axis++)
-            view->offset += map_slice(&view->memory, axis, op_list_item(op, "starts", axis, 0),
-                                      shape->dims[axis], op_list_item(op, "steps", axis, 1));
-    else
-        return map_forward(op, &view->memory, &view->memory);
-    return true;
-}
 
 /* Whether a reshape merges two neighbouring axes that were just swapped, as in ShuffleNet. */
 static bool is_shuffle(const struct op *reshape)
@@ -97,16 +61,6 @@ rvg_status lower_view(struct lowering *l, const struct op *op)
         return copy_reshaped(l, op);
     RVG_TRY(emit_addressing(l, op->kind == OP_TypeCast ? "typecast" : recipe_of(op)->view_name));
     return place_tensor(l, op->outputs[0], &view);
-}
-
-struct view concat_slice(const struct op *op, const struct view *whole, int64_t start,
-                         const struct tensor *part)
-{
-    struct view slice = *whole;
-
-    slice.offset +=
-        map_slice(&slice.memory, op->facts.axis, start, part->desc.dims[op->facts.axis], 1);
-    return slice;
 }
 
 static bool quantizes_whole(const struct lowering *l, const struct op *op,

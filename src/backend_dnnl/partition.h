@@ -1,0 +1,13 @@
+/* A graph after its passes, cut into partitions. */
+#ifndef BACKEND_DNNL_PARTITION_H
+#define BACKEND_DNNL_PARTITION_H
+
+#include "backend_dnnl/runtime/context.h"
+#include "graph/passes/pass.h"
+
+struct rvg_partitions {
+    rvg_context *context;
+    struct partitioning state;
+};
+
+#endif

@@ -1,0 +1,17 @@
+#include "backend_dnnl/passes.h"
+
+#include "base/util.h"
+
+const struct pass backend_passes[] = {
+    {"remove_dead_ops", remove_dead_ops},
+    {"fold_constants", fold_constants, .summary = "Computes the ops whose inputs are all constant"},
+    {"fold_batch_norms", fold_batch_norms,
+     .summary = "Moves constant statistics into the convolution before them"},
+    {"apply_replace_rules", apply_replace_rules, true},
+    {"fold_constants", fold_constants}, /* those that a rule brought together */
+    {"fold_pads", fold_pads, true, "Makes a constant Pad the padding of a convolution or pooling"},
+    {"unshare_dequantizes", unshare_dequantizes, true, "Gives each reader of a Dequantize its own"},
+    {"apply_fuse_rules", apply_fuse_rules, true},
+    {"form_partitions", form_partitions},
+};
+const size_t backend_pass_count = COUNT_OF(backend_passes);

@@ -1,0 +1,11 @@
+/* The rules of a context. */
+#ifndef BACKEND_DNNL_RULES_H
+#define BACKEND_DNNL_RULES_H
+
+#include "backend_dnnl/runtime/context.h"
+#include "graph/passes/pass.h"
+
+/* They are loaded on first use. */
+rvg_status context_rules(rvg_context *context, struct rule_set **rules);
+
+#endif
