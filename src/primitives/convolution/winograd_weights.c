@@ -47,11 +47,11 @@ static struct packer packer_for(const struct packing *packing)
 
 static double value_at(const struct filter_transform *transform, int point, const double *taps)
 {
-    double sum = 0;
+    const double *weights = transform->points[point].weights;
+    double sum = weights[0] * taps[0];
 
-    for (int tap = 0; tap < transform->rule.taps; tap++)
-        if (transform->points[point].weights[tap] != 0)
-            sum += transform->points[point].weights[tap] * taps[tap];
+    for (int tap = 1; tap < transform->rule.taps; tap++)
+        sum += weights[tap] * taps[tap];
     return sum;
 }
 
