@@ -315,6 +315,10 @@ def test_a_c_client(model, tmp_path):
 def test_a_context_model_is_smaller_without_winograd(model, tmp_path):
     path = model("(float[1, 64, 28, 28] x) => (float[1, 64, 26, 26] y) { y = Conv(x, w) }", w=values(64, 64, 3, 3))
     for winograd in "01":
-        config = {"ep.context_enable": 1, "ep.context_embed_mode": 1, "ep.context_file_path": tmp_path / winograd}
+        config = {
+            "ep.context_enable": 1,
+            "ep.context_embed_mode": 1,
+            "ep.context_file_path": tmp_path / f"{winograd}.onnx",
+        }
         session(path, tmp_path, config, target="rv64gcv_zvl256b", winograd=winograd)
-    assert (tmp_path / "0").stat().st_size < (tmp_path / "1").stat().st_size / 2
+    assert (tmp_path / "0.onnx").stat().st_size < (tmp_path / "1.onnx").stat().st_size / 2

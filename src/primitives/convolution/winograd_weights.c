@@ -111,7 +111,7 @@ static void read_taps(const struct packer *packer, const char *group, int64_t fi
 static void transform_taps(const struct packer *packer, const struct taps *taps, float *packed,
                            int64_t step)
 {
-    double half[MAX_POINTS][MAX_POINTS], column[MAX_POINTS];
+    double half[MAX_POINTS][MAX_POINTS] = {0}, column[MAX_POINTS] = {0};
 
     for (int x = 0; x < packer->across.rule.taps; x++) {
         for (int y = 0; y < packer->down.rule.taps; y++)
