@@ -10,7 +10,8 @@
 
 enum outcome { FAILED, WAITING, SOLVED };
 
-/* It may be any product or sum in which one variable is not yet bound, such as `2 * half`. */
+/* Binds the one unknown of a formula such as `2 * h + 1`. It takes the formula for linear, and then
+ * checks the answer. */
 static enum outcome solve(struct matcher *m, const struct node *formula, double value)
 {
     uint32_t unbound = unbound_variables(formula, m->bindings);
@@ -195,7 +196,7 @@ static bool solve_equations(struct matcher *m)
             return true;
         if (bound_variables(m) == before)
             return match_miss(
-                m, (struct miss){CHECK_FIT, .detail = "nothing gives its dimensions one by one"});
+                m, (struct miss){CHECK_FIT, .detail = "no entry has just one unknown dimension"});
     }
 }
 

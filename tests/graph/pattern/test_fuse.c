@@ -12,6 +12,11 @@ static const struct example {
     const char *edge; /* words of "rule: check", on some edge */
 } examples[] = {
     {RULE "MatMul -> Exp? -> Abs", X "m = MatMul x w; a = Abs m", "r(m a)"},
+    {RULE "Exp(v[..., 2 * h]) -> Abs\n    where: h > 1", X "e = Exp x; a = Abs e", "r(e a)"},
+    {RULE "Exp(v[..., 3 * h]) -> Abs", X "e = Exp x; a = Abs e", "single(e) single(a)",
+     "r: 'v' has another shape: f32[4,4]"},
+    {RULE "Exp(v[a * b, 4]) -> Abs", X "e = Exp x; a = Abs e", "single(e) single(a)",
+     "r: no entry has just one unknown dimension"},
     {RULE "TypeCast? -> Exp -> Abs", X "e = Exp x; a = Abs e", "r(e a)"},
     {RULE "v -> Exp -> Add(v)", X "e = Exp x; a = Add x e; f = Exp a; b = Add f x",
      "r(e a) single(f) single(b)", "r: 'v' would be two tensors"},
