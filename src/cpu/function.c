@@ -1,16 +1,18 @@
 #include "cpu/function.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/util.h"
 #include "cpu/elementary.h"
 #include "cpu/functions/table.h"
 
+/* Functions are numbered through these, in this order. */
+static const struct function_table *const tables[] = {&forward_functions, &rounding_functions,
+                                                      &derivatives};
+
 static const struct function *row_of(int function)
 {
-    static const struct function_table *const tables[] = {&forward_functions, &rounding_functions,
-                                                          &derivatives};
-
     for (size_t i = 0; i < COUNT_OF(tables) && function >= 0; i++) {
         if (function < tables[i]->count)
             return &tables[i]->rows[function];
@@ -21,9 +23,13 @@ static const struct function *row_of(int function)
 
 int function_named(const char *name)
 {
-    for (int function = 0; row_of(function); function++)
-        if (strcasecmp(name, row_of(function)->name) == 0)
-            return function;
+    int initial = tolower((unsigned char)*name), function = 0;
+
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (int row = 0; row < tables[i]->count; row++, function++)
+            if (*tables[i]->rows[row].name == initial &&
+                strcasecmp(name, tables[i]->rows[row].name) == 0)
+                return function;
     return -1;
 }
 

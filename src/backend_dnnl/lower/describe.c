@@ -80,7 +80,7 @@ static void choose_accumulation(struct step_builder *builder, const struct op *o
     if (allows_f16 && op->inputs[0]->desc.dtype == RVG_F16 &&
         op->inputs[1]->desc.dtype == RVG_F16 && builder->args[0].view.memory.dtype == RVG_F16 &&
         builder->args[1].view.memory.dtype == RVG_F16)
-        builder->desc.attributes.accumulation = RVG_ACCUMULATE_F16;
+        builder->sums_in_f16 = true;
 }
 
 void describe_convolution_operands(struct step_builder *builder, const struct op *op)

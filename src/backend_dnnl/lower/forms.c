@@ -4,7 +4,7 @@
 #include "backend_dnnl/lower/post_op_fusion.h"
 #include "backend_dnnl/lower/recipes.h"
 
-bool build_primitive(struct step_builder *builder)
+static bool build_primitive(struct step_builder *builder)
 {
     const struct op *op = builder->ops[0];
     const struct recipe *recipe = recipe_of(op);
@@ -19,12 +19,10 @@ bool build_primitive(struct step_builder *builder)
     return store_post_chain(builder);
 }
 
-bool build_elementwise(struct step_builder *builder)
+static bool build_elementwise(struct step_builder *builder)
 {
     const struct tensor *first = builder->ops[0]->outputs[0];
 
-    if (!op_has_class(builder->ops[0], CLASS_ELEMENTWISE))
-        return false;
     begin_step(builder, PRIMITIVE_ELTWISE);
     builder->space = natural_layout(builder->lowering, first);
     builder->frame = row_major(first);
@@ -33,4 +31,10 @@ bool build_elementwise(struct step_builder *builder)
     if (builder->desc.arg_count > 1)
         builder->desc.kind = PRIMITIVE_BINARY;
     return builder->taken > 0 && store_post_chain(builder);
+}
+
+bool build_with_post_ops(struct step_builder *builder)
+{
+    return op_has_class(builder->ops[0], CLASS_ELEMENTWISE) ? build_elementwise(builder)
+                                                            : build_primitive(builder);
 }

@@ -5,10 +5,8 @@
 
 #include "backend_dnnl/lower/step_builder.h"
 
-/* Elementwise ops alone. */
-bool build_elementwise(struct step_builder *builder);
-
-/* The first op's primitive, with post-ops. */
-bool build_primitive(struct step_builder *builder);
+/* The first op's primitive with post-ops or, if that op is elementwise, a chain of post-ops alone.
+ */
+bool build_with_post_ops(struct step_builder *builder);
 
 #endif

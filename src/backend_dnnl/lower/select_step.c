@@ -1,81 +1,130 @@
+/* A candidate is a form, a number of ops and a set of layout fallbacks. Its cost is the bytes that
+ * its copies move, less those that fusing its ops saves. The step is the cheapest candidate that a
+ * primitive accepts. A form's shorter steps cost more, so they are listed only after a refusal. */
 #include "backend_dnnl/lower/select_step.h"
 
 #include "backend_dnnl/lower/chained_fold.h"
 #include "backend_dnnl/lower/conversion.h"
+#include "backend_dnnl/lower/describe.h"
 #include "backend_dnnl/lower/forms.h"
+#include "backend_dnnl/lower/layout_fallbacks.h"
 #include "backend_dnnl/lower/steps.h"
 #include "backend_dnnl/lower/view_ops.h"
 #include "backend_dnnl/quantize/integer_forms.h"
 #include "backend_dnnl/quantize/quantized.h"
-#include "base/dtype.h"
-#include "base/util.h"
 
 struct form {
     bool (*build)(struct step_builder *builder);
-    bool widens; /* it is worth converting narrow floats for */
+    unsigned barred; /* the fallbacks that it is not worth */
 };
 
-/* Each list has the most fused first, and ends with null. */
-static const struct form integer_forms[] = {{build_integer_product}, {build_integer_pooling}, {0}};
-static const struct form weight_only_forms[] = {{build_weight_only_product, true}, {0}};
-static const struct form plain_forms[] = {
-    {build_chained_fold}, {build_elementwise}, {build_primitive, true}, {0}};
+/* Each list ends with null, and needs more of the first op's inputs dequantised than the last. */
+static const struct form integer_forms[] = {
+    {build_integer_pooling, WIDEN}, {build_integer_product, WIDEN}, {0}};
+static const struct form weight_only_forms[] = {{build_weight_only_product}, {0}};
+static const struct form plain_forms[] = {{build_chained_fold, WIDEN}, {build_with_post_ops}, {0}};
 
-/* A set of layout_fallbacks to a primitive that declines. Bit 0 gives up the destinations' wishes,
- * and bit 1 + i reorders slot i. Counting up tries the cheap ones first. */
-typedef unsigned layout_fallbacks;
+struct candidate {
+    const struct form *form;
+    size_t op_count;
+    double bytes;
+    unsigned fallbacks;
+    bool was_offered;
+};
 
-static layout_fallbacks fallback_for(const struct step_builder *builder, unsigned arg)
+static bool build(struct step_builder *builder, const struct form *form, size_t op_count)
 {
-    const struct step_arg *given = &builder->args[arg];
-
-    if (!memory_is_present(&given->natural) || memory_equal(&given->view.memory, &given->natural))
-        return 0;
-    if (given->written)
-        return 1;
-    return given->view.buffer->constant && arg != SOURCE ? 0 : 2U << arg;
+    if (builder->form == form && builder->taken == op_count)
+        return true;
+    builder->op_count = op_count;
+    builder->taken = 0;
+    builder->form = form->build(builder) ? form : NULL;
+    return builder->form;
 }
 
-static bool is_narrow_slot(const struct step_builder *builder, unsigned arg)
+/* A long chain loses a quarter, since each that is offered may cost a search for its registers. */
+static size_t shorter_than(size_t op_count)
 {
-    return arg < (unsigned)primitive_class_of(builder->desc.kind)->slot_count &&
-           !builder->args[arg].written &&
-           dtype_is_narrow_float(builder->args[arg].view.memory.dtype);
+    return op_count > 8 ? op_count * 3 / 4 : op_count - 1;
 }
 
-static void settle_layouts(struct step_builder *builder, layout_fallbacks granted, bool widens)
+/* Lists the form's longest step of at most `limit` ops, with each subset of its fallbacks. */
+static rvg_status list_candidates(struct lowering *l, const struct form *form, size_t limit)
 {
-    for (unsigned i = 0; i < builder->desc.arg_count; i++) {
-        const struct step_arg *arg = &builder->args[i];
-        struct memory_desc memory =
-            granted & fallback_for(builder, i) ? arg->natural : arg->view.memory;
-        bool is_constant = !arg->written && arg->view.buffer && arg->view.buffer->constant;
+    struct step_builder *builder = l->builder;
+    struct candidate c = {form};
+    double saved = 0;
 
-        if (widens && is_narrow_slot(builder, i))
-            memory =
-                compact_like(memory_is_present(&arg->natural) ? &arg->natural : &memory, RVG_F32);
-        builder->desc.args[i] = (struct arg){memory, (arg->written ? ARG_WRITTEN : 0) |
-                                                         (is_constant ? ARG_CONSTANT : 0) |
-                                                         (arg->is_rectified ? ARG_RECTIFIED : 0)};
+    for (; !build(builder, form, limit); limit = shorter_than(builder->taken))
+        if (builder->taken <= 1)
+            return RVG_OK;
+    unsigned all = layout_fallbacks(builder) & ~form->barred;
+
+    for (c.op_count = 1; c.op_count < builder->taken; c.op_count++) /* a write and a read each */
+        saved += 2 * (double)rvg_desc_bytes(&builder->ops[c.op_count - 1]->outputs[0]->desc);
+    do {
+        c.bytes = select_layouts(builder, c.fallbacks) - saved;
+        RVG_TRY(PUSH(&l->arena, l->candidates, c));
+    } while ((c.fallbacks = (c.fallbacks - all) & all));
+    return RVG_OK;
+}
+
+static struct candidate *cheapest_left(const struct lowering *l)
+{
+    struct candidate *cheapest = NULL;
+
+    FOR_EACH (struct candidate, candidate, l->candidates)
+        if (!candidate->was_offered && (!cheapest || candidate->bytes < cheapest->bytes))
+            cheapest = candidate;
+    return cheapest;
+}
+
+/* Leaves the chosen step in the builder. It emits nothing. */
+static rvg_status select_among(struct lowering *l, const struct form *forms, size_t limit,
+                               bool portable, struct primitive **primitive)
+{
+    l->candidates.count = 0;
+    l->builder->form = NULL;
+    for (const struct form *form = forms; form->build; form++)
+        RVG_TRY(list_candidates(l, form, limit));
+    for (struct candidate *next; (next = cheapest_left(l));) {
+        next->was_offered = true;
+        build(l->builder, next->form, next->op_count);
+        select_layouts(l->builder, next->fallbacks);
+        rvg_status status = find_primitive(l, &l->builder->desc, portable, primitive);
+
+        if (status != RVG_UNSUPPORTED)
+            return status;
+        if (!next->fallbacks && next->op_count > 1)
+            RVG_TRY(list_candidates(l, next->form, shorter_than(next->op_count)));
     }
-    if (widens)
-        builder->desc.attributes.accumulation = RVG_ACCUMULATE_F32;
+    return l->candidates.count ? RVG_UNSUPPORTED
+                               : RVG_FAIL(RVG_UNSUPPORTED, "no primitive takes its shapes");
 }
 
-static rvg_status select_layouts(struct step_builder *builder, bool portable, bool widens,
-                                 struct primitive **primitive)
+/* The lists of forms do not compete by cost: one that reads integers computes faster too. */
+static rvg_status select_step(struct lowering *l, size_t limit, struct primitive **primitive)
 {
-    rvg_status status = RVG_UNSUPPORTED;
-    layout_fallbacks possible = 0;
+    const struct op *op = l->builder->ops[0];
+    bool is_elementwise = op_has_class(op, CLASS_ELEMENTWISE);
+    rvg_status status = select_among(l, integer_forms, limit, false, primitive);
 
-    for (unsigned i = 0; i < builder->desc.arg_count; i++)
-        possible |= fallback_for(builder, i);
-    for (layout_fallbacks granted = 0; granted <= possible && status == RVG_UNSUPPORTED; granted++)
-        if ((granted & possible) == granted) {
-            settle_layouts(builder, granted, widens);
-            status = find_primitive(builder->lowering, &builder->desc, portable, primitive);
-        }
-    return status;
+    for (size_t i = 0; i < op->input_count && status == RVG_UNSUPPORTED; i++)
+        if (is_elementwise ? !dequantizes_in_passing(placement_of(l, op->inputs[i]))
+                           : i != WEIGHTS_INPUT)
+            RVG_TRY(materialise(l, op->inputs[i]));
+    if (status == RVG_UNSUPPORTED)
+        status = select_among(l, weight_only_forms, limit, false, primitive);
+    if (status != RVG_UNSUPPORTED)
+        return status;
+    if (!is_elementwise)
+        RVG_TRY(materialise_inputs(l, op));
+    status = select_among(l, plain_forms, limit, false, primitive);
+    if (status != RVG_UNSUPPORTED || !target_has_rvv(&l->request->target))
+        return status;
+    log_line(log_of(l), LOG_DECISIONS, "%s runs portable code: %s", op_label(op).text,
+             rvg_last_error());
+    return select_among(l, plain_forms, 1, true, primitive);
 }
 
 static rvg_status provide_args(struct step_builder *builder, struct view *views)
@@ -111,96 +160,20 @@ static rvg_status place_results(struct step_builder *builder, const struct view 
     return RVG_OK;
 }
 
-static bool has_narrow_slot(const struct step_builder *builder)
-{
-    for (unsigned i = 0; i < builder->desc.arg_count; i++)
-        if (is_narrow_slot(builder, i))
-            return true;
-    return false;
-}
-
-static rvg_status commit(struct step_builder *builder, const struct form *form, bool portable)
+rvg_status lower_fused(struct lowering *l, struct op *const *ops, size_t count, size_t *taken)
 {
     struct view views[MAX_ARGS];
     struct primitive *primitive = NULL;
-    rvg_status status = select_layouts(builder, portable, false, &primitive);
 
-    if (status == RVG_UNSUPPORTED && form->widens && has_narrow_slot(builder))
-        status = select_layouts(builder, portable, true, &primitive);
-    RVG_TRY(status);
-    status = provide_args(builder, views);
+    l->builder->ops = ops;
+    RVG_TRY(select_step(l, count, &primitive));
+    *taken = l->builder->taken;
+    rvg_status status = provide_args(l->builder, views);
+
     if (status != RVG_OK) {
         shared_release(primitive);
         return status;
     }
-    RVG_TRY(emit_step(builder->lowering, primitive, views));
-    return place_results(builder, views);
-}
-
-/* After RVG_UNSUPPORTED, `taken` is how many ops the last and plainest form tried. */
-static rvg_status try_forms(struct step_builder *builder, const struct form *forms, bool portable)
-{
-    size_t steps_before = builder->lowering->executable->steps.count;
-    rvg_status status = RVG_FAIL(RVG_UNSUPPORTED, "no primitive takes its shapes");
-
-    builder->taken = 0;
-    for (const struct form *form = forms; form->build; form++) {
-        if (!form->build(builder))
-            continue;
-        status = commit(builder, form, portable);
-        if (status != RVG_UNSUPPORTED)
-            break;
-        if (builder->lowering->executable->steps.count != steps_before)
-            return RVG_INVALID; /* a plain copy was declined, half way */
-    }
-    return status;
-}
-
-static rvg_status try_ever_fewer(struct step_builder *builder, const struct form *forms,
-                                 size_t count)
-{
-    enum { FEW = 8 };
-    rvg_status status;
-
-    builder->op_count = count;
-    while ((status = try_forms(builder, forms, false)) == RVG_UNSUPPORTED && builder->taken > 1)
-        builder->op_count = builder->taken > FEW ? builder->taken * 3 / 4 : builder->taken - 1;
-    return status;
-}
-
-/* Each list of forms needs more of the first op's inputs dequantised than the one before. */
-static rvg_status try_all_forms(struct step_builder *builder, size_t count)
-{
-    enum { WEIGHTS = 1 };
-    struct lowering *l = builder->lowering;
-    const struct op *op = builder->ops[0];
-    bool is_elementwise = op_has_class(op, CLASS_ELEMENTWISE);
-    rvg_status status = try_ever_fewer(builder, integer_forms, count);
-
-    for (size_t i = 0; i < op->input_count && status == RVG_UNSUPPORTED; i++)
-        if (is_elementwise ? !dequantizes_in_passing(placement_of(l, op->inputs[i])) : i != WEIGHTS)
-            RVG_TRY(materialise(l, op->inputs[i]));
-    if (status == RVG_UNSUPPORTED)
-        status = try_ever_fewer(builder, weight_only_forms, count);
-    if (status != RVG_UNSUPPORTED)
-        return status;
-    if (!is_elementwise)
-        RVG_TRY(materialise_inputs(l, op));
-    return try_ever_fewer(builder, plain_forms, count);
-}
-
-rvg_status lower_fused(struct lowering *l, struct op *const *ops, size_t count, size_t *taken)
-{
-    struct step_builder *builder = l->builder;
-
-    builder->ops = ops;
-    rvg_status status = try_all_forms(builder, count);
-
-    if (status == RVG_UNSUPPORTED && target_has_rvv(&l->request->target)) {
-        log_line(log_of(l), LOG_DECISIONS, "%s runs portable code: %s", op_label(ops[0]).text,
-                 rvg_last_error());
-        status = try_forms(builder, plain_forms, true);
-    }
-    *taken = builder->taken;
-    return status;
+    RVG_TRY(emit_step(l, primitive, views));
+    return place_results(l->builder, views);
 }

@@ -12,6 +12,7 @@ void begin_step(struct step_builder *builder, enum primitive_kind kind)
     builder->desc.attributes.fpmath = arithmetic_of(builder->lowering)->fpmath;
     memset(builder->args, 0, builder->desc.arg_count * sizeof *builder->args);
     builder->taken = builder->first_member = builder->member_count = builder->quantized_inputs = 0;
+    builder->sums_in_f16 = false;
 }
 
 static const struct view *view_now(const struct step_builder *builder, const struct tensor *tensor)

@@ -34,8 +34,10 @@ struct step_builder {
     struct lowering *lowering;
     struct op *const *ops; /* the step begins with the first, and may take up to `op_count` */
     size_t op_count, taken;
+    const struct form *form; /* that select_step.c has built here, or null */
 
     unsigned quantized_inputs; /* bit i: the first op's input i is read as integers */
+    bool sums_in_f16;          /* unless its operands are widened */
     struct primitive_desc desc;
     struct step_arg args[MAX_ARGS];
 

@@ -1,0 +1,57 @@
+#include "backend_dnnl/lower/layout_fallbacks.h"
+
+#include "backend_dnnl/lower/conversion.h"
+
+static bool is_constant(const struct step_arg *arg)
+{
+    return !arg->written && arg->view.buffer && arg->view.buffer->constant;
+}
+
+/* A primitive takes constant weights in any strides. */
+static unsigned fallbacks_of(const struct step_builder *builder, int index)
+{
+    const struct step_arg *arg = &builder->args[index];
+    bool is_natural =
+        !memory_is_present(&arg->natural) || memory_equal(&arg->view.memory, &arg->natural);
+
+    if (arg->written)
+        return is_natural ? 0 : WRITE_NATURAL;
+    if (index >= primitive_class_of(builder->desc.kind)->slot_count)
+        return 0;
+    return (dtype_is_narrow_float(arg->view.memory.dtype) ? WIDEN : 0) |
+           (is_natural || (is_constant(arg) && index != SOURCE) ? 0 : REORDER_SLOT << index);
+}
+
+unsigned layout_fallbacks(const struct step_builder *builder)
+{
+    unsigned fallbacks = 0;
+
+    for (unsigned i = 0; i < builder->desc.arg_count; i++)
+        fallbacks |= fallbacks_of(builder, (int)i);
+    return fallbacks;
+}
+
+/* A constant is copied at compile time, and costs only what it has grown by. */
+double select_layouts(struct step_builder *builder, unsigned fallbacks)
+{
+    double bytes = 0;
+
+    for (unsigned i = 0; i < builder->desc.arg_count; i++) {
+        const struct step_arg *arg = &builder->args[i];
+        unsigned applied = fallbacks ? fallbacks & fallbacks_of(builder, (int)i) : 0;
+        struct memory_desc memory =
+            applied && memory_is_present(&arg->natural) ? arg->natural : arg->view.memory;
+
+        if (applied & WIDEN)
+            memory = compact_like(&memory, RVG_F32);
+        if (applied)
+            bytes += (double)memory_distinct_bytes(&memory) +
+                     (double)memory_distinct_bytes(&arg->view.memory) * (is_constant(arg) ? -1 : 1);
+        builder->desc.args[i] = (struct arg){memory, (arg->written ? ARG_WRITTEN : 0) |
+                                                         (is_constant(arg) ? ARG_CONSTANT : 0) |
+                                                         (arg->is_rectified ? ARG_RECTIFIED : 0)};
+    }
+    builder->desc.attributes.accumulation =
+        builder->sums_in_f16 && !(fallbacks & WIDEN) ? RVG_ACCUMULATE_F16 : RVG_ACCUMULATE_F32;
+    return bytes;
+}
