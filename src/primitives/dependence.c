@@ -60,10 +60,14 @@ static struct dependence under_window(const struct primitive_desc *desc, int axi
                                    primitive_destination(desc)->dims[1] / groups, inputs, 0,
                                    inputs - 1};
     }
-    int64_t low = -window->pad_begin[axis - 2];
+    const struct memory_desc *source = &desc->args[SOURCE].memory;
+    int64_t stride = window->stride[axis - 2], low = -window->pad_begin[axis - 2];
+    int64_t high = low + (window->size[axis - 2] - 1) * window->dilation[axis - 2];
+    int64_t last_window = (primitive_destination(desc)->dims[axis] - 1) * stride;
 
-    return (struct dependence){axis, 1, window->stride[axis - 2], low,
-                               low + (window->size[axis - 2] - 1) * window->dilation[axis - 2]};
+    if (axis == source->rank - 1) /* a driver may copy whole rows, with what no window reaches */
+        high = max_of(high, source->dims[axis] - 1 - last_window);
+    return (struct dependence){axis, 1, stride, low, high};
 }
 
 /* The axes along which a softmax or a normalisation folds. */

@@ -247,19 +247,27 @@ static void run(const struct job *job)
         sweep_run(&self->sweep, job);
 }
 
+/* The weights of other channels may be a tile that does not exist now. */
+static void pack_region(const struct depthwise *self, const struct job *job, struct range channels)
+{
+    struct job packing = *job;
+
+    packing.first = channels.first / self->filter.weights.channels;
+    packing.end = divide_up(channels.end, self->filter.weights.channels);
+    int64_t name = packing.first * self->sweep.channels + packing.end; /* never 0 */
+
+    if (*job->shared_holds != name)
+        strips_pack(&self->filter.weights, &packing);
+    *job->shared_holds = name;
+}
+
 static void run_region(const struct job *job, const struct region *region)
 {
     const struct depthwise *self = job->state;
     struct region image = image_region(region, job->desc->args[SOURCE].memory.rank);
 
-    if (self->filter.weights.phases && !*job->shared_holds) {
-        struct job packing = *job;
-
-        packing.first = 0;
-        packing.end = divide_up(self->sweep.channels, self->filter.weights.channels);
-        strips_pack(&self->filter.weights, &packing);
-        *job->shared_holds = 1;
-    }
+    if (self->filter.weights.phases)
+        pack_region(self, job, region->axes[1]);
     sweep_run_region(&self->sweep, job, &image);
 }
 

@@ -68,7 +68,7 @@ struct primitive_source {
  * result, or a step cannot be run region by region. */
 rvg_status loop_create(struct arena *arena, const struct loop_bounds *bounds,
                        const struct loop_nest *nest, const struct primitive_source *source,
-                       struct loop **loop);
+                       struct loop **created);
 
 extern const struct implementation loop_implementation;
 
