@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/util.h"
+#include "primitives/window/depthwise.h"
 #include "support/window_test.h"
 
 enum { TRIALS = 10 };
@@ -106,6 +107,61 @@ TEST(the_maximum_keeps_nan_and_infinities)
     trial_set(t, SOURCE, (struct position){{0, 2, 3, 3}}, INFINITY);
     trial_set(t, SOURCE, (struct position){{0, 2, 3, 4}}, -INFINITY);
     run_and_check(t, pooled, 0);
+}
+
+/* Values as a ReLU leaves them, with zeros, an infinity, and the NaN that arithmetic makes. */
+static void rectify_source(struct trial *t)
+{
+    static const double special[] = {NAN, INFINITY};
+    struct position position = {0};
+
+    do
+        trial_set(t, SOURCE, position,
+                  random_one_in(&t->random, 150) ? special[random_between(&t->random, 0, 1)]
+                                                 : fmax(source_element(t, position), 0));
+    while (position_next(&position, &t->desc.args[SOURCE].memory));
+}
+
+/* It declines windows that lie wholly in the padding. */
+TEST(the_maximum_of_rectified_values_keeps_nan)
+{
+    int taken = 0;
+
+    for (int i = 0; i < 4 * TRIALS; i++) {
+        struct trial *t = trial_begin(PRIMITIVE_POOLING, i);
+        struct window *window = &t->desc.params.pooling.window;
+        int64_t dims[RVG_MAX_RANK] = {1 + i % 2, random_between(&t->random, 1, 70), 13, 9};
+        int rank = i % 2 ? 3 + i % 3 : 4;
+
+        if (i % 2)
+            random_window(t, rank, window, dims);
+        else
+            *window = square_window(2 + i / 2 % 2, 1 + i / 4 % 2, 1 + i / 8 % 2);
+        struct memory_desc source = memory_channels_last(RVG_F32, rank, dims);
+
+        trial_slot(t, SOURCE, i % 5 ? source : trial_widen(t, source), ARG_RECTIFIED);
+        rectify_source(t);
+        trial_store(t, &t->desc.attributes.post, RESULT(0),
+                    i % 3 ? windowed(window, &source, dims[1]) : rounded_up(window, &source));
+        if (trial_run(t, &rectified_max_pooling)) {
+            trial_check(t, pooled, 0);
+            taken++;
+        }
+        trial_end(t);
+    }
+    ck_assert_int_ge(taken, 2 * TRIALS);
+}
+
+TEST(only_rectified_values_take_the_short_maximum)
+{
+    struct trial *t = begin_square(POOL_MAX, square_window(3, 2, 1), 5);
+
+    ck_assert(!trial_run(t, &rectified_max_pooling));
+    rectify_source(t);
+    t->desc.args[SOURCE].flags = ARG_RECTIFIED;
+    ck_assert(trial_run(t, NULL));
+    ck_assert_str_eq(t->implementation, "rectified");
+    trial_end(t);
 }
 
 TEST(a_window_that_does_not_fit_the_result_is_refused)

@@ -7,7 +7,7 @@
 #include "support/primitive_test.h"
 #include "support/reference_types.h"
 
-enum { SEVERAL_THREADS = 3, GAP = 0xff };
+enum { SEVERAL_THREADS = 3 };
 
 bool position_next(struct position *position, const struct memory_desc *memory)
 {
@@ -144,18 +144,17 @@ void trial_end(struct trial *trial)
     free(trial);
 }
 
-/* A kernel that reads a register before writing it then gives NaN. */
-static void poison_vector_registers(const struct target *target)
+void spoil_scratch(const struct plan *plan, const struct job *job)
 {
+    memset(job->scratch, GAP, plan->thread_bytes);
 #ifdef __riscv
-    if (target_has_rvv(target))
+    if (target_has_rvv(&plan->kernels.target))
         __asm__ volatile(".option push\n.option arch, +v\n"
                          "vsetvli t0, zero, e8, m8, ta, ma\n"
                          "vmv.v.i v0, -1\nvmv.v.i v8, -1\nvmv.v.i v16, -1\nvmv.v.i v24, -1\n"
                          ".option pop" ::
                              : "t0");
 #endif
-    (void)target;
 }
 
 /* Only the last task finds work, and its scratch ends at the guard page. */
@@ -177,8 +176,7 @@ static void run_mirrored(const struct job *job)
     mirrored.state = plan->state;
     mirrored.first = plan->items[job->phase] - job->end;
     mirrored.end = plan->items[job->phase] - job->first;
-    memset(job->scratch, GAP, plan->thread_bytes);
-    poison_vector_registers(&plan->kernels.target);
+    spoil_scratch(plan, job);
     primitive->implementation->run(&mirrored);
 }
 
@@ -208,20 +206,12 @@ static void alias_an_operand(const struct trial *trial, char **args)
     }
 }
 
-static rvg_status execute(struct trial *trial, const struct primitive *primitive, int threads)
+void bind_args(const struct trial *trial, const struct primitive *primitive, char **args)
 {
-    struct workers workers = {threads, last_task_first};
-    struct primitive mirror = {.implementation = &(struct implementation){.run = run_mirrored},
-                               .plan = primitive->plan};
-    size_t scratch_bytes = primitive_scratch_bytes(primitive, threads);
-    char *scratch = guarded_allocate(scratch_bytes, GUARD_AFTER), *args[MAX_ARGS] = {0};
-
     for (unsigned arg = 0; arg < trial->desc.arg_count; arg++) {
         const struct packing *packing = primitive_packing(primitive, arg);
 
         args[arg] = trial->args[arg];
-        if (is_written(trial, arg))
-            memset(block_of(trial, arg).start, GAP, block_of(trial, arg).bytes);
         if (packing) {
             ASSERT(trial->desc.args[arg].flags & ARG_CONSTANT, "argument %u is not constant", arg);
             size_t bytes = round_up(packing->bytes, RVG_ALIGNMENT);
@@ -230,15 +220,34 @@ static rvg_status execute(struct trial *trial, const struct primitive *primitive
             packing->format->pack(packing, trial->args[arg], args[arg]);
         }
     }
+}
+
+void free_packed_args(const struct primitive *primitive, char **args)
+{
+    for (unsigned arg = 0; arg < primitive->plan.desc->arg_count; arg++)
+        if (primitive_packing(primitive, arg))
+            guarded_free(args[arg],
+                         round_up(primitive_packing(primitive, arg)->bytes, RVG_ALIGNMENT));
+}
+
+static rvg_status execute(struct trial *trial, const struct primitive *primitive, int threads)
+{
+    struct workers workers = {threads, last_task_first};
+    struct primitive mirror = {.implementation = &(struct implementation){.run = run_mirrored},
+                               .plan = primitive->plan};
+    size_t scratch_bytes = primitive_scratch_bytes(primitive, threads);
+    char *scratch = guarded_allocate(scratch_bytes, GUARD_AFTER), *args[MAX_ARGS] = {0};
+
+    for (unsigned arg = 0; arg < trial->desc.arg_count; arg++)
+        if (is_written(trial, arg))
+            memset(block_of(trial, arg).start, GAP, block_of(trial, arg).bytes);
+    bind_args(trial, primitive, args);
     if (trial->in_place)
         alias_an_operand(trial, args);
     mirror.plan.state = (void *)primitive;
     rvg_status status = primitive_execute(&mirror, args, scratch, &workers);
 
-    for (unsigned arg = 0; arg < trial->desc.arg_count; arg++)
-        if (primitive_packing(primitive, arg))
-            guarded_free(args[arg],
-                         round_up(primitive_packing(primitive, arg)->bytes, RVG_ALIGNMENT));
+    free_packed_args(primitive, args);
     guarded_free(scratch, scratch_bytes);
     return status;
 }
@@ -312,6 +321,7 @@ bool trial_run(struct trial *trial, const struct implementation *only)
         ASSERT(still_equals(block_of(trial, arg), before[arg]), "%s: argument %d %s",
                trial->implementation, arg,
                is_written(trial, arg) ? "depends on the threads" : "was written");
+    trial_check_regions(trial, primitive);
     shared_release(primitive);
     return true;
 }

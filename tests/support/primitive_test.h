@@ -71,7 +71,8 @@ double trial_evaluate(const struct trial *trial, const struct post_ops *chain, s
 
 /* Runs `only`, or the first implementation that accepts, and returns false if it is declined.
  * It runs on one thread and on several, and fails the test unless they agree in every bit, the
- * inputs are intact, and nothing but the destinations' elements was written. */
+ * inputs are intact, and nothing but the destinations' elements was written. Random regions of the
+ * result, computed as in a loop, must have those bits too. */
 bool trial_run(struct trial *trial, const struct implementation *only);
 
 /* As trial_run on one thread, for a run that should fail. */
@@ -84,5 +85,19 @@ rvg_status trial_create_and_end(struct trial *trial, const rvg_allocator *alloca
  * largest result or store; infinities and NaN must match. A chain alone has a null reference. */
 void trial_check(const struct trial *trial,
                  double (*reference)(const struct trial *, struct position), double tolerance);
+
+/* For the files of this harness. */
+
+enum { GAP = 0xff };
+
+/* The trial's arguments as the primitive takes them: packed, where it asks for that. */
+void bind_args(const struct trial *trial, const struct primitive *primitive, char **args);
+void free_packed_args(const struct primitive *primitive, char **args);
+
+/* A kernel that reads scratch or a vector register before writing it then gives NaN. */
+void spoil_scratch(const struct plan *plan, const struct job *job);
+
+/* The trial's destinations hold what `whole` computed. */
+void trial_check_regions(const struct trial *trial, const struct primitive *whole);
 
 #endif
