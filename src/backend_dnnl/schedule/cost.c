@@ -7,6 +7,7 @@
 
 #include "base/dtype.h"
 #include "base/util.h"
+#include "primitives/primitive.h"
 #include "primitives/tiling.h"
 
 enum { FLOPS_PER_CYCLE = 16, L1_BYTES_PER_CYCLE = 16, CALL_CYCLES = 1500 };
@@ -20,6 +21,7 @@ struct access {
     struct interval intervals[RVG_MAX_RANK];
     int64_t sizes[RVG_MAX_RANK];
     double element_bytes, bytes;
+    double passes; /* over all of it, when the step runs by itself */
 };
 
 /* The share of the `resident` bytes that is evicted while `streamed` others pass through a cache.
@@ -37,10 +39,14 @@ static double reuse_cycles(const struct core_facts *core, double resident, doubl
 }
 
 /* Scratch beyond the cache has a price of its own, so that a loop is preferred where it is no
- * faster but keeps a huge tensor from existing. */
+ * faster but keeps a large tensor from existing. For a huge one, it may be a little slower. */
 static double scratch_cycles(const struct core_facts *core, double bytes)
 {
-    return MEMORY_COST * fmax(bytes - (double)core->l2_bytes, 0);
+    enum { HUGE_CACHES = 32, HUGE_FACTOR = 3 };
+    double cache = (double)core->l2_bytes;
+
+    return MEMORY_COST *
+           (fmax(bytes - cache, 0) + HUGE_FACTOR * fmax(bytes - HUGE_CACHES * cache, 0));
 }
 
 double passing_cycles(const struct core_facts *core, double bytes, double other_bytes)
@@ -73,11 +79,24 @@ static double step_by_step_cycles(const struct cost_model *model, int index)
     return passing_cycles(model->core, written, others) + scratch_cycles(model->core, written);
 }
 
+/* A post-op's matrix that is broadcast over a batch, such as a mask, is read for each of it. */
+static double passes_over(const struct primitive_desc *desc, unsigned arg)
+{
+    const struct memory_desc *memory = &desc->args[arg].memory;
+    double passes = 1;
+
+    if ((int)arg >= primitive_class_of(desc->kind)->slot_count)
+        for (int axis = 0; axis < memory->rank - 2; axis++)
+            passes *= memory->strides[axis] ? 1 : (double)memory->dims[axis];
+    return passes;
+}
+
 static rvg_status add_access(struct arena *arena, struct cost_model *model, int step, unsigned arg)
 {
     const struct memory_desc *memory = &model->bounds->body->steps[step].desc->args[arg].memory;
     struct access access = {.element_bytes = rvg_dtype_bits(memory->dtype) / 8.0,
-                            .bytes = (double)memory_distinct_bytes(memory)};
+                            .bytes = (double)memory_distinct_bytes(memory),
+                            .passes = passes_over(model->bounds->body->steps[step].desc, arg)};
 
     for (int axis = 0; axis < memory->rank; axis++)
         if (memory->strides[axis]) {
@@ -176,6 +195,7 @@ static double work_cycles(const struct cost_model *model, const struct loop_nest
 struct footprint {
     double tensors, scratch; /* between the steps: what is touched, and what is set aside */
     double resident;         /* read by one row of tiles after another */
+    double weights;          /* of that, all but what post-ops broadcast, such as a mask */
     double streamed;
     double repeats; /* the cycles, over the whole loop, of coming back to what was streamed */
 };
@@ -189,16 +209,18 @@ static void add_accesses(const struct cost_model *model, const struct loop_nest 
         double moving = moves_with(access->intervals, access->rank, row_axis_of(nest))
                             ? v.new_volume * access->element_bytes
                             : 0;
-        double again = v.count * v.new_volume * access->element_bytes - access->bytes;
+        double again =
+            v.count * v.new_volume * access->element_bytes - access->passes * access->bytes;
 
         footprint->streamed += moving;
         footprint->resident += v.volume * access->element_bytes - moving;
+        footprint->weights += access->passes > 1 ? 0 : v.volume * access->element_bytes - moving;
         footprint->repeats +=
             fmax(again, 0) * reuse_cycles(model->core, access->bytes, access->bytes / 2);
     }
 }
 
-double cycles_saved(const struct cost_model *model, const struct loop_nest *nest)
+double cycles_saved(const struct cost_model *model, const struct loop_nest *nest, bool is_least)
 {
     const struct loop_bounds *bounds = model->bounds;
     struct tile_buffer buffers[MAX_LOOP_TENSORS];
@@ -215,8 +237,7 @@ double cycles_saved(const struct cost_model *model, const struct loop_nest *nest
     add_accesses(model, nest, &f);
 
     /* This keeps the scratch in proportion to the inputs, however large the tensors between. */
-    if (f.tensors > fmax((double)model->core->l2_bytes, 2 * f.resident) &&
-        nest->tile[row_axis_of(nest)] > 1)
+    if (f.tensors > fmax((double)model->core->l2_bytes, 2 * f.weights) && !is_least)
         return -INFINITY;
     double reused = 2 * f.tensors + f.resident * (1 - 1 / rows);
     double changing = f.streamed + f.resident / rows;

@@ -18,8 +18,9 @@ rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds
                            const struct core_facts *core, const double *flops,
                            struct cost_model *model);
 
-/* The cycles that a loop should save over running step by step. It may be negative. */
-double cycles_saved(const struct cost_model *model, const struct loop_nest *nest);
+/* The cycles that a loop should save over running step by step. It may be negative. It is
+ * -INFINITY if the tile is too large, unless `is_least` says that no tile has fewer rows. */
+double cycles_saved(const struct cost_model *model, const struct loop_nest *nest, bool is_least);
 
 /* The cycles that a tensor of this size costs on its way from one step to the next. */
 double passing_cycles(const struct core_facts *core, double bytes, double other_bytes);

@@ -135,6 +135,18 @@ static void refuse(struct nest_choice *choice, enum why_apart why)
         choice->refusal = why;
 }
 
+/* Whether an axis between this one and the columns can be cut, as a head's queries can. */
+static bool has_finer_rows(const struct ranking *ranking, int row)
+{
+    for (int finer = row + 1; finer < ranking->first_column; finer++) {
+        struct loop_nest nest = make_nest(ranking, finer, 1, 0);
+
+        if (check_nest(ranking->bounds, &nest) == NOT_APART)
+            return true;
+    }
+    return false;
+}
+
 static void try_rows(const struct cost_model *model, const struct ranking *ranking, int row,
                      int64_t columns, struct nest_choice *best)
 {
@@ -147,7 +159,7 @@ static void try_rows(const struct cost_model *model, const struct ranking *ranki
     refuse(best, why);
     for (int64_t rows = 1; why == NOT_APART && rows <= extent; rows = next_size(rows, extent)) {
         nest.tile[row_axis_of(&nest)] = rows;
-        double saved = cycles_saved(model, &nest);
+        double saved = cycles_saved(model, &nest, rows == 1 && !has_finer_rows(ranking, row));
 
         if (saved == -INFINITY)
             break;
