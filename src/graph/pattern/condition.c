@@ -171,7 +171,7 @@ static rvg_status parse_side(struct parser *parser, const struct node **side)
 static rvg_status parse_comparison(struct parser *parser, struct condition *condition)
 {
     struct lexer *lexer = &parser->lexer;
-    struct location location = lexer->token.location;
+    struct text_position location = lexer->token.location;
 
     for (condition->orders = BELOW; !lexer_accept(lexer, comparisons[condition->orders]);)
         if (++condition->orders == COUNT_OF(comparisons))

@@ -7,7 +7,7 @@
 enum { MAX_WORD_BYTES = 64 };
 
 /* A byte of an item's text. */
-struct location {
+struct text_position {
     const struct item *item;
     size_t offset;
 };
@@ -16,7 +16,7 @@ enum token_type { TOKEN_END, TOKEN_NAME, TOKEN_NUMBER, TOKEN_SYMBOL };
 
 struct token {
     enum token_type type;
-    struct location location;
+    struct text_position location;
     char text[MAX_WORD_BYTES]; /* a word that does not fit is a symbol that nothing accepts */
     double number;
 };
@@ -53,7 +53,7 @@ static inline rvg_status lexer_fail(const struct lexer *lexer, const char *what)
     return RVG_INVALID;
 }
 
-static inline rvg_status at_location(struct location location, rvg_status status)
+static inline rvg_status at_location(struct text_position location, rvg_status status)
 {
     return at_item(location.item, location.offset, status);
 }

@@ -59,7 +59,7 @@ struct attr_pattern {
 
 struct node {
     enum node_type type;
-    struct location location;
+    struct text_position location;
     VEC(const struct node *) children;
     struct kind_set kinds;
     VEC(struct attr_pattern) attrs;

@@ -5,7 +5,7 @@
 
 #include "graph/pattern/parser.h"
 
-static rvg_status make_number(struct parser *parser, struct location location, double number,
+static rvg_status make_number(struct parser *parser, struct text_position location, double number,
                               const struct node **node)
 {
     RVG_TRY(PUSH(parser->arena, parser->scope->rule->numbers, number));
@@ -15,7 +15,7 @@ static rvg_status make_number(struct parser *parser, struct location location, d
 static rvg_status parse_primary(struct parser *parser, const struct node **node)
 {
     struct lexer *lexer = &parser->lexer;
-    struct location location = lexer->token.location;
+    struct text_position location = lexer->token.location;
 
     if (lexer_accept(lexer, "(")) {
         RVG_TRY(parse_choice(parser, node));

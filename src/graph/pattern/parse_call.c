@@ -112,7 +112,7 @@ static rvg_status parse_attr(struct parser *parser, struct node *op)
     const struct attr_schema *schema;
 
     lexer_take(&parser->lexer);
-    struct location value = parser->lexer.token.location;
+    struct text_position value = parser->lexer.token.location;
 
     FOR_EACH (const struct attr_pattern, earlier, op->attrs)
         if (strcmp(earlier->attr.name, name.text) == 0)

@@ -121,7 +121,7 @@ rvg_status parse_integers(struct parser *parser, const struct node **node)
 rvg_status parse_shape(struct parser *parser, const struct node **node)
 {
     struct rule *rule = parser->scope->rule;
-    struct location location = parser->lexer.token.location;
+    struct text_position location = parser->lexer.token.location;
     const struct node *shape;
 
     if ((*node)->type != NODE_VARIABLE ||

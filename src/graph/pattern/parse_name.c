@@ -25,7 +25,8 @@ rvg_status rule_known_variable(const struct rule *rule, const struct token *name
     return at_location(name->location, spelling_fail(&spelling, "variable"));
 }
 
-static rvg_status refuse_op(const struct scope *scope, const char *name, struct location location)
+static rvg_status refuse_op(const struct scope *scope, const char *name,
+                            struct text_position location)
 {
     struct spelling spelling = {name};
 
