@@ -25,6 +25,11 @@ RVG_API rvg_status rvg_explain_program(const rvg_program *program, rvg_format fo
 RVG_API rvg_status rvg_explain_archive(const rvg_archive *archive, rvg_context *context,
                                        size_t entry, rvg_format format, FILE *out);
 
+/* Writes a pattern file of `fuse` rules that, beside the context's, would make loops and lower the
+ * bytes that the graph's steps move. Each was tried by compiling, so the shapes must be known. The
+ * context's rules do not change. */
+RVG_API rvg_status rvg_suggest_patterns(rvg_context *context, const rvg_graph *graph, FILE *out);
+
 /* Writes a graph as oneDNN Graph dumps one, which rvg_model_open reads. That form has no place for
  * the names of tensors or the values of constants: tensors go by their ids, and constants are
  * inputs. */

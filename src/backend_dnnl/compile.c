@@ -161,8 +161,8 @@ rvg_status rvg_graph_compile(rvg_context *context, const rvg_graph *graph,
     return end(&c, request_graph(&c, graph, inputs, outputs), program);
 }
 
-static rvg_status request_partitions(struct compilation *c, const rvg_partitions *partitions,
-                                     const rvg_tensor_desc *inputs, const rvg_tensor_desc *outputs)
+rvg_status request_partitions(struct compilation *c, const rvg_partitions *partitions,
+                              const rvg_tensor_desc *inputs, const rvg_tensor_desc *outputs)
 {
     if (!inputs)
         return request_all(c, partitions, partitions->state.graph, outputs);

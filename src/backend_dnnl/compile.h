@@ -17,10 +17,12 @@ struct compilation {
     struct executable *executable;
 };
 
-/* These do all that rvg_graph_compile and rvg_partition_compile do before lowering. They fill in
- * `request`, or `executable` if the cache has it. */
+/* These do all that rvg_graph_compile, rvg_partitions_compile and rvg_partition_compile do before
+ * lowering. They fill in `request`, or `executable` if the cache has it. */
 rvg_status request_graph(struct compilation *c, const rvg_graph *graph,
                          const rvg_tensor_desc *inputs, const rvg_tensor_desc *outputs);
+rvg_status request_partitions(struct compilation *c, const rvg_partitions *partitions,
+                              const rvg_tensor_desc *inputs, const rvg_tensor_desc *outputs);
 rvg_status request_partition(struct compilation *c, const rvg_partitions *partitions, size_t index,
                              const rvg_tensor_desc *inputs, const rvg_tensor_desc *outputs);
 void compilation_free(struct compilation *c);

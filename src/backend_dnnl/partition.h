@@ -10,4 +10,8 @@ struct rvg_partitions {
     struct partitioning state;
 };
 
+/* Cuts the same rewritten graph, with the same ids, by other `fuse` rules. */
+rvg_status regroup_partitions(const rvg_partitions *old, const struct rule_set *rules,
+                              rvg_partitions **partitions);
+
 #endif

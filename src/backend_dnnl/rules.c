@@ -1,5 +1,7 @@
 #include "backend_dnnl/rules.h"
 
+#include <string.h>
+
 #include "backend_dnnl/hooks.h"
 #include "backend_dnnl/passes.h"
 #include "base/allocator.h"
@@ -45,6 +47,20 @@ rvg_status context_rules(rvg_context *context, struct rule_set **rules)
         RVG_TRY(load_shipped(context));
     *rules = ((struct shared_rules *)context->rules)->set;
     return RVG_OK;
+}
+
+rvg_status context_rules_with(rvg_context *context, const char *yaml, struct rule_set **rules)
+{
+    struct backend_hooks hooks = backend_hooks_of(context);
+    struct rule_set *own;
+
+    RVG_TRY(context_rules(context, &own));
+    RVG_TRY(rule_set_extend(own, rules));
+    rvg_status status = rule_set_add_text(*rules, &hooks, NULL, yaml, strlen(yaml));
+
+    if (status != RVG_OK)
+        rule_set_destroy(*rules);
+    return status;
 }
 
 /* Programs that were compiled under the old rules must not be served again. */

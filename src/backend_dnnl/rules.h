@@ -8,4 +8,7 @@
 /* They are loaded on first use. */
 rvg_status context_rules(rvg_context *context, struct rule_set **rules);
 
+/* A set for the caller to destroy, with the rules of a YAML text as well. */
+rvg_status context_rules_with(rvg_context *context, const char *yaml, struct rule_set **rules);
+
 #endif

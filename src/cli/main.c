@@ -8,8 +8,15 @@
 enum { EXIT_USAGE = 2 };
 
 static const struct command *const commands[] = {
-    &run_command,           &explain_command,        &bench_command,   &compile_command,
-    &patterns_list_command, &patterns_check_command, &support_command, NULL,
+    &run_command,
+    &explain_command,
+    &bench_command,
+    &compile_command,
+    &patterns_list_command,
+    &patterns_check_command,
+    &patterns_suggest_command,
+    &support_command,
+    NULL,
 };
 
 static void print_overview(FILE *out)
@@ -18,7 +25,7 @@ static void print_overview(FILE *out)
           "Compiles and runs neural networks on RISC-V Vector CPUs.\n\n",
           out);
     for (const struct command *const *command = commands; *command; command++)
-        fprintf(out, "  %s %-*s %s\n", (*command)->name, 20 - (int)strlen((*command)->name),
+        fprintf(out, "  %s %-*s %s\n", (*command)->name, 22 - (int)strlen((*command)->name),
                 (*command)->operand ? (*command)->operand : "", (*command)->summary);
     fputs("\nMODEL is an ONNX file, a oneDNN Graph JSON dump, or a compiled .rvg file.\n"
           "`rvgraph COMMAND --help` lists the options, and `rvgraph --version` the version.\n"

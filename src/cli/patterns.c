@@ -46,6 +46,17 @@ static rvg_status check_file(struct session *session)
     return RVG_OK;
 }
 
+static rvg_status suggest_rules(struct session *session)
+{
+    const char *path = session->options->operand;
+
+    if (is_compiled(path))
+        return RVG_FAIL(RVG_INVALID, "%s is compiled, so no rule can change it; use its model",
+                        path);
+    RVG_TRY(session_import(session, true));
+    return rvg_suggest_patterns(session->context, session->graph, stdout);
+}
+
 const struct command patterns_list_command = {
     "patterns list",
     NULL,
@@ -65,4 +76,15 @@ const struct command patterns_check_command = {
     "An error gives file:line:column. Both sides of each `replace` rule are evaluated, and a rule\n"
     "whose sides differ is refused with a counter-example.",
     check_file,
+};
+
+const struct command patterns_suggest_command = {
+    "patterns suggest",
+    "MODEL",
+    SHARED_OPTIONS,
+    "Print the rules that would save the most traffic",
+    "Each rule joins partitions into a loop, and was tried by compiling the model with it. The\n"
+    "output is a pattern file, best rule first. Its comments tell what each saves, and where.\n\n"
+    "  rvgraph patterns suggest model.onnx --target rv64gcv_zvl256b > mine.yaml",
+    suggest_rules,
 };

@@ -65,6 +65,21 @@ static int drawable_length(const char *text)
     return is_forbidden ? 0 : printable_length((const unsigned char *)text);
 }
 
+/* YAML forbids those two as well, and ends a line at U+2028 and U+2029. */
+void write_yaml_comment(FILE *out, const char *text)
+{
+    while (*text) {
+        bool ends_line = !strncmp(text, "\xe2\x80\xa8", 3) || !strncmp(text, "\xe2\x80\xa9", 3);
+        int length = ends_line ? 0 : drawable_length(text);
+
+        if (length)
+            fwrite(text, 1, length, out);
+        else
+            write_escape(out, RVG_FORMAT_TEXT, *text);
+        text += length ? length : 1;
+    }
+}
+
 /* Graphviz expands escapes once in a label, and twice in a tooltip. It expands entities in both. */
 static void write_dot_character(FILE *out, enum dot_string kind, const char *at, int length)
 {

@@ -62,12 +62,6 @@ static rvg_status deal_steps(struct report *report, const rvg_program *program,
     return RVG_OK;
 }
 
-/* A refusal to compile is something to report. Only a lack of resources stops the report. */
-static bool is_refusal(rvg_status status)
-{
-    return status == RVG_INVALID || status == RVG_UNSUPPORTED;
-}
-
 static rvg_status new_program(struct report *report, rvg_program ***program)
 {
     RVG_TRY(PUSH(&report->arena, report->owned, NULL));
@@ -167,12 +161,19 @@ static rvg_status begin(struct report *report, const rvg_context *context, rvg_f
     return RVG_OK;
 }
 
+rvg_status finish_writing(FILE *out)
+{
+    if (fflush(out) != 0 || ferror(out))
+        return RVG_FAIL(RVG_SYSTEM_ERROR, "cannot write the report: %m");
+    return RVG_OK;
+}
+
 static rvg_status end(struct report *report, rvg_status status, rvg_format format)
 {
     if (status == RVG_OK)
         status = writers[format](report);
-    if (status == RVG_OK && (fflush(report->out) != 0 || ferror(report->out)))
-        status = RVG_FAIL(RVG_SYSTEM_ERROR, "cannot write the report: %m");
+    if (status == RVG_OK)
+        status = finish_writing(report->out);
     FOR_EACH (rvg_program *, program, report->owned)
         rvg_program_destroy(*program);
     arena_free(&report->arena);

@@ -39,6 +39,15 @@ static inline size_t section_index(const struct report *report, const struct sec
     return section - report->sections.items;
 }
 
+/* A refusal to compile is something to report. Only a lack of resources stops a report. */
+static inline bool is_refusal(rvg_status status)
+{
+    return status == RVG_INVALID || status == RVG_UNSUPPORTED;
+}
+
+/* Flushes, and fails if anything could not be written. */
+rvg_status finish_writing(FILE *out);
+
 /* Why the ops that a rule brought together take several steps, but no loop; else null. */
 const char *why_only_grouped(const struct section *section);
 
@@ -60,6 +69,9 @@ void write_steps(FILE *out, const struct section *section, const struct line_sty
 /* Writes the user's text so that it stays text: on one line, or between the quotes of a JSON
  * string. */
 void write_escaped(FILE *out, rvg_format format, const char *text);
+
+/* Likewise within a comment of YAML. */
+void write_yaml_comment(FILE *out, const char *text);
 
 /* Likewise between the quotes of a DOT string. A long text loses its middle. */
 enum dot_string { DOT_LABEL, DOT_TOOLTIP };

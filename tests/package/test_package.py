@@ -105,5 +105,5 @@ def test_the_manual_page_has_every_command(prefix):
         text=True,
     )
     assert page.stderr == ""
-    for words in "rvgraph compile MODEL", "rvgraph patterns check FILE", "--emit rvg|asm", "RVGRAPH_VERBOSE":
+    for words in "rvgraph compile MODEL", "rvgraph patterns suggest MODEL", "--emit rvg|asm", "RVGRAPH_VERBOSE":
         assert words in page.stdout

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-COMMANDS = ["run", "explain", "bench", "patterns list", "patterns check", "support"]
+COMMANDS = ["run", "explain", "bench", "patterns list", "patterns check", "patterns suggest", "support"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

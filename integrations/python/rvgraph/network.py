@@ -13,7 +13,7 @@ from ._library import Handle, InvalidError, check, create, ffi, lib
 from .context import Context, FilePath, default_context
 from .program import Program, about_input, check_names
 from .recent import Recent
-from .report import Report
+from .report import Report, written_by
 from .tensor_type import Array, TensorType, c_descs
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
@@ -88,6 +88,10 @@ class SourceNetwork(Network):
 
     @abstractmethod
     def _graph(self, types: Sequence[TensorType], values: Mapping[str, Array]) -> Handle: ...
+
+    def suggest_patterns(self, shapes: Shapes | None = None) -> str:
+        """As `rvgraph patterns suggest`: YAML for the rules that would save the most traffic."""
+        return written_by(partial(lib.rvg_suggest_patterns, self.context.handle, self._graph(self._types(shapes), {})))
 
     def _compile(self, types: Sequence[TensorType], values: Mapping[str, Array]) -> Program:
         return self._compile_graph(self._graph(types, values), None, None)

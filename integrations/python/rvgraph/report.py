@@ -5,9 +5,18 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 
 from ._library import check, constant
+
+
+def written_by(write: Callable[[IO[bytes]], int]) -> str:
+    """The text that a function of the library writes to a file."""
+    with tempfile.TemporaryFile() as file:
+        check(write(file))
+        file.seek(0)
+        return file.read().decode()
 
 
 class Report:
@@ -18,10 +27,7 @@ class Report:
 
     def format(self, kind: str) -> str:
         """As `rvgraph explain --format`: "text", "json", "dot" or "asm"."""
-        with tempfile.TemporaryFile() as file:
-            check(self._explain(constant("RVG_FORMAT_", kind), file))
-            file.seek(0)
-            return file.read().decode()
+        return written_by(partial(self._explain, constant("RVG_FORMAT_", kind)))
 
     @property
     def partitions(self) -> list[dict[str, Any]]:

@@ -24,6 +24,7 @@ struct edition {
 struct rule_set {
     rvg_allocator allocator;
     struct edition *latest;
+    const struct edition *borrowed; /* it and those before it are another set's */
 };
 
 static int compare_rules(const void *left, const void *right)
@@ -160,13 +161,20 @@ rvg_status rule_set_create(const rvg_allocator *allocator, const struct pass *pa
     return status;
 }
 
+rvg_status rule_set_extend(const struct rule_set *base, struct rule_set **set)
+{
+    RVG_TRY(ALLOCATED(*set = rvg_allocate(&base->allocator, sizeof **set)));
+    **set = (struct rule_set){base->allocator, base->latest, base->latest};
+    return RVG_OK;
+}
+
 void rule_set_destroy(struct rule_set *set)
 {
     if (!set)
         return;
     rvg_allocator allocator = set->allocator;
 
-    while (set->latest) {
+    while (set->latest != set->borrowed) {
         struct edition *edition = set->latest;
 
         set->latest = edition->earlier;

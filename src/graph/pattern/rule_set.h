@@ -16,6 +16,9 @@ struct rules;
 /* Starts with the rules of patterns/, and an entry for each pass that has a summary. */
 rvg_status rule_set_create(const rvg_allocator *allocator, const struct pass *passes, size_t count,
                            struct rule_set **set);
+
+/* Starts with the rules of `base`, which must outlive it. Adding to it leaves `base` as it is. */
+rvg_status rule_set_extend(const struct rule_set *base, struct rule_set **set);
 void rule_set_destroy(struct rule_set *set);
 
 /* `backend` checks the `replace` rules; null is for the shipped rules, which are trusted. */
