@@ -16,10 +16,13 @@ enum { BYTE_STEP = 1 };
 enum { MAX_PORTS = 8, MAX_BYTES_TRIED = 1 << 20 };
 static const double MAX_FLOPS_TRIED = 1e7;
 
-static rvg_data *small_file(const char *target)
+static rvg_data *small_file(const char *target, bool has_loops)
 {
-    struct reference_graph *g = small_network(1);
+    struct reference_graph *g = has_loops ? looping_network() : small_network(1);
     rvg_context *context = context_for(target);
+
+    if (has_loops)
+        ASSERT_OK(add_looping_rules(context));
     rvg_archive *archive = archive_of(context, g->graph);
     rvg_data *file = bytes_of(archive);
 
@@ -45,7 +48,7 @@ static rvg_status try_open(const void *bytes, size_t count, unsigned flags)
 
 TEST(every_truncation_and_every_damaged_byte_is_refused)
 {
-    rvg_data *file = small_file("generic");
+    rvg_data *file = small_file("generic", false);
     unsigned char *bytes = rvg_data_bytes(file);
     size_t size = rvg_data_size(file);
 
@@ -145,12 +148,12 @@ static size_t end_of_index(rvg_data *file)
     return end + sizeof(uint64_t);
 }
 
-/* Even runs read the compiled section, and odd ones the source. */
+/* Even runs read the compiled section, and odd ones the source. The later half have loops. */
 static const unsigned char flips[] = {0x01, 0x04, 0x02, 0x80, 0x48, 0x01};
 
-TEST_LOOP(damage_under_right_checksums_is_refused_or_harmless, sizeof flips)
+TEST_LOOP(damage_under_right_checksums_is_refused_or_harmless, 2 * sizeof flips)
 {
-    rvg_data *file = small_file("native"), *damaged;
+    rvg_data *file = small_file("native", _i >= (int)sizeof flips), *damaged;
     rvg_context *context = context_for("native");
     size_t refused = 0, ran = 0;
 
@@ -158,7 +161,7 @@ TEST_LOOP(damage_under_right_checksums_is_refused_or_harmless, sizeof flips)
         change_fingerprint(file);
     for (size_t i = _i % BYTE_STEP; i < end_of_index(file); i += BYTE_STEP) {
         ASSERT_OK(rvg_data_create(NULL, rvg_data_bytes(file), rvg_data_size(file), &damaged));
-        ((unsigned char *)rvg_data_bytes(damaged))[i] ^= flips[_i];
+        ((unsigned char *)rvg_data_bytes(damaged))[i] ^= flips[_i % sizeof flips];
         make_checksums_right(damaged);
         ++*(loads_and_runs(damaged, context) ? &ran : &refused);
         rvg_data_release(damaged);

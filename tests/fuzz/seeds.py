@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 ROOT = Path(__file__).resolve().parents[2]
 LARGEST = 4096
+LOOPS = "rules: {all: {fuse: '(feeders | MatMul | SoftMax | normalization | Convolution | pooling){2,64}', tile: 1}}"
 sys.path.insert(0, str(ROOT / "bench"))
 
 import workloads as w  # noqa: E402
@@ -45,12 +47,13 @@ def onnx_models():
 
 
 def archives(program, folder):
+    """Each network as it is, and as loops, which have rings where a window follows."""
+    (folder / "loops.yaml").write_text(LOOPS)
     for model in networks():
         (folder / "seed.onnx").write_bytes(model)
-        for target in "generic", "rv64gcv_zvfh_zvl256b":
-            subprocess.run(
-                [program, "compile", "seed.onnx", "--target", target, "-o", "seed.rvg"], cwd=folder, check=True
-            )
+        for target, patterns in product(["generic", "rv64gcv_zvfh_zvl256b"], [[], ["--patterns", "loops.yaml"]]):
+            words = "compile", "seed.onnx", "--target", target, *patterns, "-o", "seed.rvg"
+            subprocess.run([program, *words], cwd=folder, check=True)
             yield (folder / "seed.rvg").read_bytes()
 
 

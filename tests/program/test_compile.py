@@ -170,6 +170,19 @@ def test_the_runtime_loads_a_file_or_names_both_targets(rvgraph, tmp_path):
 
 @emulated
 @pytest.mark.release
+@pytest.mark.parametrize(("emit", "sources"), [("rvg", ["load.c"]), ("asm", ["linked.c", "tiny.s"])])
+def test_the_runtime_runs_loops(rvgraph, tmp_path, emit, sources):
+    rule = "fuse: '(feeders | Convolution | pooling | reduction | MatMul | SoftMax){2,64}', tile: 1"
+    (tmp_path / "loops.yaml").write_text(f"rules: {{all: {{{rule}}}}}")
+    words = *TINY, *BOARD, "--patterns", "loops.yaml"
+    assert "loop  over" in rvgraph("explain", *words)
+    rvgraph("compile", *words, "--emit", emit, "-o", "tiny.s" if emit == "asm" else "tiny.rvg")
+    done = execute(link(tmp_path, EXAMPLE / sources[0], *sources[1:]), tmp_path / "tiny.rvg")
+    assert (done.returncode, done.stdout) == (0, (EXAMPLE / "expected.txt").read_text())
+
+
+@emulated
+@pytest.mark.release
 def test_names_stay_text_in_assembly_and_c(rvgraph, model, tmp_path):
     path = model("(float[4] x) => (float[4] y) { y = Relu(x) }", rename={"x": '*/ "é\n#error ??/', "y": "/* \\"})
     rvgraph("compile", path, *BOARD, "--emit", "asm", "-o", "2 nets.S")

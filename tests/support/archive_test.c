@@ -23,6 +23,30 @@ struct reference_graph *small_network(int64_t batch)
     return g;
 }
 
+struct reference_graph *looping_network(void)
+{
+    struct reference_graph *g = reference_begin(0);
+    struct node x = node_input(g, RVG_DESC(RVG_F32, 1, 2, 9, 3));
+
+    x = node_unary(g, "ReLU", node_convolution(g, x, 40, 1, 1, 1));
+    x = node_max_pool(g, node_convolution(g, x, 40, 3, 1, 40), 3, 2);
+    struct node keys = node_input(g, RVG_DESC(RVG_F32, 2, 3));
+
+    x = node_softmax(g, node_matmul(g, node_slice(g, x, 1, 0, 2, 39), keys), 3);
+    node_output(g, node_matmul(g, x, node_constant(g, RVG_DESC(RVG_F32, 3, 2))));
+    return g;
+}
+
+rvg_status add_looping_rules(rvg_context *context)
+{
+    static const char rules[] =
+        "rules:\n"
+        "  windows: {fuse: Convolution -> ReLU -> Convolution -> MaxPool, tile: [1, 32]}\n"
+        "  products: {fuse: MatMul -> SoftMax -> MatMul, tile: 2}\n";
+
+    return rvg_context_add_pattern_text(context, "loops", rules, strlen(rules));
+}
+
 rvg_context *context_for(const char *target)
 {
     rvg_context *context;

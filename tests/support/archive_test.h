@@ -7,6 +7,10 @@
 /* A small network with most kinds of step. Its weights do not depend on `batch`. */
 struct reference_graph *small_network(int64_t batch);
 
+/* With those rules it has two loops: one with rings and a tile of channels, and an attention. */
+struct reference_graph *looping_network(void);
+rvg_status add_looping_rules(rvg_context *context);
+
 /* With one thread. */
 rvg_context *context_for(const char *target);
 

@@ -301,9 +301,11 @@ struct node node_max_pool(struct reference_graph *g, struct node x, int64_t size
         struct index index = index_of(&y, i);
 
         y.values[i] = -INFINITY;
-        for (int64_t tap = 0; tap < size * size; tap++)
-            y.values[i] =
-                fmax(y.values[i], tap_value(&x, index, index.at[1], tap, size, stride, -INFINITY));
+        for (int64_t tap = 0; tap < size * size; tap++) {
+            double value = tap_value(&x, index, index.at[1], tap, size, stride, -INFINITY);
+
+            y.values[i] = isnan(value) || value > y.values[i] ? value : y.values[i];
+        }
     }
     return y;
 }
