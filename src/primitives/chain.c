@@ -154,31 +154,20 @@ rvg_status chain_open(struct chain *chain, const struct chain_desc *desc, struct
 struct instance {
     const struct chain *chain;
     struct expr *e;
-    const expr_id *results;
-    const int64_t *shift;
+    expr_id result;
     expr_id post_ops[MAX_POST_OPS];
 };
-
-static int64_t offset_of(const struct instance *instance, const struct chain_port *port)
-{
-    int64_t offset = 0;
-
-    for (int axis = 0; instance->shift && axis < RVG_MAX_RANK; axis++)
-        if (port->strides[axis])
-            offset += instance->shift[axis] * port->strides[axis];
-    return offset;
-}
 
 static expr_id value_of(const struct instance *instance, struct value value)
 {
     if (value.kind == VALUE_POST_OP)
         return instance->post_ops[value.index];
     if (value.kind == VALUE_RESULT || value.kind == VALUE_NONE)
-        return instance->results ? instance->results[value.index] : 0;
+        return instance->result;
 
     const struct chain_port *port = find_port(instance->chain, value);
 
-    return expr_load(instance->e, port->port, offset_of(instance, port));
+    return expr_load(instance->e, port->port, 0);
 }
 
 static expr_id append_post_op(const struct instance *instance, const struct post_op *op)
@@ -218,15 +207,13 @@ static void append_stores(const struct instance *instance, int made)
             find_port(instance->chain, (struct value){VALUE_ARG, store->arg});
 
         if (made == (store->value.kind == VALUE_POST_OP ? store->value.index : -1))
-            expr_store(instance->e, port->port, offset_of(instance, port),
-                       value_of(instance, store->value));
+            expr_store(instance->e, port->port, 0, value_of(instance, store->value));
     }
 }
 
-expr_id chain_append(const struct chain *chain, struct expr *e, const expr_id *results,
-                     const int64_t *shift)
+expr_id chain_append(const struct chain *chain, struct expr *e, expr_id result)
 {
-    struct instance instance = {chain, e, results, shift};
+    struct instance instance = {chain, e, result};
 
     append_stores(&instance, -1);
     for (int i = 0; i < chain->ops->count; i++) {

@@ -52,7 +52,7 @@ struct chain {
 struct chain_desc {
     const struct primitive_desc *desc;
     const struct post_ops *ops;     /* one of desc's two chains; null for none */
-    struct value yield;             /* what chain_append returns; VALUE_NONE means result 0 */
+    struct value yield;             /* what chain_append returns; VALUE_NONE means the result */
     const struct memory_desc *dims; /* of the chain */
     struct matrix_view view;
     uint64_t slots; /* bit i: the driver wants a port for argument i, which has the chain's dims */
@@ -68,11 +68,9 @@ rvg_status chain_open(struct chain *chain, const struct chain_desc *desc, struct
 /* The port of an argument that the chain uses, or that was named in `slots`. */
 int chain_port_of(const struct chain *chain, int arg);
 
-/* Appends the post-ops and stores, and returns the yield. An unknown function, or inputs that do
- * not fit it, stick to `e` as RVG_INVALID. A kernel that computes several elements at once appends
- * the chain for each, with that element's distance along each axis in `shift`; null means none. */
-expr_id chain_append(const struct chain *chain, struct expr *e, const expr_id *results,
-                     const int64_t *shift);
+/* Appends the post-ops and stores, which read `result` as VALUE_RESULT, and returns the yield. An
+ * unknown function, or inputs that do not fit it, stick to `e` as RVG_INVALID. */
+expr_id chain_append(const struct chain *chain, struct expr *e, expr_id result);
 
 /* Points the chain's ports at the tile's first element, and returns the largest part of the tile,
  * starting there, in which each of them has one stride for rows and one for columns. `bindings` is

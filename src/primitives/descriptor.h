@@ -134,7 +134,7 @@ struct gather_params {
 
 struct attributes {
     /* The chain before a fold, in a kind that has one. `inner_value` is what goes on, and
-     * VALUE_NONE stands for result 0. */
+     * VALUE_NONE stands for the source. */
     struct post_ops inner;
     struct post_ops post;
     struct value inner_value;

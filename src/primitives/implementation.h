@@ -74,7 +74,6 @@ struct primitive_class {
      * the inner chain if there is one. After it, no driver leaves its arguments' memory. Chains,
      * flags and each argument's own limits are checked elsewhere. */
     rvg_status (*validate)(const struct primitive_desc *desc, struct memory_desc *inner_dims);
-    int inner_results, post_results;                     /* how many VALUE_RESULTs each chain has */
     const struct implementation *const *implementations; /* best first, ending with null */
 };
 

@@ -11,7 +11,7 @@ enum { MAX_POST_OPS = 32, MAX_POST_OP_INPUTS = 3, MAX_POST_OP_PARAMS = 2, MAX_ST
 
 enum value_kind {
     VALUE_NONE,
-    VALUE_RESULT,  /* what the primitive computed; the index tells its results apart */
+    VALUE_RESULT,  /* what the primitive computed; before a fold, its source */
     VALUE_ARG,     /* an argument with the chain's dims, in any strides */
     VALUE_POST_OP, /* an earlier post-op of this chain */
     VALUE_PARAM,   /* one of the post-op's own params, as an f32 literal */

@@ -27,7 +27,6 @@ struct scope {
     const struct primitive_desc *desc;
     const struct post_ops *chain;
     const struct memory_desc *dims;
-    int results;
 };
 
 static rvg_status validate_chain_arg(const struct scope *scope, unsigned arg, bool written)
@@ -45,7 +44,8 @@ static rvg_status validate_chain_arg(const struct scope *scope, unsigned arg, bo
 static rvg_status validate_value(const struct scope *scope, struct value value, int earlier,
                                  int params)
 {
-    const int limits[] = {[VALUE_NONE] = params ? 1 : 0, [VALUE_RESULT] = scope->results,
+    bool has_result = primitive_class_of(scope->desc->kind)->slot_count > 0;
+    const int limits[] = {[VALUE_NONE] = params ? 1 : 0, [VALUE_RESULT] = has_result,
                           [VALUE_ARG] = MAX_ARGS,        [VALUE_POST_OP] = earlier,
                           [VALUE_PARAM] = params,        [VALUE_INDEX] = scope->dims->rank};
 
@@ -111,10 +111,8 @@ static rvg_status validate_as(const struct primitive_desc *desc,
     RVG_TRY(validate_args(desc, class->slot_count));
 
     RVG_TRY(class->validate(desc, &inner_dims));
-    RVG_TRY(validate_inner(
-        &(struct scope){desc, &attributes->inner, &inner_dims, class->inner_results}));
-    return validate_chain(
-        &(struct scope){desc, &attributes->post, primitive_destination(desc), class->post_results});
+    RVG_TRY(validate_inner(&(struct scope){desc, &attributes->inner, &inner_dims}));
+    return validate_chain(&(struct scope){desc, &attributes->post, primitive_destination(desc)});
 }
 
 rvg_status primitive_validate(const struct primitive_desc *desc)

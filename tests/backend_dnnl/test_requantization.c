@@ -49,7 +49,7 @@ static struct post_ops random_chain(struct trial *t, float scale)
     struct value value =
         with_params(&chain, trial_post_op(&chain, "multiply", LITERALS[0], operand(t)), 0x1p-6f, 0);
 
-    value = trial_post_op(&chain, "dequantize", RESULT(0), value);
+    value = trial_post_op(&chain, "dequantize", RESULT_VALUE, value);
     chain.ops[value.index].inputs[2] = LITERALS[0];
     for (int64_t count = random_between(&t->random, 0, 3); count > 0; count--)
         value = add_middle_op(t, &chain, value);
@@ -76,8 +76,8 @@ TEST_LOOP(levels_change_only_near_ties_of_an_inexact_scale, 2)
             double sum = (double)random_between(&t->random, -LARGEST_SUM, LARGEST_SUM);
             struct position position = {{i % CHANNELS}};
             double difference =
-                trial_evaluate(t, &plain, plain.stores[0].value, &sum, position) -
-                trial_evaluate(t, &shortened, shortened.stores[0].value, &sum, position);
+                trial_evaluate(t, &plain, plain.stores[0].value, sum, position) -
+                trial_evaluate(t, &shortened, shortened.stores[0].value, sum, position);
 
             ASSERT(fabs(difference) <= _i, "seed %d: a sum of %g is %g off", seed, sum, difference);
             changed += difference != 0;

@@ -96,7 +96,7 @@ static struct trial *small_layer(void)
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, 0);
     struct layer layer = {1, 2, 2, 3, 2, {4, 4}, {{3, 3}, .pad_begin = {1, 1}}};
 
-    trial_store(t, &t->desc.attributes.post, RESULT(0), trial_convolution(t, layer));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, trial_convolution(t, layer));
     return t;
 }
 

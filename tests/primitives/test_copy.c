@@ -41,7 +41,7 @@ static void run_and_check(struct trial *t, struct memory_desc destination, bool 
     if (with_post_ops)
         trial_random_post_ops(t, destination);
     else
-        trial_store(t, &t->desc.attributes.post, RESULT(0), destination);
+        trial_store(t, &t->desc.attributes.post, RESULT_VALUE, destination);
     ASSERT(trial_run(t, NULL), "%s", rvg_last_error());
     trial_check(t, reference, with_post_ops ? 1e-5 : 0);
     trial_end(t);
@@ -103,7 +103,7 @@ TEST_LOOP(widens_and_narrows_nibbles, 4)
     for (int i = 0; i < PAIRS; i++)
         packed[i] = (uint8_t)random_between(&there->random, 0, 2 * i + 1 < count ? 255 : 15);
     memcpy(there->args[SOURCE], packed, PAIRS);
-    trial_store(there, &there->desc.attributes.post, RESULT(0),
+    trial_store(there, &there->desc.attributes.post, RESULT_VALUE,
                 memory_dense(wide, 1, &count, NULL));
     ASSERT(trial_run(there, NULL), "%s", rvg_last_error());
     for (int i = 0; i < count; i++) {
@@ -116,7 +116,7 @@ TEST_LOOP(widens_and_narrows_nibbles, 4)
     back = trial_begin(PRIMITIVE_REORDER, _i);
     trial_slot(back, SOURCE, memory_dense(wide, 1, &count, NULL), 0);
     memcpy(back->args[SOURCE], there->args[SOURCE_SLOTS], count);
-    trial_store(back, &back->desc.attributes.post, RESULT(0),
+    trial_store(back, &back->desc.attributes.post, RESULT_VALUE,
                 memory_dense(narrow, 1, &count, NULL));
     ASSERT(trial_run(back, NULL), "%s", rvg_last_error());
     ck_assert_str_eq(back->implementation, count % 2 ? "nibbles" : "nibble_pairs");
@@ -201,7 +201,7 @@ TEST_LOOP(an_index_out_of_range_is_a_fault, 4)
     static const double indices[] = {10, -11, 0x1p32, -0x1p63};
     struct trial *t = trial_begin(PRIMITIVE_GATHER, 0);
 
-    trial_store(t, &t->desc.attributes.post, RESULT(0), set_embedding(t));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, set_embedding(t));
     trial_set(t, GATHER_INDICES, (struct position){{19}}, indices[_i]);
     ASSERT_FAILS(trial_status(t), RVG_INVALID, "out of range");
     trial_end(t);
@@ -213,7 +213,7 @@ TEST(a_result_of_other_dims_is_refused)
     struct memory_desc result = set_embedding(t);
 
     result.dims[1]--;
-    trial_store(t, &t->desc.attributes.post, RESULT(0), result);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, result);
     ASSERT_FAILS(trial_status(t), RVG_INVALID, "wrong size on axis 1");
     trial_end(t);
 }

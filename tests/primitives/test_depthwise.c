@@ -84,7 +84,7 @@ TEST_LOOP(narrow_types, 18)
     bool is_integer = _i % 6 < 3;
 
     result.dtype = is_integer ? RVG_S32 : RVG_F32;
-    trial_store(t, &t->desc.attributes.post, RESULT(0), result);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, result);
     ASSERT(trial_run(t, &depthwise_convolution), "%s", rvg_last_error());
     trial_check(t, naive_convolution, is_integer ? 0 : 1e-5);
     trial_end(t);
@@ -97,7 +97,7 @@ TEST(a_long_chain_takes_a_slab_in_parts)
     struct memory_desc result =
         trial_convolution(t, (struct layer){1, 35, 1, 1, 2, {2, 260}, {{1, 1}}});
 
-    trial_store(t, post, trial_post_op(post, "abs", RESULT(0), NO_VALUE), result);
+    trial_store(t, post, trial_post_op(post, "abs", RESULT_VALUE, NO_VALUE), result);
     run_and_check(t);
 }
 
@@ -108,7 +108,7 @@ static struct trial *clamped_layer(float low, float high)
     struct memory_desc result =
         trial_convolution(t, (struct layer){1, 18, 1, 1, 2, {4, 5}, square_window(3, 1, 1)});
 
-    trial_store(t, post, trial_post_op(post, "clamp", RESULT(0), NO_VALUE),
+    trial_store(t, post, trial_post_op(post, "clamp", RESULT_VALUE, NO_VALUE),
                 memory_channels_last(RVG_F32, result.rank, result.dims));
     post->ops[0].params[0] = low;
     post->ops[0].params[1] = high;

@@ -36,7 +36,7 @@ static struct memory_desc matrix(rvg_dtype dtype, int64_t rows, int64_t columns,
 static void check(struct trial *t, struct memory_desc result, const char *implementation,
                   double (*reference)(const struct trial *, struct position))
 {
-    trial_store(t, &t->desc.attributes.post, RESULT(0), result);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, result);
     ASSERT(trial_run(t, NULL), "%s", rvg_last_error());
     if (implementation)
         ck_assert_str_eq(t->implementation, implementation);

@@ -152,7 +152,8 @@ TEST_LOOP(bounds_keep_nan_and_tame_infinities, 4)
 
     for (int row = 0; row < 4; row++)
         trial_set(t, MATMUL_SOURCE, (struct position){{row, 1}}, specials[row]);
-    trial_store(t, post, trial_post_op(post, "clamp", RESULT(0), NO_VALUE), matrix(5, 19, false));
+    trial_store(t, post, trial_post_op(post, "clamp", RESULT_VALUE, NO_VALUE),
+                matrix(5, 19, false));
     memcpy(post->ops[0].params, bounds[_i], sizeof *bounds);
     run_and_check(t);
 }
@@ -161,7 +162,7 @@ TEST(operands_must_fit)
 {
     struct trial *t = inner_product((struct shape){2, 3, 4}, 0);
 
-    trial_store(t, &t->desc.attributes.post, RESULT(0), matrix(2, 5, false));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, matrix(2, 5, false));
     ASSERT_FAILS(trial_status(t), RVG_INVALID, "the product's dims");
     t->desc.args[MATMUL_WEIGHTS].flags = 0;
     ASSERT_FAILS(trial_status(t), RVG_INVALID, "not constant");
@@ -173,7 +174,7 @@ static rvg_status create_with_a_chain(const rvg_allocator *allocator)
     struct trial *t = inner_product((struct shape){2, 3, 4}, 0);
     struct post_ops *post = &t->desc.attributes.post;
 
-    trial_store(t, post, trial_post_op(post, "abs", RESULT(0), NO_VALUE), matrix(2, 4, false));
+    trial_store(t, post, trial_post_op(post, "abs", RESULT_VALUE, NO_VALUE), matrix(2, 4, false));
     return trial_create_and_end(t, allocator);
 }
 

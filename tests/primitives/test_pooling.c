@@ -56,7 +56,7 @@ TEST_LOOP(pools_awkward_windows, 3)
         trial_slot(t, SOURCE, i % 5 ? source : trial_widen(t, source), 0);
         if (_i ==
             POOL_MAX) /* a window of padding alone gives -FLT_MAX, which overflows in chains */
-            trial_store(t, &t->desc.attributes.post, RESULT(0), result);
+            trial_store(t, &t->desc.attributes.post, RESULT_VALUE, result);
         else
             trial_random_post_ops(t, result);
         run_and_check(t, pooled, _i == POOL_MAX ? 0 : 1e-5);
@@ -76,7 +76,7 @@ TEST_LOOP(pools_narrow_types, 8)
         (struct pooling_params){window, averages ? POOL_AVERAGE_WITHOUT_PADDING : POOL_MAX};
     result.dtype = averages ? RVG_F32 : source.dtype;
     trial_slot(t, SOURCE, source, 0);
-    trial_store(t, &t->desc.attributes.post, RESULT(0), result);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, result);
     run_and_check(t, pooled, averages ? 1e-5 : 0);
 }
 
@@ -87,7 +87,7 @@ static struct trial *begin_square(int64_t algorithm, struct window window, int64
 
     t->desc.params.pooling = (struct pooling_params){window, algorithm};
     trial_slot(t, SOURCE, source, 0);
-    trial_store(t, &t->desc.attributes.post, RESULT(0), windowed(&window, &source, channels));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, windowed(&window, &source, channels));
     return t;
 }
 
@@ -213,6 +213,6 @@ TEST(normalises_few_pixels_of_many_channels)
 
     t->desc.params.lrn = (struct lrn_params){5, 3, 0.75f, 1};
     trial_slot(t, SOURCE, source, 0);
-    trial_store(t, &t->desc.attributes.post, RESULT(0), source);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, source);
     run_and_check(t, normalised, 1e-5);
 }

@@ -98,7 +98,7 @@ TEST(extreme_levels_sum_exactly)
     trial_slot(t, MATMUL_SOURCE, random_matrix(t, RVG_U8, 1, DEPTH), 0);
     trial_slot(t, MATMUL_WEIGHTS, random_matrix(t, RVG_S8, DEPTH, 1), ARG_CONSTANT);
     trial_slot(t, MATMUL_WEIGHTS_ZERO, (struct memory_desc){RVG_S8, 1, {1}}, 0);
-    trial_store(t, &t->desc.attributes.post, RESULT(0), random_matrix(t, RVG_S32, 1, 1));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, random_matrix(t, RVG_S32, 1, 1));
     memset(t->args[MATMUL_SOURCE], UINT8_MAX, DEPTH);
     memset(t->args[MATMUL_WEIGHTS], INT8_MIN, DEPTH);
     *t->args[MATMUL_WEIGHTS_ZERO] = INT8_MAX;

@@ -64,7 +64,7 @@ static double member(const struct trial *t, struct position position)
     const struct attributes *attributes = &t->desc.attributes;
     double source = trial_get(t, SOURCE, position);
 
-    return trial_evaluate(t, &attributes->inner, attributes->inner_value, &source, position);
+    return trial_evaluate(t, &attributes->inner, attributes->inner_value, source, position);
 }
 
 static void find_totals(const struct trial *t, struct shape shape)
@@ -112,7 +112,7 @@ static void rescale_source(struct trial *t, double scale, double offset)
 static void add_post_ops(struct trial *t, struct memory_desc destination)
 {
     if (memory_elements(&destination) > 1000)
-        trial_store(t, &t->desc.attributes.post, RESULT(0), destination);
+        trial_store(t, &t->desc.attributes.post, RESULT_VALUE, destination);
     else
         trial_random_post_ops(t, destination);
 }
@@ -157,7 +157,7 @@ TEST_SERIES(softmax_of_many_rows, 3)
     struct shape shape = {memory_dense(RVG_F32, 2, dims[_i], NULL), 2};
 
     t->desc.params.softmax = (struct softmax_params){shape.axes, false, _i == 1};
-    trial_store(t, &t->desc.attributes.post, RESULT(0), shape.source);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, shape.source);
     shape.source.strides[0] += 3;
     trial_slot(t, SOURCE, shape.source, 0);
     rescale_source(t, 50, 100);
@@ -192,7 +192,7 @@ TEST_SERIES(softmax_of_masked_rows_infinities_and_nan, 8)
 
     t->desc.params.softmax = (struct softmax_params){shape.axes, _i >> 1 & 1, _i >> 2};
     trial_set(t, SOURCE, (struct position){{4, 68}}, -200); /* keeps the tolerance meaningful */
-    trial_store(t, &t->desc.attributes.post, RESULT(0), shape.source);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, shape.source);
     run_and_check(t, shape, naive_softmax);
     ck_assert(_i & 2 || trial_get(t, SOURCE_SLOTS, (struct position){0}) == 0);
     trial_end(t);
@@ -257,7 +257,7 @@ static int add_residual(struct trial *t, struct memory_desc dims)
     struct attributes *attributes = &t->desc.attributes;
 
     attributes->inner_value =
-        trial_post_op(&attributes->inner, "add", RESULT(0), trial_operand(t, dims));
+        trial_post_op(&attributes->inner, "add", RESULT_VALUE, trial_operand(t, dims));
     trial_store(t, &attributes->inner, attributes->inner_value, dims);
     return attributes->inner.stores[0].arg;
 }
@@ -293,7 +293,7 @@ TEST_SERIES(an_offset_costs_no_accuracy, 4)
     trial_slot(t, NORM_SOURCE, shape.source, 0);
     trial_slot(t, NORM_SHIFT, shape.source, 0);
     rescale_source(t, _i < 2, 30000.3);
-    trial_store(t, &t->desc.attributes.post, RESULT(0), shape.source);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, shape.source);
     run_and_check(t, shape, naive_normalization);
     trial_end(t);
 }
@@ -332,7 +332,7 @@ TEST_SERIES(extremes_keep_nan_and_infinities, 4)
     struct shape shape = awkward_groups(t, _i & 1);
 
     t->desc.params.reduction.algorithm = _i & 2 ? REDUCE_MAX : REDUCE_MIN;
-    trial_store(t, &t->desc.attributes.post, RESULT(0), groups_of(shape));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, groups_of(shape));
     ck_assert(trial_run(t, NULL));
     find_totals(t, shape);
     trial_check(t, naive_reduction, 0);
@@ -348,7 +348,7 @@ TEST(a_nan_survives_later_parts)
     t->desc.params.reduction.algorithm = REDUCE_MAX;
     trial_slot(t, SOURCE, shape.source, 0);
     trial_set(t, SOURCE, (struct position){{0, 1, 7}}, NAN);
-    trial_store(t, &t->desc.attributes.post, RESULT(0), groups_of(shape));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, groups_of(shape));
     run_and_check(t, shape, naive_reduction);
     trial_end(t);
 }
@@ -360,7 +360,7 @@ TEST_SERIES(a_reduction_of_nothing_is_its_identity, ALGORITHMS)
 
     t->desc.params.reduction.algorithm = _i;
     trial_slot(t, SOURCE, shape.source, 0);
-    trial_store(t, &t->desc.attributes.post, RESULT(0), groups_of(shape));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, groups_of(shape));
     run_and_check(t, shape, naive_reduction);
     trial_end(t);
 }
@@ -372,7 +372,7 @@ TEST_SERIES(dims_that_do_not_fit_are_refused, 3)
     struct trial *t = trial_begin(kinds[_i], 0);
 
     trial_slot(t, SOURCE, memory_dense(RVG_F32, 2, (int64_t[]){4, 5}, NULL), 0);
-    trial_store(t, &t->desc.attributes.post, RESULT(0),
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE,
                 memory_dense(RVG_F32, 2, (int64_t[]){4, 6}, NULL));
     ASSERT_FAILS(trial_status(t), RVG_INVALID, "the source's");
     trial_end(t);

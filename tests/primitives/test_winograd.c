@@ -56,7 +56,7 @@ static struct trial *square_layer(int64_t channels, int64_t size, int64_t stride
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, 0);
     struct layer layer = {1, 1, channels, channels, 2, {size, size}, {{3, 3}, {stride, stride}}};
 
-    trial_store(t, &t->desc.attributes.post, RESULT(0), trial_convolution(t, layer));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, trial_convolution(t, layer));
     return t;
 }
 

@@ -180,7 +180,7 @@ TEST_LOOP(an_error_is_bounded_by_its_own_window, 2 * INPUT_KINDS * WEIGHTS_KINDS
 
     shape_operands(t, _i % INPUT_KINDS, weights,
                    outliers[random_between(&t->random, 0, COUNT_OF(outliers) - 1)]);
-    trial_store(t, &t->desc.attributes.post, RESULT(0), result);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, result);
     ASSERT(trial_run(t, &winograd_at_any_cost), "%s", rvg_last_error());
     check_each_output(t, weights == NOT_FINITE);
     trial_end(t);
@@ -193,7 +193,7 @@ TEST_LOOP(one_outlier_cannot_hide_among_many_channels, 8)
         trial_convolution(t, (struct layer){1, 1, 256, 4, 2, {10, 10}, {{3, 3}}});
 
     trial_set(t, CONV_SOURCE, (struct position){{0, 7, 4, 5}}, 60 << _i);
-    trial_store(t, &t->desc.attributes.post, RESULT(0), result);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, result);
     ASSERT(trial_run(t, &winograd_at_any_cost), "%s", rvg_last_error());
     check_each_output(t, false);
     trial_end(t);
@@ -221,7 +221,7 @@ TEST(rectified_inputs_with_padding_are_transformed)
                       fmax(round(100 * trial_get(t, arg, at)), arg == CONV_SOURCE ? 0 : -100));
         while (position_next(&at, &t->desc.args[arg].memory));
     }
-    trial_store(t, &t->desc.attributes.post, RESULT(0), result);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, result);
     ASSERT(trial_run(t, &winograd_at_any_cost), "%s", rvg_last_error());
     for (int pixel = 0; pixel < SIZE * SIZE; pixel++) {
         struct position at = {{0, 0, pixel / SIZE, pixel % SIZE}};

@@ -151,17 +151,17 @@ void trial_random_post_ops(struct trial *trial, struct memory_desc destination)
     int count = random_between(&trial->random, 0, random_one_in(&trial->random, 5) ? 7 : 2);
 
     memory_normalise(&destination);
-    trial_store(trial, post, trial_random_chain(trial, post, RESULT(0), &destination, count),
+    trial_store(trial, post, trial_random_chain(trial, post, RESULT_VALUE, &destination, count),
                 destination);
     if (count && random_one_in(&trial->random, 6))
-        trial_store(trial, post, RESULT(0), destination);
+        trial_store(trial, post, RESULT_VALUE, destination);
     trial->in_place = random_one_in(&trial->random, 2);
 }
 
 /* Where a chain's values come from, at one position. */
 struct evaluation {
     const struct trial *trial;
-    const double *results;
+    double result;
     struct position position;
     double post_ops[MAX_POST_OPS];
 };
@@ -169,7 +169,7 @@ struct evaluation {
 static double value_of(const struct evaluation *e, struct value value, const float *params)
 {
     switch (value.kind) {
-    case VALUE_RESULT: return e->results[value.index];
+    case VALUE_RESULT: return e->result;
     case VALUE_ARG: return trial_get(e->trial, value.index, e->position);
     case VALUE_POST_OP: return e->post_ops[value.index];
     case VALUE_PARAM: return params[value.index];
@@ -179,13 +179,13 @@ static double value_of(const struct evaluation *e, struct value value, const flo
 }
 
 double trial_evaluate(const struct trial *trial, const struct post_ops *chain, struct value value,
-                      const double *results, struct position position)
+                      double result, struct position position)
 {
     static const float no_params[MAX_POST_OP_PARAMS];
     struct evaluation e;
 
     e.trial = trial;
-    e.results = results;
+    e.result = result;
     e.position = position;
     for (int i = 0; value.kind == VALUE_POST_OP && i <= value.index; i++) {
         const struct post_op *op = &chain->ops[i];
@@ -196,7 +196,7 @@ double trial_evaluate(const struct trial *trial, const struct post_ops *chain, s
         e.post_ops[i] = reference_narrow(
             op->dtype, reference_function(function_name(op->function), inputs, op->params));
     }
-    return value_of(&e, value.kind == VALUE_NONE ? RESULT(0) : value, no_params);
+    return value_of(&e, value.kind == VALUE_NONE ? RESULT_VALUE : value, no_params);
 }
 
 static double larger_finite(double largest, double value)
@@ -214,7 +214,7 @@ static void check_store(const struct trial *trial, struct store store, const dou
 
     do {
         wanted[i] =
-            trial_evaluate(trial, &trial->desc.attributes.post, store.value, &results[i], position);
+            trial_evaluate(trial, &trial->desc.attributes.post, store.value, results[i], position);
         largest = larger_finite(largest, wanted[i++]);
     } while (position_next(&position, dims));
     i = 0;

@@ -46,7 +46,6 @@ void trial_store(struct trial *trial, struct post_ops *chain, struct value value
 struct value trial_post_op(struct post_ops *chain, const char *function, struct value a,
                            struct value b);
 
-#define RESULT(n) ((struct value){VALUE_RESULT, n})
 #define NO_VALUE ((struct value){VALUE_NONE, 0})
 
 /* Appends `count` well-conditioned post-ops, with operands in any broadcast and layout. */
@@ -67,7 +66,7 @@ void trial_set(struct trial *trial, int arg, struct position position, double va
 
 /* The reference's value of anything in a chain, given the primitive's results. */
 double trial_evaluate(const struct trial *trial, const struct post_ops *chain, struct value value,
-                      const double *results, struct position position);
+                      double result, struct position position);
 
 /* Runs `only`, or the first implementation that accepts, and returns false if it is declined.
  * It runs on one thread and on several, and fails the test unless they agree in every bit, the

@@ -29,7 +29,7 @@ void trial_product_post_ops(struct trial *trial, struct memory_desc destination,
     struct random *random = &trial->random;
     struct post_ops *post = &trial->desc.attributes.post;
     struct memory_desc row = destination, whole = destination;
-    struct value x = RESULT(0);
+    struct value x = RESULT_VALUE;
 
     if (random_one_in(random, 2)) {
         trial_random_post_ops(trial, destination);
@@ -72,7 +72,7 @@ void trial_zero_points(struct trial *trial, int first_slot, int64_t columns)
 void trial_integer_post_ops(struct trial *trial, struct memory_desc destination)
 {
     struct post_ops *post = &trial->desc.attributes.post;
-    struct value value = RESULT(0);
+    struct value value = RESULT_VALUE;
 
     destination.dtype = random_one_in(&trial->random, 2) ? RVG_S32 : RVG_F32;
     if (destination.dtype == RVG_F32) {

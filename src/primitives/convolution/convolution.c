@@ -77,4 +77,4 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
 static const struct implementation *const implementations[] = {
     &depthwise_convolution, &winograd_convolution, &planar_convolution, &direct_convolution, NULL};
 
-const struct primitive_class convolution_class = {CONV_SLOTS, validate, 0, 1, implementations};
+const struct primitive_class convolution_class = {CONV_SLOTS, validate, implementations};

@@ -60,7 +60,7 @@ rvg_status plan_gradient_store(struct plan *plan, struct chain *chain, struct ke
     for (int i = 0; i < weights->rank; i++)
         post.view.order[i] = (i + 1) % weights->rank;
     RVG_TRY(chain_open(chain, &post, &e));
-    chain_append(chain, &e, &(expr_id){expr_load(&e, port, 0)}, NULL);
+    chain_append(chain, &e, expr_load(&e, port, 0));
     return stream_create(&plan->kernels,
                          &(struct stream_desc){"store", &e, ALONG_ROWS, 0, weights->dims[0]},
                          kernel);
@@ -316,5 +316,4 @@ static const struct implementation gemm = {"gemm", prepare, run};
 static const struct implementation *const implementations[] = {&depthwise_weights_gradient, &gemm,
                                                                NULL};
 
-const struct primitive_class weights_gradient_class = {GRADIENT_SLOTS, validate, 0, 1,
-                                                       implementations};
+const struct primitive_class weights_gradient_class = {GRADIENT_SLOTS, validate, implementations};

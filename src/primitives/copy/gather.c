@@ -54,7 +54,7 @@ static rvg_status prepare_post_ops(struct plan *plan, struct gather *gather)
     struct chain_desc chain = chain_of_post_ops(plan->desc, view);
 
     RVG_TRY(chain_open(&gather->chain, &chain, &e));
-    chain_append(&gather->chain, &e, (expr_id[]){expr_load(&e, block, 0)}, NULL);
+    chain_append(&gather->chain, &e, expr_load(&e, block, 0));
     plan->thread_bytes = BLOCK * gather->bytes;
     return stream_create(&plan->kernels,
                          &(struct stream_desc){"gather_post_ops", &e, ALONG_ROWS, 1,
@@ -175,4 +175,4 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
 static const struct implementation by_runs = {"gather", prepare, run};
 
 const struct primitive_class gather_class = {
-    GATHER_SLOTS, validate, 0, 1, (const struct implementation *const[]){&by_runs, NULL}};
+    GATHER_SLOTS, validate, (const struct implementation *const[]){&by_runs, NULL}};

@@ -173,6 +173,6 @@ static const struct implementation tiled_copy = {"copy", prepare, run, run_regio
 static const struct implementation *const implementations[] = {&tiled_copy, &nibble_pair_copy,
                                                                &nibble_copy, &eltwise_stream, NULL};
 
-const struct primitive_class reorder_class = {SOURCE_SLOTS, validate, 0, 1, implementations};
-const struct primitive_class concat_class = {SOURCE_SLOTS, validate, 0, 1, implementations};
-const struct primitive_class shuffle_class = {SOURCE_SLOTS, validate, 0, 1, implementations};
+const struct primitive_class reorder_class = {SOURCE_SLOTS, validate, implementations};
+const struct primitive_class concat_class = {SOURCE_SLOTS, validate, implementations};
+const struct primitive_class shuffle_class = {SOURCE_SLOTS, validate, implementations};

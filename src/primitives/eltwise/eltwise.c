@@ -132,7 +132,7 @@ static rvg_status prepare(struct plan *plan)
     struct chain *chain = &self->chain;
     expr_id source = has_source(plan->desc) ? expr_load(&e, chain_port_of(chain, SOURCE), 0) : 0;
 
-    chain_append(chain, &e, &source, NULL);
+    chain_append(chain, &e, source);
     self->keeps_tiles = revisits_lines(&e, chain);
     self->tiling =
         tiling_make(chain->rows.extent, chain->columns.extent, widest_tile(self), ITEM_ELEMENTS);
@@ -226,5 +226,5 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
 const struct implementation eltwise_stream = {"stream", prepare, run, run_region};
 static const struct implementation *const implementations[] = {&eltwise_stream, NULL};
 
-const struct primitive_class eltwise_class = {0, validate, 0, 0, implementations};
-const struct primitive_class binary_class = {0, validate, 0, 0, implementations};
+const struct primitive_class eltwise_class = {0, validate, implementations};
+const struct primitive_class binary_class = {0, validate, implementations};

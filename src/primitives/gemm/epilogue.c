@@ -91,7 +91,7 @@ static bool match_post_op(struct matcher *m, const struct post_op *op, struct va
 static bool match_chain(struct matcher *m)
 {
     const struct post_ops *ops = m->chain->ops;
-    struct value sums = {VALUE_RESULT, 0};
+    struct value sums = RESULT_VALUE;
 
     for (int i = 0; i < ops->count; sums = (struct value){VALUE_POST_OP, i++})
         if (!match_post_op(m, &ops->ops[i], sums))
@@ -134,7 +134,7 @@ static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc
 
     if (bias != NO_ARG)
         sums = expr_add(&e, sums, expr_load(&e, chain_port_of(&epilogue->chain, bias), 0));
-    chain_append(&epilogue->chain, &e, &sums, NULL);
+    chain_append(&epilogue->chain, &e, sums);
     epilogue->has_stream = true;
     /* Integer sums have a scale for each column, which then stays in registers. */
     enum stream_order order = desc->unit == GEMM_INT8 ? DOWN_ROWS : ALONG_ROWS;

@@ -148,6 +148,6 @@ static const struct implementation gemm = {"gemm", prepare, run, run_region};
 static const struct implementation *const implementations[] = {&dots_matmul, &gemm, &scaled_matmul,
                                                                NULL};
 
-const struct primitive_class matmul_class = {MATMUL_SLOTS, validate_matmul, 0, 1, implementations};
-const struct primitive_class inner_product_class = {MATMUL_SLOTS, validate_inner_product, 0, 1,
+const struct primitive_class matmul_class = {MATMUL_SLOTS, validate_matmul, implementations};
+const struct primitive_class inner_product_class = {MATMUL_SLOTS, validate_inner_product,
                                                     implementations};

@@ -159,4 +159,4 @@ static rvg_status prepare(struct plan *plan)
 static const struct implementation by_rows = {"reduce", prepare, reduce_run, reduce_run_region};
 static const struct implementation *const implementations[] = {&by_rows, NULL};
 
-const struct primitive_class normalization_class = {NORM_SLOTS, validate, 1, 1, implementations};
+const struct primitive_class normalization_class = {NORM_SLOTS, validate, implementations};

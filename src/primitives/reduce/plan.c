@@ -283,5 +283,5 @@ void reduce_fold(struct reduce *reduce, enum expr_op op, int statistic, expr_id 
 
 expr_id reduce_chain(struct reduce *reduce, expr_id result)
 {
-    return chain_append(&current(reduce)->chain, &reduce->e, &result, NULL);
+    return chain_append(&current(reduce)->chain, &reduce->e, result);
 }

@@ -89,4 +89,4 @@ const struct implementation softmax_by_rows = {"reduce", prepare, reduce_run, re
 static const struct implementation *const implementations[] = {&softmax_pipelined, &softmax_by_rows,
                                                                NULL};
 
-const struct primitive_class softmax_class = {SOURCE_SLOTS, validate, 1, 1, implementations};
+const struct primitive_class softmax_class = {SOURCE_SLOTS, validate, implementations};

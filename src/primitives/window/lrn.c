@@ -50,7 +50,7 @@ static rvg_status plan_stage(struct plan *plan, bool scales, struct lrn_stage *s
         expr_id sum = expr_fold_taps(&e, EXPR_ADD, expr_load(&e, PORT_SQUARES, 0));
         expr_id result = expr_mul(&e, x, factor_for(&e, &plan->desc->params.lrn, sum));
 
-        chain_append(&stage->chain, &e, &result, NULL);
+        chain_append(&stage->chain, &e, result);
     } else {
         expr_store(&e, PORT_SQUARES, 0, expr_mul(&e, x, x));
     }
@@ -117,4 +117,4 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
 static const struct implementation two_passes = {"stream", prepare, run};
 
 const struct primitive_class lrn_class = {
-    SOURCE_SLOTS, validate, 0, 1, (const struct implementation *const[]){&two_passes, NULL}};
+    SOURCE_SLOTS, validate, (const struct implementation *const[]){&two_passes, NULL}};

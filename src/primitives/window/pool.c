@@ -79,7 +79,7 @@ rvg_status pool_plan(struct plan *plan, const struct window *window,
               (struct port){is_long_average(pool) ? RVG_F32 : input->dtype, .taps = TAPS_LISTED});
     expr_port(&e, (struct port){RVG_F32, COLUMNS_BROADCAST, .same_every_row = true});
     RVG_TRY(chain_open(&pool->chain, &post_ops, &e));
-    chain_append(&pool->chain, &e, (expr_id[]){pooled(&e, pool)}, NULL);
+    chain_append(&pool->chain, &e, pooled(&e, pool));
     return stream_create(&plan->kernels,
                          &(struct stream_desc){"pooling", &e, ANY_ORDER,
                                                max_of(range_size(pool->interior), 1),

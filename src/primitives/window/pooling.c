@@ -82,5 +82,5 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
 static const struct implementation by_taps = {"taps", prepare, run, run_region};
 
 const struct primitive_class pooling_class = {
-    SOURCE_SLOTS, validate, 0, 1,
+    SOURCE_SLOTS, validate,
     (const struct implementation *const[]){&rectified_max_pooling, &by_taps, NULL}};
