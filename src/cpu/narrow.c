@@ -115,11 +115,11 @@ static expr_id encode(struct expr *e, rvg_dtype dtype, expr_id x)
 
 static expr_id saturate(struct expr *e, rvg_dtype dtype, expr_id x)
 {
-    int levels = 1 << rvg_dtype_bits(dtype);
-    int least = dtype == RVG_S8 || dtype == RVG_S4 ? -levels / 2 : 0;
+    int count = 1 << rvg_dtype_bits(dtype);
+    int least = dtype == RVG_S8 || dtype == RVG_S4 ? -count / 2 : 0;
     bool is_float = expr_type_of(e, x) == TYPE_F32;
 
-    x = expr_with(e, is_float ? EXPR_MIN_NUMBER : EXPR_MIN, x, least + levels - 1);
+    x = expr_with(e, is_float ? EXPR_MIN_NUMBER : EXPR_MIN, x, least + count - 1);
     x = expr_with(e, is_float ? EXPR_MAX_NUMBER : EXPR_MAX, x, least);
     if (!is_float)
         return x;

@@ -15,7 +15,7 @@ struct grid {
     bool symmetric, dynamic;
 };
 
-struct levels {
+struct quantized_node {
     struct node node, scale, zero;
     struct grid grid;
 };
@@ -35,8 +35,8 @@ static double lowest_of(rvg_dtype dtype)
     return dtype == RVG_S8 || dtype == RVG_S4 ? -ldexp(1, rvg_dtype_bits(dtype) - 1) : 0;
 }
 
-static double of_element(const struct levels *q, const struct node *values, const struct node *x,
-                         int64_t i)
+static double of_element(const struct quantized_node *q, const struct node *values,
+                         const struct node *x, int64_t i)
 {
     struct index index = index_of(x, i);
 
@@ -55,7 +55,8 @@ static void set_constant(struct reference_graph *g, struct node *x, int64_t i, d
     x->values[i] = value;
 }
 
-static struct levels choose_scales(struct reference_graph *g, struct node x, struct grid grid)
+static struct quantized_node choose_scales(struct reference_graph *g, struct node x,
+                                           struct grid grid)
 {
     int bits = rvg_dtype_bits(grid.dtype);
     rvg_tensor_desc shape = F32(grid.axis == PER_TENSOR ? 1 : x.desc.dims[grid.axis]);
@@ -65,7 +66,7 @@ static struct levels choose_scales(struct reference_graph *g, struct node x, str
         memcpy(shape.dims, x.desc.dims, sizeof shape.dims);
         shape.dims[grid.axis] = divide_up(shape.dims[grid.axis], grid.group);
     }
-    struct levels q = {x, node_filled(g, shape, 0), node_filled(g, shape, 0), grid};
+    struct quantized_node q = {x, node_filled(g, shape, 0), node_filled(g, shape, 0), grid};
 
     for (int64_t i = 0; i < q.scale.count; i++) {
         double middle = lowest_of(grid.dtype) + ldexp(1, bits - 1);
@@ -78,7 +79,8 @@ static struct levels choose_scales(struct reference_graph *g, struct node x, str
     return q;
 }
 
-static struct node scaling_op(struct reference_graph *g, const struct levels *q, bool quantizes)
+static struct node scaling_op(struct reference_graph *g, const struct quantized_node *q,
+                              bool quantizes)
 {
     static const char *const kinds[2][2] = {{"Dequantize", "Quantize"},
                                             {"DynamicDequantize", "DynamicQuantize"}};
@@ -107,9 +109,9 @@ static struct node scaling_op(struct reference_graph *g, const struct levels *q,
                                      .output_descs = &result});
 }
 
-static struct levels quantize(struct reference_graph *g, struct node x, struct grid grid)
+static struct quantized_node quantize(struct reference_graph *g, struct node x, struct grid grid)
 {
-    struct levels q = choose_scales(g, x, grid);
+    struct quantized_node q = choose_scales(g, x, grid);
     double lowest = lowest_of(grid.dtype),
            highest = lowest + ldexp(1, rvg_dtype_bits(grid.dtype)) - 1;
 
@@ -121,7 +123,7 @@ static struct levels quantize(struct reference_graph *g, struct node x, struct g
     return q;
 }
 
-static struct node dequantize(struct reference_graph *g, struct levels q)
+static struct node dequantize(struct reference_graph *g, struct quantized_node q)
 {
     struct node y = scaling_op(g, &q, false);
 

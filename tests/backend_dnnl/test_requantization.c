@@ -62,7 +62,7 @@ static struct post_ops random_chain(struct trial *t, float scale)
     return chain;
 }
 
-TEST_LOOP(levels_change_only_near_ties_of_an_inexact_scale, 2)
+TEST_LOOP(results_change_only_near_ties_of_an_inexact_scale, 2)
 {
     for (int seed = 0; seed < 40; seed++) {
         struct trial *t = trial_begin(PRIMITIVE_MATMUL, seed);

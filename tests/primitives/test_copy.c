@@ -107,10 +107,10 @@ TEST_LOOP(widens_and_narrows_nibbles, 4)
                 memory_dense(wide, 1, &count, NULL));
     ASSERT(trial_run(there, NULL), "%s", rvg_last_error());
     for (int i = 0; i < count; i++) {
-        int level = packed[i / 2] >> i % 2 * 4 & 15;
+        int integer = packed[i / 2] >> i % 2 * 4 & 15;
 
         ASSERT(trial_get(there, SOURCE_SLOTS, (struct position){{i}}) ==
-                   (narrow == RVG_S4 && level > 7 ? level - 16 : level),
+                   (narrow == RVG_S4 && integer > 7 ? integer - 16 : integer),
                "element %d", i);
     }
     back = trial_begin(PRIMITIVE_REORDER, _i);

@@ -45,8 +45,8 @@ static double naive_matmul(const struct trial *t, struct position c)
 
     for (a.at[1] = b.at[0] = 0; a.at[1] < t->desc.args[MATMUL_SOURCE].memory.dims[1];
          b.at[0] = ++a.at[1])
-        sum += trial_level(t, MATMUL_SOURCE, a, MATMUL_SOURCE_ZERO, 0) *
-               trial_level(t, MATMUL_WEIGHTS, b, MATMUL_WEIGHTS_ZERO, c.at[1]);
+        sum += trial_integer(t, MATMUL_SOURCE, a, MATMUL_SOURCE_ZERO, 0) *
+               trial_integer(t, MATMUL_WEIGHTS, b, MATMUL_WEIGHTS_ZERO, c.at[1]);
     return sum;
 }
 
@@ -90,7 +90,7 @@ TEST_LOOP(convolution, 4 * COUNT_OF(all_types))
 }
 
 /* The greatest differences from the zero points, whose sum no float would hold exactly. */
-TEST(extreme_levels_sum_exactly)
+TEST(extreme_integers_sum_exactly)
 {
     enum { DEPTH = 301 };
     struct trial *t = trial_begin(PRIMITIVE_MATMUL, 0);

@@ -1,4 +1,4 @@
-/* Matmul with weights that are 4- or 8-bit levels. */
+/* Matmul with weights that are 4- or 8-bit integers. */
 #include <math.h>
 
 #include "base/dtype.h"
@@ -10,7 +10,7 @@ struct shape {
     int64_t rows, groups, group, columns;
 };
 
-static double level_of(const struct trial *t, int64_t k, int64_t n)
+static double integer_of(const struct trial *t, int64_t k, int64_t n)
 {
     const struct memory_desc *weights = &t->desc.args[MATMUL_WEIGHTS].memory;
     int64_t index = k * weights->strides[1] + n * weights->strides[2];
@@ -33,7 +33,7 @@ static double naive_matmul(const struct trial *t, struct position c)
         double zero = t->args[MATMUL_WEIGHTS_ZERO] ? trial_get(t, MATMUL_WEIGHTS_ZERO, at) : 0;
 
         sum += trial_get(t, MATMUL_SOURCE, (struct position){{c.at[0], c.at[1], k}}) *
-               (level_of(t, k, c.at[2]) - zero) * trial_get(t, MATMUL_WEIGHTS_SCALE, at);
+               (integer_of(t, k, c.at[2]) - zero) * trial_get(t, MATMUL_WEIGHTS_SCALE, at);
     }
     return sum;
 }
@@ -72,13 +72,13 @@ static struct trial *scaled_trial(struct shape s, rvg_dtype dtype, uint64_t seed
     return t;
 }
 
-static const rvg_dtype level_types[] = {RVG_S4, RVG_U4, RVG_S8, RVG_U8};
+static const rvg_dtype integer_types[] = {RVG_S4, RVG_U4, RVG_S8, RVG_U8};
 static const struct shape shapes[] = {
     {1, 3, 32, 70}, {2, 1, 140, 5}, {1, 1, 4, 530}, {7, 2, 12, 37}, {5, 5, 64, 3}};
 
-TEST_LOOP(levels_are_decoded, COUNT_OF(level_types) * COUNT_OF(shapes))
+TEST_LOOP(integers_are_decoded, COUNT_OF(integer_types) * COUNT_OF(shapes))
 {
-    struct trial *t = scaled_trial(shapes[_i / 4], level_types[_i % 4], _i);
+    struct trial *t = scaled_trial(shapes[_i / 4], integer_types[_i % 4], _i);
 
     ASSERT(trial_run(t, NULL), "%s", rvg_last_error());
     trial_check(t, naive_matmul, 1e-5);
@@ -88,7 +88,7 @@ TEST_LOOP(levels_are_decoded, COUNT_OF(level_types) * COUNT_OF(shapes))
 /* The error is less than f16's, also where a chunk is all zeros. NaN still spreads. */
 TEST_LOOP(rows_may_be_rounded, 12)
 {
-    struct trial *t = scaled_trial(shapes[_i / 4], level_types[_i % 4], 100 + _i);
+    struct trial *t = scaled_trial(shapes[_i / 4], integer_types[_i % 4], 100 + _i);
 
     t->desc.attributes.fpmath = _i % 3 ? RVG_FPMATH_F16 : RVG_FPMATH_ANY;
     for (int64_t k = 0; _i < 2 && k < 32; k++)

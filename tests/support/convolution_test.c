@@ -53,8 +53,8 @@ static double sum_over_channels(const struct trial *trial, struct position x, st
     double sum = 0;
 
     for (; w.at[1] < inputs; w.at[1]++, x.at[1]++)
-        sum += trial_level(trial, CONV_SOURCE, x, CONV_SOURCE_ZERO, 0) *
-               trial_level(trial, CONV_WEIGHTS, w, CONV_WEIGHTS_ZERO, w.at[0]);
+        sum += trial_integer(trial, CONV_SOURCE, x, CONV_SOURCE_ZERO, 0) *
+               trial_integer(trial, CONV_WEIGHTS, w, CONV_WEIGHTS_ZERO, w.at[0]);
     return sum;
 }
 

@@ -49,8 +49,8 @@ void trial_product_post_ops(struct trial *trial, struct memory_desc destination,
     trial->in_place = random_one_in(random, 2);
 }
 
-double trial_level(const struct trial *trial, int slot, struct position position, int zero,
-                   int64_t column)
+double trial_integer(const struct trial *trial, int slot, struct position position, int zero,
+                     int64_t column)
 {
     return trial_get(trial, slot, position) -
            (trial->args[zero] ? trial_get(trial, zero, (struct position){{column}}) : 0);

@@ -8,8 +8,8 @@
 void trial_product_post_ops(struct trial *trial, struct memory_desc destination, int column_axis);
 
 /* An operand less its zero point, if the trial has one in slot `zero`. */
-double trial_level(const struct trial *trial, int slot, struct position position, int zero,
-                   int64_t column);
+double trial_integer(const struct trial *trial, int slot, struct position position, int zero,
+                     int64_t column);
 
 /* Gives each integer operand a zero point, or not, at random. */
 void trial_zero_points(struct trial *trial, int first_slot, int64_t columns);

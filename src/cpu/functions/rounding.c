@@ -30,11 +30,11 @@ static bool is_zero(const struct expr *e, expr_id x)
 static expr_id dequantize(struct expr *e, struct call c)
 {
     bool exactly = expr_type_of(e, c.x) == TYPE_S32 && expr_type_of(e, c.z) == TYPE_S32;
-    expr_id level = as_float(e, exactly ? expr_sub(e, c.x, c.z) : c.x);
+    expr_id value = as_float(e, exactly ? expr_sub(e, c.x, c.z) : c.x);
 
     if (!exactly && !is_zero(e, c.z))
-        level = expr_sub(e, level, as_float(e, c.z));
-    return expr_mul(e, level, as_float(e, c.y));
+        value = expr_sub(e, value, as_float(e, c.z));
+    return expr_mul(e, value, as_float(e, c.y));
 }
 
 static expr_id multiply_add(struct expr *e, struct call c)
@@ -71,14 +71,14 @@ static expr_id unscaled(struct expr *e, struct call c)
 
 static expr_id quantize(struct expr *e, struct call c)
 {
-    expr_id level = unscaled(e, c);
+    expr_id value = unscaled(e, c);
 
     if (!is_zero(e, c.z))
-        level = expr_add(e, level, as_float(e, c.z));
-    return c.dtype == RVG_S32 ? expr_round(e, level) : level;
+        value = expr_add(e, value, as_float(e, c.z));
+    return c.dtype == RVG_S32 ? expr_round(e, value) : value;
 }
 
-/* A level too large for the shifter to round saturates anyway. */
+/* A value too large for the shifter to round saturates anyway. */
 static expr_id quantize_round_first(struct expr *e, struct call c)
 {
     if (is_zero(e, c.z) || dtype_is_float(c.dtype))

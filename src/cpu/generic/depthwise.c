@@ -18,7 +18,7 @@ union sums {
     uint32_t integers[STRIP];
 };
 
-static inline int level_at(const void *bytes, int64_t index, enum depthwise_op op)
+static inline int byte_at(const void *bytes, int64_t index, enum depthwise_op op)
 {
     return op == DEPTHWISE_S8 ? ((const int8_t *)bytes)[index] : ((const uint8_t *)bytes)[index];
 }
@@ -44,14 +44,14 @@ SPECIALISED void accumulate(union sums *sums, const void *input, int zero, const
             sums->floats[c] = isnan(x[c]) ? x[c] : greater;
         }
     for (int64_t c = 0; depthwise_takes_bytes(strip.op) && c < strip.channels; c++)
-        sums->integers[c] += (level_at(input, c, strip.op) - zero) * ((const int16_t *)weights)[c];
+        sums->integers[c] += (byte_at(input, c, strip.op) - zero) * ((const int16_t *)weights)[c];
 }
 
 /* `at` is the call's arguments, moved to one strip of one output row. */
 SPECIALISED void filter_row(const struct depthwise_desc *desc, const struct depthwise_args *at,
                             struct strip strip)
 {
-    int zero = desc->has_zero ? level_at(at->zero, 0, strip.op) : 0;
+    int zero = desc->has_zero ? byte_at(at->zero, 0, strip.op) : 0;
 
     for (int64_t x = 0; x < desc->outputs; x++) {
         union sums sums = {{0}};

@@ -137,7 +137,7 @@ SPECIALISED void for_each_tile(const struct gemm_args *args, struct gemm_desc de
     }
 }
 
-SPECIALISED int level_at(const char *address, bool is_unsigned)
+SPECIALISED int byte_at(const char *address, bool is_unsigned)
 {
     return is_unsigned ? *(const uint8_t *)address : *(const int8_t *)address;
 }
@@ -148,14 +148,14 @@ SPECIALISED void accumulate_integers(const struct gemm_desc *desc, const struct 
 {
     const struct gemm_types *types = &desc->types;
     uint8_t a_flip = types->a_is_unsigned ? 0 : 0x80, b_flip = types->b_is_unsigned ? 0 : 0x80;
-    uint32_t a_zero = a_flip + (types->has_a_zero ? level_at(at->a_zero, types->a_is_unsigned) : 0);
+    uint32_t a_zero = a_flip + (types->has_a_zero ? byte_at(at->a_zero, types->a_is_unsigned) : 0);
     const uint8_t *segment = (const uint8_t *)at->a, *b = (const uint8_t *)at->b + first;
     words held[GEMM_MAX_ROWS] = {0}, b_zeros = (words){0} + b_flip;
     int64_t offsets[GEMM_MAX_ROWS];
 
     for (int n = 0; types->has_b_zero && n < min_of(LANES, columns - first); n++)
         b_zeros[n] +=
-            level_at(at->b_zero + (first + n) * types->b_zero_stride, types->b_is_unsigned);
+            byte_at(at->b_zero + (first + n) * types->b_zero_stride, types->b_is_unsigned);
     for (int r = 0; r < GEMM_MAX_ROWS; r++)
         offsets[r] = at->row_offsets[r < desc->rows ? r : 0];
     for (int64_t s = 0; s < desc->segments; s++) {

@@ -11,7 +11,7 @@ enum { PORT_SUMS, PORT_SOURCE, PORT_GRADIENT };
 /* An item is one tap of one block of channels. */
 enum { BLOCK_CHANNELS = 256 };
 
-struct state {
+struct depthwise_gradient {
     struct window_geometry window;
     struct image source, gradient;
     struct kernel accumulate, stream_epilogue;
@@ -28,7 +28,7 @@ struct summing {
     struct stream_args stream;
 };
 
-static rvg_status plan_kernels(struct plan *plan, struct state *s)
+static rvg_status plan_kernels(struct plan *plan, struct depthwise_gradient *s)
 {
     struct expr e = {.arena = plan->kernels.arena};
     int64_t columns = min_of(s->source.channels, BLOCK_CHANNELS);
@@ -53,7 +53,7 @@ static rvg_status prepare(struct plan *plan)
     const struct convolution_params *params = &plan->desc->params.convolution;
     const struct memory_desc *source = &plan->desc->args[GRADIENT_SOURCE].memory;
     const struct memory_desc *gradient = &plan->desc->args[GRADIENT_OF_RESULT].memory;
-    struct state *s;
+    struct depthwise_gradient *s;
 
     RVG_TRY(require_f32_slots(plan->desc, GRADIENT_SLOTS));
     if (!is_depthwise_gradient(plan->desc))
@@ -61,8 +61,8 @@ static rvg_status prepare(struct plan *plan)
     if (!memory_is_contiguous(source, 1) || !memory_is_contiguous(gradient, 1))
         return DECLINE("the operands are not channels-last");
     RVG_TRY(NEW(plan->kernels.arena, s, 1));
-    *s = (struct state){window_geometry(&params->window, source, gradient), image_of(source),
-                        image_of(gradient)};
+    *s = (struct depthwise_gradient){window_geometry(&params->window, source, gradient),
+                                     image_of(source), image_of(gradient)};
     plan->state = s;
     plan->items[0] = divide_up(params->groups, BLOCK_CHANNELS) * s->window.taps;
     plan->thread_bytes = BLOCK_CHANNELS * sizeof(float);
@@ -91,7 +91,7 @@ static void add_pixels(struct summing *summing, int64_t pixels)
 static void add_line(const struct job *job, struct tile tile, int64_t line, struct summing *summing)
 {
     struct stream_args *stream = &summing->stream;
-    const struct state *s = job->state;
+    const struct depthwise_gradient *s = job->state;
     const struct window_axis *width = &s->window.axes[AXIS_WIDTH];
     int64_t tap = tile.row / width->size;
     struct range pixels = window_outputs(width, tile.row % width->size);
@@ -128,7 +128,7 @@ static void add_line(const struct job *job, struct tile tile, int64_t line, stru
 
 static void run(const struct job *job)
 {
-    const struct state *s = job->state;
+    const struct depthwise_gradient *s = job->state;
     int64_t lines =
         s->gradient.batch * s->gradient.size[AXIS_DEPTH] * s->gradient.size[AXIS_HEIGHT];
     struct summing summing = {&s->accumulate,

@@ -225,7 +225,7 @@ static rvg_status prepare(struct plan *plan)
 
 /* Running */
 
-struct block {
+struct planar_block {
     const struct job *job;
     const struct planar *self;
     int64_t image, group, groups;
@@ -262,7 +262,7 @@ static bool reads_padding(const struct window_axis *plane)
     return range_size(window_interior(plane)) < plane->output;
 }
 
-static void fill_planes(const struct block *block)
+static void fill_planes(const struct planar_block *block)
 {
     static const float zero;
     const struct planar *self = block->self;
@@ -292,7 +292,7 @@ static void fill_planes(const struct block *block)
 }
 
 /* The span that begins with step `k`. */
-static void multiply_span(const struct block *block, int64_t group, int64_t k, void *sums)
+static void multiply_span(const struct planar_block *block, int64_t group, int64_t k, void *sums)
 {
     const struct planar *self = block->self;
     const struct kernel *tiles = self->tiles[k + self->span > self->depth];
@@ -319,7 +319,7 @@ static void multiply_span(const struct block *block, int64_t group, int64_t k, v
     kernel_call(&tiles[1], &args);
 }
 
-static void multiply_group(const struct block *block, int64_t group)
+static void multiply_group(const struct planar_block *block, int64_t group)
 {
     const struct planar *self = block->self;
     int64_t bytes = self->convolution.outputs * self->sums_stride;
@@ -336,7 +336,7 @@ static void multiply_group(const struct block *block, int64_t group)
     long_sums_end(&sums);
 }
 
-static void run_stream_epilogue(const struct block *block)
+static void run_stream_epilogue(const struct planar_block *block)
 {
     const struct planar *self = block->self;
     int64_t outputs = self->convolution.outputs, width = self->across.window.output;
@@ -354,16 +354,16 @@ static void run_stream_epilogue(const struct block *block)
     }
 }
 
-static struct block block_at(const struct job *job, int64_t item)
+static struct planar_block block_at(const struct job *job, int64_t item)
 {
     const struct planar *self = job->state;
     int64_t place = item / self->bundles, band = place / self->across.blocks;
-    struct block block = {job,
-                          self,
-                          band / self->down.blocks,
-                          item % self->bundles * self->bundle,
-                          .y = band % self->down.blocks * self->down.block,
-                          .x = place % self->across.blocks * self->across.block};
+    struct planar_block block = {job,
+                                 self,
+                                 band / self->down.blocks,
+                                 item % self->bundles * self->bundle,
+                                 .y = band % self->down.blocks * self->down.block,
+                                 .x = place % self->across.blocks * self->across.block};
 
     block.groups = min_of(self->bundle, self->convolution.groups - block.group);
     block.rows = min_of(self->down.block, self->down.window.output - block.y);
@@ -374,7 +374,7 @@ static struct block block_at(const struct job *job, int64_t item)
 static void run_items(const struct job *job, int64_t first, int64_t end)
 {
     for (int64_t item = first; item < end; item++) {
-        struct block block = block_at(job, item);
+        struct planar_block block = block_at(job, item);
 
         fill_planes(&block);
         for (int64_t group = 0; group < block.groups; group++)

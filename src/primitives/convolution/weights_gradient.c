@@ -12,7 +12,7 @@
 enum { MOST_COLUMNS = 128, MOST_PIXELS = 256 };
 
 /* An item is one input channel of one block of output channels of one group. */
-struct state {
+struct weights_gradient {
     struct window_geometry window;
     struct image source, gradient;
     int64_t inputs, outputs; /* of a group */
@@ -66,7 +66,7 @@ rvg_status plan_gradient_store(struct plan *plan, struct chain *chain, struct ke
                          kernel);
 }
 
-static struct product_desc choose_blocks(const struct target *target, struct state *s)
+static struct product_desc choose_blocks(const struct target *target, struct weights_gradient *s)
 {
     const struct window_axis *width = &s->window.axes[AXIS_WIDTH];
     int64_t room = target_core(target)->l2_bytes / 3 / F32_BYTES;
@@ -92,7 +92,7 @@ static struct product_desc choose_blocks(const struct target *target, struct sta
     return product;
 }
 
-static rvg_status plan_product(struct plan *plan, struct state *s)
+static rvg_status plan_product(struct plan *plan, struct weights_gradient *s)
 {
     struct product_desc product = choose_blocks(&plan->kernels.target, s);
     int64_t *segment_offsets, dilation = s->window.axes[AXIS_WIDTH].dilation;
@@ -116,7 +116,7 @@ static rvg_status plan_product(struct plan *plan, struct state *s)
     return RVG_OK;
 }
 
-static rvg_status plan_copies(struct kernel_set *set, struct state *s)
+static rvg_status plan_copies(struct kernel_set *set, struct weights_gradient *s)
 {
     int64_t panel = s->product.panels.geometry.panel;
     int64_t step = s->pitch > 1 ? s->window.axes[AXIS_WIDTH].stride : 0;
@@ -145,15 +145,15 @@ static rvg_status prepare(struct plan *plan)
     const struct convolution_params *params = &plan->desc->params.convolution;
     const struct memory_desc *source = &plan->desc->args[GRADIENT_SOURCE].memory;
     const struct memory_desc *gradient = &plan->desc->args[GRADIENT_OF_RESULT].memory;
-    struct state *s;
+    struct weights_gradient *s;
 
     RVG_TRY(require_f32_slots(plan->desc, GRADIENT_SLOTS));
     if (is_depthwise_gradient(plan->desc))
         return DECLINE("each product would have one column");
     RVG_TRY(NEW(plan->kernels.arena, s, 1));
-    *s = (struct state){window_geometry(&params->window, source, gradient), image_of(source),
-                        image_of(gradient), source->dims[1] / params->groups,
-                        gradient->dims[1] / params->groups};
+    *s = (struct weights_gradient){
+        window_geometry(&params->window, source, gradient), image_of(source), image_of(gradient),
+        source->dims[1] / params->groups, gradient->dims[1] / params->groups};
     RVG_TRY(plan_product(plan, s));
     RVG_TRY(plan_copies(&plan->kernels, s));
     plan->state = s;
@@ -173,7 +173,7 @@ struct line {
     int64_t image, at[MAX_SPATIAL], count, segment;
 };
 
-static struct line line_at(const struct state *s, int64_t index, int64_t segment)
+static struct line line_at(const struct weights_gradient *s, int64_t index, int64_t segment)
 {
     struct line line = {index / s->runs, .at[AXIS_WIDTH] = index % s->runs * s->run,
                         .segment = segment};
@@ -189,7 +189,7 @@ static void fill_zeros(const struct channel_block *block, char *plane, int64_t f
     static const float zero;
 
     if (first < end)
-        pack_call(&((const struct state *)block->job->state)->fill, &zero,
+        pack_call(&((const struct weights_gradient *)block->job->state)->fill, &zero,
                   plane + first * F32_BYTES, block->inputs, end - first);
 }
 
@@ -197,7 +197,7 @@ static void fill_zeros(const struct channel_block *block, char *plane, int64_t f
 static void transpose_source(const struct channel_block *block, const struct line *line,
                              int64_t tap)
 {
-    const struct state *s = block->job->state;
+    const struct weights_gradient *s = block->job->state;
     const struct window_axis *width = &s->window.axes[AXIS_WIDTH];
     int64_t channel = block->output / s->outputs * s->inputs + block->input;
     int64_t offset = line->image * s->source.batch_stride + channel * s->source.channel_stride;
@@ -230,7 +230,7 @@ static void transpose_source(const struct channel_block *block, const struct lin
 
 static void copy_gradient(const struct channel_block *block, const struct line *line)
 {
-    const struct state *s = block->job->state;
+    const struct weights_gradient *s = block->job->state;
     const float *from = (const float *)block->job->args[GRADIENT_OF_RESULT] +
                         line->image * s->gradient.batch_stride;
     int64_t panel = s->product.panels.geometry.panel;
@@ -247,7 +247,7 @@ static void copy_gradient(const struct channel_block *block, const struct line *
 /* Both operands are zeros where there is no pixel. */
 static void copy_lines(const struct channel_block *block, int64_t first)
 {
-    const struct state *s = block->job->state;
+    const struct weights_gradient *s = block->job->state;
     int64_t segments = s->product.desc.segments;
 
     if (first == 0 || first + segments > s->lines || s->gradient.size[AXIS_WIDTH] % s->run)
@@ -264,7 +264,7 @@ static void copy_lines(const struct channel_block *block, int64_t first)
 static void sum_block(const struct channel_block *block)
 {
     const struct job *job = block->job;
-    const struct state *s = job->state;
+    const struct weights_gradient *s = job->state;
     int64_t stride = s->product.desc.columns * F32_BYTES;
     char *sums = job->scratch + s->sums_at;
     struct product_call call = {.rows = block->inputs * s->window.taps,
@@ -298,7 +298,7 @@ static void sum_block(const struct channel_block *block)
 
 static void run(const struct job *job)
 {
-    const struct state *s = job->state;
+    const struct weights_gradient *s = job->state;
     struct channel_block block = {job};
 
     for (int64_t item = job->first; item < job->end; item += block.inputs) {

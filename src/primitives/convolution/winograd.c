@@ -5,8 +5,8 @@ struct rows {
     int64_t at, stride;
 };
 
-static void combine(const struct block *block, const struct kernel *kernel, struct rows from,
-                    struct rows to, int64_t rows, int64_t columns)
+static void combine(const struct winograd_block *block, const struct kernel *kernel,
+                    struct rows from, struct rows to, int64_t rows, int64_t columns)
 {
     struct stream_args stream;
 
@@ -19,7 +19,7 @@ static void combine(const struct block *block, const struct kernel *kernel, stru
 }
 
 /* Fills these columns of the line, which are all inside or all padding. */
-static void combine_inputs_down(const struct block *block, const struct run_inputs *inputs,
+static void combine_inputs_down(const struct winograd_block *block, const struct run_inputs *inputs,
                                 int point, struct range columns)
 {
     const struct winograd *w = block->winograd;
@@ -37,7 +37,8 @@ static void combine_inputs_down(const struct block *block, const struct run_inpu
     kernel_call(&w->inputs_down[point], &stream);
 }
 
-static void combine_inputs(const struct block *block, const struct run *run, int point)
+static void combine_inputs(const struct winograd_block *block, const struct tile_run *run,
+                           int point)
 {
     const struct winograd *w = block->winograd;
     const struct convolution *c = &w->convolution;
@@ -59,7 +60,7 @@ static void combine_inputs(const struct block *block, const struct run *run, int
 }
 
 /* `group` counts from the block's first. */
-static void multiply(const struct block *block, int64_t tiles, int64_t group, int point)
+static void multiply(const struct winograd_block *block, int64_t tiles, int64_t group, int point)
 {
     const struct winograd *w = block->winograd;
     const struct winograd_tiling *t = &w->tiling;
@@ -81,7 +82,7 @@ static void multiply(const struct block *block, int64_t tiles, int64_t group, in
                                                w->layout.point_bytes, w->products.step});
 }
 
-static void combine_products(const struct block *block, int64_t tiles, int point)
+static void combine_products(const struct winograd_block *block, int64_t tiles, int point)
 {
     const struct winograd *w = block->winograd;
     int64_t bytes = w->tiling.block_columns * F32_BYTES, outputs = w->tiling.across.outputs;
@@ -95,7 +96,7 @@ static void combine_products(const struct block *block, int64_t tiles, int point
                     min_of(w->output_run, tiles - tile), block->columns);
 }
 
-static void combine_outputs(const struct block *block, const struct run *run)
+static void combine_outputs(const struct winograd_block *block, const struct tile_run *run)
 {
     const struct winograd *w = block->winograd;
     const struct winograd_tiling *t = &w->tiling;
@@ -110,7 +111,8 @@ static void combine_outputs(const struct block *block, const struct run *run)
 }
 
 /* The points' order changes no result. */
-static void transform_tiles(const struct block *block, const struct runs *runs, bool backwards)
+static void transform_tiles(const struct winograd_block *block, const struct runs *runs,
+                            bool backwards)
 {
     int points = block->winograd->tiling.down.rule.points;
 
@@ -127,8 +129,8 @@ static void transform_tiles(const struct block *block, const struct runs *runs, 
         combine_outputs(block, &runs->items[i]);
 }
 
-static void sort_run(const struct block *block, const struct run *run, struct runs *even,
-                     struct runs *uneven)
+static void sort_run(const struct winograd_block *block, const struct tile_run *run,
+                     struct runs *even, struct runs *uneven)
 {
     bool is_even[MAX_BLOCK_TILES];
 
@@ -141,13 +143,13 @@ static void sort_run(const struct block *block, const struct run *run, struct ru
         }
 }
 
-static void run_block(const struct block *block, struct range tiles, bool backwards)
+static void run_block(const struct winograd_block *block, struct range tiles, bool backwards)
 {
     struct runs even, uneven;
 
     even.tiles = uneven.tiles = even.count = uneven.count = 0;
     while (tiles.first < tiles.end) {
-        struct run run = run_from(block->winograd, tiles.first, range_size(tiles));
+        struct tile_run run = run_from(block->winograd, tiles.first, range_size(tiles));
 
         sort_run(block, &run, &even, &uneven);
         tiles.first += run.tiles;
@@ -166,7 +168,7 @@ static void run_tile(const struct job *job, struct tile tile)
     int64_t outputs = w->convolution.outputs, bundle = w->tiling.block_groups;
     int64_t end = tile.column + tile.columns, last = tile.row + tile.rows;
     int64_t tiles = block_size(tile.rows, MAX_BLOCK_TILES, GEMM_MAX_ROWS);
-    struct block block = {w, job, tile.row};
+    struct winograd_block block = {w, job, tile.row};
     bool backwards = false;
 
     for (int64_t column = tile.column; column < end; column += block.columns) {

@@ -21,7 +21,7 @@ static struct range inside(const struct winograd_axis *axis, struct window_axis 
     return window_taps(&window, first);
 }
 
-static void find_extents(const struct winograd *w, struct run *run)
+static void find_extents(const struct winograd *w, struct tile_run *run)
 {
     const struct winograd_axis *down = &w->tiling.down, *across = &w->tiling.across;
     const struct convolution *c = &w->convolution;
@@ -45,25 +45,25 @@ static void find_extents(const struct winograd *w, struct run *run)
             c->source_bytes;
 }
 
-struct run run_from(const struct winograd *w, int64_t tile, int64_t most)
+struct tile_run run_from(const struct winograd *w, int64_t tile, int64_t most)
 {
     const struct winograd_tiling *t = &w->tiling;
     int64_t line = tile % t->tiles / t->across.tiles, across = tile % t->across.tiles;
     int64_t left = t->across.tiles_in_subgrid - across % t->across.tiles_in_subgrid;
-    struct run run = {tile,
-                      tile / t->tiles,
-                      {line / t->down.tiles, first_output(&t->down, line % t->down.tiles),
-                       first_output(&t->across, across)},
-                      .tiles = min_of(min_of(left, w->input_run), most)};
+    struct tile_run run = {tile,
+                           tile / t->tiles,
+                           {line / t->down.tiles, first_output(&t->down, line % t->down.tiles),
+                            first_output(&t->across, across)},
+                           .tiles = min_of(min_of(left, w->input_run), most)};
 
     find_extents(w, &run);
     return run;
 }
 
-void runs_add(const struct winograd *w, struct runs *runs, const struct run *run,
+void runs_add(const struct winograd *w, struct runs *runs, const struct tile_run *run,
               struct range tiles)
 {
-    struct run *part = &runs->items[runs->count++];
+    struct tile_run *part = &runs->items[runs->count++];
 
     *part = *run;
     part->tile += tiles.first;
@@ -75,7 +75,8 @@ void runs_add(const struct winograd *w, struct runs *runs, const struct run *run
     runs->tiles += part->tiles;
 }
 
-struct epilogue_call run_outputs(const struct block *block, const struct run *run, int row)
+struct epilogue_call run_outputs(const struct winograd_block *block, const struct tile_run *run,
+                                 int row)
 {
     const struct winograd_tiling *t = &block->winograd->tiling;
     const struct convolution *c = &block->winograd->convolution;

@@ -6,7 +6,7 @@
 #include "primitives/convolution/winograd.h"
 
 /* Tiles side by side, on one subgrid. */
-struct run {
+struct tile_run {
     int64_t tile;                      /* the first, counted through all images */
     int64_t image, first[MAX_SPATIAL]; /* the first output */
     int64_t place, tiles;              /* among those of its list */
@@ -21,11 +21,11 @@ struct run {
 struct runs {
     int count;
     int64_t tiles;
-    struct run items[MAX_BLOCK_TILES];
+    struct tile_run items[MAX_BLOCK_TILES];
 };
 
 /* Some channels of one group, or all those of several in one bundle. */
-struct block {
+struct winograd_block {
     const struct winograd *winograd;
     const struct job *job;
     int64_t first_tile; /* since which this thread has gone through these channels in order */
@@ -34,10 +34,10 @@ struct block {
 };
 
 /* Up to `most` tiles. They are counted through all images. */
-struct run run_from(const struct winograd *w, int64_t tile, int64_t most);
+struct tile_run run_from(const struct winograd *w, int64_t tile, int64_t most);
 
 /* Appends some of a run's tiles. */
-void runs_add(const struct winograd *w, struct runs *runs, const struct run *run,
+void runs_add(const struct winograd *w, struct runs *runs, const struct tile_run *run,
               struct range tiles);
 
 /* A run's columns `inside`, at one tap of the depth and from a group's first channel. */
@@ -47,8 +47,8 @@ struct run_inputs {
     struct range rows;      /* those that are not padding */
 };
 
-static inline struct run_inputs run_inputs(const struct block *block, const struct run *run,
-                                           int64_t group, int64_t tap)
+static inline struct run_inputs run_inputs(const struct winograd_block *block,
+                                           const struct tile_run *run, int64_t group, int64_t tap)
 {
     const struct convolution *c = &block->winograd->convolution;
     const struct window_axis *depth = &c->window.axes[AXIS_DEPTH];
@@ -72,12 +72,13 @@ static inline struct port_binding run_row(const struct winograd *w, const struct
 }
 
 /* One of the rows that are stored. */
-struct epilogue_call run_outputs(const struct block *block, const struct run *run, int row);
+struct epilogue_call run_outputs(const struct winograd_block *block, const struct tile_run *run,
+                                 int row);
 
 /* Says which of a run's tiles are even enough for the transforms. */
-void screen_tiles(const struct block *block, const struct run *run, bool *is_even);
+void screen_tiles(const struct winograd_block *block, const struct tile_run *run, bool *is_even);
 
 /* Computes and stores the tiles' outputs as plain sums over their windows. */
-void sum_windows(const struct block *block, const struct runs *runs);
+void sum_windows(const struct winograd_block *block, const struct runs *runs);
 
 #endif

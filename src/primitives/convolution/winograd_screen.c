@@ -139,8 +139,8 @@ rvg_status winograd_plan_screen(struct plan *plan, struct port source, struct wi
 
 /* One group's inputs in one run. */
 struct screening {
-    const struct block *block;
-    const struct run *run;
+    const struct winograd_block *block;
+    const struct tile_run *run;
     int64_t group;
     const struct screen_weights *weights;
     struct sizes sizes;
@@ -212,8 +212,8 @@ struct extremes {
     float windows[MAX_RUN_COLUMNS]; /* the least of those whose outputs are stored */
 };
 
-static void find_extremes(const struct block *block, const struct run *run, int64_t group,
-                          struct extremes *extremes)
+static void find_extremes(const struct winograd_block *block, const struct tile_run *run,
+                          int64_t group, struct extremes *extremes)
 {
     const struct winograd *w = block->winograd;
     const struct winograd_tiling *t = &w->tiling;
@@ -264,7 +264,7 @@ static bool tile_is_even(const struct winograd_axis *across, const struct extrem
 }
 
 /* The whole bundle decides, so that it does not matter which of its groups the block has. */
-void screen_tiles(const struct block *block, const struct run *run, bool *is_even)
+void screen_tiles(const struct winograd_block *block, const struct tile_run *run, bool *is_even)
 {
     const struct winograd_tiling *t = &block->winograd->tiling;
     int64_t first = block->group - block->group % t->block_groups;

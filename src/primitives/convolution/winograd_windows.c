@@ -57,13 +57,14 @@ rvg_status winograd_plan_windows(struct plan *plan, struct port source,
 }
 
 /* A run begins where it would if no tile before it shared inputs with another. */
-static int64_t offset_of(const struct winograd *w, const struct run *run, int row)
+static int64_t offset_of(const struct winograd *w, const struct tile_run *run, int row)
 {
     return row * w->windows.row_bytes +
            run->place * w->tiling.across.rule.points * w->windows.pixel_bytes;
 }
 
-static void copy_inputs(const struct block *block, const struct run *run, int64_t group)
+static void copy_inputs(const struct winograd_block *block, const struct tile_run *run,
+                        int64_t group)
 {
     const struct winograd *w = block->winograd;
     int64_t bytes = w->windows.pixel_bytes, inputs = w->convolution.inputs;
@@ -93,25 +94,26 @@ static void copy_inputs(const struct block *block, const struct run *run, int64_
 }
 
 /* Of each output's window in the copy. Returns their number. */
-static int64_t list_windows(const struct block *block, const struct runs *runs, int64_t *offsets)
+static int64_t list_windows(const struct winograd_block *block, const struct runs *runs,
+                            int64_t *offsets)
 {
     const struct winograd *w = block->winograd;
     int64_t count = 0;
 
-    for (const struct run *run = runs->items; run < runs->items + runs->count; run++)
+    for (const struct tile_run *run = runs->items; run < runs->items + runs->count; run++)
         for (int row = 0; row < run->stored_rows; row++)
             for (int64_t x = 0; x < run->stored_columns; x++)
                 offsets[count++] = offset_of(w, run, row) + x * w->windows.pixel_bytes;
     return count;
 }
 
-static void store_sums(const struct block *block, const struct runs *runs)
+static void store_sums(const struct winograd_block *block, const struct runs *runs)
 {
     const struct winograd *w = block->winograd;
     const char *sums = block->job->scratch + w->windows.sums_at;
     int64_t stride = w->tiling.block_columns * F32_BYTES;
 
-    for (const struct run *run = runs->items; run < runs->items + runs->count; run++)
+    for (const struct tile_run *run = runs->items; run < runs->items + runs->count; run++)
         for (int row = 0; row < run->stored_rows; row++) {
             struct epilogue_call where = run_outputs(block, run, row);
 
@@ -120,7 +122,7 @@ static void store_sums(const struct block *block, const struct runs *runs)
         }
 }
 
-void sum_windows(const struct block *block, const struct runs *runs)
+void sum_windows(const struct winograd_block *block, const struct runs *runs)
 {
     const struct winograd *w = block->winograd;
     char *scratch = block->job->scratch;

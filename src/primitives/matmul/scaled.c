@@ -10,13 +10,13 @@
 /* The rows for which decoding each time is cheaper than expanding. */
 enum { MOST_FLOAT_ROWS = 2, MOST_ROUNDED_ROWS = 5, BUFFER_COLUMNS = 512 };
 
-enum { PORT_SOURCE, PORT_PEAKS, PORT_SUMS, PORT_LEVELS };
+enum { PORT_SOURCE, PORT_PEAKS, PORT_SUMS, PORT_INTEGERS };
 
 struct scaled {
     struct batches batches;
     struct grid grid;
     int64_t depth, chunks;
-    struct levels_desc levels;
+    struct weight_only_desc weights;
     struct kernel decode, find_peaks, round;
     struct epilogue epilogue;
     struct product product; /* when expanding */
@@ -28,7 +28,7 @@ struct scaled {
 /* The scratch of a single row. */
 struct row_scratch {
     float sums[BUFFER_COLUMNS];
-    float rounded[]; /* the peak of each chunk, then their sums, and then the levels */
+    float rounded[]; /* the peak of each chunk, then their sums, and then the integers */
 };
 
 /* Planning */
@@ -39,12 +39,12 @@ static int64_t choose_chunk(int64_t group, int bits)
     int64_t chunk = MAX_CHUNK;
 
     while (chunk > 0 && group % chunk != 0)
-        chunk -= LEVEL_WORD_BITS / bits;
+        chunk -= WEIGHT_WORD_BITS / bits;
     return chunk;
 }
 
 /* Sixteen bits for each chunk keep a sum's error within what f16 would give it. */
-static enum levels_task choose_task(const struct plan *plan, const struct batches *batches)
+static enum weight_only_task choose_task(const struct plan *plan, const struct batches *batches)
 {
     rvg_fpmath fpmath = plan->desc->attributes.fpmath;
     bool may_round = (fpmath == RVG_FPMATH_F16 || fpmath == RVG_FPMATH_ANY) &&
@@ -52,8 +52,8 @@ static enum levels_task choose_task(const struct plan *plan, const struct batche
 
     if (batches->left.column != F32_BYTES ||
         batches->rows > (may_round ? MOST_ROUNDED_ROWS : MOST_FLOAT_ROWS))
-        return LEVELS_EXPAND;
-    return may_round ? LEVELS_MULTIPLY_16 : LEVELS_MULTIPLY;
+        return WEIGHT_ONLY_EXPAND;
+    return may_round ? WEIGHT_ONLY_MULTIPLY_16 : WEIGHT_ONLY_MULTIPLY;
 }
 
 /* Its rows are the chunks of one row of the source. */
@@ -72,20 +72,20 @@ static rvg_status plan_rounding(struct kernel_set *set, struct scaled *scaled)
 {
     struct expr e = begin_rounding(set);
     struct stream_desc stream = {"find_peaks", &e, ALONG_ROWS, scaled->chunks,
-                                 scaled->levels.chunk};
+                                 scaled->weights.chunk};
 
     expr_fold_into(&e, EXPR_MAX, PORT_PEAKS,
                    expr_unary(&e, EXPR_ABS, expr_load(&e, PORT_SOURCE, 0)));
     RVG_TRY(stream_create(set, &stream, &scaled->find_peaks));
     e = begin_rounding(set);
     expr_id factor =
-        expr_binary(&e, EXPR_DIV, expr_float(&e, PEAK_LEVEL), expr_load(&e, PORT_PEAKS, 0));
-    expr_id shifter = expr_float(&e, INTEGER_SHIFTER); /* leaves the level in the low bits */
+        expr_binary(&e, EXPR_DIV, expr_float(&e, PEAK_INTEGER), expr_load(&e, PORT_PEAKS, 0));
+    expr_id shifter = expr_float(&e, INTEGER_SHIFTER); /* leaves the integer in the low bits */
     expr_id shifted = expr_fma(&e, expr_load(&e, PORT_SOURCE, 0), factor, shifter);
 
-    expr_store(&e, PORT_LEVELS, 0, shifted);
+    expr_store(&e, PORT_INTEGERS, 0, shifted);
     expr_fold_into(&e, EXPR_ADD, PORT_SUMS, expr_sub(&e, shifted, shifter));
-    stream.name = "round_to_levels";
+    stream.name = "round_to_integers";
     return stream_create(set, &stream, &scaled->round);
 }
 
@@ -93,14 +93,14 @@ static rvg_status plan_single_rows(struct plan *plan, struct scaled *scaled)
 {
     scaled->span = scaled->depth;
     if (is_long_sum(scaled->depth)) {
-        scaled->span = SUM_SPAN - SUM_SPAN % scaled->levels.chunk;
+        scaled->span = SUM_SPAN - SUM_SPAN % scaled->weights.chunk;
         RVG_TRY(carrier_create(&plan->kernels, scaled->grid.panel, &scaled->carrier));
     }
     plan_reserve(plan,
                  sizeof(struct row_scratch) + (2 * scaled->chunks + scaled->depth) * F32_BYTES);
     scaled->carrier_at = plan_reserve(plan, scaled->carrier.scratch_bytes);
-    return scaled->levels.task == LEVELS_MULTIPLY_16 ? plan_rounding(&plan->kernels, scaled)
-                                                     : RVG_OK;
+    return scaled->weights.task == WEIGHT_ONLY_MULTIPLY_16 ? plan_rounding(&plan->kernels, scaled)
+                                                           : RVG_OK;
 }
 
 static rvg_status plan_multiplying(struct plan *plan, struct scaled *scaled)
@@ -108,19 +108,19 @@ static rvg_status plan_multiplying(struct plan *plan, struct scaled *scaled)
     const struct primitive_desc *desc = plan->desc;
     const struct memory_desc *c = primitive_destination(desc);
     struct kernel_set *set = &plan->kernels;
-    enum levels_task task = scaled->levels.task;
+    enum weight_only_task task = scaled->weights.task;
     struct epilogue_desc epilogue = {chain_of_post_ops(desc, view_row_major(c->rank)), MATMUL_BIAS,
-                                     scaled->batches.rows, .buffers = task != LEVELS_EXPAND};
+                                     scaled->batches.rows, .buffers = task != WEIGHT_ONLY_EXPAND};
 
-    RVG_TRY(levels_create(set, &scaled->levels, &scaled->decode));
+    RVG_TRY(weight_only_create(set, &scaled->weights, &scaled->decode));
     RVG_TRY(epilogue_plan(set, &epilogue, &scaled->epilogue));
-    if (task != LEVELS_EXPAND)
+    if (task != WEIGHT_ONLY_EXPAND)
         return plan_single_rows(plan, scaled);
     RVG_TRY(product_plan(set,
                          &(struct product_desc){scaled->batches.rows, scaled->depth,
                                                 matrix_columns(c), scaled->batches.left,
                                                 .epilogue = scaled->epilogue.in_registers,
-                                                .b_made_in = scaled->levels.chunk},
+                                                .b_made_in = scaled->weights.chunk},
                          &scaled->product));
     plan->thread_bytes = epilogue_scratch_bytes(&scaled->epilogue, &scaled->product);
     return RVG_OK;
@@ -150,10 +150,10 @@ static rvg_status prepare(struct plan *plan)
                       gemm_geometry(&plan->kernels.target, GEMM_F32).panel};
     scaled->depth = depth;
     scaled->chunks = depth / chunk;
-    scaled->levels =
-        (struct levels_desc){choose_task(plan, &scaled->batches), bits,
-                             weights->dtype == RVG_S8 || weights->dtype == RVG_S4,
-                             memory_is_present(&desc->args[MATMUL_WEIGHTS_ZERO].memory), chunk};
+    scaled->weights = (struct weight_only_desc){
+        choose_task(plan, &scaled->batches), bits,
+        weights->dtype == RVG_S8 || weights->dtype == RVG_S4,
+        memory_is_present(&desc->args[MATMUL_WEIGHTS_ZERO].memory), chunk};
     plan->state = scaled;
     plan->alignment[weights->rank - 1] = scaled->grid.panel;
     plan->items[0] = grid_items(&scaled->grid);
@@ -165,19 +165,19 @@ static rvg_status prepare(struct plan *plan)
 /* Running */
 
 /* Points `args` at a part of one panel. */
-static void locate(const struct job *job, struct tile part, struct levels_args *args)
+static void locate(const struct job *job, struct tile part, struct weight_only_args *args)
 {
     const struct scaled *scaled = job->state;
-    int64_t panel = scaled->grid.panel, chunk = scaled->levels.chunk;
-    int64_t level = part.column * scaled->depth + part.row * panel;
+    int64_t panel = scaled->grid.panel, chunk = scaled->weights.chunk;
+    int64_t first = part.column * scaled->depth + part.row * panel;
 
     args->chunks = part.rows / chunk;
     args->columns = min_of(panel, scaled->grid.columns - part.column);
-    args->words =
-        (const uint16_t *)job->args[MATMUL_WEIGHTS] + level * scaled->levels.bits / LEVEL_WORD_BITS;
-    args->scales = (const float *)job->args[MATMUL_WEIGHTS_SCALE] + level / chunk;
-    if (scaled->levels.has_zeros)
-        args->zeros = (const int16_t *)job->args[MATMUL_WEIGHTS_ZERO] + level / chunk;
+    args->words = (const uint16_t *)job->args[MATMUL_WEIGHTS] +
+                  first * scaled->weights.bits / WEIGHT_WORD_BITS;
+    args->scales = (const float *)job->args[MATMUL_WEIGHTS_SCALE] + first / chunk;
+    if (scaled->weights.has_zeros)
+        args->zeros = (const int16_t *)job->args[MATMUL_WEIGHTS_ZERO] + first / chunk;
 }
 
 static void expand(const void *context, struct tile part, char *packed)
@@ -185,7 +185,7 @@ static void expand(const void *context, struct tile part, char *packed)
     const struct job *job = context;
     const struct scaled *scaled = job->state;
     const struct panels *panels = &scaled->product.panels;
-    struct levels_args args = {0};
+    struct weight_only_args args = {0};
 
     for (int64_t end = part.column + part.columns; part.column < end;
          part.column += scaled->grid.panel) {
@@ -197,10 +197,10 @@ static void expand(const void *context, struct tile part, char *packed)
     }
 }
 
-static void round_row(const struct scaled *scaled, float *rounded, struct levels_args *args)
+static void round_row(const struct scaled *scaled, float *rounded, struct weight_only_args *args)
 {
-    const float least_peak = 0x1p-112f; /* whose reciprocal, times PEAK_LEVEL, is finite */
-    int64_t chunks = scaled->chunks, chunk_bytes = scaled->levels.chunk * F32_BYTES;
+    const float least_peak = 0x1p-112f; /* whose reciprocal, times PEAK_INTEGER, is finite */
+    int64_t chunks = scaled->chunks, chunk_bytes = scaled->weights.chunk * F32_BYTES;
     struct stream_args stream;
 
     for (int64_t i = 0; i < chunks; i++) {
@@ -208,19 +208,19 @@ static void round_row(const struct scaled *scaled, float *rounded, struct levels
         rounded[chunks + i] = 0;
     }
     stream.rows = chunks;
-    stream.columns = scaled->levels.chunk;
+    stream.columns = scaled->weights.chunk;
     stream.taps = 0;
     stream.ports[PORT_SOURCE] = (struct port_binding){{args->a}, chunk_bytes};
     stream.ports[PORT_PEAKS] = (struct port_binding){{args->a_peaks = rounded}, F32_BYTES};
     stream.ports[PORT_SUMS] = (struct port_binding){{args->a_sums = rounded + chunks}, F32_BYTES};
-    stream.ports[PORT_LEVELS] =
+    stream.ports[PORT_INTEGERS] =
         (struct port_binding){{args->a = rounded + 2 * chunks}, chunk_bytes};
     kernel_call(&scaled->find_peaks, &stream);
     kernel_call(&scaled->round, &stream);
 }
 
 /* `args` has the row and the place for its sums. */
-static void multiply_panel(const struct job *job, int64_t column, struct levels_args args)
+static void multiply_panel(const struct job *job, int64_t column, struct weight_only_args args)
 {
     const struct scaled *scaled = job->state;
     struct long_sums sums = {&scaled->carrier, job->scratch + scaled->carrier_at, args.out,
@@ -232,8 +232,8 @@ static void multiply_panel(const struct job *job, int64_t column, struct levels_
             long_sums_carry(&sums);
         locate(job, (struct tile){k, column, min_of(scaled->span, scaled->depth - k)}, &args);
         kernel_call(&scaled->decode, &args);
-        args.a = (const float *)args.a + args.chunks * scaled->levels.chunk;
-        if (scaled->levels.task == LEVELS_MULTIPLY_16) {
+        args.a = (const float *)args.a + args.chunks * scaled->weights.chunk;
+        if (scaled->weights.task == WEIGHT_ONLY_MULTIPLY_16) {
             args.a_peaks += args.chunks;
             args.a_sums += args.chunks;
         }
@@ -245,9 +245,9 @@ static void multiply_row(const struct job *job, const struct epilogue_call *wher
 {
     const struct scaled *scaled = job->state;
     struct row_scratch *scratch = (struct row_scratch *)job->scratch;
-    struct levels_args args = {.a = a};
+    struct weight_only_args args = {.a = a};
 
-    if (scaled->levels.task == LEVELS_MULTIPLY_16)
+    if (scaled->weights.task == WEIGHT_ONLY_MULTIPLY_16)
         round_row(scaled, scratch->rounded, &args);
     for (int64_t done = 0; done < where->tile.columns; done += BUFFER_COLUMNS) {
         struct epilogue_call part = epilogue_part(
@@ -265,7 +265,7 @@ static void multiply_rows(const struct job *job, const struct epilogue_call *whe
 {
     const struct scaled *scaled = job->state;
 
-    if (scaled->levels.task == LEVELS_EXPAND) {
+    if (scaled->weights.task == WEIGHT_ONLY_EXPAND) {
         epilogue_multiply(&scaled->epilogue, where, &scaled->product,
                           &(struct product_call){.column = where->tile.column,
                                                  .a = a,

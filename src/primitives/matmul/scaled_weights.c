@@ -5,7 +5,7 @@
 #include "primitives/matmul/scaled.h"
 #include "primitives/validate.h"
 
-static bool is_level(rvg_dtype dtype)
+static bool is_quantized_type(rvg_dtype dtype)
 {
     return is_integer_byte(dtype) || dtype == RVG_S4 || dtype == RVG_U4;
 }
@@ -17,7 +17,7 @@ rvg_status validate_scaled_weights(const struct primitive_desc *desc)
     const struct memory_desc *zero = &desc->args[MATMUL_WEIGHTS_ZERO].memory;
     struct memory_desc groups = *weights;
 
-    REQUIRE(is_level(weights->dtype) && dtype_is_float(scale->dtype) &&
+    REQUIRE(is_quantized_type(weights->dtype) && dtype_is_float(scale->dtype) &&
                 !memory_is_present(&desc->args[MATMUL_SOURCE_ZERO].memory),
             "a scale is a float, and goes with integer weights and a source with no zero point");
     groups.dims[groups.rank - 2] = scale->dims[groups.rank - 2];
@@ -31,8 +31,8 @@ rvg_status validate_scaled_weights(const struct primitive_desc *desc)
     return RVG_OK;
 }
 
-/* A slot of the weights is a word of successive levels. The scales and zeros have `rows` rows, so a
- * group of several chunks gives each of them its value. */
+/* A slot of the weights is a word of successive integers. The scales and zeros have `rows` rows, so
+ * a group of several chunks gives each of them its value. */
 static rvg_status pack_slot(struct plan *plan, int slot, int64_t rows, int64_t slot_bits)
 {
     const struct arg *arg = &plan->desc->args[slot];
@@ -52,13 +52,13 @@ static rvg_status pack_slot(struct plan *plan, int slot, int64_t rows, int64_t s
                                   .interleaves = slot == MATMUL_WEIGHTS};
     int64_t down = memory->strides[row], columns = matrix_columns(memory),
             across = memory->strides[row + 1];
-    struct memory_desc levels = {
+    struct memory_desc integers = {
         memory->dtype, 3, {rows, layout.slot, columns}, {layout.slot * down, down, across}};
     struct memory_desc groups = {memory->dtype,
                                  3,
                                  {memory->dims[row], rows / max_of(memory->dims[row], 1), columns},
                                  {down, 0, across}};
-    struct packing packing = packing_in_panels(layout.interleaves ? &levels : &groups, layout);
+    struct packing packing = packing_in_panels(layout.interleaves ? &integers : &groups, layout);
 
     packing.bytes += panel * slot_bits / 8; /* the kernels read one row ahead */
     return plan_packing(plan, slot, &packing);
@@ -72,7 +72,7 @@ rvg_status pack_scaled_weights(struct plan *plan, int64_t chunk)
     if (dtype_bytes(plan->desc->args[MATMUL_WEIGHTS_SCALE].memory.dtype) == 1)
         return DECLINE("the scale is narrower than 16 bits");
     RVG_TRY(pack_slot(plan, MATMUL_WEIGHTS,
-                      depth * rvg_dtype_bits(weights->dtype) / LEVEL_WORD_BITS, LEVEL_WORD_BITS));
+                      depth * rvg_dtype_bits(weights->dtype) / WEIGHT_WORD_BITS, WEIGHT_WORD_BITS));
     RVG_TRY(pack_slot(plan, MATMUL_WEIGHTS_SCALE, depth / chunk, 32));
     return pack_slot(plan, MATMUL_WEIGHTS_ZERO, depth / chunk, 16);
 }

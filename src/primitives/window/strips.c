@@ -33,7 +33,7 @@ static rvg_status pack_constant(struct plan *plan, int slot, int64_t strip)
 }
 
 /* Ports have no 16-bit integer type, so each half is stored on its own. */
-static void store_levels(struct expr *e, expr_id weight, const struct memory_desc *zero)
+static void store_integers(struct expr *e, expr_id weight, const struct memory_desc *zero)
 {
     expr_port(e, (struct port){RVG_U8, COLUMNS_STRIDED});
     if (memory_is_present(zero)) {
@@ -54,7 +54,7 @@ static rvg_status plan_phase(struct plan *plan, enum depthwise_op op, struct str
     expr_id weight = expr_load(&e, PORT_GIVEN, 0);
 
     if (depthwise_takes_bytes(op))
-        store_levels(&e, weight, &plan->desc->args[CONV_WEIGHTS_ZERO].memory);
+        store_integers(&e, weight, &plan->desc->args[CONV_WEIGHTS_ZERO].memory);
     else
         expr_store(&e, expr_port(&e, (struct port){RVG_F32}), 0, weight);
     return stream_create(
