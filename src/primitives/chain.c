@@ -151,28 +151,28 @@ rvg_status chain_open(struct chain *chain, const struct chain_desc *desc, struct
 }
 
 /* One appending of a chain. */
-struct instance {
+struct chain_values {
     const struct chain *chain;
     struct expr *e;
     expr_id result;
     expr_id post_ops[MAX_POST_OPS];
 };
 
-static expr_id value_of(const struct instance *instance, struct value value)
+static expr_id value_of(const struct chain_values *values, struct value value)
 {
     if (value.kind == VALUE_POST_OP)
-        return instance->post_ops[value.index];
+        return values->post_ops[value.index];
     if (value.kind == VALUE_RESULT || value.kind == VALUE_NONE)
-        return instance->result;
+        return values->result;
 
-    const struct chain_port *port = find_port(instance->chain, value);
+    const struct chain_port *port = find_port(values->chain, value);
 
-    return expr_load(instance->e, port->port, 0);
+    return expr_load(values->e, port->port, 0);
 }
 
-static expr_id append_post_op(const struct instance *instance, const struct post_op *op)
+static expr_id append_post_op(const struct chain_values *values, const struct post_op *op)
 {
-    struct expr *e = instance->e;
+    struct expr *e = values->e;
     int arity = function_arity(op->function);
     expr_id inputs[MAX_POST_OP_INPUTS] = {0};
 
@@ -191,36 +191,36 @@ static expr_id append_post_op(const struct instance *instance, const struct post
         if (value.kind == VALUE_PARAM)
             inputs[i] = expr_float(e, op->params[value.index]);
         else if (i < arity)
-            inputs[i] = value_of(instance, value);
+            inputs[i] = value_of(values, value);
     }
     return function_apply(e, op->function, inputs, op->params, op->dtype);
 }
 
 /* Stores the values that post-op `made` made, or with -1 those that none did. Storing each at once
  * frees its register. */
-static void append_stores(const struct instance *instance, int made)
+static void append_stores(const struct chain_values *values, int made)
 {
-    const struct post_ops *ops = instance->chain->ops;
+    const struct post_ops *ops = values->chain->ops;
 
     for (const struct store *store = ops->stores; store < ops->stores + ops->store_count; store++) {
         const struct chain_port *port =
-            find_port(instance->chain, (struct value){VALUE_ARG, store->arg});
+            find_port(values->chain, (struct value){VALUE_ARG, store->arg});
 
         if (made == (store->value.kind == VALUE_POST_OP ? store->value.index : -1))
-            expr_store(instance->e, port->port, 0, value_of(instance, store->value));
+            expr_store(values->e, port->port, 0, value_of(values, store->value));
     }
 }
 
 expr_id chain_append(const struct chain *chain, struct expr *e, expr_id result)
 {
-    struct instance instance = {chain, e, result};
+    struct chain_values values = {chain, e, result};
 
-    append_stores(&instance, -1);
+    append_stores(&values, -1);
     for (int i = 0; i < chain->ops->count; i++) {
-        instance.post_ops[i] = append_post_op(&instance, &chain->ops->ops[i]);
-        append_stores(&instance, i);
+        values.post_ops[i] = append_post_op(&values, &chain->ops->ops[i]);
+        append_stores(&values, i);
     }
-    return value_of(&instance, chain->yield);
+    return value_of(&values, chain->yield);
 }
 
 /* Splits a flat position into one for each merged axis. */

@@ -23,13 +23,13 @@ rvg_status validate_memory(const struct memory_desc *memory)
 }
 
 /* One chain, and what its values may refer to. */
-struct scope {
+struct chain_scope {
     const struct primitive_desc *desc;
     const struct post_ops *chain;
     const struct memory_desc *dims;
 };
 
-static rvg_status validate_chain_arg(const struct scope *scope, unsigned arg, bool written)
+static rvg_status validate_chain_arg(const struct chain_scope *scope, unsigned arg, bool written)
 {
     const struct primitive_desc *desc = scope->desc;
 
@@ -41,7 +41,7 @@ static rvg_status validate_chain_arg(const struct scope *scope, unsigned arg, bo
     return RVG_OK;
 }
 
-static rvg_status validate_value(const struct scope *scope, struct value value, int earlier,
+static rvg_status validate_value(const struct chain_scope *scope, struct value value, int earlier,
                                  int params)
 {
     bool has_result = primitive_class_of(scope->desc->kind)->slot_count > 0;
@@ -55,7 +55,7 @@ static rvg_status validate_value(const struct scope *scope, struct value value, 
 }
 
 /* Functions, their arities and their types are checked where a chain becomes an expression. */
-static rvg_status validate_chain(const struct scope *scope)
+static rvg_status validate_chain(const struct chain_scope *scope)
 {
     const struct post_ops *chain = scope->chain;
 
@@ -71,7 +71,7 @@ static rvg_status validate_chain(const struct scope *scope)
     return RVG_OK;
 }
 
-static rvg_status validate_inner(const struct scope *scope)
+static rvg_status validate_inner(const struct chain_scope *scope)
 {
     const struct primitive_desc *desc = scope->desc;
 
@@ -111,8 +111,9 @@ static rvg_status validate_as(const struct primitive_desc *desc,
     RVG_TRY(validate_args(desc, class->slot_count));
 
     RVG_TRY(class->validate(desc, &inner_dims));
-    RVG_TRY(validate_inner(&(struct scope){desc, &attributes->inner, &inner_dims}));
-    return validate_chain(&(struct scope){desc, &attributes->post, primitive_destination(desc)});
+    RVG_TRY(validate_inner(&(struct chain_scope){desc, &attributes->inner, &inner_dims}));
+    return validate_chain(
+        &(struct chain_scope){desc, &attributes->post, primitive_destination(desc)});
 }
 
 rvg_status primitive_validate(const struct primitive_desc *desc)

@@ -27,11 +27,11 @@ struct lowering {
     VEC(struct buffer *) scratch;
     VEC(struct buffer *) inputs, outputs;
     struct known_weights *known_weights;
-    VEC(rvg_data *) derived;          /* constants that lowering made */
-    struct scaling **listed_scalings; /* by op id */
-    struct step_builder *builder;     /* reused from step to step */
-    VEC(struct candidate) candidates; /* likewise */
-    size_t partition;                 /* that new steps belong to */
+    VEC(rvg_data *) derived;               /* constants that lowering made */
+    struct scaling **listed_scalings;      /* by op id */
+    struct step_builder *builder;          /* reused from step to step */
+    VEC(struct step_candidate) candidates; /* likewise */
+    size_t partition;                      /* that new steps belong to */
     bool is_alone; /* that partition has one op, which is therefore fused with nothing */
     struct kernel_memo memo;
 };

@@ -15,7 +15,7 @@
 
 struct form {
     bool (*build)(struct step_builder *builder);
-    unsigned barred; /* the fallbacks that it is not worth */
+    unsigned barred; /* fallbacks that it never takes, since a plainer form would be better */
 };
 
 /* Each list ends with null, and needs more of the first op's inputs dequantised than the last. */
@@ -24,7 +24,7 @@ static const struct form integer_forms[] = {
 static const struct form weight_only_forms[] = {{build_weight_only_product}, {0}};
 static const struct form plain_forms[] = {{build_chained_fold, WIDEN}, {build_with_post_ops}, {0}};
 
-struct candidate {
+struct step_candidate {
     const struct form *form;
     size_t op_count;
     double bytes;
@@ -32,6 +32,7 @@ struct candidate {
     bool was_offered;
 };
 
+/* Building takes time, so a step that the builder already holds is kept. */
 static bool build(struct step_builder *builder, const struct form *form, size_t op_count)
 {
     if (builder->form == form && builder->taken == op_count)
@@ -52,7 +53,7 @@ static size_t shorter_than(size_t op_count)
 static rvg_status list_candidates(struct lowering *l, const struct form *form, size_t limit)
 {
     struct step_builder *builder = l->builder;
-    struct candidate c = {form};
+    struct step_candidate c = {form};
     double saved = 0;
 
     for (; !build(builder, form, limit); limit = shorter_than(builder->taken))
@@ -65,15 +66,15 @@ static rvg_status list_candidates(struct lowering *l, const struct form *form, s
     do {
         c.bytes = select_layouts(builder, c.fallbacks) - saved;
         RVG_TRY(PUSH(&l->arena, l->candidates, c));
-    } while ((c.fallbacks = (c.fallbacks - all) & all));
+    } while ((c.fallbacks = (c.fallbacks - all) & all)); /* the next subset */
     return RVG_OK;
 }
 
-static struct candidate *cheapest_left(const struct lowering *l)
+static struct step_candidate *cheapest_left(const struct lowering *l)
 {
-    struct candidate *cheapest = NULL;
+    struct step_candidate *cheapest = NULL;
 
-    FOR_EACH (struct candidate, candidate, l->candidates)
+    FOR_EACH (struct step_candidate, candidate, l->candidates)
         if (!candidate->was_offered && (!cheapest || candidate->bytes < cheapest->bytes))
             cheapest = candidate;
     return cheapest;
@@ -87,7 +88,7 @@ static rvg_status select_among(struct lowering *l, const struct form *forms, siz
     l->builder->form = NULL;
     for (const struct form *form = forms; form->build; form++)
         RVG_TRY(list_candidates(l, form, limit));
-    for (struct candidate *next; (next = cheapest_left(l));) {
+    for (struct step_candidate *next; (next = cheapest_left(l));) {
         next->was_offered = true;
         build(l->builder, next->form, next->op_count);
         select_layouts(l->builder, next->fallbacks);
