@@ -141,7 +141,7 @@ TEST(the_maximum_of_rectified_values_keeps_nan)
 
         trial_slot(t, SOURCE, i % 5 ? source : trial_widen(t, source), ARG_RECTIFIED);
         rectify_source(t);
-        trial_store(t, &t->desc.attributes.post, RESULT(0),
+        trial_store(t, &t->desc.attributes.post, RESULT_VALUE,
                     i % 3 ? windowed(window, &source, dims[1]) : rounded_up(window, &source));
         if (trial_run(t, &rectified_max_pooling)) {
             trial_check(t, pooled, 0);
