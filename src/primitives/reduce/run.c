@@ -93,7 +93,8 @@ static void run_slice(struct row_block *block, const struct reduce_sweep *sweep,
     const struct reduce *reduce = block->reduce;
     int64_t first = slice * reduce->slice_elements;
     int64_t end = min_of(reduce->elements, first + reduce->slice_elements);
-    bool in_bands = reduce->side_by_side && sweep->fold_count && block->count > NARROW_BLOCK;
+    /* Bands change the order of a sum, so they must not depend on this block's own width. */
+    bool in_bands = reduce->side_by_side && sweep->fold_count && reduce->most_rows > NARROW_BLOCK;
     int64_t band = in_bands ? BAND : reduce->span;
 
     start_folds(block, sweep, reduce->slices == 1 ? WHOLE : slice);
