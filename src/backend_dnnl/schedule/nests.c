@@ -126,7 +126,7 @@ static int64_t next_size(int64_t size, int64_t extent)
 
     while (parts > 1 && divide_up(extent, parts) <= size)
         parts--;
-    return size < extent ? divide_up(extent, parts) : extent + 1;
+    return size < extent ? divide_up(extent, max_of(parts, 1)) : extent + 1;
 }
 
 static void refuse(struct nest_choice *choice, enum why_apart why)
