@@ -112,7 +112,8 @@ expr_id expr_integer(struct expr *e, enum expr_type type, int64_t value);
 expr_id expr_number(struct expr *e, enum expr_type type, double value);
 
 /* `offset` is in bytes. A store casts to the port's type. It may overwrite only elements that
- * its own value was computed from; there is no other order between loads and stores. */
+ * its own value was computed from, or on RVV that an earlier store's value was loaded from through
+ * the same port. There is no other order between loads and stores. */
 expr_id expr_load(struct expr *e, int port, int64_t offset);
 void expr_store(struct expr *e, int port, int64_t offset, expr_id value);
 

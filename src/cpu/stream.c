@@ -24,7 +24,8 @@ static rvg_status generate_or_recall(struct kernel_set *set, const struct stream
                                      struct kernel *kernel)
 {
     const struct expr *e = desc->expr;
-    const int64_t loops[] = {desc->order, desc->usual_rows, desc->usual_columns};
+    const int64_t loops[] = {desc->order, desc->usual_rows, desc->usual_columns,
+                             desc->has_fixed_columns, desc->lanes};
     const struct kernel_request request = {
         generate,
         desc,

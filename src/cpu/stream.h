@@ -7,7 +7,7 @@
 
 /* A fold into a port overrides this. */
 enum stream_order {
-    ALONG_ROWS, /* row after row */
+    ALONG_ROWS, /* row after row; on RVV a row may load what the rows before it stored */
     DOWN_ROWS,  /* a strip of columns runs down all rows, with what they share in registers */
     ANY_ORDER,  /* down the rows if a usual row is one strip, so memory is read in order */
 };
@@ -19,6 +19,10 @@ struct stream_desc {
     /* The extents of a usual call, which guide the choice of strip width; 0 stands for many. Any
      * extents give right results. */
     int64_t usual_rows, usual_columns;
+    /* Every call has just `usual_columns`, so a short row needs no loop. */
+    bool has_fixed_columns;
+    /* If not 0, the width of a strip on RVV. Kernels of one width fold a row in the same order. */
+    int64_t lanes;
 };
 
 /* Element [row, column] at a tap lies at base + row * row_stride + column * column_stride, plus

@@ -69,6 +69,7 @@
     X(FSW,       FSTORE, SCALAR_BITS(0x27, 2, 0))      \
     X(FSD,       FSTORE, SCALAR_BITS(0x27, 3, 0))      \
     X(FMADD_S,   FFFF,   SCALAR_BITS(0x43, 7, 0))      \
+    X(FNMSUB_S,  FFFF,   SCALAR_BITS(0x4b, 7, 0))      \
     X(FADD_S,    FFF,    FLOAT_BITS(0x00, 7, 0))       \
     X(FSUB_S,    FFF,    FLOAT_BITS(0x04, 7, 0))       \
     X(FMUL_S,    FFF,    FLOAT_BITS(0x08, 7, 0))       \

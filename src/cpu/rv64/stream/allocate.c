@@ -147,6 +147,11 @@ static bool allocate_instance(struct allocator *a, int32_t position)
         return count_scalar(a, position);
     if (!registers_of(a->layout, instance->op))
         return true;
+    if (instance->op->keeps_tail) { /* it is the only reader of the update before it */
+        instance->overwritten = FMA_ADDEND;
+        occupy(a, instance, instances[accumulator_of(instance)].reg - V0);
+        return true;
+    }
     if (instance->op->form == FORM_FMA)
         return allocate_fma(a, position);
     if (instance->op->bank == BANK_SINGLE && may_live_in_v0(a, position)) {

@@ -136,8 +136,10 @@ op_id build_binary(struct code_builder *b, enum expr_op op, enum expr_type type,
 
 op_id build_fma(struct code_builder *b, enum expr_op op, op_id left, op_id right, op_id addend)
 {
-    if (op == EXPR_FMA && is_scalar(b, left) && is_scalar(b, right) && is_scalar(b, addend))
-        return build_op(b, (struct machine_op){RV_FMADD_S, {left, right, addend}, BANK_F, WORD});
+    if (is_scalar(b, left) && is_scalar(b, right) && is_scalar(b, addend))
+        return build_op(
+            b, (struct machine_op){
+                   op == EXPR_FMA ? RV_FMADD_S : RV_FNMSUB_S, {left, right, addend}, BANK_F, WORD});
 
     op_id factor = is_scalar(b, right) ? right : left;
     op_id vector = build_splat(b, is_scalar(b, right) ? left : right);

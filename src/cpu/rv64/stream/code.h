@@ -34,6 +34,9 @@ typedef int32_t op_id;
 /* Beside those of enum variation: it reads an accumulator after the inner loop. */
 enum { VARIES_AT_END = VARIES_AFTER_TAPS << 1 };
 
+/* In an unrolled row whose last strip is shorter: the `vl` that an op needs. */
+enum strip_length { WHOLE_STRIP, EITHER_STRIP, SHORT_STRIP };
+
 struct machine_op {
     int opcode;
     op_id inputs[OP_INPUTS];
@@ -44,6 +47,8 @@ struct machine_op {
     bool is_accumulator; /* other ops update its result */
     uint16_t variation;
     op_id updates; /* the accumulator that it overwrites, which is also an input */
+    uint8_t strip_length;
+    bool keeps_tail; /* it overwrites the accumulator that it reads, since its strip is short */
     int64_t immediate;
 };
 
@@ -58,6 +63,13 @@ struct code {
 };
 
 rvg_status select_ops(const struct expr *e, struct arena *arena, struct code *code);
+
+/* Whether rows of `columns` in strips of `lanes` are few enough ops to be unrolled. */
+bool can_unroll(const struct code *code, int64_t columns, int64_t lanes);
+
+/* The ops of such a row, one strip after another, as if they were those of a single strip. */
+rvg_status unroll_row(const struct code *code, int64_t columns, int64_t lanes, struct arena *arena,
+                      struct code *unrolled);
 
 static inline bool op_has_effect(const struct machine_op *op)
 {
@@ -89,11 +101,13 @@ struct instance {
 };
 
 struct loop_layout {
-    int lmul_log2;  /* of 32-bit elements */
-    int64_t lanes;  /* of a whole strip */
-    bool down_rows; /* the strips are the outer loop */
-    bool ragged;    /* PAIR also serves for a whole strip and a shorter one that ends the row */
-    int hoisted;    /* vector registers that hold a value across a loop; a limit on entry */
+    int lmul_log2;      /* of 32-bit elements */
+    int64_t lanes;      /* of a whole strip */
+    bool down_rows;     /* the strips are the outer loop */
+    bool ragged;        /* PAIR also serves for a whole strip and a shorter one that ends the row */
+    bool unrolled;      /* the ops are those of unroll_row, so the outer loop runs once */
+    int hoisted;        /* vector registers that hold a value across a loop; a limit on entry */
+    int64_t last_lanes; /* of an unrolled row's last strip, if that is shorter than its others */
     VEC(struct instance) instances;
     int32_t ends[SECTION_COUNT]; /* the instance after each section's last */
     int most_x;                  /* how many x registers the instances hold at once */
@@ -161,8 +175,9 @@ rvg_status place_instances(const struct code *code, struct arena *arena,
  * in-order core then computes for one while it loads, stores or waits for the other. */
 rvg_status pair_instances(struct arena *arena, int32_t lag, struct loop_layout *layout);
 
-/* Reorders the instances of each section, into a new array. The layout has its registers. */
-rvg_status schedule_instances(struct arena *arena, struct loop_layout *layout);
+/* Reorders the instances of each section, into a new array, so that they hold no more than so many
+ * vector registers. The layout has its registers. */
+rvg_status schedule_instances(struct arena *arena, int registers, struct loop_layout *layout);
 
 /* False if the registers run out. */
 bool allocate_registers(struct loop_layout *layout);

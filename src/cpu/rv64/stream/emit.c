@@ -14,6 +14,7 @@ struct emitter {
     int first_vl;
     struct cursor_cell rows, columns, taps;
     int sew;                 /* element bytes in vtype; WORD wherever control flow meets */
+    int last_vl;             /* of an unrolled row */
     int32_t deaths[V0 - X0]; /* of the instance in each scalar register, or 0 */
 };
 
@@ -143,11 +144,22 @@ static void emit_instance(struct emitter *e, const struct instance *instance)
 
 static void emit_section(struct emitter *e, enum section section)
 {
+    enum strip_length length = WHOLE_STRIP;
+
     for (int32_t i = section_begin(e->layout, section); i < e->layout->ends[section]; i++) {
-        if (op_is_scalar(e->layout->instances.items[i].op))
+        const struct machine_op *op = e->layout->instances.items[i].op;
+
+        if (op_is_scalar(op))
             take_scalar(e, i);
+        else if (op->strip_length != length && op->strip_length != EITHER_STRIP) {
+            length = op->strip_length;
+            set_vtype(e, length == SHORT_STRIP ? e->last_vl : e->first_vl,
+                      op->sew ? op->sew : e->sew);
+        }
         emit_instance(e, &e->layout->instances.items[i]);
     }
+    if (length == SHORT_STRIP)
+        set_vtype(e, e->first_vl, WORD);
     require_sew(e, WORD);
 }
 
@@ -299,11 +311,17 @@ void emit_loops(const struct code *code, struct loop_layout *layout, struct asse
     emit_entry(&e);
     emit_section(&e, ENTRY);
     enter_loop(&e, OUTER_LOOP, 1);
+    if (layout->unrolled) { /* the outer loop's count is not needed */
+        e.last_vl = e.left[OUTER_LOOP];
+        asm_load_immediate(as, e.last_vl, layout->last_lanes);
+    }
 
     struct label top = asm_label_here(as);
 
     emit_section(&e, OUTER);
     emit_inner_loop(&e);
+    if (layout->unrolled)
+        return;
     emit_section(&e, END);
     advance(&e, OUTER_LOOP, 1);
     repeat(&e, OUTER_LOOP, top);

@@ -64,10 +64,15 @@ struct pipeline pipeline_begin(struct loop_layout *layout)
     return (struct pipeline){layout};
 }
 
+static bool changes_vl(const struct pipeline *pipeline, const struct machine_op *op)
+{
+    return op->strip_length != EITHER_STRIP && op->strip_length != pipeline->length;
+}
+
 int64_t pipeline_start(const struct pipeline *pipeline, const struct instance *instance)
 {
     const struct machine_op *op = instance->op;
-    int64_t start = pipeline->issue;
+    int64_t start = pipeline->issue + (changes_vl(pipeline, op) ? SHORTENING : 0);
 
     for (int i = 0; i < OP_INPUTS; i++)
         start = max_of(start, pipeline->layout->instances.items[instance->inputs[i]].ready);
@@ -82,6 +87,8 @@ void pipeline_issue(struct pipeline *pipeline, struct instance *instance)
     int64_t start = pipeline_start(pipeline, instance);
     int64_t end = start + timing.busy + timing.refill;
 
+    if (changes_vl(pipeline, instance->op))
+        pipeline->length = instance->op->strip_length;
     if (timing.busy)
         pipeline->free_at[instance->op->form == FORM_ACCESS] = end;
     instance->ready = start + timing.refill + timing.latency;
@@ -128,6 +135,8 @@ double estimate_cycles(struct loop_layout *layout, const struct stream_desc *des
 {
     int64_t rows = desc->usual_rows ? desc->usual_rows : MANY;
     int64_t strips = divide_up(desc->usual_columns ? desc->usual_columns : MANY, layout->lanes);
+
+    strips = layout->unrolled ? 1 : strips;
     int64_t inner = layout->down_rows ? rows : strips, outer = layout->down_rows ? strips : rows;
     int64_t pairs = section_size(layout, PAIR) ? inner / 2 : 0;
     double cycles[SECTION_COUNT];

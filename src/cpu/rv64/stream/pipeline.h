@@ -8,6 +8,7 @@
 struct pipeline {
     struct loop_layout *layout;
     int64_t issue, free_at[2]; /* cycles */
+    enum strip_length length;  /* that `vl` is set to */
 };
 
 /* An idle pipeline, for which every value is ready. */

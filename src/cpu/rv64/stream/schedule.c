@@ -151,9 +151,9 @@ static void schedule_section(struct list_scheduler *s, enum section section)
     }
 }
 
-rvg_status schedule_instances(struct arena *arena, struct loop_layout *layout)
+rvg_status schedule_instances(struct arena *arena, int registers, struct loop_layout *layout)
 {
-    struct list_scheduler s = {layout, .registers = VECTOR_REGISTERS};
+    struct list_scheduler s = {layout, .registers = registers};
     struct instance *ordered;
 
     RVG_TRY(NEW(arena, s.entries, layout->instances.count + 1));

@@ -8,6 +8,12 @@
 
 enum { LEAST_LMUL_LOG2 = -1, MOST_LMUL_LOG2 = 3, LONGEST_PAIRED = 64 };
 
+/* Registers that an unrolled row leaves unused, if its schedule does not fit without. */
+enum { SPARE_STEP = 2, MOST_SPARE = 6 };
+
+/* An unrolled row could fill every register with what rows share, and leave none to schedule in. */
+enum { UNROLLED_HOISTED = 8 };
+
 static int64_t lanes_at(const struct target *target, int lmul_log2)
 {
     return (target->vlen << (lmul_log2 + 1)) / 64;
@@ -22,7 +28,7 @@ static int highest_lmul(const struct code *code, const struct stream_desc *desc,
     FOR_EACH (const struct machine_op, op, code->ops)
         if (op->bank == BANK_VECTOR && op->bytes > WORD)
             lmul_log2 = MOST_LMUL_LOG2 - 1;
-    while (desc->usual_columns && lmul_log2 > 0 &&
+    while (!desc->lanes && desc->usual_columns && lmul_log2 > 0 &&
            lanes_at(target, lmul_log2 - 1) >= desc->usual_columns)
         lmul_log2--;
     return lmul_log2;
@@ -71,12 +77,17 @@ static rvg_status try_layout(struct search *s, struct loop_layout *layout, int32
                              double *cycles)
 {
     struct arena *arena = &s->as->arena;
+    struct code code = *s->code;
 
-    s->latest = (struct attempt){
-        {layout->lmul_log2, layout->lanes, layout->down_rows, layout->ragged, layout->hoisted},
-        lag};
+    s->latest = (struct attempt){{layout->lmul_log2, layout->lanes, layout->down_rows,
+                                  layout->ragged, layout->unrolled, layout->hoisted},
+                                 lag};
+    if (layout->unrolled) {
+        RVG_TRY(unroll_row(s->code, s->desc->usual_columns, layout->lanes, arena, &code));
+        layout->last_lanes = s->desc->usual_columns % layout->lanes;
+    }
     for (*cycles = INFINITY; layout->hoisted >= 0; layout->hoisted--) {
-        RVG_TRY(place_instances(s->code, arena, layout));
+        RVG_TRY(place_instances(&code, arena, layout));
         if (lag)
             RVG_TRY(pair_instances(arena, lag, layout));
         if (allocate_registers(layout))
@@ -86,11 +97,16 @@ static rvg_status try_layout(struct search *s, struct loop_layout *layout, int32
         return RVG_OK;
     *cycles = consider(s, layout);
 
-    struct loop_layout scheduled = *layout;
+    /* The scheduler counts registers, but does not see the gaps between aligned groups. */
+    for (int spare = 0; spare <= (layout->unrolled ? MOST_SPARE : 0); spare += SPARE_STEP) {
+        struct loop_layout scheduled = *layout;
 
-    RVG_TRY(schedule_instances(arena, &scheduled));
-    if (allocate_registers(&scheduled))
-        *cycles = fmin(*cycles, consider(s, &scheduled));
+        RVG_TRY(schedule_instances(arena, VECTOR_REGISTERS - spare, &scheduled));
+        if (allocate_registers(&scheduled)) {
+            *cycles = fmin(*cycles, consider(s, &scheduled));
+            break;
+        }
+    }
     return RVG_OK;
 }
 
@@ -113,6 +129,19 @@ static rvg_status try_pairs(struct search *s, const struct loop_layout *single)
     return RVG_OK;
 }
 
+/* Rows go in pairs only where their order is free. */
+static rvg_status try_unrolled(struct search *s, const struct loop_layout *looped)
+{
+    struct loop_layout layout = {looped->lmul_log2, looped->lanes, .down_rows = true,
+                                 .unrolled = true, .hoisted = UNROLLED_HOISTED};
+    double cycles;
+
+    if (!s->desc->has_fixed_columns || !can_unroll(s->code, s->desc->usual_columns, layout.lanes))
+        return RVG_OK;
+    RVG_TRY(try_layout(s, &layout, 0, &cycles));
+    return isinf(cycles) || s->desc->order == ALONG_ROWS ? RVG_OK : try_pairs(s, &layout);
+}
+
 static rvg_status choose_layout(struct search *s)
 {
     const struct target *target = &s->as->set->target;
@@ -123,14 +152,18 @@ static rvg_status choose_layout(struct search *s)
                                      .hoisted = VECTOR_REGISTERS - 1};
         double cycles;
 
+        if (s->desc->lanes && s->desc->lanes != layout.lanes)
+            continue;
         layout.down_rows = goes_down(s->code, s->desc, layout.lanes);
         RVG_TRY(try_layout(s, &layout, 0, &cycles));
         if (isinf(cycles))
             continue;
-        if (cycles > 2 * s->least_cycles)
+        if (cycles > 2 * s->least_cycles && !s->best.unrolled)
             break;
-        if (target_core(target)->in_order)
+        if (target_core(target)->in_order) {
             RVG_TRY(try_pairs(s, &layout));
+            RVG_TRY(try_unrolled(s, &layout));
+        }
     }
     if (isinf(s->least_cycles))
         return RVG_FAIL(RVG_UNSUPPORTED, "more than %d values are alive at once", VECTOR_REGISTERS);
@@ -140,8 +173,9 @@ static rvg_status choose_layout(struct search *s)
 static rvg_status find_winner(const struct search *s, void **record)
 {
     const struct kernel_set *set = s->as->set;
-    const int64_t loops[] = {s->desc->order, s->desc->usual_rows, s->desc->usual_columns,
-                             s->code->folds_along, s->code->folds_down};
+    const int64_t loops[] = {
+        s->desc->order, s->desc->usual_rows,  s->desc->usual_columns, s->desc->has_fixed_columns,
+        s->desc->lanes, s->code->folds_along, s->code->folds_down};
     struct encoder *key = memo_begin_key(set->memo, "layout", &set->target);
 
     put_bytes(key, loops, sizeof loops);
