@@ -35,7 +35,7 @@ static struct shape shape_numbered(struct trial *t, size_t number)
     return (struct shape){trial_random_memory(t, rank, 900), axes};
 }
 
-static struct memory_desc groups_of(struct shape shape)
+static struct memory_desc rows_of(struct shape shape)
 {
     for (int axis = 0; axis < shape.source.rank; axis++)
         if (shape.axes >> axis & 1)
@@ -43,23 +43,23 @@ static struct memory_desc groups_of(struct shape shape)
     return memory_dense(RVG_F32, shape.source.rank, shape.source.dims, NULL);
 }
 
-/* The reference's totals for each group. */
+/* The reference's totals for each row. */
 static struct totals {
     double count, sum, product, greatest, least, sizes, squares;
     double deviations, weights; /* about the mean, and the greatest */
 } * totals;
-static struct memory_desc groups;
+static struct memory_desc rows;
 
 static struct totals *totals_at(struct position position)
 {
     int64_t index = 0;
 
-    for (int axis = 0; axis < groups.rank; axis++)
-        index += position.at[axis] * groups.strides[axis];
+    for (int axis = 0; axis < rows.rank; axis++)
+        index += position.at[axis] * rows.strides[axis];
     return &totals[index];
 }
 
-static double member(const struct trial *t, struct position position)
+static double element(const struct trial *t, struct position position)
 {
     const struct attributes *attributes = &t->desc.attributes;
     double source = trial_get(t, SOURCE, position);
@@ -71,13 +71,13 @@ static void find_totals(const struct trial *t, struct shape shape)
 {
     struct position position = {0};
 
-    groups = groups_of(shape);
-    totals = realloc(totals, memory_elements(&groups) * sizeof *totals);
-    for (int64_t i = 0; i < memory_elements(&groups); i++)
+    rows = rows_of(shape);
+    totals = realloc(totals, memory_elements(&rows) * sizeof *totals);
+    for (int64_t i = 0; i < memory_elements(&rows); i++)
         totals[i] = (struct totals){.product = 1, .greatest = -INFINITY, .least = INFINITY};
     for (int64_t i = 0; i < memory_elements(&shape.source); i++) {
         struct totals *total = totals_at(position);
-        double x = member(t, position);
+        double x = element(t, position);
 
         total->count++;
         total->sum += x;
@@ -90,7 +90,7 @@ static void find_totals(const struct trial *t, struct shape shape)
     }
     for (int64_t i = 0; i < memory_elements(&shape.source); i++) {
         struct totals *total = totals_at(position);
-        double x = member(t, position), deviation = x - total->sum / total->count;
+        double x = element(t, position), deviation = x - total->sum / total->count;
 
         total->deviations += deviation * deviation;
         if (t->desc.kind == PRIMITIVE_SOFTMAX)
@@ -129,7 +129,7 @@ static double naive_softmax(const struct trial *t, struct position position)
 {
     const struct softmax_params *params = &t->desc.params.softmax;
     const struct totals *total = totals_at(position);
-    double shifted = member(t, position) - total->greatest;
+    double shifted = element(t, position) - total->greatest;
 
     if (params->masked_row_is_zero && total->greatest == -INFINITY)
         return params->logarithm ? -INFINITY : 0;
@@ -165,13 +165,11 @@ TEST_SERIES(softmax_of_many_rows, 3)
     for (int64_t i = 0; i < dims[_i][1]; i++)
         trial_set(t, SOURCE, (struct position){{4, i}}, -INFINITY);
     run_and_check(t, shape, naive_softmax);
-    if (target_has_rvv(&t->target) && target_core(&t->target)->in_order)
-        ck_assert_str_eq(t->implementation, "pipelined");
     trial_end(t);
 }
 
-/* Eight groups of 70, as rows or as columns. The first six have unusual members. */
-static struct shape awkward_groups(struct trial *t, bool as_columns)
+/* Eight rows of 70, along or across memory. The first six have unusual elements. */
+static struct shape awkward_rows(struct trial *t, bool as_columns)
 {
     static const double odd_ones[] = {-INFINITY, NAN, -NAN, INFINITY, -3e38};
     struct shape shape = {
@@ -188,7 +186,7 @@ static struct shape awkward_groups(struct trial *t, bool as_columns)
 TEST_SERIES(softmax_of_masked_rows_infinities_and_nan, 8)
 {
     struct trial *t = trial_begin(PRIMITIVE_SOFTMAX, _i);
-    struct shape shape = awkward_groups(t, _i & 1);
+    struct shape shape = awkward_rows(t, _i & 1);
 
     t->desc.params.softmax = (struct softmax_params){shape.axes, _i >> 1 & 1, _i >> 2};
     trial_set(t, SOURCE, (struct position){{4, 68}}, -200); /* keeps the tolerance meaningful */
@@ -215,7 +213,7 @@ static double variance_at(const struct trial *t, struct position position)
 
 static double naive_normalization(const struct trial *t, struct position position)
 {
-    double y = (member(t, position) - mean_at(t, position)) /
+    double y = (element(t, position) - mean_at(t, position)) /
                sqrt(variance_at(t, position) + t->desc.params.normalization.epsilon);
 
     if (t->args[NORM_SCALE])
@@ -247,7 +245,7 @@ static void add_optional_slots(struct trial *t, struct shape shape)
             operand.strides[axis] = 0;
     for (int slot = NORM_SCALE; slot < NORM_SLOTS; slot++)
         if (!random_one_in(&t->random, 3))
-            trial_slot(t, slot, slot < NORM_MEAN ? operand : groups_of(shape),
+            trial_slot(t, slot, slot < NORM_MEAN ? operand : rows_of(shape),
                        slot < NORM_MEAN ? 0 : ARG_WRITTEN);
 }
 
@@ -279,11 +277,11 @@ TEST_SERIES(normalization_on_any_axes, SHAPES)
     check_written(t, NORM_MEAN, mean_at);
     check_written(t, NORM_VARIANCE, variance_at);
     if (sum)
-        check_written(t, sum, member);
+        check_written(t, sum, element);
     trial_end(t);
 }
 
-/* With a scale of 0 every member is the mean. */
+/* With a scale of 0 every element is the mean. */
 TEST_SERIES(an_offset_costs_no_accuracy, 4)
 {
     struct trial *t = trial_begin(PRIMITIVE_NORMALIZATION, _i);
@@ -321,7 +319,7 @@ TEST_SERIES(reduction_on_any_axes, SHAPES + ALGORITHMS)
     t->desc.params.reduction.algorithm = _i % ALGORITHMS;
     trial_slot(t, SOURCE, shape.source, 0);
     rescale_source(t, multiplies ? 0.1 : 1, multiplies ? 1 : 0.5);
-    add_post_ops(t, groups_of(shape));
+    add_post_ops(t, rows_of(shape));
     run_and_check(t, shape, naive_reduction);
     trial_end(t);
 }
@@ -329,13 +327,94 @@ TEST_SERIES(reduction_on_any_axes, SHAPES + ALGORITHMS)
 TEST_SERIES(extremes_keep_nan_and_infinities, 4)
 {
     struct trial *t = trial_begin(PRIMITIVE_REDUCTION, _i);
-    struct shape shape = awkward_groups(t, _i & 1);
+    struct shape shape = awkward_rows(t, _i & 1);
 
     t->desc.params.reduction.algorithm = _i & 2 ? REDUCE_MAX : REDUCE_MIN;
-    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, groups_of(shape));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, rows_of(shape));
     ck_assert(trial_run(t, NULL));
     find_totals(t, shape);
     trial_check(t, naive_reduction, 0);
+    trial_end(t);
+}
+
+/* Short rows are unrolled, with a last strip of any length, and longer ones loop. */
+static const int64_t row_lengths[] = {8, 23, 24, 31, 32, 33, 49, 80, 113, 256, 257, 520};
+
+/* Operands that skip the middle axis change their stride every five rows. */
+TEST_SERIES(folds_between_two_chains, 6 * COUNT_OF(row_lengths))
+{
+    static const struct {
+        enum primitive_kind kind;
+        double (*reference)(const struct trial *, struct position);
+    } kinds[] = {{PRIMITIVE_SOFTMAX, naive_softmax},
+                 {PRIMITIVE_NORMALIZATION, naive_normalization},
+                 {PRIMITIVE_REDUCTION, naive_reduction}};
+    int kind = _i % 3, variant = _i / 3 % 2;
+    struct trial *t = trial_begin(kinds[kind].kind, _i);
+    struct attributes *attributes = &t->desc.attributes;
+    struct shape shape = {memory_dense(RVG_F32, 3, (int64_t[]){3, 5, row_lengths[_i / 6]}, NULL),
+                          4};
+    struct memory_desc mask = shape.source;
+    int stored = 0;
+
+    if (t->desc.kind == PRIMITIVE_SOFTMAX)
+        t->desc.params.softmax = (struct softmax_params){shape.axes, _i % 4 == 3};
+    else if (t->desc.kind == PRIMITIVE_NORMALIZATION)
+        t->desc.params.normalization =
+            (struct normalization_params){shape.axes, _i % 8 != 4, 0.01f};
+    else
+        t->desc.params.reduction.algorithm = _i % 4 == 1 ? REDUCE_MAX : REDUCE_L2;
+    trial_slot(t, SOURCE, shape.source, 0);
+    if (t->desc.kind == PRIMITIVE_NORMALIZATION)
+        add_optional_slots(t, shape);
+    mask.strides[1] = 0;
+    attributes->inner_value = trial_random_chain(
+        t, &attributes->inner,
+        trial_post_op(&attributes->inner, "add", RESULT_VALUE, trial_operand(t, mask)),
+        &shape.source, variant ? 0 : 2);
+    if (variant) {
+        trial_store(t, &attributes->inner, attributes->inner_value, shape.source);
+        stored = attributes->inner.stores[0].arg;
+    }
+    trial_random_post_ops(t, t->desc.kind == PRIMITIVE_REDUCTION ? rows_of(shape) : shape.source);
+    t->in_place &= !stored && t->desc.kind == PRIMITIVE_SOFTMAX;
+    run_and_check(t, shape, kinds[kind].reference);
+    if (stored)
+        check_written(t, stored, element);
+    if (t->desc.kind == PRIMITIVE_NORMALIZATION) {
+        check_written(t, NORM_MEAN, mean_at);
+        check_written(t, NORM_VARIANCE, variance_at);
+    }
+    trial_end(t);
+}
+
+/* Select(IsNaN(p), 0, p) has a shortcut, which another fill or a second reader of p must not take.
+ */
+TEST_SERIES(a_guard_turns_rows_of_nan_into_its_fill, 6)
+{
+    struct trial *t = trial_begin(PRIMITIVE_SOFTMAX, _i);
+    struct shape shape = awkward_rows(t, _i & 1);
+    struct post_ops *post = &t->desc.attributes.post;
+    struct value is_nan = trial_post_op(post, "isnan", RESULT_VALUE, NO_VALUE);
+    struct value guarded = trial_post_op(post, "select", is_nan, (struct value){VALUE_PARAM, 0});
+
+    t->desc.params.softmax.axes = shape.axes;
+    post->ops[0].dtype = RVG_BOOLEAN;
+    post->ops[1].inputs[2] = RESULT_VALUE;
+    post->ops[1].params[0] = _i / 2 == 1 ? 0.5f : 0;
+    trial_store(t, post, guarded, shape.source);
+    if (_i / 2 == 2)
+        trial_store(t, post, RESULT_VALUE, shape.source);
+    ck_assert(trial_run(t, NULL));
+    find_totals(t, shape);
+    for (struct position at = {0}; at.at[0] < 8; at.at[0]++)
+        for (at.at[1] = 0; at.at[1] < 70; at.at[1]++) {
+            double p = naive_softmax(t, at);
+
+            ck_assert_double_eq_tol(trial_get(t, post->stores[0].arg, at),
+                                    isnan(p) ? post->ops[1].params[0] : p, 1e-7);
+            ck_assert(_i / 2 < 2 || !isnan(trial_get(t, post->stores[1].arg, at)) == !isnan(p));
+        }
     trial_end(t);
 }
 
@@ -348,7 +427,7 @@ TEST(a_nan_survives_later_parts)
     t->desc.params.reduction.algorithm = REDUCE_MAX;
     trial_slot(t, SOURCE, shape.source, 0);
     trial_set(t, SOURCE, (struct position){{0, 1, 7}}, NAN);
-    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, groups_of(shape));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, rows_of(shape));
     run_and_check(t, shape, naive_reduction);
     trial_end(t);
 }
@@ -360,7 +439,7 @@ TEST_SERIES(a_reduction_of_nothing_is_its_identity, ALGORITHMS)
 
     t->desc.params.reduction.algorithm = _i;
     trial_slot(t, SOURCE, shape.source, 0);
-    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, groups_of(shape));
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, rows_of(shape));
     run_and_check(t, shape, naive_reduction);
     trial_end(t);
 }

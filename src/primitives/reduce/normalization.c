@@ -39,121 +39,105 @@ static uint64_t present_slots(const struct primitive_desc *desc, int first, int 
     return (uint64_t)has_slot(desc, first) << first | (uint64_t)has_slot(desc, second) << second;
 }
 
-static uint64_t element_slots(const struct primitive_desc *desc)
+static bool is_centred(const struct sweep_builder *b)
 {
-    return has_inner_chain(desc) ? 0 : 1 << NORM_SOURCE;
+    return b->desc->params.normalization.centred;
 }
 
-static expr_id average(struct reduce *r, int statistic)
+static expr_id average(struct sweep_builder *b, int statistic)
 {
-    return expr_with(&r->e, EXPR_MUL, reduce_statistic(r, statistic), 1 / (double)r->elements);
+    return expr_with(b->e, EXPR_MUL, sweep_statistic(b, statistic), 1 / (double)b->elements);
 }
 
-static expr_id deviation(struct reduce *r)
+static expr_id deviation(struct sweep_builder *b, expr_id x)
 {
-    const struct primitive_desc *desc = r->plan->desc;
-    expr_id x = has_inner_chain(desc) ? reduce_buffer(r) : reduce_slot(r, NORM_SOURCE);
-
-    return desc->params.normalization.centred ? expr_sub(&r->e, x, average(r, ESTIMATE)) : x;
+    return is_centred(b) ? expr_sub(b->e, x, average(b, ESTIMATE)) : x;
 }
 
-static rvg_status plan_sums(struct reduce *r, const struct primitive_desc *desc)
+static expr_id sum_elements(struct sweep_builder *b, expr_id x)
 {
-    bool centred = desc->params.normalization.centred;
-    expr_id x;
+    sweep_fold(b, 0, x);
+    return 0;
+}
 
-    RVG_TRY(reduce_begin_reading(r, &x));
-    if (has_inner_chain(desc))
-        reduce_set_buffer(r, x);
-    if (centred) {
-        reduce_fold(r, EXPR_ADD, ESTIMATE, x);
-        RVG_TRY(reduce_end_sweep(r, "norm_sum"));
-        RVG_TRY(reduce_begin_sweep(r, OVER_ELEMENTS,
-                                   (struct chain_desc){.slots = element_slots(desc)}));
-        x = deviation(r);
-        reduce_fold(r, EXPR_ADD, CORRECTION, x);
+static expr_id sum_squares(struct sweep_builder *b, expr_id x)
+{
+    x = deviation(b, x);
+    if (is_centred(b))
+        sweep_fold(b, 1, x);
+    sweep_fold(b, 0, expr_mul(b->e, x, x));
+    return 0;
+}
+
+static expr_id find_factor(struct sweep_builder *b, expr_id unused)
+{
+    struct expr *e = b->e;
+    expr_id variance = average(b, VARIANCE);
+
+    if (is_centred(b)) {
+        expr_id correction = average(b, CORRECTION);
+
+        sweep_set_statistic(b, CORRECTION, correction);
+        variance = expr_ternary(e, EXPR_FNMA, correction, correction, variance);
+        /* Rounding may leave it just below 0. This keeps NaN, and has a scalar form. */
+        variance = expr_unary(e, EXPR_ABS, variance);
     }
-    reduce_fold(r, EXPR_ADD, VARIANCE, expr_mul(&r->e, x, x));
-    return reduce_end_sweep(r, "norm_squares");
+    sweep_set_statistic(b, VARIANCE, variance);
+    variance = expr_with(e, EXPR_ADD, variance, b->desc->params.normalization.epsilon);
+    sweep_set_statistic(
+        b, FACTOR, expr_binary(e, EXPR_DIV, expr_float(e, 1), expr_unary(e, EXPR_SQRT, variance)));
+    return unused;
 }
 
-static rvg_status plan_factors(struct reduce *r, const struct normalization_params *params)
+static expr_id normalize(struct sweep_builder *b, expr_id x)
 {
-    struct expr *e = &r->e;
+    bool scales = has_slot(b->desc, NORM_SCALE), shifts = has_slot(b->desc, NORM_SHIFT);
+    struct expr *e = b->e;
+    expr_id y = deviation(b, x);
 
-    RVG_TRY(reduce_begin_sweep(r, OVER_ROWS, (struct chain_desc){0}));
-
-    expr_id variance = average(r, VARIANCE);
-
-    if (params->centred) {
-        expr_id correction = average(r, CORRECTION);
-
-        reduce_set_statistic(r, CORRECTION, correction);
-        variance =
-            expr_with(e, EXPR_MAX, expr_ternary(e, EXPR_FNMA, correction, correction, variance), 0);
-    }
-    reduce_set_statistic(r, VARIANCE, variance);
-
-    expr_id spread = expr_unary(e, EXPR_SQRT, expr_with(e, EXPR_ADD, variance, params->epsilon));
-
-    reduce_set_statistic(r, FACTOR, expr_binary(e, EXPR_DIV, expr_float(e, 1), spread));
-    return reduce_end_sweep(r, "norm_factors");
+    if (is_centred(b))
+        y = expr_sub(e, y, sweep_statistic(b, CORRECTION));
+    y = expr_mul(e, y, sweep_statistic(b, FACTOR));
+    if (scales && shifts)
+        return expr_fma(e, y, sweep_slot(b, NORM_SCALE), sweep_slot(b, NORM_SHIFT));
+    if (scales)
+        return expr_mul(e, y, sweep_slot(b, NORM_SCALE));
+    return shifts ? expr_add(e, y, sweep_slot(b, NORM_SHIFT)) : y;
 }
 
-static rvg_status plan_scaling(struct reduce *r, const struct primitive_desc *desc)
+static expr_id store_statistics(struct sweep_builder *b, expr_id unused)
 {
-    uint64_t slots = element_slots(desc) | present_slots(desc, NORM_SCALE, NORM_SHIFT);
-    struct expr *e = &r->e;
-
-    RVG_TRY(reduce_begin_sweep(r, OVER_ELEMENTS,
-                               (struct chain_desc){.ops = &desc->attributes.post, .slots = slots}));
-
-    expr_id y = deviation(r);
-
-    if (desc->params.normalization.centred)
-        y = expr_sub(e, y, reduce_statistic(r, CORRECTION));
-    y = expr_mul(e, y, reduce_statistic(r, FACTOR));
-    if (has_slot(desc, NORM_SCALE) && has_slot(desc, NORM_SHIFT))
-        y = expr_fma(e, y, reduce_slot(r, NORM_SCALE), reduce_slot(r, NORM_SHIFT));
-    else if (has_slot(desc, NORM_SCALE))
-        y = expr_mul(e, y, reduce_slot(r, NORM_SCALE));
-    else if (has_slot(desc, NORM_SHIFT))
-        y = expr_add(e, y, reduce_slot(r, NORM_SHIFT));
-    reduce_chain(r, y);
-    return reduce_end_sweep(r, "norm_scale");
-}
-
-static rvg_status plan_statistics(struct reduce *r, const struct primitive_desc *desc)
-{
-    uint64_t slots = present_slots(desc, NORM_MEAN, NORM_VARIANCE);
-
-    if (!slots)
-        return RVG_OK;
-    RVG_TRY(reduce_begin_sweep(r, OVER_ROWS, (struct chain_desc){.slots = slots}));
-    if (has_slot(desc, NORM_MEAN))
-        reduce_set_slot(r, NORM_MEAN,
-                        desc->params.normalization.centred
-                            ? expr_add(&r->e, average(r, ESTIMATE), reduce_statistic(r, CORRECTION))
-                            : expr_float(&r->e, 0));
-    if (has_slot(desc, NORM_VARIANCE))
-        reduce_set_slot(r, NORM_VARIANCE, reduce_statistic(r, VARIANCE));
-    return reduce_end_sweep(r, "norm_statistics");
+    if (has_slot(b->desc, NORM_MEAN))
+        sweep_set_slot(b, NORM_MEAN,
+                       is_centred(b)
+                           ? expr_add(b->e, average(b, ESTIMATE), sweep_statistic(b, CORRECTION))
+                           : expr_float(b->e, 0));
+    if (has_slot(b->desc, NORM_VARIANCE))
+        sweep_set_slot(b, NORM_VARIANCE, sweep_statistic(b, VARIANCE));
+    return unused;
 }
 
 static rvg_status prepare(struct plan *plan)
 {
-    const struct primitive_desc *desc = plan->desc;
-    const struct normalization_params *params = &desc->params.normalization;
-    struct reduce *r;
+    const struct normalization_params *params = &plan->desc->params.normalization;
+    uint64_t statistics = present_slots(plan->desc, NORM_MEAN, NORM_VARIANCE);
+    struct reduce_desc desc = {params->axes};
+    struct sweep_desc *sweep = desc.sweeps;
 
-    RVG_TRY(reduce_open(
-        plan,
-        &(struct reduce_desc){&desc->args[NORM_SOURCE].memory, params->axes, has_inner_chain(desc)},
-        &r));
-    RVG_TRY(plan_sums(r, desc));
-    RVG_TRY(plan_factors(r, params));
-    RVG_TRY(plan_scaling(r, desc));
-    return plan_statistics(r, desc);
+    if (params->centred)
+        *sweep++ = (struct sweep_desc){"norm_sum", OVER_ELEMENTS, sum_elements,
+                                       .folds = {{ESTIMATE, EXPR_ADD}}};
+    *sweep = (struct sweep_desc){"norm_squares", OVER_ELEMENTS, sum_squares,
+                                 .folds = {{VARIANCE, EXPR_ADD}}};
+    if (params->centred)
+        sweep->folds[1] = (struct sweep_fold){CORRECTION, EXPR_ADD};
+    *++sweep = (struct sweep_desc){"norm_factors", OVER_ROWS, find_factor};
+    *++sweep = (struct sweep_desc){"norm_scale", OVER_ELEMENTS, normalize, RESULT,
+                                   .slots = present_slots(plan->desc, NORM_SCALE, NORM_SHIFT)};
+    if (statistics)
+        *++sweep = (struct sweep_desc){"norm_statistics", OVER_ROWS, store_statistics,
+                                       .slots = statistics};
+    return reduce_prepare(plan, &desc);
 }
 
 static const struct implementation by_rows = {"reduce", prepare, reduce_run, reduce_run_region};

@@ -1,6 +1,7 @@
+/* Decides which way the vectors run, and cuts the work into blocks of rows and slices of a row. */
 #include "base/dtype.h"
 #include "base/util.h"
-#include "primitives/reduce/reduce.h"
+#include "primitives/reduce/driver.h"
 #include "primitives/validate.h"
 
 enum {
@@ -10,8 +11,8 @@ enum {
     SLICE_ALONG = 8192,  /* elements that are summed in one go, spread over the lanes */
     SLICE_ACROSS = 256,  /* likewise, in one lane */
     MOST_SLICES = 512,
-    SHARED_ELEMENTS =
-        4 * ITEM_ELEMENTS, /* a smaller tensor does not repay a phase for each sweep */
+    SHARED_ELEMENTS = 4 * ITEM_ELEMENTS, /* fewer do not repay a phase for each sweep */
+    PIPELINED_ROWS = 256,                /* in a block, which then keeps only their statistics */
 };
 
 rvg_status reduce_validate(const struct primitive_desc *desc, uint32_t axes)
@@ -61,12 +62,12 @@ static struct even_run run_along(const struct memory_desc *source, uint32_t axes
 }
 
 /* Vectors run where memory is contiguous, unless that is very short. */
-static bool goes_across(const struct reduce_desc *desc)
+static bool goes_across(const struct memory_desc *source, const struct reduce_desc *desc)
 {
-    struct even_run elements = run_along(desc->source, desc->axes);
-    struct even_run rows = run_along(desc->source, ~desc->axes);
+    struct even_run elements = run_along(source, desc->axes);
+    struct even_run rows = run_along(source, ~desc->axes);
 
-    if (desc->multiplies)
+    if (desc->sweeps[0].folds[0].op == EXPR_MUL) /* no instruction multiplies lanes together */
         return true;
     if (rows.stride == 1)
         return rows.length >= FEW_COLUMNS || elements.length < max_of(SHORT_ROW, rows.length);
@@ -112,14 +113,19 @@ static void cut_slices(struct reduce *reduce)
 }
 
 /* A block's workspace holds its slices' parts of the statistics, and its buffer. */
-static void plan_memory(struct reduce *reduce, bool buffers)
+static void plan_memory(struct reduce *reduce)
 {
-    int64_t row = reduce->most_rows * (int64_t)sizeof(float);
+    int stages = reduce->pipeline.stage_count;
+    int64_t row = reduce->most_rows * (int64_t)sizeof(float), buffered_rows = 0;
     struct plan *plan = reduce->plan;
 
+    for (int i = 0; i < reduce->sweep_count; i++)
+        if (reduce->sweeps[i].reads_buffer)
+            buffered_rows = stages ? stages - 1 : reduce->most_rows;
     reduce->buffer_at = round_up(MAX_STATISTICS * reduce->slices * row, RVG_ALIGNMENT);
     reduce->workspace_bytes =
-        reduce->buffer_at + round_up(buffers ? reduce->elements * row : 0, RVG_ALIGNMENT);
+        reduce->buffer_at +
+        round_up(buffered_rows * reduce->elements * (int64_t)sizeof(float), RVG_ALIGNMENT);
     plan->thread_bytes = round_up(MAX_STATISTICS * row, RVG_ALIGNMENT);
     if (reduce->shares_slices)
         plan->shared_bytes = tiling_count(&reduce->blocks) * reduce->workspace_bytes;
@@ -139,76 +145,41 @@ static rvg_status plan_spans(struct reduce *reduce)
     return RVG_OK;
 }
 
-rvg_status reduce_open(struct plan *plan, const struct reduce_desc *desc, struct reduce **reduce)
+/* The source is read only once if that takes an inner chain or strided loads. */
+static void list_sweeps(struct reduce *reduce, const struct reduce_desc *desc)
 {
-    const struct memory_desc *source = desc->source;
-    struct reduce *r;
+    const struct primitive_desc *primitive = reduce->plan->desc;
+    const struct attributes *attributes = &primitive->attributes;
+    bool keeps_source =
+        attributes->inner_value.kind != VALUE_NONE || (reduce->across && !reduce->side_by_side);
+    bool is_buffered = false;
+    struct reduce_sweep *before = NULL;
 
-    if (!dtype_is_float(source->dtype))
-        return DECLINE("the source is %s", rvg_dtype_name(source->dtype));
-    RVG_TRY(NEW(plan->kernels.arena, r, 1));
-    *r = (struct reduce){plan, {*source, reduce_row_dims(source, desc->axes)}};
-    r->across = goes_across(desc);
-    r->side_by_side = r->across && run_along(source, ~desc->axes).stride == 1;
-    r->views[OVER_ELEMENTS] = view_of_layout(source, r->across ? ~desc->axes : desc->axes);
-    r->views[OVER_ROWS] = view_of_layout(source, ~desc->axes);
-    r->elements = memory_elements(source) / memory_elements(&r->dims[OVER_ROWS]);
-    cut_blocks(r);
-    cut_slices(r);
-    plan_memory(r, desc->buffers);
-    plan->state = *reduce = r;
-    return plan_spans(r);
-}
+    for (const struct sweep_desc *given = desc->sweeps;
+         given < desc->sweeps + MAX_SWEEPS && given->build; given++) {
+        struct reduce_sweep *sweep = &reduce->sweeps[reduce->sweep_count++];
+        struct chain_desc *chain = &sweep->chain_desc;
 
-static struct reduce_sweep *current(struct reduce *reduce)
-{
-    return &reduce->sweeps[reduce->sweep_count];
-}
-
-static void begin_expression(struct reduce *reduce, bool lanes_are_rows)
-{
-    reduce->e = (struct expr){.arena = reduce->plan->kernels.arena};
-    for (int i = 0; i < MAX_STATISTICS; i++)
-        expr_port(&reduce->e, lanes_are_rows ? (struct port){RVG_F32, .same_every_row = true}
-                                             : (struct port){RVG_F32, COLUMNS_BROADCAST});
-    expr_port(&reduce->e, (struct port){RVG_F32});
-}
-
-rvg_status reduce_begin_sweep(struct reduce *reduce, enum sweep_kind kind, struct chain_desc chain)
-{
-    chain.desc = reduce->plan->desc;
-    chain.dims = &reduce->dims[kind];
-    chain.view = reduce->views[kind];
-    current(reduce)->kind = kind;
-    begin_expression(reduce, kind == OVER_ROWS || reduce->across);
-    return chain_open(&current(reduce)->chain, &chain, &reduce->e);
-}
-
-rvg_status reduce_begin_reading(struct reduce *reduce, expr_id *x)
-{
-    const struct attributes *attributes = &reduce->plan->desc->attributes;
-
-    RVG_TRY(reduce_begin_sweep(reduce, OVER_ELEMENTS,
-                               (struct chain_desc){.ops = &attributes->inner,
-                                                   attributes->inner_value,
-                                                   .slots = 1 << SOURCE}));
-    *x = expr_convert(&reduce->e, TYPE_F32, reduce_chain(reduce, reduce_slot(reduce, SOURCE)));
-    return RVG_OK;
-}
-
-/* The buffer's port reads the parts, with a row for each slice. */
-static rvg_status plan_combining(struct reduce *reduce, struct reduce_sweep *sweep)
-{
-    int64_t parts_bytes = reduce->slices * reduce->most_rows * (int64_t)sizeof(float);
-
-    begin_expression(reduce, true);
-    for (int i = 0; i < sweep->fold_count; i++)
-        expr_fold_into(&reduce->e, sweep->folds[i].op, sweep->folds[i].statistic,
-                       expr_load(&reduce->e, PORT_BUFFER, sweep->folds[i].statistic * parts_bytes));
-    return stream_create(
-        &reduce->plan->kernels,
-        &(struct stream_desc){"combine", &reduce->e, DOWN_ROWS, reduce->slices, reduce->most_rows},
-        &sweep->combine);
+        *sweep = (struct reduce_sweep){*given,
+                                       {primitive, .dims = &reduce->dims[given->kind],
+                                        reduce->views[given->kind], given->slots}};
+        for (int i = 0; i < MAX_FOLDS && given->folds[i].op; i++)
+            sweep->identities[sweep->fold_count++] = expr_fold_identity(given->folds[i].op);
+        if (given->output == RESULT)
+            chain->ops = desc->post ? desc->post : &attributes->post;
+        if (given->kind == OVER_ROWS)
+            continue;
+        if (before) {
+            before->passes_on = sweep->reads_buffer = is_buffered;
+        } else {
+            chain->ops = &attributes->inner;
+            chain->yield = attributes->inner_value;
+        }
+        chain->slots |= (uint64_t)!sweep->reads_buffer << SOURCE;
+        is_buffered |= keeps_source || given->output == NEW_ELEMENTS;
+        reduce->plan->flops += (double)memory_elements(&reduce->dims[OVER_ELEMENTS]);
+        before = sweep;
+    }
 }
 
 /* With shared slices, each sweep over the elements is a phase, and so is a last one over rows. */
@@ -218,70 +189,37 @@ static void count_items(struct reduce *reduce)
 
     *items = blocks;
     for (int i = 0; reduce->shares_slices && i < reduce->sweep_count; i++)
-        if (reduce->sweeps[i].kind == OVER_ELEMENTS)
+        if (reduce->sweeps[i].desc.kind == OVER_ELEMENTS)
             *items++ = blocks * reduce->slices;
         else if (i == reduce->sweep_count - 1)
             *items = blocks;
 }
 
-rvg_status reduce_end_sweep(struct reduce *reduce, const char *name)
+rvg_status reduce_prepare(struct plan *plan, const struct reduce_desc *desc)
 {
-    struct reduce_sweep *sweep = &reduce->sweeps[reduce->sweep_count++];
-    struct stream_desc stream = {name, &reduce->e, ANY_ORDER, 1, reduce->most_rows};
+    const struct memory_desc *source = &plan->desc->args[SOURCE].memory;
+    struct reduce *r;
 
-    if (sweep->kind == OVER_ELEMENTS) {
-        stream.usual_rows = reduce->across ? reduce->slice_elements : reduce->most_rows;
-        stream.usual_columns = reduce->across ? reduce->most_rows : reduce->slice_elements;
-        reduce->plan->flops += (double)memory_elements(&reduce->dims[OVER_ELEMENTS]);
-    }
-    stream.usual_rows = min_of(stream.usual_rows, sweep->chain.rows.dims[0]);
-    stream.usual_columns = min_of(stream.usual_columns, sweep->chain.columns.dims[0]);
-    count_items(reduce);
-    RVG_TRY(stream_create(&reduce->plan->kernels, &stream, &sweep->kernel));
-    return sweep->fold_count && reduce->slices > 1 ? plan_combining(reduce, sweep) : RVG_OK;
-}
-
-expr_id reduce_slot(struct reduce *reduce, int slot)
-{
-    expr_id value = expr_load(&reduce->e, chain_port_of(&current(reduce)->chain, slot), 0);
-
-    return expr_convert(&reduce->e, TYPE_F32, value);
-}
-
-void reduce_set_slot(struct reduce *reduce, int slot, expr_id value)
-{
-    expr_store(&reduce->e, chain_port_of(&current(reduce)->chain, slot), 0, value);
-}
-
-expr_id reduce_buffer(struct reduce *reduce)
-{
-    return expr_load(&reduce->e, PORT_BUFFER, 0);
-}
-
-void reduce_set_buffer(struct reduce *reduce, expr_id value)
-{
-    expr_store(&reduce->e, PORT_BUFFER, 0, value);
-}
-
-expr_id reduce_statistic(struct reduce *reduce, int statistic)
-{
-    return expr_load(&reduce->e, statistic, 0);
-}
-
-void reduce_set_statistic(struct reduce *reduce, int statistic, expr_id value)
-{
-    expr_store(&reduce->e, statistic, 0, value);
-}
-
-void reduce_fold(struct reduce *reduce, enum expr_op op, int statistic, expr_id value)
-{
-    struct reduce_sweep *sweep = current(reduce);
-
-    sweep->folds[sweep->fold_count++] = (struct sweep_fold){statistic, op, expr_fold_identity(op)};
-    expr_fold_into(&reduce->e, op, statistic, value);
-}
-
-expr_id reduce_chain(struct reduce *reduce, expr_id result)
-{
-    return chain_append(&current(reduce)->chain, &reduce->e, result);
+    if (!dtype_is_float(source->dtype))
+        return DECLINE("the source is %s", rvg_dtype_name(source->dtype));
+    RVG_TRY(NEW(plan->kernels.arena, r, 1));
+    *r = (struct reduce){plan, {*source, reduce_row_dims(source, desc->axes)}};
+    plan->state = r;
+    r->across = goes_across(source, desc);
+    r->side_by_side = r->across && run_along(source, ~desc->axes).stride == 1;
+    r->views[OVER_ELEMENTS] = view_of_layout(source, r->across ? ~desc->axes : desc->axes);
+    r->views[OVER_ROWS] = view_of_layout(source, ~desc->axes);
+    r->elements = memory_elements(source) / memory_elements(&r->dims[OVER_ROWS]);
+    list_sweeps(r, desc);
+    cut_blocks(r);
+    cut_slices(r);
+    count_items(r);
+    RVG_TRY(row_pipeline_plan(r));
+    if (r->pipeline.stage_count)
+        r->most_rows = min_of(PIPELINED_ROWS, memory_elements(&r->dims[OVER_ROWS]));
+    plan_memory(r);
+    RVG_TRY(plan_spans(r));
+    for (int i = 0; i < r->sweep_count; i++)
+        RVG_TRY(sweep_create_kernels(r, &r->sweeps[i]));
+    return RVG_OK;
 }

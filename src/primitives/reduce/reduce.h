@@ -8,82 +8,69 @@
 #ifndef PRIMITIVES_REDUCE_H
 #define PRIMITIVES_REDUCE_H
 
+#include "cpu/expr.h"
 #include "primitives/implementation.h"
-#include "primitives/long_sum.h"
-#include "primitives/tiling.h"
 
 enum { MAX_STATISTICS = 4, MAX_SWEEPS = 5, MAX_FOLDS = 2 };
 
 enum sweep_kind { OVER_ELEMENTS, OVER_ROWS };
 
+/* What becomes of the value that a sweep computes. */
+enum sweep_output {
+    NO_OUTPUT,
+    NEW_ELEMENTS, /* later sweeps read it in place of the element */
+    RESULT,       /* it goes through the post-ops */
+};
+
 struct sweep_fold {
     int statistic;
     enum expr_op op;
-    float identity;
 };
 
-struct reduce_sweep {
+struct sweep_builder;
+
+struct sweep_desc {
+    const char *name;
     enum sweep_kind kind;
-    struct chain chain;
-    struct kernel kernel;
+    /* Adds the sweep to the builder's expression, and gives its value. Over the elements, `x` is
+     * the source after the inner chain, or what an earlier sweep made of that. */
+    expr_id (*build)(struct sweep_builder *b, expr_id x);
+    enum sweep_output output;
     struct sweep_fold folds[MAX_FOLDS];
-    int fold_count;
-    struct kernel combine; /* folds the slices' parts of those statistics */
+    uint64_t slots; /* bit i: it uses argument i */
 };
 
+/* The first sweep is over the elements. One over the rows stands just before or after the last over
+ * the elements, and only after it may it use arguments. */
 struct reduce_desc {
-    const struct memory_desc *source;
-    uint32_t axes;   /* along which the elements differ */
-    bool buffers;    /* one sweep leaves a value for each element to later ones */
-    bool multiplies; /* a fold is a product */
+    uint32_t axes; /* that are folded */
+    struct sweep_desc sweeps[MAX_SWEEPS];
+    const struct post_ops *post; /* null for the descriptor's own */
 };
 
-struct reduce {
-    struct plan *plan;
-    struct memory_desc dims[2]; /* by kind of sweep */
-    struct matrix_view views[2];
-    bool across;       /* each lane of a vector has a row of its own */
-    bool side_by_side; /* and neighbouring rows are neighbours in the source */
-    int64_t elements;
-    struct tiling blocks; /* of rows */
-    int64_t most_rows;    /* in a block */
-    int64_t slices, slice_elements;
-    int64_t span;           /* the elements of a slice that are summed in one go */
-    struct carrier carrier; /* with a scratch for each fold */
-    int64_t carrier_at;
-    bool shares_slices; /* an item is one sweep over one slice, rather than a whole block */
-    int64_t buffer_at, workspace_bytes;
-    struct reduce_sweep sweeps[MAX_SWEEPS];
-    int sweep_count;
-    struct expr e; /* of the sweep that is being built */
+struct sweep_builder {
+    const struct primitive_desc *desc;
+    int64_t elements; /* of a row */
+    struct expr *e;
+
+    /* The driver's own. */
+    const struct sweep_desc *sweep;
+    const struct chain *chain;
+    bool is_pipelined;                /* statistics that are set then stay in registers: */
+    expr_id computed[MAX_STATISTICS]; /* these, where not 0 */
+    int64_t offsets[MAX_STATISTICS];  /* from a statistic's port to this sweep's row, in bytes */
 };
 
-/* Makes the reduce the plan's state. */
-rvg_status reduce_open(struct plan *plan, const struct reduce_desc *desc, struct reduce **reduce);
+expr_id sweep_slot(struct sweep_builder *b, int slot);
+void sweep_set_slot(struct sweep_builder *b, int slot, expr_id value);
+expr_id sweep_statistic(struct sweep_builder *b, int statistic);
+void sweep_set_statistic(struct sweep_builder *b, int statistic, expr_id value);
 
-/* Begins the expression of a sweep. Of `chain`, only the ops, the yield and the slots are read. Of
- * the sweeps over the rows, only the last sweep of all may write arguments. */
-rvg_status reduce_begin_sweep(struct reduce *reduce, enum sweep_kind kind, struct chain_desc chain);
-rvg_status reduce_end_sweep(struct reduce *reduce, const char *name);
+/* Folds a value into the statistic of the sweep's folds[fold]. */
+void sweep_fold(struct sweep_builder *b, int fold, expr_id value);
 
-/* Begins the first sweep, and gives what is folded: the source, after the inner chain. */
-rvg_status reduce_begin_reading(struct reduce *reduce, expr_id *x);
-
-static inline bool has_inner_chain(const struct primitive_desc *desc)
-{
-    return desc->attributes.inner_value.kind != VALUE_NONE;
-}
-
-/* These add to the expression of the sweep. */
-expr_id reduce_slot(struct reduce *reduce, int slot);
-void reduce_set_slot(struct reduce *reduce, int slot, expr_id value);
-expr_id reduce_buffer(struct reduce *reduce);
-void reduce_set_buffer(struct reduce *reduce, expr_id value);
-expr_id reduce_statistic(struct reduce *reduce, int statistic);
-void reduce_set_statistic(struct reduce *reduce, int statistic, expr_id value);
-void reduce_fold(struct reduce *reduce, enum expr_op op, int statistic, expr_id value);
-expr_id reduce_chain(struct reduce *reduce, expr_id result);
-
+/* The parts of an implementation. */
+rvg_status reduce_prepare(struct plan *plan, const struct reduce_desc *desc);
 void reduce_run(const struct job *job);
 void reduce_run_region(const struct job *job, const struct region *region);
 
@@ -92,16 +79,5 @@ rvg_status reduce_validate(const struct primitive_desc *desc, uint32_t axes);
 
 /* The dims with size 1 along the axes. */
 struct memory_desc reduce_row_dims(const struct memory_desc *source, uint32_t axes);
-
-static inline void fill_floats(float *values, int64_t count, float value)
-{
-    for (; count >= 4; count -= 4, values += 4)
-        values[0] = values[1] = values[2] = values[3] = value;
-    while (count-- > 0)
-        *values++ = value;
-}
-
-/* Every sweep begins with a port for each statistic, and this one. */
-enum { PORT_BUFFER = MAX_STATISTICS };
 
 #endif

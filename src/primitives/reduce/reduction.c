@@ -33,38 +33,35 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     return RVG_OK;
 }
 
-static expr_id term_of(struct expr *e, int64_t algorithm, expr_id x)
+static expr_id fold_terms(struct sweep_builder *b, expr_id x)
 {
+    int64_t algorithm = b->desc->params.reduction.algorithm;
+
     if (algorithm == REDUCE_L1)
-        return expr_unary(e, EXPR_ABS, x);
-    return algorithm == REDUCE_L2 ? expr_mul(e, x, x) : x;
+        x = expr_unary(b->e, EXPR_ABS, x);
+    sweep_fold(b, 0, algorithm == REDUCE_L2 ? expr_mul(b->e, x, x) : x);
+    return 0;
 }
 
-static expr_id result_of(struct reduce *r, int64_t algorithm)
+static expr_id finish_total(struct sweep_builder *b, expr_id unused)
 {
-    expr_id total = reduce_statistic(r, TOTAL);
+    int64_t algorithm = b->desc->params.reduction.algorithm;
+    expr_id total = sweep_statistic(b, TOTAL);
 
+    (void)unused;
     if (algorithm == REDUCE_MEAN)
-        return expr_with(&r->e, EXPR_DIV, total, (double)r->elements);
-    return algorithm == REDUCE_L2 ? expr_unary(&r->e, EXPR_SQRT, total) : total;
+        return expr_with(b->e, EXPR_DIV, total, (double)b->elements);
+    return algorithm == REDUCE_L2 ? expr_unary(b->e, EXPR_SQRT, total) : total;
 }
 
 static rvg_status prepare(struct plan *plan)
 {
-    const struct primitive_desc *desc = plan->desc;
-    int64_t algorithm = desc->params.reduction.algorithm;
-    struct reduce_desc reduce = {&desc->args[SOURCE].memory, reduced_axes(desc),
-                                 .multiplies = algorithm == REDUCE_PRODUCT};
-    struct reduce *r;
-    expr_id x;
+    struct sweep_fold fold = {TOTAL, folds[plan->desc->params.reduction.algorithm]};
+    struct reduce_desc desc = {reduced_axes(plan->desc),
+                               {{"reduce", OVER_ELEMENTS, fold_terms, .folds = {fold}},
+                                {"reduce_finish", OVER_ROWS, finish_total, RESULT}}};
 
-    RVG_TRY(reduce_open(plan, &reduce, &r));
-    RVG_TRY(reduce_begin_reading(r, &x));
-    reduce_fold(r, folds[algorithm], TOTAL, term_of(&r->e, algorithm, x));
-    RVG_TRY(reduce_end_sweep(r, "reduce"));
-    RVG_TRY(reduce_begin_sweep(r, OVER_ROWS, (struct chain_desc){.ops = &desc->attributes.post}));
-    reduce_chain(r, result_of(r, algorithm));
-    return reduce_end_sweep(r, "reduce_finish");
+    return reduce_prepare(plan, &desc);
 }
 
 static const struct implementation by_rows = {"reduce", prepare, reduce_run, reduce_run_region};

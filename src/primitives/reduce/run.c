@@ -1,5 +1,6 @@
+/* Runs the sweeps over blocks of rows, one after another. */
 #include "base/util.h"
-#include "primitives/reduce/reduce.h"
+#include "primitives/reduce/driver.h"
 
 /* Down a wide block, so few rows go at a time that each is a stream for the prefetcher. */
 enum { NARROW_BLOCK = 128, BAND = 2 };
@@ -7,16 +8,7 @@ enum { NARROW_BLOCK = 128, BAND = 2 };
 /* In place of a slice: the statistic itself. */
 enum { WHOLE = -1 };
 
-struct row_block {
-    const struct job *job;
-    const struct reduce *reduce;
-    int64_t first, count; /* rows */
-    char *workspace;
-    float *statistics;
-    struct stream_args stream;
-};
-
-static void enter_block(struct row_block *block, int64_t index)
+static void enter_shared_block(struct row_block *block, int64_t index)
 {
     const struct reduce *reduce = block->reduce;
     const struct job *job = block->job;
@@ -24,13 +16,7 @@ static void enter_block(struct row_block *block, int64_t index)
 
     block->first = rows.row + rows.column;
     block->count = rows.rows * rows.columns;
-    block->workspace =
-        reduce->shares_slices ? job->shared + index * reduce->workspace_bytes : job->scratch;
-}
-
-static float *statistic_of(const struct row_block *block, int statistic)
-{
-    return block->statistics + statistic * block->reduce->most_rows;
+    block->workspace = job->shared + index * reduce->workspace_bytes;
 }
 
 static float *part_of(const struct row_block *block, int statistic, int64_t slice)
@@ -49,13 +35,13 @@ static void bind_statistics(struct row_block *block)
 
 static void start_folds(struct row_block *block, const struct reduce_sweep *sweep, int64_t slice)
 {
-    for (const struct sweep_fold *fold = sweep->folds; fold < sweep->folds + sweep->fold_count;
-         fold++) {
-        float *values = slice == WHOLE ? statistic_of(block, fold->statistic)
-                                       : part_of(block, fold->statistic, slice);
+    for (int i = 0; i < sweep->fold_count; i++) {
+        int statistic = sweep->desc.folds[i].statistic;
+        float *values =
+            slice == WHOLE ? statistic_of(block, statistic) : part_of(block, statistic, slice);
 
-        block->stream.ports[fold->statistic].base = values;
-        fill_floats(values, block->count, fold->identity);
+        block->stream.ports[statistic].base = values;
+        fill_floats(values, block->count, sweep->identities[i]);
     }
 }
 
@@ -82,10 +68,10 @@ static void for_each_sum(const struct row_block *block, const struct reduce_swee
     char *scratch = block->job->scratch + reduce->carrier_at;
 
     for (int i = 0; reduce->carrier.scratch_bytes && i < sweep->fold_count; i++)
-        if (sweep->folds[i].op == EXPR_ADD)
-            step(&(struct long_sums){&reduce->carrier, scratch + i * reduce->carrier.scratch_bytes,
-                                     (void *)block->stream.ports[sweep->folds[i].statistic].base,
-                                     block->count});
+        if (sweep->desc.folds[i].op == EXPR_ADD)
+            step(&(struct long_sums){
+                &reduce->carrier, scratch + i * reduce->carrier.scratch_bytes,
+                (void *)block->stream.ports[sweep->desc.folds[i].statistic].base, block->count});
 }
 
 static void run_slice(struct row_block *block, const struct reduce_sweep *sweep, int64_t slice)
@@ -126,7 +112,7 @@ static void combine_slices(struct row_block *block, const struct reduce_sweep *s
 /* Brings the statistics to where they are after the sweep, whose slices have all been run. */
 static void finish_sweep(struct row_block *block, const struct reduce_sweep *sweep)
 {
-    if (sweep->kind == OVER_ELEMENTS)
+    if (sweep->desc.kind == OVER_ELEMENTS)
         combine_slices(block, sweep);
     else
         chain_run(&sweep->chain, &sweep->kernel, block->job->args,
@@ -138,7 +124,8 @@ static void run_block(struct row_block *block)
     const struct reduce *reduce = block->reduce;
     for (const struct reduce_sweep *sweep = reduce->sweeps;
          sweep < reduce->sweeps + reduce->sweep_count; sweep++) {
-        for (int64_t slice = 0; sweep->kind == OVER_ELEMENTS && slice < reduce->slices; slice++)
+        for (int64_t slice = 0; sweep->desc.kind == OVER_ELEMENTS && slice < reduce->slices;
+             slice++)
             run_slice(block, sweep, slice);
         finish_sweep(block, sweep);
     }
@@ -151,10 +138,10 @@ static void run_shared(struct row_block *block, int64_t item)
     int64_t blocks = tiling_count(&reduce->blocks);
     int phase = 0;
 
-    enter_block(block, item % blocks);
+    enter_shared_block(block, item % blocks);
     for (const struct reduce_sweep *sweep = reduce->sweeps;
          sweep < reduce->sweeps + reduce->sweep_count; sweep++) {
-        if (sweep->kind == OVER_ELEMENTS && phase++ == block->job->phase) {
+        if (sweep->desc.kind == OVER_ELEMENTS && phase++ == block->job->phase) {
             run_slice(block, sweep, item / blocks);
             bind_statistics(block);
             return;
@@ -174,32 +161,47 @@ static void begin_job(struct row_block *block, const struct job *job)
     block->stream.ports[PORT_BUFFER] = (struct port_binding){0};
 }
 
-void reduce_run(const struct job *job)
+static void run_rows(const struct job *job, int64_t first, int64_t count)
 {
+    const struct reduce *reduce = job->state;
+    int stages = reduce->pipeline.stage_count;
     struct row_block block;
-
-    begin_job(&block, job);
-    for (int64_t item = job->first; item < job->end; item++)
-        if (block.reduce->shares_slices) {
-            run_shared(&block, item);
-        } else {
-            enter_block(&block, item);
-            run_block(&block);
-        }
-}
-
-/* The tile is in the view of a sweep over the rows, where each column stands for a row. */
-static void run_rows(const struct job *job, struct tile tile)
-{
-    struct row_block block;
-    int64_t end = tile.column + tile.columns;
 
     begin_job(&block, job);
     block.workspace = job->scratch;
-    for (block.first = tile.column; block.first < end; block.first += block.count) {
-        block.count = min_of(block.reduce->most_rows, end - block.first);
-        run_block(&block);
+    for (block.first = first; block.first < first + count; block.first += block.count) {
+        block.count = min_of(reduce->most_rows, first + count - block.first);
+        if (stages && block.count >= stages) {
+            row_pipeline_run(&block);
+            bind_statistics(&block);
+        } else {
+            run_block(&block);
+        }
     }
+}
+
+void reduce_run(const struct job *job)
+{
+    const struct reduce *reduce = job->state;
+    int64_t item = job->first;
+
+    if (reduce->shares_slices) {
+        struct row_block block;
+
+        begin_job(&block, job);
+        for (; item < job->end; item++)
+            run_shared(&block, item);
+        return;
+    }
+    struct tile tile = tiling_take(&reduce->blocks, &item, job->end); /* the grid is one line */
+
+    run_rows(job, tile.row + tile.column, tile.rows * tile.columns);
+}
+
+/* The tile is in the view of a sweep over the rows, where each column stands for a row. */
+static void run_tile(const struct job *job, struct tile tile)
+{
+    run_rows(job, tile.column, tile.columns);
 }
 
 void reduce_run_region(const struct job *job, const struct region *region)
@@ -210,5 +212,5 @@ void reduce_run_region(const struct job *job, const struct region *region)
 
     for (int axis = 0; axis < dims->rank; axis++)
         rows.axes[axis].end = min_of(rows.axes[axis].end, dims->dims[axis]);
-    region_run_tiles(job, &rows, dims, &reduce->views[OVER_ROWS], run_rows);
+    region_run_tiles(job, &rows, dims, &reduce->views[OVER_ROWS], run_tile);
 }

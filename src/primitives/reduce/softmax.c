@@ -1,9 +1,9 @@
 /* Softmax and its logarithm. */
-#include "primitives/reduce/softmax.h"
-
 #include <float.h>
+#include <math.h>
 
 #include "cpu/elementary.h"
+#include "cpu/function.h"
 #include "primitives/reduce/reduce.h"
 #include "primitives/validate.h"
 
@@ -19,74 +19,120 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     return RVG_OK;
 }
 
+/* The greatest drops NaN, which is cheaper; the sum then keeps it. */
+static expr_id find_greatest(struct sweep_builder *b, expr_id x)
+{
+    sweep_fold(b, 0, x);
+    return 0;
+}
+
 /* A row that is all -inf is shifted by a finite number, so its sum is 0. */
-expr_id softmax_shifted(struct expr *e, expr_id x, expr_id greatest)
+static expr_id shifted(struct sweep_builder *b, expr_id x)
 {
-    return expr_sub(e, x, expr_with(e, EXPR_MAX_NUMBER, greatest, -FLT_MAX));
+    return expr_sub(b->e, x,
+                    expr_with(b->e, EXPR_MAX_NUMBER, sweep_statistic(b, GREATEST), -FLT_MAX));
 }
 
-/* Any other row's sum is at least 1, which FLT_MIN does not change. */
-expr_id softmax_factor(struct expr *e, const struct softmax_params *params, expr_id sum)
+static expr_id sum_weights(struct sweep_builder *b, expr_id x)
 {
+    expr_id weight = expr_exp_of_negative(b->e, shifted(b, x));
+
+    sweep_fold(b, 0, weight);
+    return weight;
+}
+
+/* Replaces the sum by its reciprocal, or its logarithm. But for a row of -inf it is at least 1,
+ * which FLT_MIN does not change. */
+static expr_id find_factor(struct sweep_builder *b, expr_id unused)
+{
+    const struct softmax_params *params = &b->desc->params.softmax;
+    expr_id sum = sweep_statistic(b, SUM);
+
     if (params->masked_row_is_zero)
-        sum = expr_with(e, EXPR_ADD, sum, FLT_MIN);
-    return params->logarithm ? expr_log(e, sum) : expr_binary(e, EXPR_DIV, expr_float(e, 1), sum);
+        sum = expr_with(b->e, EXPR_ADD, sum, FLT_MIN);
+    sweep_set_statistic(b, SUM,
+                        params->logarithm ? expr_log(b->e, sum)
+                                          : expr_binary(b->e, EXPR_DIV, expr_float(b->e, 1), sum));
+    return unused;
 }
 
-static expr_id shifted_source(struct reduce *r)
+static expr_id subtract_logarithm(struct sweep_builder *b, expr_id x)
 {
-    expr_id x = has_inner_chain(r->plan->desc) ? reduce_buffer(r) : reduce_slot(r, SOURCE);
-
-    return softmax_shifted(&r->e, x, reduce_statistic(r, GREATEST));
+    return expr_sub(b->e, shifted(b, x), sweep_statistic(b, SUM));
 }
 
-static rvg_status plan_sums(struct reduce *r, const struct softmax_params *params)
+static expr_id scale_weight(struct sweep_builder *b, expr_id weight)
 {
-    const struct chain_desc source = {.slots = 1 << SOURCE};
-    expr_id x;
+    return expr_mul(b->e, weight, sweep_statistic(b, SUM));
+}
 
-    RVG_TRY(reduce_begin_reading(r, &x));
-    if (has_inner_chain(r->plan->desc))
-        reduce_set_buffer(r, x);
-    reduce_fold(r, EXPR_MAX_NUMBER, GREATEST, x);
-    RVG_TRY(reduce_end_sweep(r, "softmax_greatest"));
-    RVG_TRY(reduce_begin_sweep(r, OVER_ELEMENTS, source));
+/* No probability is negative, so one instruction turns NaN into 0. */
+static expr_id scale_weight_without_nan(struct sweep_builder *b, expr_id weight)
+{
+    return expr_with(b->e, EXPR_MAX_NUMBER, scale_weight(b, weight), 0);
+}
 
-    expr_id weight = expr_exp_of_negative(&r->e, shifted_source(r));
+/* The result itself, or the first post-op's. */
+static bool is_unguarded(struct value value)
+{
+    return value.kind == VALUE_RESULT || (value.kind == VALUE_POST_OP && value.index == 0);
+}
 
-    if (!params->logarithm)
-        reduce_set_buffer(r, weight);
-    reduce_fold(r, EXPR_ADD, SUM, weight);
-    return reduce_end_sweep(r, "softmax_sum");
+/* Whether the post-ops see the result p only as Select(IsNaN(p), 0, p), as PyTorch exports it. */
+static bool begins_with_nan_guard(const struct post_ops *post)
+{
+    const struct post_op *test = &post->ops[0], *select = &post->ops[1];
+    const struct value *inputs = select->inputs;
+
+    if (post->count < 2 || test->function != function_named("isnan") ||
+        test->inputs[0].kind != VALUE_RESULT || select->function != function_named("select") ||
+        inputs[0].kind != VALUE_POST_OP || inputs[1].kind != VALUE_PARAM ||
+        select->params[inputs[1].index] != 0 || signbit(select->params[inputs[1].index]) ||
+        inputs[2].kind != VALUE_RESULT)
+        return false;
+    for (int i = 2; i < post->count; i++)
+        for (int input = 0; input < MAX_POST_OP_INPUTS; input++)
+            if (is_unguarded(post->ops[i].inputs[input]))
+                return false;
+    for (int i = 0; i < post->store_count; i++)
+        if (is_unguarded(post->stores[i].value))
+            return false;
+    return true;
 }
 
 static rvg_status prepare(struct plan *plan)
 {
-    const struct primitive_desc *desc = plan->desc;
-    const struct softmax_params *params = &desc->params.softmax;
-    struct chain_desc post = {.ops = &desc->attributes.post,
-                              .slots = params->logarithm ? 1 << SOURCE : 0};
-    struct reduce *r;
+    const struct softmax_params *params = &plan->desc->params.softmax;
+    const struct post_ops *post = &plan->desc->attributes.post;
+    expr_id (*finish)(struct sweep_builder *, expr_id) =
+        params->logarithm ? subtract_logarithm : scale_weight;
 
-    RVG_TRY(reduce_open(plan,
-                        &(struct reduce_desc){&desc->args[SOURCE].memory, params->axes,
-                                              !params->logarithm || has_inner_chain(desc)},
-                        &r));
-    RVG_TRY(plan_sums(r, params));
-    RVG_TRY(reduce_begin_sweep(r, OVER_ROWS, (struct chain_desc){0}));
-    reduce_set_statistic(r, SUM, softmax_factor(&r->e, params, reduce_statistic(r, SUM)));
-    RVG_TRY(reduce_end_sweep(r, "softmax_factors"));
-    RVG_TRY(reduce_begin_sweep(r, OVER_ELEMENTS, post));
+    if (!params->logarithm && begins_with_nan_guard(post)) {
+        struct post_ops *shorter;
 
-    expr_id factor = reduce_statistic(r, SUM);
+        RVG_TRY(NEW(plan->kernels.arena, shorter, 1));
+        *shorter = *post;
+        shorter->ops[1] =
+            (struct post_op){function_named("typecast"), post->ops[1].dtype, {{VALUE_RESULT}}};
+        post = shorter;
+        finish = scale_weight_without_nan;
+    }
+    struct reduce_desc desc = {
+        params->axes,
+        {{"softmax_greatest", OVER_ELEMENTS, find_greatest, .folds = {{GREATEST, EXPR_MAX_NUMBER}}},
+         {"softmax_sum",
+          OVER_ELEMENTS,
+          sum_weights,
+          params->logarithm ? NO_OUTPUT : NEW_ELEMENTS,
+          {{SUM, EXPR_ADD}}},
+         {"softmax_factors", OVER_ROWS, find_factor},
+         {"softmax_scale", OVER_ELEMENTS, finish, RESULT}},
+        post};
 
-    reduce_chain(r, params->logarithm ? expr_sub(&r->e, shifted_source(r), factor)
-                                      : expr_mul(&r->e, reduce_buffer(r), factor));
-    return reduce_end_sweep(r, "softmax_scale");
+    return reduce_prepare(plan, &desc);
 }
 
-const struct implementation softmax_by_rows = {"reduce", prepare, reduce_run, reduce_run_region};
-static const struct implementation *const implementations[] = {&softmax_pipelined, &softmax_by_rows,
-                                                               NULL};
+static const struct implementation by_rows = {"reduce", prepare, reduce_run, reduce_run_region};
+static const struct implementation *const implementations[] = {&by_rows, NULL};
 
 const struct primitive_class softmax_class = {SOURCE_SLOTS, validate, implementations};

@@ -1,0 +1,180 @@
+/* Runs the sweeps of neighbouring rows together. Some sweeps mostly move data and others mostly
+ * compute, and each waits for a fold of the one before. An in-order core overlaps all that only if
+ * the instructions lie side by side. So one kernel runs stage s on row t - s, for every stage:
+ *
+ *     t:        0  1 | 2  3  4 | 5  6
+ *     stage 0:  0  1 | 2  3  4 |
+ *     stage 1:     0 | 1  2  3 | 4
+ *     stage 2:       | 0  1  2 | 3  4
+ *
+ * The sweeps' own kernels fill and drain the pipeline. They fold in the same order, so a row's bits
+ * do not depend on where a block begins. The buffer has one row between each two stages, which the
+ * later stage reads before the earlier one overwrites it. */
+#include "base/util.h"
+#include "primitives/reduce/driver.h"
+
+/* A strip takes two registers: one would leave the core waiting for results, and with four the
+ * stages would not fit the registers together. */
+enum { FEWEST_ROWS = 8, STRIP_REGISTERS = 2 };
+
+/* The port of the buffer's row that `stage` writes. */
+static int port_after(int stage)
+{
+    return PORT_BUFFER + stage;
+}
+
+static void find_stages(const struct reduce *reduce, struct row_pipeline *p)
+{
+    for (const struct reduce_sweep *sweep = reduce->sweeps;
+         sweep < reduce->sweeps + reduce->sweep_count; sweep++) {
+        if (sweep->desc.kind != OVER_ELEMENTS)
+            continue;
+        for (int i = 0; i < sweep->fold_count; i++)
+            p->folded_by[sweep->desc.folds[i].statistic] = p->stage_count;
+        p->stages[p->stage_count++].sweep = sweep;
+    }
+}
+
+/* A sweep over the rows that precedes the stage becomes scalar arithmetic within it. */
+static rvg_status append_stage(const struct reduce *reduce, struct row_pipeline *p, int stage,
+                               struct expr *e, expr_id *element)
+{
+    const struct reduce_sweep *sweep = p->stages[stage].sweep;
+    struct chain *chain = &p->stages[stage].chain;
+    struct sweep_builder builder = {reduce->plan->desc, reduce->elements, e, .is_pipelined = true};
+
+    RVG_TRY(chain_open(chain, &sweep->chain_desc, e));
+    if (chain->columns.count > 1)
+        return DECLINE("the elements of a row are not evenly spaced");
+    for (int i = 0; i < MAX_STATISTICS; i++)
+        builder.offsets[i] = (p->folded_by[i] - stage) * (int64_t)sizeof(float);
+    if (stage > 0 && sweep[-1].desc.kind == OVER_ROWS)
+        sweep_append(&builder, &sweep[-1], NULL, 0);
+    *element = sweep_append(&builder, sweep, chain, port_after(stage - 1));
+    return RVG_OK;
+}
+
+/* The stage before the last has the longest chain of arithmetic, so it starts first. The buffer is
+ * written after every stage has read it. */
+static rvg_status create_kernel(const struct reduce *reduce, struct row_pipeline *p)
+{
+    struct expr e = sweep_expression(reduce, false);
+    int last = p->stage_count - 1;
+    expr_id elements[MAX_SWEEPS];
+
+    for (int stage = 1; stage < last; stage++)
+        expr_port(&e, (struct port){RVG_F32});
+    for (int stage = last - 1; stage >= 0; stage--)
+        RVG_TRY(append_stage(reduce, p, stage, &e, &elements[stage]));
+    RVG_TRY(append_stage(reduce, p, last, &e, &elements[last]));
+    for (int stage = 0; stage < last; stage++)
+        if (p->stages[stage].sweep->passes_on)
+            expr_store(&e, port_after(stage), 0, elements[stage]);
+    return stream_create(&reduce->plan->kernels,
+                         &(struct stream_desc){"pipelined_sweeps", &e, ALONG_ROWS, 0,
+                                               reduce->elements, true, p->lanes},
+                         &p->kernel);
+}
+
+rvg_status row_pipeline_plan(struct reduce *reduce)
+{
+    const struct target *target = &reduce->plan->kernels.target;
+    struct row_pipeline *p = &reduce->pipeline;
+    rvg_status status = RVG_UNSUPPORTED;
+
+    find_stages(reduce, p);
+    p->lanes = STRIP_REGISTERS * (int64_t)target->vlen / 32;
+    if (target_has_rvv(target) && target_core(target)->in_order && p->stage_count > 1 &&
+        !reduce->across && reduce->slices == 1 && !reduce->shares_slices &&
+        memory_elements(&reduce->dims[OVER_ROWS]) >= FEWEST_ROWS)
+        status = create_kernel(reduce, p);
+    if (status != RVG_UNSUPPORTED)
+        return status;
+    *p = (struct row_pipeline){0};
+    return RVG_OK;
+}
+
+static char *buffer_row(const struct row_block *block, int64_t row)
+{
+    const struct reduce *reduce = block->reduce;
+
+    return block->workspace + reduce->buffer_at + row * reduce->elements * (int64_t)sizeof(float);
+}
+
+/* Runs a sweep's own kernel on some rows of the block. `in_buffer` is where the first of them is.
+ */
+static void run_alone(struct row_block *block, const struct reduce_sweep *sweep, int64_t row,
+                      int64_t rows, int64_t in_buffer)
+{
+    int64_t first = block->first + row, elements = block->reduce->elements;
+    struct port_binding *ports = block->stream.ports;
+
+    for (int i = 0; i < MAX_STATISTICS; i++)
+        ports[i].base = statistic_of(block, i) + row;
+    ports[PORT_BUFFER].base = buffer_row(block, in_buffer);
+    ports[PORT_BUFFER].row_stride = elements * (int64_t)sizeof(float);
+    chain_run(&sweep->chain, &sweep->kernel, block->job->args,
+              sweep->desc.kind == OVER_ROWS ? (struct tile){0, first, 1, rows}
+                                            : (struct tile){first, 0, rows, elements},
+              &block->stream);
+}
+
+/* Runs all stages from time `t` on, for as long as every port keeps its stride. */
+static int64_t run_together(struct row_block *block, int64_t t)
+{
+    const struct row_pipeline *p = &block->reduce->pipeline;
+    struct stream_args *stream = &block->stream;
+    struct tile tile = {0, 0, block->count - t, block->reduce->elements};
+
+    for (int i = 0; i < MAX_STATISTICS; i++)
+        stream->ports[i].base = statistic_of(block, i) + t - p->folded_by[i];
+    for (int stage = 0; stage < p->stage_count; stage++) {
+        if (stage < p->stage_count - 1)
+            stream->ports[port_after(stage)] =
+                (struct port_binding){{buffer_row(block, p->stage_count - 2 - stage)}};
+        tile.row = block->first + t - stage;
+        tile = chain_bind(&p->stages[stage].chain, block->job->args, tile, stream->ports);
+    }
+    stream->rows = tile.rows;
+    stream->columns = tile.columns;
+    kernel_call(&p->kernel, stream);
+    return tile.rows;
+}
+
+/* The last stage's rows of the drain need the sweep over the rows before it. A sweep after it needs
+ * that of all rows. */
+static void drain(struct row_block *block)
+{
+    const struct reduce *reduce = block->reduce;
+    const struct row_pipeline *p = &reduce->pipeline;
+    int last = p->stage_count - 1;
+    const struct reduce_sweep *sweep = p->stages[last].sweep;
+    bool is_followed = sweep < &reduce->sweeps[reduce->sweep_count - 1];
+    int64_t rows = is_followed ? block->count : last;
+
+    for (int stage = 1; stage < last; stage++)
+        run_alone(block, p->stages[stage].sweep, block->count - stage, stage, last - stage);
+    if (sweep[-1].desc.kind == OVER_ROWS)
+        run_alone(block, &sweep[-1], block->count - rows, rows, 0);
+    run_alone(block, sweep, block->count - last, last, 0);
+    if (is_followed)
+        run_alone(block, &sweep[1], 0, block->count, 0);
+}
+
+void row_pipeline_run(struct row_block *block)
+{
+    const struct row_pipeline *p = &block->reduce->pipeline;
+    int last = p->stage_count - 1;
+
+    for (int stage = 0; stage < last; stage++) {
+        const struct reduce_sweep *sweep = p->stages[stage].sweep;
+
+        for (int i = 0; i < sweep->fold_count; i++)
+            fill_floats(statistic_of(block, sweep->desc.folds[i].statistic), block->count,
+                        sweep->identities[i]);
+        run_alone(block, sweep, 0, last - stage, 0);
+    }
+    for (int64_t t = last; t < block->count;)
+        t += run_together(block, t);
+    drain(block);
+}
