@@ -85,6 +85,18 @@ static struct node prescaled_attention(struct reference_graph *g)
                        node_input(g, F32(2, 5, 4)));
 }
 
+static struct node causal_attention(struct reference_graph *g)
+{
+    struct node scores = node_matmul(g, node_input(g, F32(2, 5, 4)), node_input(g, F32(2, 4, 5)));
+
+    scores = node_binary(g, "Multiply", scores, node_filled(g, F32(1), 0.5f));
+    struct node is_visible =
+        node_binary(g, "GreaterEqual", node_index(g, scores, 1), node_index(g, scores, 2));
+
+    scores = node_select(g, is_visible, scores, node_filled(g, F32(1), -1e9f));
+    return node_matmul(g, node_softmax(g, scores, 2), node_input(g, F32(2, 5, 4)));
+}
+
 static struct node repeated_heads(struct reference_graph *g)
 {
     struct node heads = node_input(g, F32(2, 2, 1, 4, 4));
@@ -243,6 +255,7 @@ static const struct {
     {concatenated_branches, "convolution+relu convolution+relu"},
     {dense_block, "convolution convolution convolution"},
     {prescaled_attention, "[matmul+multiply softmax matmul]"},
+    {causal_attention, "[matmul+multiply softmax+typecast+typecast+greaterequal+select matmul]"},
     {grouped_queries, "[matmul+add softmax matmul]"},
     {many_grouped_queries, "[eltwise+multiply matmul+add softmax matmul]"},
     {attention_over_merged_heads, "[matmul softmax+add matmul]"},

@@ -1,4 +1,4 @@
-/* One input of the first op, the seed, takes the place of the fold's source. */
+/* One input of the chain, the seed, takes the place of the fold's source. */
 #include "backend_dnnl/lower/chained_fold.h"
 
 #include "backend_dnnl/lower/describe.h"
@@ -19,15 +19,15 @@ static int64_t elements_of(const struct tensor *tensor)
     return memory_elements(&shape);
 }
 
-/* The fold that follows the elementwise ops and reshapes at the front, if it folds floats. */
-static const struct op *fold_ahead(const struct step_builder *builder)
+/* The fold that follows the elementwise ops and reshapes from `first` on, if it folds floats. */
+static const struct op *fold_ahead(const struct step_builder *builder, size_t first)
 {
-    for (size_t i = 0; i < builder->op_count && i < MAX_MEMBERS; i++) {
+    for (size_t i = first; i < builder->op_count && i < MAX_MEMBERS; i++) {
         const struct op *op = builder->ops[i];
         const struct recipe *recipe = recipe_of(op);
 
         if (!op_has_class(op, CLASS_ELEMENTWISE) && op->kind != OP_StaticReshape)
-            return i > 0 && recipe && recipe->describe == describe_fold &&
+            return i > first && recipe && recipe->describe == describe_fold &&
                            dtype_is_float(op->inputs[0]->desc.dtype)
                        ? op
                        : NULL;
@@ -35,29 +35,51 @@ static const struct op *fold_ahead(const struct step_builder *builder)
     return NULL;
 }
 
+size_t ops_before_masking(const struct step_builder *builder)
+{
+    size_t first = 1;
+
+    while (first < builder->op_count &&
+           (builder->ops[first]->kind == OP_Multiply || builder->ops[first]->kind == OP_Divide))
+        first++;
+    const struct op *fold = fold_ahead(builder, first);
+
+    for (size_t i = first; fold && builder->ops[i] != fold; i++)
+        if (builder->ops[i]->kind == OP_Select)
+            return first;
+    return builder->op_count;
+}
+
 /* The step's loops and the layout of its results follow the seed, so that has the shape of the
  * first op's result. Only a reduction, such as of all differences between two sets of rows, has a
  * result small enough to take its layout from a broadcast. */
-static bool can_be_seed(const struct tensor *input, const struct op *first, const struct op *fold)
+static bool can_be_seed(const struct step_builder *builder, const struct tensor *input,
+                        const struct op *reader, const struct op *fold)
 {
+    const struct op *first = builder->ops[0];
+
+    if (!dtype_is_float(input->desc.dtype) || !is_in_memory(builder, input))
+        return false;
     return desc_same_shape(&input->desc, &first->outputs[0]->desc) ||
-           (recipe_of(fold)->primitive == PRIMITIVE_REDUCTION &&
+           (recipe_of(fold)->primitive == PRIMITIVE_REDUCTION && reader == first &&
             op_has_class(first, CLASS_BINARY) && !op_attr(first, "data_format") &&
             input->desc.rank > 0 && input->desc.dims[input->desc.rank - 1] > 1);
 }
 
+/* The largest in memory, so the scores rather than their mask. */
 static const struct tensor *seed_of(const struct step_builder *builder, const struct op *fold)
 {
-    const struct op *first = builder->ops[0];
     const struct tensor *seed = NULL;
 
-    for (size_t i = 0; i < first->input_count; i++) {
-        const struct tensor *input = first->inputs[i];
+    for (struct op *const *op = builder->ops; *op != fold; op++)
+        for (size_t i = 0; i < (*op)->input_count; i++) {
+            const struct tensor *input = (*op)->inputs[i];
 
-        if (dtype_is_float(input->desc.dtype) && is_in_memory(builder, input) &&
-            can_be_seed(input, first, fold) && (!seed || elements_of(input) > elements_of(seed)))
-            seed = input;
-    }
+            if (can_be_seed(builder, input, *op, fold) &&
+                (!seed || memory_distinct_elements(memory_now(builder, input)) >
+                              memory_distinct_elements(memory_now(builder, seed))))
+                seed = input;
+        }
     return seed;
 }
 
@@ -166,7 +188,7 @@ static bool build_over(struct step_builder *builder, const struct op *fold,
 
 bool build_chained_fold(struct step_builder *builder)
 {
-    const struct op *first = builder->ops[0], *fold = fold_ahead(builder);
+    const struct op *first = builder->ops[0], *fold = fold_ahead(builder, 0);
     const struct tensor *seed = fold ? seed_of(builder, fold) : NULL;
 
     if (!seed || elements_of(first->outputs[0]) != elements_of(fold->inputs[0]))

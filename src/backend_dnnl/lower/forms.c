@@ -1,5 +1,6 @@
 #include "backend_dnnl/lower/forms.h"
 
+#include "backend_dnnl/lower/chained_fold.h"
 #include "backend_dnnl/lower/layouts.h"
 #include "backend_dnnl/lower/post_op_fusion.h"
 #include "backend_dnnl/lower/recipes.h"
@@ -14,6 +15,8 @@ static bool build_primitive(struct step_builder *builder)
     begin_step(builder, recipe->primitive);
     if (!recipe->describe(builder, op))
         return false;
+    if (op->kind == OP_MatMul)
+        builder->op_count = ops_before_masking(builder);
     open_chain(builder, &builder->desc.attributes.post);
     take_result(builder, RESULT_VALUE);
     return store_post_chain(builder);
