@@ -18,7 +18,8 @@ static const struct types {
     {RVG_BF16, RVG_BF16, RVG_ACCUMULATE_F32, EXTENSION_ZVFBFWMA, 1e-5},
 };
 
-/* A target that lacks the extension must decline, so that the operands are converted for it. */
+/* A target that lacks the extension must decline, so that the operands are converted for it. Only
+ * dot products convert them as they are read. */
 static void run_and_check(struct trial *t, const struct types *types, struct memory_desc result,
                           double (*reference)(const struct trial *, struct position))
 {
@@ -29,10 +30,11 @@ static void run_and_check(struct trial *t, const struct types *types, struct mem
         trial_random_post_ops(t, result);
     else
         trial_integer_post_ops(t, result);
-    ASSERT(trial_run(t, t->desc.kind == PRIMITIVE_CONVOLUTION ? &direct_convolution : NULL) ==
-               is_native,
-           "%s", rvg_last_error());
-    if (is_native)
+    bool ran = trial_run(t, t->desc.kind == PRIMITIVE_CONVOLUTION ? &direct_convolution : NULL);
+
+    ASSERT(ran == is_native || (ran && strcmp(t->implementation, "dots") == 0), "%s",
+           rvg_last_error());
+    if (ran)
         trial_check(t, reference,
                     primitive_destination(&t->desc)->dtype == RVG_S32 ? 0 : types->tolerance);
     trial_end(t);
