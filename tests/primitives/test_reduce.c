@@ -338,7 +338,7 @@ TEST_SERIES(extremes_keep_nan_and_infinities, 4)
 }
 
 /* Short rows are unrolled, with a last strip of any length, and longer ones loop. */
-static const int64_t row_lengths[] = {8, 23, 24, 31, 32, 33, 49, 80, 113, 256, 257, 520};
+static const int64_t row_lengths[] = {8, 19, 20, 31, 32, 33, 49, 80, 113, 256, 257, 520};
 
 /* Operands that skip the middle axis change their stride every five rows. */
 TEST_SERIES(folds_between_two_chains, 6 * COUNT_OF(row_lengths))

@@ -10,12 +10,20 @@
  * The sweeps' own kernels fill and drain the pipeline. They fold in the same order, so a row's bits
  * do not depend on where a block begins. The buffer has one row between each two stages, which the
  * later stage reads before the earlier one overwrites it. */
+#include "base/dtype.h"
 #include "base/util.h"
 #include "primitives/reduce/driver.h"
 
+enum { FEWEST_ROWS = 8, FEW_REGISTERS = 8 };
+
 /* A strip takes two registers: one would leave the core waiting for results, and with four the
- * stages would not fit the registers together. */
-enum { FEWEST_ROWS = 8, STRIP_REGISTERS = 2 };
+ * stages would not fit together. But a short row does not repay rounding up to an even number. */
+static int64_t choose_lanes(const struct target *target, int64_t elements)
+{
+    int64_t lanes = target->vlen / 32, registers = divide_up(elements, lanes);
+
+    return registers < FEW_REGISTERS && registers % 2 ? lanes : 2 * lanes;
+}
 
 /* The port of the buffer's row that `stage` writes. */
 static int port_after(int stage)
@@ -54,22 +62,79 @@ static rvg_status append_stage(const struct reduce *reduce, struct row_pipeline 
     return RVG_OK;
 }
 
-/* The stage before the last has the longest chain of arithmetic, so it starts first. The buffer is
- * written after every stage has read it. */
+/* The stages together touch several rows, where a sweep alone touches two or three. */
+struct footprint {
+    int64_t bytes; /* of one row of every port */
+    int streams;   /* rows that come from beyond L1 */
+};
+
+/* A kernel's only store writes whole lines in order, which are not fetched. */
+static struct footprint footprint_of(const struct reduce *reduce, const struct row_pipeline *p)
+{
+    const struct arg *args = reduce->plan->desc->args;
+    struct footprint footprint = {0};
+    int stores = 0, stored_streams = 0;
+
+    for (const struct pipeline_stage *stage = p->stages; stage < p->stages + p->stage_count;
+         stage++) {
+        stores += stage->sweep->passes_on;
+        footprint.bytes += stage->sweep->passes_on * reduce->elements * (int64_t)sizeof(float);
+        FOR_EACH (const struct chain_port, port, stage->chain.ports) {
+            int arg = port->source.index;
+
+            if (port->source.kind != VALUE_ARG || !port->merged[0].column)
+                continue;
+            footprint.bytes += reduce->elements * dtype_bytes(args[arg].memory.dtype);
+            if (args[arg].flags & ARG_WRITTEN)
+                stored_streams++;
+            else if (port->merged[0].row && (arg != SOURCE || stage == p->stages))
+                footprint.streams++;
+        }
+    }
+    footprint.streams += stores + stored_streams > 1 ? stored_streams : 0;
+    return footprint;
+}
+
+/* A weak prefetcher follows two streams, and a third only while they advance line by line. That
+ * is so in a short row, which is unrolled, and pays only where three stages overlap. */
+static bool suits_the_cache(const struct reduce *reduce, const struct row_pipeline *p)
+{
+    struct footprint footprint = footprint_of(reduce, p);
+    bool affords_third = p->stage_count > 2 && reduce->elements <= MOST_UNROLLED_STRIPS * p->lanes;
+
+    return footprint.bytes <= target_core(&reduce->plan->kernels.target)->l1_bytes &&
+           footprint.streams <= 2 + affords_third;
+}
+
+/* The stage before the last has the longest run of arithmetic, so it starts first. The last stage
+ * follows at once if the only store to the buffer waits for its load. */
+static rvg_status append_stages(const struct reduce *reduce, struct row_pipeline *p, struct expr *e)
+{
+    int last = p->stage_count - 1;
+    bool last_is_next = p->stages[last - 1].sweep->passes_on && !p->stages[0].sweep->passes_on;
+    expr_id elements[MAX_SWEEPS];
+
+    for (int stage = last - 1; stage >= 0; stage--) {
+        RVG_TRY(append_stage(reduce, p, stage, e, &elements[stage]));
+        if (stage == (last_is_next ? last - 1 : 0))
+            RVG_TRY(append_stage(reduce, p, last, e, &elements[last]));
+    }
+    for (int stage = 0; stage < last; stage++) /* after every stage has read the buffer */
+        if (p->stages[stage].sweep->passes_on)
+            expr_store(e, port_after(stage), 0, elements[stage]);
+    return RVG_OK;
+}
+
 static rvg_status create_kernel(const struct reduce *reduce, struct row_pipeline *p)
 {
     struct expr e = sweep_expression(reduce, false);
-    int last = p->stage_count - 1;
-    expr_id elements[MAX_SWEEPS];
 
-    for (int stage = 1; stage < last; stage++)
+    p->lanes = choose_lanes(&reduce->plan->kernels.target, reduce->elements);
+    for (int stage = 1; stage < p->stage_count - 1; stage++)
         expr_port(&e, (struct port){RVG_F32});
-    for (int stage = last - 1; stage >= 0; stage--)
-        RVG_TRY(append_stage(reduce, p, stage, &e, &elements[stage]));
-    RVG_TRY(append_stage(reduce, p, last, &e, &elements[last]));
-    for (int stage = 0; stage < last; stage++)
-        if (p->stages[stage].sweep->passes_on)
-            expr_store(&e, port_after(stage), 0, elements[stage]);
+    RVG_TRY(append_stages(reduce, p, &e));
+    if (!suits_the_cache(reduce, p))
+        return DECLINE("the stages together would outrun the cache");
     return stream_create(&reduce->plan->kernels,
                          &(struct stream_desc){"pipelined_sweeps", &e, ALONG_ROWS, 0,
                                                reduce->elements, true, p->lanes},
@@ -83,7 +148,6 @@ rvg_status row_pipeline_plan(struct reduce *reduce)
     rvg_status status = RVG_UNSUPPORTED;
 
     find_stages(reduce, p);
-    p->lanes = STRIP_REGISTERS * (int64_t)target->vlen / 32;
     if (target_has_rvv(target) && target_core(target)->in_order && p->stage_count > 1 &&
         !reduce->across && reduce->slices == 1 && !reduce->shares_slices &&
         memory_elements(&reduce->dims[OVER_ROWS]) >= FEWEST_ROWS)

@@ -5,14 +5,14 @@
 #include "primitives/validate.h"
 
 enum {
-    SHORT_ROW = 24,      /* fewer elements do not repay a fold across the lanes */
+    SHORT_ROW = 20,      /* fewer elements do not repay a fold across the lanes */
     FEW_COLUMNS = 8,     /* fewer rows leave most of a vector idle */
     WIDEST_BLOCK = 1024, /* rows side by side */
     SLICE_ALONG = 8192,  /* elements that are summed in one go, spread over the lanes */
     SLICE_ACROSS = 256,  /* likewise, in one lane */
     MOST_SLICES = 512,
     SHARED_ELEMENTS = 4 * ITEM_ELEMENTS, /* fewer do not repay a phase for each sweep */
-    PIPELINED_ROWS = 256,                /* in a block, which then keeps only their statistics */
+    STREAMED_ROWS = 256, /* in a block of which only the statistics stay in cache */
 };
 
 rvg_status reduce_validate(const struct primitive_desc *desc, uint32_t axes)
@@ -195,6 +195,15 @@ static void count_items(struct reduce *reduce)
             *items = blocks;
 }
 
+/* Whether a block's size matters little to the cache: its rows are pipelined, or read only once. */
+static bool is_streamed(const struct reduce *reduce)
+{
+    for (int i = 1; i < reduce->sweep_count; i++)
+        if (reduce->sweeps[i].desc.kind == OVER_ELEMENTS)
+            return reduce->pipeline.stage_count;
+    return !reduce->across && reduce->slices == 1 && !reduce->shares_slices;
+}
+
 rvg_status reduce_prepare(struct plan *plan, const struct reduce_desc *desc)
 {
     const struct memory_desc *source = &plan->desc->args[SOURCE].memory;
@@ -215,8 +224,8 @@ rvg_status reduce_prepare(struct plan *plan, const struct reduce_desc *desc)
     cut_slices(r);
     count_items(r);
     RVG_TRY(row_pipeline_plan(r));
-    if (r->pipeline.stage_count)
-        r->most_rows = min_of(PIPELINED_ROWS, memory_elements(&r->dims[OVER_ROWS]));
+    if (is_streamed(r))
+        r->most_rows = min_of(STREAMED_ROWS, memory_elements(&r->dims[OVER_ROWS]));
     plan_memory(r);
     RVG_TRY(plan_spans(r));
     for (int i = 0; i < r->sweep_count; i++)

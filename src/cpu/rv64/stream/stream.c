@@ -110,7 +110,8 @@ static rvg_status try_layout(struct search *s, struct loop_layout *layout, int32
     return RVG_OK;
 }
 
-/* Strict turns hide latencies best, and one copy after the other needs the fewest registers. */
+/* Strict turns hide latencies best, and one copy after the other needs the fewest registers.
+ * Unrolled rows take no turns, which would lead the prefetcher astray. */
 static rvg_status try_pairs(struct search *s, const struct loop_layout *single)
 {
     int32_t size = section_size(single, BODY), lags[] = {1, size};
@@ -120,7 +121,7 @@ static rvg_status try_pairs(struct search *s, const struct loop_layout *single)
 
     if (section_size(single, TAPS) || size > LONGEST_PAIRED || (usual && usual <= unit))
         return RVG_OK;
-    for (size_t i = 0; i < COUNT_OF(lags); i++) {
+    for (size_t i = single->unrolled; i < COUNT_OF(lags); i++) {
         struct loop_layout paired = *single;
 
         paired.ragged = usual % (2 * unit) > unit;

@@ -4,8 +4,8 @@
 #include "base/util.h"
 #include "cpu/rv64/stream/code.h"
 
-/* A longer row spends little of its time on what unrolling saves. */
-enum { MOST_STRIPS = 16, MOST_OPS = 512 };
+/* Bounds the code, and the time to schedule it. */
+enum { MOST_OPS = 512 };
 
 static bool is_in_strip(const struct machine_op *op)
 {
@@ -24,7 +24,7 @@ bool can_unroll(const struct code *code, int64_t columns, int64_t lanes)
             return false;
         ops += is_in_strip(op) ? strips : 1;
     }
-    return strips > 0 && strips <= MOST_STRIPS && ops <= MOST_OPS;
+    return strips > 0 && strips <= MOST_UNROLLED_STRIPS && ops <= MOST_OPS;
 }
 
 /* What feeds no fold runs so many strips behind what does. Its inputs from the row's start then
