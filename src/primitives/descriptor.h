@@ -92,6 +92,7 @@ struct lrn_params {
     float alpha, beta, k;
 };
 
+/* Of inner(source), as are a normalisation and a reduction. */
 struct softmax_params {
     uint32_t axes; /* bit i stands for axis i */
     uint32_t logarithm;

@@ -265,7 +265,7 @@ static const struct {
      "normalization"},
     {residual_norm, "normalization+add"},
     {masked_softmax, "softmax+add"},
-    {differences_read_twice, "reduction+subtract+multiply+tanh binary+multiply"},
+    {differences_read_twice, "[reduction+subtract+multiply+tanh binary+multiply]"},
     {differences_of_all_pairs, "reduction+subtract+multiply"},
     {kept_logits, "softmax+tanh"},
     {sum_over_merged_axes, "reduction+add+tanh"},
@@ -279,7 +279,9 @@ static const struct {
 /* These graphs are so small that the cost rule would make no loop. */
 static rvg_program *compile(struct reference_graph *g, bool no_fusion)
 {
-    static const char tiles[] = "rules: {sdpa: {tile: 2}, gated_mlp: {tile: 2}}";
+    static const char tiles[] =
+        "rules: {sdpa: {tile: 2}, gated_mlp: {tile: 2}, "
+        "distances: {fuse: Subtract -> Multiply -> ReduceSum -> post, tile: 2}}";
     rvg_context *context;
 
     ASSERT_OK(rvg_context_create(&(rvg_context_options){.no_fusion = no_fusion}, &context));

@@ -1,8 +1,10 @@
 /* Softmax, normalisation and reduction. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/util.h"
+#include "primitives/primitive.h"
 #include "support/failing_allocator.h"
 #include "support/primitive_test.h"
 
@@ -415,6 +417,30 @@ TEST_SERIES(a_guard_turns_rows_of_nan_into_its_fill, 6)
                                     isnan(p) ? post->ops[1].params[0] : p, 1e-7);
             ck_assert(_i / 2 < 2 || !isnan(trial_get(t, post->stores[1].arg, at)) == !isnan(p));
         }
+    trial_end(t);
+}
+
+/* No result shows this, so the test looks for the kernel. */
+TEST_SERIES(an_in_order_core_pipelines_rows_that_fit_l1, 4)
+{
+    struct trial *t = trial_begin(_i % 2 ? PRIMITIVE_NORMALIZATION : PRIMITIVE_SOFTMAX, _i);
+    struct memory_desc source = memory_dense(RVG_F32, 2, (int64_t[]){16, _i < 2 ? 90 : 4000}, NULL);
+    struct primitive_factory factory = {0};
+    struct primitive *primitive;
+    bool is_pipelined = false;
+
+    if (_i % 2)
+        t->desc.params.normalization = (struct normalization_params){2, true, 1e-5f};
+    else
+        t->desc.params.softmax.axes = 2;
+    trial_slot(t, SOURCE, source, 0);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, source);
+    ASSERT_OK(target_parse("rv64gcv_zvl256b:x60", &factory.target));
+    ASSERT_OK(primitive_create(&factory, &t->desc, NULL, &primitive));
+    FOR_EACH (const struct generated_kernel, kernel, primitive->plan.kernels.generated)
+        is_pipelined |= strcmp(kernel->name, "pipelined_sweeps") == 0;
+    ck_assert_int_eq(is_pipelined, _i < 2);
+    shared_release(primitive);
     trial_end(t);
 }
 

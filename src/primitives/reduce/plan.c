@@ -12,7 +12,7 @@ enum {
     SLICE_ACROSS = 256,  /* likewise, in one lane */
     MOST_SLICES = 512,
     SHARED_ELEMENTS = 4 * ITEM_ELEMENTS, /* fewer do not repay a phase for each sweep */
-    STREAMED_ROWS = 256, /* in a block of which only the statistics stay in cache */
+    STREAMED_ROWS = 256,                 /* in a block of which only the statistics stay in cache */
 };
 
 rvg_status reduce_validate(const struct primitive_desc *desc, uint32_t axes)
@@ -81,8 +81,8 @@ static void cut_blocks(struct reduce *reduce)
     int64_t bytes = max_of(reduce->elements, 1) * (int64_t)sizeof(float);
     int64_t fitting = max_of(1, core->l1_bytes / 4 / bytes);
 
-    /* The source, the buffer and the result share L1. Long runs of rows that lie side by side
-     * matter more. */
+    /* A block's source, buffer and result fit L1 together. But where rows lie side by side, a wide
+     * block gains more, by reading long runs of memory. */
     if (reduce->side_by_side)
         fitting = WIDEST_BLOCK;
     reduce->blocks = reduce->across ? tiling_make(1, rows, min_of(fitting, WIDEST_BLOCK), 1)
@@ -109,7 +109,8 @@ static void cut_slices(struct reduce *reduce)
         slices = round_up(slices, USUAL_THREADS);
     reduce->slice_elements = min_of(elements, round_up(divide_up(elements, slices), unit));
     reduce->slices = divide_up(elements, reduce->slice_elements);
-    reduce->shares_slices &= !reduce->plan->desc->attributes.in_loop; /* but it sums alike */
+    reduce->shares_slices &=
+        !reduce->plan->desc->attributes.in_loop; /* the slices stay, for equal sums */
 }
 
 /* A block's workspace holds its slices' parts of the statistics, and its buffer. */
@@ -133,7 +134,7 @@ static void plan_memory(struct reduce *reduce)
         plan->thread_bytes += reduce->workspace_bytes;
 }
 
-/* The slices are few, so those of a huge row are long sums themselves. */
+/* There are at most MOST_SLICES, so a slice of a huge row is itself a long sum. */
 static rvg_status plan_spans(struct reduce *reduce)
 {
     struct plan *plan = reduce->plan;

@@ -56,8 +56,8 @@ struct sweep_builder {
     /* The driver's own. */
     const struct sweep_desc *sweep;
     const struct chain *chain;
-    bool is_pipelined;                /* statistics that are set then stay in registers: */
-    expr_id computed[MAX_STATISTICS]; /* these, where not 0 */
+    bool is_pipelined;                /* a statistic that is set is then not stored */
+    expr_id computed[MAX_STATISTICS]; /* but kept here; 0 for one that is in memory */
     int64_t offsets[MAX_STATISTICS];  /* from a statistic's port to this sweep's row, in bytes */
 };
 

@@ -2,7 +2,8 @@
 #include "base/util.h"
 #include "primitives/reduce/driver.h"
 
-/* Down a wide block, so few rows go at a time that each is a stream for the prefetcher. */
+/* A wide block of rows side by side is folded a band of elements at a time, so that the prefetcher
+ * has only that many runs of memory to follow. */
 enum { NARROW_BLOCK = 128, BAND = 2 };
 
 /* In place of a slice: the statistic itself. */
@@ -26,7 +27,7 @@ static float *part_of(const struct row_block *block, int statistic, int64_t slic
     return (float *)block->workspace + (statistic * reduce->slices + slice) * reduce->most_rows;
 }
 
-/* These bindings last from block to block, but while a fold goes to a slice's part. */
+/* A fold into a slice's part, or a pipeline, binds them elsewhere for a while. */
 static void bind_statistics(struct row_block *block)
 {
     for (int i = 0; i < MAX_STATISTICS; i++)
@@ -131,7 +132,7 @@ static void run_block(struct row_block *block)
     }
 }
 
-/* Every item works out the statistics so far for itself. */
+/* An item is one slice in one sweep. It first combines the parts that earlier phases left. */
 static void run_shared(struct row_block *block, int64_t item)
 {
     const struct reduce *reduce = block->reduce;
