@@ -128,7 +128,7 @@ static rvg_status prepare(struct plan *plan)
                                      product.types.unit};
 
     RVG_TRY(epilogue_plan(&plan->kernels, &epilogue, &direct->epilogue));
-    product.epilogue = direct->epilogue.in_registers;
+    epilogue_describe(&direct->epilogue, &product);
     RVG_TRY(product_plan(&plan->kernels, &product, &direct->product));
     direct->grid = (struct grid){1, c->source.batch * c->pixels, c->groups, c->outputs,
                                  direct->product.panels.geometry.panel};

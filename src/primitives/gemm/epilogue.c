@@ -163,10 +163,9 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
     if (bias != NO_ARG && primitive.args[bias].memory.rank < chain.dims->rank)
         broadcast_bias(&primitive.args[bias].memory, chain.dims, m.column_axis);
 
-    /* The kernel would read a residual that is wider than a panel in pieces, and wait for each. */
-    m.takes_residual =
-        chain.dims->dims[m.column_axis] <= gemm_geometry(&set->target, GEMM_F32).panel;
-    *epilogue = empty;
+    m.takes_residual = true;
+
+*epilogue = empty;
     if (may_use_registers && (bias == NO_ARG || match_addend(&m, bias)) && match_chain(&m)) {
         RVG_TRY(open_chain(epilogue, chain, bias, RVG_F32, &(struct expr){.arena = set->arena}));
         if (epilogue->chain.rows.dims[0] % desc->period == 0)
@@ -177,6 +176,17 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
     if (may_use_registers && bias != NO_ARG && match_addend(&m, bias))
         bias = NO_ARG;
     return plan_stream(set, desc, &chain, bias, epilogue);
+}
+
+void epilogue_describe(const struct epilogue *epilogue, struct product_desc *product)
+{
+    const struct post_ops *ops = epilogue->chain.ops;
+
+    product->epilogue = epilogue->in_registers;
+    FOR_EACH (const struct chain_port, port, epilogue->chain.ports)
+        product->wants_whole_rows |= epilogue->has_stream && port->source.kind == VALUE_ARG &&
+                                     port->source.index != ops->stores[0].arg &&
+                                     port->merged[0].row && port->merged[0].column;
 }
 
 /* Running */

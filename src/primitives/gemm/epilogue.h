@@ -24,7 +24,7 @@ struct epilogue_desc {
 };
 
 struct epilogue {
-    struct register_epilogue in_registers; /* for the product's description */
+    struct register_epilogue in_registers; 
     bool has_stream;                       /* `chain` and `kernel` are a stream epilogue */
     int64_t sum_bytes;
     int bias, residual, destination; /* the register epilogue's arguments, or NO_ARG */
@@ -35,6 +35,9 @@ struct epilogue {
 /* `epilogue` must not move afterwards. */
 rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *desc,
                          struct epilogue *epilogue);
+
+/* Tells the product what it must know of its epilogue. */
+void epilogue_describe(const struct epilogue *epilogue, struct product_desc *product);
 
 /* A part of the chain's matrix. */
 struct epilogue_call {

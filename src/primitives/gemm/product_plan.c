@@ -13,6 +13,8 @@ enum {
     L1_WAYS = 4, /* the fewest that cores have */
     MAX_BLOCK_COLUMNS = 512,
     SHORT_ROW_BYTES = 320,
+    PREFETCHED_ROW_BYTES = 448, /* as good as short, where the kernel fetches the next rows */
+    DEEP_ROW_BYTES = 800,       /* from here on, the next tile's rows would not stay in L1 */
     LEAST_KEPT_ROWS = 4 * GEMM_MAX_ROWS, /* repay reading all of B again */
     COPIED_DEPTH = 256,                  /* leaves room for enough columns to repay a copy of A */
     STREAMED_ROWS = 6,                   /* of B read in place: as many as a prefetcher follows */
@@ -63,6 +65,12 @@ static void choose_operand_forms(const struct target *target, struct product *pr
                        LEAST_KEPT_ROWS * desc->depth * bytes <= target_core(target)->l2_bytes;
 }
 
+/* Integer kernels have no registers to spare for it, and a window's rows overlap. */
+static bool prefetches(const struct product_desc *desc)
+{
+    return desc->types.unit != GEMM_INT8 && !desc->segments;
+}
+
 /* A block of B that stays in L1 costs A a pass from L2 for each block. That pays for short rows,
  * and for windows, whose rows overlap. */
 static bool b_suits_l1(const struct core_facts *core, const struct product *product)
@@ -70,7 +78,9 @@ static bool b_suits_l1(const struct core_facts *core, const struct product *prod
     int64_t panel_bytes =
         product->block_depth * product->panels.geometry.panel * product->operand_bytes;
 
-    return product->desc.depth * product->sum_bytes <= SHORT_ROW_BYTES ||
+    bool is_prefetched = prefetches(&product->desc) && !product->desc.wants_whole_rows;
+
+    return product->desc.depth * product->sum_bytes <= (is_prefetched ? PREFETCHED_ROW_BYTES : SHORT_ROW_BYTES) ||
            (product->desc.segments > 1 && panel_bytes <= core->l1_bytes * 5 / 8);
 }
 
@@ -239,6 +249,18 @@ static int64_t pass_depth(const struct product *product, int kind)
     return kind < passes ? block : NO_PASS;
 }
 
+/* How far ahead a kernel fetches A: by a whole tile of rows, or else a little along its own. */
+static int64_t a_ahead_of(const struct product *product, const struct gemm_desc *kernel)
+{
+    const struct product_desc *desc = &product->desc;
+
+    if (!prefetches(desc) || desc->rows == 1)
+        return 0;
+    if (kernel->run * product->operand_bytes > DEEP_ROW_BYTES || desc->rows <= GEMM_MAX_ROWS)
+        return 2 * RVG_ALIGNMENT;
+    return kernel->rows * (product->gathers_a ? product->gathered_stride : desc->a.row);
+}
+
 static rvg_status create_kernels(struct kernel_set *set, const struct product *product,
                                  struct column_strip *strip)
 {
@@ -262,8 +284,12 @@ static rvg_status create_kernels(struct kernel_set *set, const struct product *p
         kernel.resumes = product->block_depth < desc->depth && kind != PASS_FIRST;
         kernel.suspends = kind != PASS_LAST;
         kernel.epilogue = kernel.suspends ? (struct register_epilogue){0} : desc->epilogue;
-        for (kernel.rows = 1; kernel.rows <= min_of(desc->rows, GEMM_MAX_ROWS); kernel.rows++)
+        kernel.prefetches_result =
+            !kernel.suspends && (prefetches(desc) || kernel.epilogue.adds_residual);
+        for (kernel.rows = 1; kernel.rows <= min_of(desc->rows, GEMM_MAX_ROWS); kernel.rows++) {
+            kernel.a_ahead = a_ahead_of(product, &kernel);
             RVG_TRY(gemm_create(set, &kernel, &strip->kernels[kind][kernel.rows - 1]));
+        }
     }
     return RVG_OK;
 }

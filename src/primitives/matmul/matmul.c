@@ -80,7 +80,7 @@ static rvg_status prepare(struct plan *plan)
                                      product.rows, product.types.unit};
 
     RVG_TRY(epilogue_plan(&plan->kernels, &epilogue, &matmul->epilogue));
-    product.epilogue = matmul->epilogue.in_registers;
+    epilogue_describe(&matmul->epilogue, &product);
     RVG_TRY(product_plan(&plan->kernels, &product, &matmul->product));
     matmul->grid = (struct grid){batches.count, product.rows, 1, product.columns,
                                  matmul->product.panels.geometry.panel};

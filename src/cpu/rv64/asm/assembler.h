@@ -70,6 +70,13 @@ static inline void asm_move(struct assembler *as, int rd, int rs)
     asm_add_immediate(as, rd, rs, 0);
 }
 
+/* Zicbop's hint for the line at about `offset` from `base`. It never faults, and is an `ori` to x0
+ * on a core that lacks the extension. */
+static inline void asm_prefetch(struct assembler *as, int base, int64_t offset, bool to_write)
+{
+    EMIT(as, RV_ORI, ZERO, base, (offset & -32) | (to_write ? 3 : 1));
+}
+
 /* Takes an x register and loads the 64 bits at `offset` from A0 into it. */
 int asm_take_argument(struct assembler *as, int64_t offset);
 

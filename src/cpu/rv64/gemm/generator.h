@@ -9,6 +9,13 @@
 enum {
     MAX_GROUP = 4,     /* registers: six groups of sums and two of B fill the file */
     MAX_LOOKAHEAD = 4, /* steps: six rows of them leave a few f registers */
+    GEMM_UNROLL = 8,   /* steps; a multiple of every rotation of registers */
+};
+
+/* The registers of prefetch.c; 0 where there is none. */
+struct gemm_prefetch {
+    int a_ahead, address;
+    int row, row_stride, rows_left; /* of the result, or of the residual if there is one */
 };
 
 struct gemm_generator {
@@ -24,6 +31,8 @@ struct gemm_generator {
     int jumps, jump;
     int width;       /* holds the tile's columns, for as long as that is needed */
     int two_vectors; /* holds their lanes, for a tile of three; else 0 */
+
+    struct gemm_prefetch prefetch;
 
     /* Where the code that is being emitted stands. */
     int64_t step;   /* in the reduction; inside a loop, that of its first round */
@@ -61,6 +70,10 @@ int64_t gemm_multiply_bytes(const struct gemm_generator *g);
 void gemm_emit_reduction(struct gemm_generator *g);
 void gemm_emit_multiply(struct gemm_generator *g, int row);
 void gemm_emit_epilogue(struct gemm_generator *g);
+
+/* The first takes registers for one tile's reduction, and the second is for each of its steps. */
+void gemm_begin_prefetching(struct gemm_generator *g);
+void gemm_emit_prefetches(struct gemm_generator *g);
 
 void gemm_move_rows(struct gemm_generator *g, int distance);
 

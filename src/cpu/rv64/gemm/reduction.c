@@ -5,7 +5,7 @@
 enum {
     NO_OPCODE = -1,
     LOAD_GROUP = 2,   /* registers: a longer load that misses stops an in-order core's issue */
-    UNROLL = 8,       /* steps; a multiple of every rotation of registers */
+    
     B_BYTES = V0 + 2, /* integers before they are widened, in the gaps between B's groups */
     B_ZEROS = V0 + MAX_GROUP + 2,
 };
@@ -183,27 +183,28 @@ static void emit_step(struct gemm_generator *g)
         if (is_integer(g) && r == max_of(rows - 3, 0))
             widen_b(g);
     }
+    gemm_emit_prefetches(g);
     g->k += loads_a;
     g->step++;
 }
 
-/* Rounds of UNROLL steps that stay inside one segment. */
+/* Rounds of GEMM_UNROLL steps that stay inside one segment. */
 static void emit_unrolled_loop(struct gemm_generator *g, int64_t rounds)
 {
     struct assembler *as = &g->as;
-    int64_t round_bytes = UNROLL * g->facts->operand_bytes;
+    int64_t round_bytes = GEMM_UNROLL * g->facts->operand_bytes;
     int end = asm_take_x(as);
 
     asm_add_immediate(as, end, g->rows[0], rounds * round_bytes);
     struct label top = asm_label_here(as);
 
-    for (int i = 0; i < UNROLL; i++)
+    for (int i = 0; i < GEMM_UNROLL; i++)
         emit_step(g);
     for (int r = 0; r < g->desc->rows; r++)
         EMIT(as, RV_ADDI, g->rows[r], g->rows[r], round_bytes);
     asm_branch(as, RV_BNE, g->rows[0], end, top);
-    g->step += (rounds - 1) * UNROLL;
-    g->k += (rounds - 1) * UNROLL;
+    g->step += (rounds - 1) * GEMM_UNROLL;
+    g->k += (rounds - 1) * GEMM_UNROLL;
     g->walked += rounds * round_bytes;
     asm_release(as, end);
 }
@@ -211,13 +212,13 @@ static void emit_unrolled_loop(struct gemm_generator *g, int64_t rounds)
 static void emit_steps(struct gemm_generator *g, int64_t count)
 {
     while (count > 0) {
-        int64_t rounds = min_of(count, g->desc->run - g->k) / UNROLL;
+        int64_t rounds = min_of(count, g->desc->run - g->k) / GEMM_UNROLL;
 
         if (rounds > 1)
             emit_unrolled_loop(g, rounds);
         else
             emit_step(g);
-        count -= rounds > 1 ? rounds * UNROLL : 1;
+        count -= rounds > 1 ? rounds * GEMM_UNROLL : 1;
     }
 }
 
@@ -313,6 +314,7 @@ static void clear_sums(struct gemm_generator *g)
 void gemm_emit_reduction(struct gemm_generator *g)
 {
     int64_t steps = gemm_steps(g->desc);
+    uint64_t free_registers = g->as.free;
 
     g->step = 0;
     if (steps > 0)
@@ -322,11 +324,13 @@ void gemm_emit_reduction(struct gemm_generator *g)
     else if (!first_step_sets_sums(g))
         clear_sums(g);
     if (steps > 1) {
+        gemm_begin_prefetching(g);
         emit_step(g);
         emit_middle_steps(g, steps - 1 - g->lookahead);
     }
     while (g->step < steps - 1)
         emit_step(g);
+    g->as.free = free_registers;
     if (g->two_vectors)
         gemm_set_width(g, g->width, gemm_multiply_bytes(g));
 }
