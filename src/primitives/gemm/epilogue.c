@@ -122,6 +122,15 @@ static rvg_status open_chain(struct epilogue *epilogue, struct chain_desc chain,
     return chain_open(&epilogue->chain, &chain, e);
 }
 
+/* Whether, for every port, each row goes on where the one before ends. */
+static bool has_dense_rows(const struct chain *chain)
+{
+    FOR_EACH (const struct chain_port, port, chain->ports)
+        if (port->merged[0].row != chain->columns.extent * port->merged[0].column)
+            return false;
+    return chain->rows.count == 1 && chain->columns.extent > 1;
+}
+
 /* `bias` is one that the register epilogue does not add. */
 static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc *desc,
                               const struct chain_desc *chain, int bias, struct epilogue *epilogue)
@@ -139,6 +148,11 @@ static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc
     /* Integer sums have a scale for each column, which then stays in registers. */
     enum stream_order order = desc->unit == GEMM_INT8 ? DOWN_ROWS : ALONG_ROWS;
     int64_t columns = desc->usual_columns ? desc->usual_columns : epilogue->chain.columns.extent;
+
+    epilogue->joins_rows = !desc->buffers && has_dense_rows(&epilogue->chain) &&
+                           columns <= gemm_geometry(&set->target, desc->unit).panel;
+    if (epilogue->joins_rows)
+        columns = 0;
 
     return stream_create(set, &(struct stream_desc){"epilogue", &e, order, 0, columns},
                          &epilogue->kernel);
@@ -180,13 +194,8 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
 
 void epilogue_describe(const struct epilogue *epilogue, struct product_desc *product)
 {
-    const struct post_ops *ops = epilogue->chain.ops;
-
     product->epilogue = epilogue->in_registers;
-    FOR_EACH (const struct chain_port, port, epilogue->chain.ports)
-        product->wants_whole_rows |= epilogue->has_stream && port->source.kind == VALUE_ARG &&
-                                     port->source.index != ops->stores[0].arg &&
-                                     port->merged[0].row && port->merged[0].column;
+    product->has_stream_epilogue = epilogue->has_stream;
 }
 
 /* Running */
@@ -241,6 +250,14 @@ void epilogue_run_stream(const struct epilogue *epilogue, const struct epilogue_
         return;
     stream.taps = 0;
     stream.ports[PORT_SUMS] = (struct port_binding){{buffer}, buffer_stride, epilogue->sum_bytes};
+    if (epilogue->joins_rows && where->tile.columns == epilogue->chain.columns.extent &&
+        buffer_stride == where->tile.columns * epilogue->sum_bytes) {
+        chain_bind(&epilogue->chain, where->args, where->tile, stream.ports);
+        stream.rows = 1;
+        stream.columns = where->tile.rows * where->tile.columns;
+        kernel_call(&epilogue->kernel, &stream);
+        return;
+    }
     chain_run_stepped(&epilogue->chain, &epilogue->kernel, where->args, where->tile,
                       where->skipped_rows + 1, &stream);
 }

@@ -15,7 +15,7 @@ struct product_desc {
     struct pack_strides a, b; /* any */
     bool b_is_packed;         /* as panels_for gives it; its strides are unused */
     struct register_epilogue epilogue;
-    bool wants_whole_rows; /* a stream epilogue reads an operand with as many rows as the result */
+    bool has_stream_epilogue; /* which is fastest on long rows */
     struct gemm_types types;
     int64_t b_made_in; /* if not 0, each call makes B, a multiple of this many rows at a time */
 

@@ -78,7 +78,7 @@ static bool b_suits_l1(const struct core_facts *core, const struct product *prod
     int64_t panel_bytes =
         product->block_depth * product->panels.geometry.panel * product->operand_bytes;
 
-    bool is_prefetched = prefetches(&product->desc) && !product->desc.wants_whole_rows;
+    bool is_prefetched = prefetches(&product->desc) && !product->desc.has_stream_epilogue;
 
     return product->desc.depth * product->sum_bytes <= (is_prefetched ? PREFETCHED_ROW_BYTES : SHORT_ROW_BYTES) ||
            (product->desc.segments > 1 && panel_bytes <= core->l1_bytes * 5 / 8);
