@@ -1,5 +1,7 @@
 /* Random windows over rows and columns: taps, offsets, both loop orders and hoisted operands. */
+#include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/util.h"
 #include "cpu/stream.h"
@@ -142,5 +144,61 @@ TEST(too_many_live_values_are_refused)
     expr_store(&e, 0, 0, sum);
     ASSERT_FAILS(stream_create(&set, &(struct stream_desc){"wide", &e}, &kernel), RVG_UNSUPPORTED,
                  "alive at once");
+    arena_free(&arena);
+}
+
+/* One in three is special, and the others have any sign, exponent and fraction. */
+static float any_float(struct random *random)
+{
+    static const float special[] = {0,       1,       3,          INFINITY,   NAN,
+                                    FLT_MAX, FLT_MIN, 0x1p-149f,  0x1p127f,   0x1.fffffep0f};
+    uint32_t bits = (uint32_t)random_bits(random);
+    float value;
+
+    memcpy(&value, &bits, sizeof value);
+    return random_one_in(random, 3)
+               ? copysignf(special[random_between(random, 0, COUNT_OF(special) - 1)], value)
+               : value;
+}
+
+static bool is_quotient(float got, float want)
+{
+    if (isnan(want) || isnan(got))
+        return isnan(want) && isnan(got);
+    return !signbit(got) == !signbit(want) &&
+           (got == want || (fabsf(want) < 0x1p-100f && nextafterf(want, got) == got));
+}
+
+TEST(dividing_a_row_by_one_value_rounds_as_a_division_does)
+{
+    enum { ROWS = 600, COLUMNS = 200 };
+    static float x[ROWS][COLUMNS], y[ROWS], quotients[ROWS][COLUMNS];
+    struct arena arena = arena_make(NULL);
+    const char *why_generic;
+    struct kernel_set set = {target_detect(&why_generic), &arena};
+    struct expr e = {.arena = &arena};
+    struct random random = {1};
+    struct kernel kernel;
+
+    expr_port(&e, (struct port){RVG_F32});
+    expr_port(&e, (struct port){RVG_F32});
+    expr_port(&e, (struct port){RVG_F32, COLUMNS_BROADCAST});
+    expr_id dividend = expr_load(&e, PORT_SOURCE, 0);
+
+    expr_store(&e, PORT_RESULT, 0,
+               expr_binary(&e, EXPR_DIV, dividend, expr_load(&e, PORT_WEIGHTS, 0)));
+    ASSERT_OK(stream_create(&set, &(struct stream_desc){"divide", &e}, &kernel));
+    ASSERT_OK(kernel_set_map(&set));
+    for (int i = 0; i < ROWS * COLUMNS; i++)
+        x[i / COLUMNS][i % COLUMNS] = y[i % ROWS] = any_float(&random);
+    kernel_call(&kernel, &(struct stream_args){ROWS, COLUMNS,
+                                               .ports = {{{x}, sizeof *x},
+                                                         {{quotients}, sizeof *quotients},
+                                                         {{y}, sizeof *y}}});
+    for (int row = 0; row < ROWS; row++)
+        for (int column = 0; column < COLUMNS; column++)
+            if (!is_quotient(quotients[row][column], x[row][column] / y[row]))
+                ck_abort_msg("%a / %a gives %a", x[row][column], y[row], quotients[row][column]);
+    kernel_set_unmap(&set);
     arena_free(&arena);
 }

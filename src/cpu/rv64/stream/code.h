@@ -62,7 +62,7 @@ struct code {
     bool folds_along, folds_down;
 };
 
-rvg_status select_ops(const struct expr *e, struct arena *arena, struct code *code);
+rvg_status select_ops(const struct stream_desc *desc, struct arena *arena, struct code *code);
 
 /* Whether rows of `columns` in strips of `lanes` are few enough ops to be unrolled. */
 bool can_unroll(const struct code *code, int64_t columns, int64_t lanes);

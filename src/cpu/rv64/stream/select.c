@@ -1,4 +1,5 @@
 /* Instruction selection. */
+#include <float.h>
 #include <math.h>
 
 #include "cpu/elementary.h"
@@ -19,6 +20,7 @@ struct selector {
     const struct expr *e;
     struct expr_usage *usage;
     struct selection *selected;
+    bool has_long_rows; /* so that a few scalar instructions for each row cost little */
 };
 
 static op_id float_op(struct code_builder *b, enum expr_op op, op_id left, op_id right)
@@ -170,6 +172,54 @@ static op_id either_form(struct code_builder *b, int vector, int scalar, op_id f
     return build_vector(b, vector, WORD, first, second);
 }
 
+static op_id between(struct code_builder *b, op_id x, float low, float high)
+{
+    return float_op(b, EXPR_MIN_NUMBER, float_op(b, EXPR_MAX_NUMBER, x, build_float(b, low)),
+                    build_float(b, high));
+}
+
+/* A power of two that brings a scalar's magnitude to between 1/2 and 2, unless that is extreme, and
+ * leaves it on its side of 1. */
+static op_id normalising_power(struct code_builder *b, op_id magnitude)
+{
+    enum { EXPONENT_MASK = 0x7f800000, TWICE_THE_BIAS = 0x7f000000 };
+    op_id bits = select_bitcast(b, TYPE_S32, between(b, magnitude, 0x1p-126f, 0x1p126f));
+    op_id power = select_bitcast(b, TYPE_F32,
+                          build_binary(b, EXPR_SUB, TYPE_S32,
+                                       build_constant(b, TYPE_S32, TWICE_THE_BIAS),
+                                       with_integer(b, EXPR_AND, bits, EXPONENT_MASK)));
+
+    return float_op(b, EXPR_MAX_NUMBER, float_op(b, EXPR_MIN_NUMBER, power, build_float(b, 1)),
+                    times(b, power, 0.5f));
+}
+
+/* A vector divide takes as long as 28 multiplies. The product with a scalar's reciprocal, corrected
+ * once by its remainder, is the same correctly rounded quotient. Both sides are first scaled, so
+ * that only a quotient near underflow loses anything. The guess is kept finite, and the remainder
+ * negated, so that infinities and zeros come out as a division gives them. */
+static op_id select_division_by_scalar(struct code_builder *b, op_id x, op_id y)
+{
+    op_id magnitude = float_op(b, EXPR_COPY_SIGN, y, build_float(b, 1));
+    op_id power = normalising_power(b, magnitude), divisor = float_op(b, EXPR_MUL, magnitude, power);
+    op_id reciprocal = float_op(b, EXPR_DIV, build_float(b, 1), divisor);
+    op_id negated = float_op(b, EXPR_MUL, x, times(b, float_op(b, EXPR_COPY_SIGN, power, y), -1));
+    op_id guess = between(b, float_op(b, EXPR_MUL, negated, times(b, reciprocal, -1)), -FLT_MAX, FLT_MAX);
+    op_id excess = build_fma(b, EXPR_FMA, guess,
+                             float_op(b, EXPR_MIN_NUMBER, divisor, build_float(b, FLT_MAX)), negated);
+
+    return build_fma(b, EXPR_FNMA, excess, reciprocal, guess);
+}
+
+static op_id select_division(struct selector *s, enum expr_type type, op_id x, op_id y)
+{
+    const struct machine_op *divisor = op_at(&s->b, y);
+
+    if (type == TYPE_F32 && op_is_scalar(divisor) && !op_is_scalar(op_at(&s->b, x)) &&
+        (s->has_long_rows || !divisor->variation))
+        return select_division_by_scalar(&s->b, x, y);
+    return build_binary(&s->b, EXPR_DIV, type, x, y);
+}
+
 static op_id select_constant(struct code_builder *b, const struct expr_node *node)
 {
     op_id constant = build_constant(b, node->type, node->immediate);
@@ -314,6 +364,7 @@ static struct selection select_node(struct selector *s, const struct expr_node *
     case EXPR_FOLD_TAPS: return select_tap_fold(s, node);
     case EXPR_FMA:
     case EXPR_FNMA: return (struct selection){build_fma(b, node->op, x, y, z), true};
+    case EXPR_DIV: return (struct selection){select_division(s, from, x, y), true};
     case EXPR_QUOTIENT: return (struct selection){select_quotient(b, x, y), true};
     case EXPR_ABS: return (struct selection){either_form(b, RV_VFSGNJX_VV, RV_FSGNJX_S, x, x)};
     case EXPR_SQRT: return (struct selection){either_form(b, RV_VFSQRT_V, RV_FSQRT_S, x, 0), true};
@@ -328,9 +379,12 @@ static struct selection select_node(struct selector *s, const struct expr_node *
     }
 }
 
-rvg_status select_ops(const struct expr *e, struct arena *arena, struct code *code)
+rvg_status select_ops(const struct stream_desc *desc, struct arena *arena, struct code *code)
 {
-    struct selector s = {{code, arena}, e};
+    enum { SHORT_ROW = 16 };
+    const struct expr *e = desc->expr;
+    struct selector s = {{code, arena}, e,
+                         .has_long_rows = !desc->usual_columns || desc->usual_columns > SHORT_ROW};
 
     *code = (struct code){.ports = e->ports.items, .port_count = e->ports.count};
     RVG_TRY(expr_analyse(e, arena, &s.usage));

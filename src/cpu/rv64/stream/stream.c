@@ -209,7 +209,7 @@ static rvg_status generate(const struct stream_desc *desc, struct assembler *as)
     struct search search = {&code, desc, as, .least_cycles = INFINITY};
 
     RVG_TRY(as->status);
-    RVG_TRY(select_ops(desc->expr, &as->arena, &code));
+    RVG_TRY(select_ops(desc, &as->arena, &code));
     RVG_TRY(choose_or_recall_layout(&search));
     emit_loops(&code, &search.best, as);
     return RVG_OK;
