@@ -1,11 +1,18 @@
 # yaml-language-server: $schema=schema.json
-# Which ops become one partition. These rules only nominate: lowering decides what one step can do.
+# Which ops become one partition. These rules only nominate: a cost rule then decides which of a
+# partition's steps share a loop over tiles.
+define:
+  # Between two layers, a quantised graph has a Quantize and a Dequantize.
+  between_layers: (post_op | dequantize){0,32}
+  # Exporters quantise a layer's result even on its way to a residual add or an activation.
+  after_layer: post -> (dequantize -> (unary | binary) -> post_op{0,4}){0,3} -> post_and_views
+
 rules:
   # Scores are scaled and masked. PyTorch guards the softmax with IsNaN and Select.
   sdpa:
     let:
       probabilities: SoftMax(axis=-1) -> (post_op | reshaping | dequantize){0,8}
-    fuse: MatMul -> post_and_views -> probabilities -> MatMul -> post_and_views
+    fuse: MatMul -> (post_op | reshaping | dequantize){0,32} -> probabilities -> MatMul -> post_and_views
     absorb: feeders
     priority: 30
 
@@ -27,25 +34,61 @@ rules:
     absorb: feeders
     priority: 30
 
-  # The wide tensor between the two convolutions never leaves the cache.
+  feed_forward:
+    let:
+      hidden: MatMul -> between_layers
+    fuse: hidden -> MatMul(., _) -> after_layer
+    where: [hidden.readers == 1]
+    absorb: feeders
+    priority: 25
+
+  # The two wide tensors of a MobileNet's block never leave the cache.
+  inverted_residual:
+    let:
+      expansion: Convolution
+      wide: between_layers
+      filter: Convolution(., _)
+      filtered: between_layers
+    fuse: expansion -> wide -> filter -> filtered -> Convolution(., _) -> after_layer
+    where: [expansion is pointwise, filter is depthwise, wide.readers == 1, filtered.readers == 1]
+    absorb: feeders
+    priority: 25
+
   pointwise_depthwise:
     let:
       first: Convolution
-      between: post
+      between: between_layers
       second: Convolution(., _)
-    fuse: first -> between -> second -> post
+    fuse: first -> between -> second -> after_layer
     where: [first is pointwise, second is depthwise, between.readers == 1]
     absorb: feeders
     priority: 20
 
   convolution_pooling:
     let:
-      between: Convolution -> post
+      between: Convolution -> between_layers
       pooled: pooling
     fuse: between -> pooled -> post
     where: [between.readers == 1, pooled.dim(-2) > 1]
     absorb: feeders
     priority: 20
+
+  # A detector's neck: a coarse map is enlarged, joined to a fine one, and mixed.
+  detector_neck:
+    let:
+      joined: Interpolate -> between_layers -> Concat -> between_layers
+    fuse: joined -> Convolution(., _) -> after_layer
+    where: [joined.readers == 1]
+    absorb: feeders
+    priority: 19
+
+  convolution_pair:
+    let:
+      between: Convolution -> between_layers
+    fuse: between -> Convolution(., _) -> after_layer
+    where: [between.readers == 1]
+    absorb: feeders
+    priority: 18
 
   # A rotary embedding, with its halves swapped by addressing. No product should take a part of it.
   rotation:

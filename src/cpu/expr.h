@@ -35,7 +35,7 @@ enum {
     X(ADD, 2, FOR_NUMBERS)                                                                    \
     X(SUB, 2, FOR_NUMBERS)                                                                    \
     X(MUL, 2, FOR_NUMBERS)                                                                    \
-    X(DIV, 2, FOR_NUMBERS)      /* see docs/accuracy.md; integer x / 0 is -1 */            \
+    X(DIV, 2, FOR_NUMBERS)      /* see docs/accuracy.md; integer x / 0 is -1 */               \
     X(FMA, 3, FOR_FLOAT)        /* a * b + c, rounded once */                                 \
     X(FNMA, 3, FOR_FLOAT)       /* c - a * b, rounded once */                                 \
     X(MAX, 2, FOR_NUMBERS)      /* NaN if either is; a zero may have either sign */           \

@@ -69,7 +69,8 @@ struct gemm_desc {
     /* A reduction may be cut into several kernels, with no effect on the result. Each but the first
      * resumes from `sums`, and each but the last suspends to it, and has no epilogue. */
     bool resumes, suspends;
-    /* Hints, with no effect on the result. If not 0, A is fetched this many bytes before it is read. */
+    /* Hints, with no effect on the result. If not 0, A is fetched this many bytes before it is
+     * read. */
     int64_t a_ahead;
     bool prefetches_result; /* and the residual */
     struct register_epilogue epilogue;

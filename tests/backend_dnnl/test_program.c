@@ -169,7 +169,7 @@ TEST(the_caller_may_supply_the_threads)
     ASSERT_OK(run_rows(f.context, f.graph, 64, 3));
     ck_assert_int_eq(calls, 0); /* too little work to share */
     ASSERT_OK(run_rows(f.context, f.graph, MOST_ROWS, 3));
-    ck_assert_int_eq(calls, 2);
+    ck_assert_int_eq(calls, 1); /* both layers are one loop, with one barrier */
     end(f);
 }
 

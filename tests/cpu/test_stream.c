@@ -150,8 +150,8 @@ TEST(too_many_live_values_are_refused)
 /* One in three is special, and the others have any sign, exponent and fraction. */
 static float any_float(struct random *random)
 {
-    static const float special[] = {0,       1,       3,          INFINITY,   NAN,
-                                    FLT_MAX, FLT_MIN, 0x1p-149f,  0x1p127f,   0x1.fffffep0f};
+    static const float special[] = {0,       1,       3,         INFINITY, NAN,
+                                    FLT_MAX, FLT_MIN, 0x1p-149f, 0x1p127f, 0x1.fffffep0f};
     uint32_t bits = (uint32_t)random_bits(random);
     float value;
 

@@ -10,10 +10,10 @@
 #include "primitives/primitive.h"
 #include "primitives/tiling.h"
 
-enum { FLOPS_PER_CYCLE = 16, L1_BYTES_PER_CYCLE = 16, CALL_CYCLES = 1500 };
+enum { FLOPS_PER_CYCLE = 16, L1_BYTES_PER_CYCLE = 16, MEMORY_BYTES_PER_CYCLE = 4 };
 
-/* The cycles that a byte costs when it comes from L2, and further when it comes from memory. */
-static const double L2_COST = 0.1, MEMORY_COST = 0.3;
+/* Of asking a step for a region: its tables, its weights and its first rows have all left L1. */
+enum { CALL_CYCLES = 5000 };
 
 /* A box that moves with the loop, within an array. */
 struct access {
@@ -24,18 +24,14 @@ struct access {
     double passes; /* over all of it, when the step runs by itself */
 };
 
-/* The share of the `resident` bytes that is evicted while `streamed` others pass through a cache.
- */
-static double miss_rate(double capacity, double resident, double streamed)
-{
-    return resident >= capacity ? 1 : fmin(streamed / (capacity - resident), 1);
-}
-
-/* The cycles for each byte that is used again. Several cores share an L2. */
+/* The cycles for each of the `resident` bytes that is used again after `streamed` others have
+ * passed through L2, which evicts at random. L1 is left out: a tile that fits there costs more in
+ * calls than it saves. */
 static double reuse_cycles(const struct core_facts *core, double resident, double streamed)
 {
-    return L2_COST * miss_rate((double)core->l1_bytes, resident, streamed) +
-           MEMORY_COST * miss_rate((double)core->l2_bytes * 0.75, resident, streamed);
+    double room = (double)core->l2_bytes - resident;
+
+    return (room > streamed ? streamed / room : 1) / MEMORY_BYTES_PER_CYCLE;
 }
 
 /* Scratch beyond the cache has a price of its own, so that a loop is preferred where it is no
@@ -45,11 +41,12 @@ static double scratch_cycles(const struct core_facts *core, double bytes)
     enum { HUGE_CACHES = 32, HUGE_FACTOR = 3 };
     double cache = (double)core->l2_bytes;
 
-    return MEMORY_COST *
-           (fmax(bytes - cache, 0) + HUGE_FACTOR * fmax(bytes - HUGE_CACHES * cache, 0));
+    return (fmax(bytes - cache, 0) + HUGE_FACTOR * fmax(bytes - HUGE_CACHES * cache, 0)) /
+           MEMORY_BYTES_PER_CYCLE;
 }
 
-double passing_cycles(const struct core_facts *core, double bytes, double other_bytes)
+/* Of writing a tensor in one step and reading it in the next, among other bytes. */
+static double passing_cycles(const struct core_facts *core, double bytes, double other_bytes)
 {
     return 2 * bytes * reuse_cycles(core, bytes, other_bytes);
 }
@@ -239,10 +236,14 @@ double cycles_saved(const struct cost_model *model, const struct loop_nest *nest
     /* This keeps the scratch in proportion to the inputs, however large the tensors between. */
     if (f.tensors > fmax((double)model->core->l2_bytes, 2 * f.weights) && !is_least)
         return -INFINITY;
-    double reused = 2 * f.tensors + f.resident * (1 - 1 / rows);
+    /* A tile's tensors are read soon after they are written, unless they crowd one another out. */
+    double crowding = fmin(pow(f.tensors / (double)model->core->l2_bytes, 2), 1);
+    /* Each thread reads what is resident for itself. */
+    double reused =
+        (1 + crowding) * f.tensors + f.resident * (fmax(USUAL_THREADS / tiles, 1) - 1 / rows);
     double changing = f.streamed + f.resident / rows;
 
     return model->step_by_step - work_cycles(model, nest, buffers) - f.repeats -
            tiles * reused * reuse_cycles(model->core, f.tensors + f.resident, changing) -
-           USUAL_THREADS * scratch_cycles(model->core, f.scratch - f.tensors);
+           USUAL_THREADS * scratch_cycles(model->core, f.scratch);
 }

@@ -22,7 +22,4 @@ rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds
  * -INFINITY if the tile is too large, unless `is_least` says that no tile has fewer rows. */
 double cycles_saved(const struct cost_model *model, const struct loop_nest *nest, bool is_least);
 
-/* The cycles that a tensor of this size costs on its way from one step to the next. */
-double passing_cycles(const struct core_facts *core, double bytes, double other_bytes);
-
 #endif

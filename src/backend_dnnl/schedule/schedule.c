@@ -214,6 +214,7 @@ static rvg_status grow(struct scheduler *s, size_t first, size_t last, struct ca
     struct members members = {1, {last}};
 
     *best = (struct candidate){members};
+    first = last - min_of(last - first, REACH);
     for (size_t index = last; index-- > first;) {
         struct step *step = &s->steps[index];
         struct nest_choice choice;
@@ -314,10 +315,14 @@ static rvg_status make_loop(struct scheduler *s, const struct candidate *candida
 static rvg_status schedule_partition(struct scheduler *s, size_t first, size_t end)
 {
     while (end-- > first + 1) {
-        struct candidate best;
+        struct candidate best, rival;
 
-        RVG_TRY(grow(s, end - min_of(end - first, REACH), end, &best));
+        RVG_TRY(grow(s, first, end, &best));
         if (best.members.count == 1)
+            continue;
+        /* Without its last step, a loop may be free to cut another axis, and save more. */
+        RVG_TRY(grow(s, first, best.members.steps[1], &rival));
+        if (rival.choice.cycles_saved > best.choice.cycles_saved)
             continue;
         rvg_status status = make_loop(s, &best);
 

@@ -179,7 +179,7 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
 
     m.takes_residual = true;
 
-*epilogue = empty;
+    *epilogue = empty;
     if (may_use_registers && (bias == NO_ARG || match_addend(&m, bias)) && match_chain(&m)) {
         RVG_TRY(open_chain(epilogue, chain, bias, RVG_F32, &(struct expr){.arena = set->arena}));
         if (epilogue->chain.rows.dims[0] % desc->period == 0)
@@ -217,9 +217,10 @@ struct product_output epilogue_begin(const struct epilogue *epilogue,
                                      const struct epilogue_call *where, char *buffer,
                                      int64_t buffer_stride)
 {
-    struct product_output output = {buffer, .c_stride = buffer_stride};
+    struct product_output output = {.c_stride = buffer_stride};
     struct port_binding ports[MAX_PORTS];
 
+    output.c = buffer;
     if (epilogue->bias != NO_ARG)
         output.bias = where->args[epilogue->bias] + where->tile.column * F32_BYTES;
     if (epilogue->has_stream)

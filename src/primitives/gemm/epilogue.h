@@ -24,8 +24,8 @@ struct epilogue_desc {
 };
 
 struct epilogue {
-    struct register_epilogue in_registers; 
-    bool has_stream;                       /* `chain` and `kernel` are a stream epilogue */
+    struct register_epilogue in_registers;
+    bool has_stream; /* `chain` and `kernel` are a stream epilogue */
     bool joins_rows; /* it takes short, dense rows as one long one */
     int64_t sum_bytes;
     int bias, residual, destination; /* the register epilogue's arguments, or NO_ARG */

@@ -80,7 +80,8 @@ static bool b_suits_l1(const struct core_facts *core, const struct product *prod
 
     bool is_prefetched = prefetches(&product->desc) && !product->desc.has_stream_epilogue;
 
-    return product->desc.depth * product->sum_bytes <= (is_prefetched ? PREFETCHED_ROW_BYTES : SHORT_ROW_BYTES) ||
+    return product->desc.depth * product->sum_bytes <=
+               (is_prefetched ? PREFETCHED_ROW_BYTES : SHORT_ROW_BYTES) ||
            (product->desc.segments > 1 && panel_bytes <= core->l1_bytes * 5 / 8);
 }
 
@@ -160,9 +161,13 @@ static void choose_blocks(const struct core_facts *core, struct product *product
         rows = room / kept;
     product->block_rows = block_size(desc->rows, rows, GEMM_MAX_ROWS);
     product->band_rows = rereads_a ? product->block_rows : desc->rows;
+    /* A quarter of L1 holds a stream epilogue's sums, or else the rows of A that each strip reads.
+     */
+    int64_t row_bytes = desc->has_stream_epilogue ? product->block_columns * product->sum_bytes
+                                                  : product->block_depth * product->operand_bytes;
+
     product->buffer_rows =
-        block_size(product->block_rows,
-                   core->l1_bytes / 4 / product->sum_bytes / product->block_columns, GEMM_MAX_ROWS);
+        block_size(product->block_rows, core->l1_bytes / 4 / row_bytes, GEMM_MAX_ROWS);
 }
 
 /* Returns where the new part of the scratch begins. */

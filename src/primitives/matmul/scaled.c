@@ -119,7 +119,8 @@ static rvg_status plan_multiplying(struct plan *plan, struct scaled *scaled)
     RVG_TRY(product_plan(set,
                          &(struct product_desc){scaled->batches.rows, scaled->depth,
                                                 matrix_columns(c), scaled->batches.left,
-                                                .epilogue = scaled->epilogue.in_registers, .has_stream_epilogue = scaled->epilogue.has_stream,
+                                                .epilogue = scaled->epilogue.in_registers,
+                                                .has_stream_epilogue = scaled->epilogue.has_stream,
                                                 .b_made_in = scaled->weights.chunk},
                          &scaled->product));
     plan->thread_bytes = epilogue_scratch_bytes(&scaled->epilogue, &scaled->product);

@@ -155,8 +155,17 @@ static const struct example shipped[] = {
      "sdpa_backward(s d p dv dp ds dq dk)"},
     {"", IMAGE "a = Convolution x k1; r = ReLU a; b = Convolution r kd groups=4; s = ReLU b",
      "pointwise_depthwise(a r b s)"},
-    {"", IMAGE "a = Convolution x k3; b = Convolution a kd groups=4", "single(a) single(b)",
+    {"", IMAGE "a = Convolution x k3; b = Convolution a kd groups=4", "convolution_pair(a b)"},
+    {"", IMAGE "a = Convolution x k3; b = Convolution a k3; out a b", "single(a) single(b)",
      "pointwise_depthwise: 'first is pointwise' does not hold"},
+    {"",
+     IMAGE "a = Convolution x k1; r = ReLU a; b = Convolution r kd groups=4; c = Convolution b k1",
+     "inverted_residual(a r b c)"},
+    {"",
+     IMAGE
+     "u = Interpolate x mode=nearest sizes=[6,6]; j = Concat u x axis=1; c = Convolution j k1",
+     "detector_neck(u j c)"},
+    {"", X "a = MatMul x w; g = GELU a; b = MatMul g w; s = Add b x", "feed_forward(a g b s)"},
     {"", IMAGE "a = Convolution x k3; r = ReLU a; p = MaxPool r kernel=[2,2]",
      "convolution_pooling(a r p)"},
     {"", IMAGE "a = Convolution x k3; r = ReLU a; p = MaxPool r kernel=[2,2]; out r p",
@@ -169,7 +178,7 @@ static const struct example shipped[] = {
      "a b : s8[4,4]; x = Dequantize a " BYTES "; w = Dequantize b " BYTES
      "; m = MatMul x w; q = Quantize m s8 " BYTES "; d = Dequantize q " BYTES
      "; v = Dequantize b " BYTES "; n = MatMul d v",
-     "matmul_post_ops(x w m q) matmul_post_ops(d v n)"},
+     "feed_forward(x w m q d v n)"},
     {"",
      "a b : s8[4,4]; x = Dequantize a " BYTES "; w = Dequantize b " BYTES
      "; m = MatMul x w; q = Quantize m s8 " BYTES "; d = Dequantize q " BYTES

@@ -4,8 +4,8 @@
 
 enum {
     NO_OPCODE = -1,
-    LOAD_GROUP = 2,   /* registers: a longer load that misses stops an in-order core's issue */
-    
+    LOAD_GROUP = 2, /* registers: a longer load that misses stops an in-order core's issue */
+
     B_BYTES = V0 + 2, /* integers before they are widened, in the gaps between B's groups */
     B_ZEROS = V0 + MAX_GROUP + 2,
 };

@@ -185,9 +185,9 @@ static op_id normalising_power(struct code_builder *b, op_id magnitude)
     enum { EXPONENT_MASK = 0x7f800000, TWICE_THE_BIAS = 0x7f000000 };
     op_id bits = select_bitcast(b, TYPE_S32, between(b, magnitude, 0x1p-126f, 0x1p126f));
     op_id power = select_bitcast(b, TYPE_F32,
-                          build_binary(b, EXPR_SUB, TYPE_S32,
-                                       build_constant(b, TYPE_S32, TWICE_THE_BIAS),
-                                       with_integer(b, EXPR_AND, bits, EXPONENT_MASK)));
+                                 build_binary(b, EXPR_SUB, TYPE_S32,
+                                              build_constant(b, TYPE_S32, TWICE_THE_BIAS),
+                                              with_integer(b, EXPR_AND, bits, EXPONENT_MASK)));
 
     return float_op(b, EXPR_MAX_NUMBER, float_op(b, EXPR_MIN_NUMBER, power, build_float(b, 1)),
                     times(b, power, 0.5f));
@@ -200,12 +200,15 @@ static op_id normalising_power(struct code_builder *b, op_id magnitude)
 static op_id select_division_by_scalar(struct code_builder *b, op_id x, op_id y)
 {
     op_id magnitude = float_op(b, EXPR_COPY_SIGN, y, build_float(b, 1));
-    op_id power = normalising_power(b, magnitude), divisor = float_op(b, EXPR_MUL, magnitude, power);
+    op_id power = normalising_power(b, magnitude),
+          divisor = float_op(b, EXPR_MUL, magnitude, power);
     op_id reciprocal = float_op(b, EXPR_DIV, build_float(b, 1), divisor);
     op_id negated = float_op(b, EXPR_MUL, x, times(b, float_op(b, EXPR_COPY_SIGN, power, y), -1));
-    op_id guess = between(b, float_op(b, EXPR_MUL, negated, times(b, reciprocal, -1)), -FLT_MAX, FLT_MAX);
-    op_id excess = build_fma(b, EXPR_FMA, guess,
-                             float_op(b, EXPR_MIN_NUMBER, divisor, build_float(b, FLT_MAX)), negated);
+    op_id guess =
+        between(b, float_op(b, EXPR_MUL, negated, times(b, reciprocal, -1)), -FLT_MAX, FLT_MAX);
+    op_id excess =
+        build_fma(b, EXPR_FMA, guess,
+                  float_op(b, EXPR_MIN_NUMBER, divisor, build_float(b, FLT_MAX)), negated);
 
     return build_fma(b, EXPR_FNMA, excess, reciprocal, guess);
 }
@@ -383,8 +386,8 @@ rvg_status select_ops(const struct stream_desc *desc, struct arena *arena, struc
 {
     enum { SHORT_ROW = 16 };
     const struct expr *e = desc->expr;
-    struct selector s = {{code, arena}, e,
-                         .has_long_rows = !desc->usual_columns || desc->usual_columns > SHORT_ROW};
+    struct selector s = {
+        {code, arena}, e, .has_long_rows = !desc->usual_columns || desc->usual_columns > SHORT_ROW};
 
     *code = (struct code){.ports = e->ports.items, .port_count = e->ports.count};
     RVG_TRY(expr_analyse(e, arena, &s.usage));
