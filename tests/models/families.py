@@ -158,7 +158,7 @@ def activation_in_pieces(s: Sketch, x: Tensor) -> Tensor:
     return s.either_way("Mul", s("Mul", a, b), c)
 
 
-def survey(s: Sketch, x: Tensor) -> Tensor:
+def row_fold(s: Sketch, x: Tensor) -> Tensor:
     axis = s.randrange(-x.rank, x.rank)
     match s.randrange(9):
         case 0:
@@ -183,10 +183,10 @@ def survey(s: Sketch, x: Tensor) -> Tensor:
     return s(s.choice(REDUCTIONS), x, axes, keepdims=s.randrange(2))
 
 
-def surveys(s: Sketch) -> Tensor:
+def row_folds(s: Sketch) -> Tensor:
     x = post_ops(s, layer(s, source(s, image_shape(s))) if s.chance(0.15) else source(s, any_shape(s)))
     for _ in range(s.randint(1, 2)):
-        x = post_ops(s, survey(s, x), 0.2) if 0 < x.rank < 7 and x.values.size else x
+        x = post_ops(s, row_fold(s, x), 0.2) if 0 < x.rank < 7 and x.values.size else x
     return x
 
 
@@ -391,5 +391,5 @@ def mixed_types(s: Sketch) -> Tensor:
     return x
 
 
-FAMILIES = [vision, blocks, products, attention, surveys, views, long_chain, tangle, extremes]
+FAMILIES = [vision, blocks, products, attention, row_folds, views, long_chain, tangle, extremes]
 FAMILIES += [quantized, integer_products, mixed_types]
