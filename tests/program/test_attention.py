@@ -84,7 +84,7 @@ def moving_steps(report):
 @pytest.mark.parametrize(("heads", "depth"), [(2, 8), (8, 64), (32, 128)])
 def test_it_is_one_loop_in_scratch_that_grows_linearly(rvgraph, model, form, heads, depth):
     """The bound is eight heads' keys in f32, or the L2 cache twice."""
-    for length in 1024, 4099, 16384:
+    for length in 1024, 2048, 4099, 16384:
         report = rvgraph.json("explain", model(form(length, heads, depth)), *BOARD)
         (loop,) = moving_steps(report)
         inner = [step["primitive"] for step in loop["steps"]]

@@ -60,6 +60,22 @@ static double bytes_of(const struct primitive_desc *desc)
     return bytes;
 }
 
+/* A tensor that dwarfs all that the loop reads and writes, as long attention's scores do, grows
+ * faster than the model's inputs. To be rid of it is worth a share of the loop's work. */
+static double outgrowing_cycles(const struct cost_model *model, double bytes)
+{
+    enum { LEAST_CACHES = 8, LEAST_RATIO = 4, SHARE_OF_WORK = 4 };
+    double accessed = 0, work = 0;
+
+    FOR_EACH (const struct access, access, model->accesses)
+        accessed += access->passes > 1 ? 0 : access->bytes;
+    for (int step = 0; step < model->bounds->body->step_count; step++)
+        work += model->work[step];
+    return bytes > LEAST_RATIO * accessed && bytes > LEAST_CACHES * (double)model->core->l2_bytes
+               ? work / SHARE_OF_WORK
+               : 0;
+}
+
 static double step_by_step_cycles(const struct cost_model *model, int index)
 {
     const struct loop_body *body = model->bounds->body;
@@ -73,7 +89,8 @@ static double step_by_step_cycles(const struct cost_model *model, int index)
     }
     if (is_kept_whole(body, index))
         return passing_cycles(model->core, written, others) / 2;
-    return passing_cycles(model->core, written, others) + scratch_cycles(model->core, written);
+    return passing_cycles(model->core, written, others) + scratch_cycles(model->core, written) +
+           outgrowing_cycles(model, written);
 }
 
 /* A post-op's matrix that is broadcast over a batch, such as a mask, is read for each of it. */
@@ -113,8 +130,6 @@ rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds
     model->core = core;
     model->accesses.count = 0;
     model->step_by_step = 0;
-    for (int tensor = 0; tensor < body->tensor_count; tensor++)
-        model->step_by_step += step_by_step_cycles(model, tensor);
     for (int step = 0; step < body->step_count; step++) {
         const struct primitive_desc *desc = body->steps[step].desc;
 
@@ -125,6 +140,8 @@ rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds
                  (desc->args[arg].flags & ARG_WRITTEN && !is_tile_arg(body, step, arg))))
                 RVG_TRY(add_access(arena, model, step, arg));
     }
+    for (int tensor = 0; tensor < body->tensor_count; tensor++)
+        model->step_by_step += step_by_step_cycles(model, tensor);
     return RVG_OK;
 }
 
