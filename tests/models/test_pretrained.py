@@ -26,8 +26,8 @@ def assert_attention_is_fused(model, inputs, layers):
     attentions = [part for part in partitions(model, inputs) if "SoftMax" in part["rewritten_ops"]]
     assert len(attentions) == layers
     for part in attentions:
-        plain = [step["primitive"] for step in without_loops(part["steps"]) if step["kernel"] != "none"]
-        assert plain[plain.index("softmax") - 1 :][:3] == ["matmul", "softmax", "matmul"]
+        plain = [step["primitive"] for step in without_loops(part["steps"])]
+        assert [name for name in plain if name in ("matmul", "softmax")] == ["matmul", "softmax", "matmul"]
     assert "reorder" not in steps_of(model, inputs), "heads are split, merged and repeated by addressing"
 
 

@@ -155,7 +155,9 @@ def test_a_partition_that_is_only_grouped_says_why(rvgraph, model, rule, body, t
 
 
 def test_ops_that_make_one_step_are_not_only_grouped(rvgraph, model):
-    assert "only grouped" not in rvgraph("explain", model(PAIR))
+    path = model("(float[4, 4] x) => (float[4, 4] y) { t = MatMul(x, x) y = Relu(t) }")
+    (partition,) = rvgraph.json("explain", path)["partitions"]
+    assert "why_only_grouped" not in partition and "only grouped" not in rvgraph("explain", path)
 
 
 def drawn(dot):

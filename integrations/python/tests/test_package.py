@@ -167,6 +167,16 @@ def test_patterns_change_later_partitions():
     assert len(graph.explain().partitions) == 2
 
 
+def test_suggested_patterns_make_a_loop():
+    graph = rvgraph.Graph(rvgraph.Context("rv64gcv_zvl256b"))
+    x, w = graph.input("x", (50000, 8)), graph.input("w", (8, 8))
+    graph.output("y", graph.op("LayerNorm", graph.op("MatMul", x, w), keep_stats=False))
+    assert [step["primitive"] for step in graph.explain().steps] == ["matmul", "normalization"]
+    graph.context.add_pattern_text(graph.suggest_patterns())
+    (loop,) = graph.explain().steps
+    assert [step["primitive"] for step in loop["steps"]] == ["matmul", "normalization"]
+
+
 def test_reports_show_in_a_notebook(digits):
     report = rvgraph.load(digits, rvgraph.Context("rv64gcv_zvl256b")).explain({"pixels": (1, 1, 8, 8)})
     assert "partition 0" in repr(report)
