@@ -136,7 +136,7 @@ TEST(the_examples_of_patterns_load_or_are_refused_as_shown)
         else
             ASSERT_OK(status);
     }
-    ck_assert_int_eq(examples, 7);
+    ck_assert_int_eq(examples, 9);
     rvg_partitions *partitions =
         partition_text(context, "x : f32[4,4]; k = 0.1; m = MatMul x x; s = Multiply m k; r = "
                                 "Maximum s m; n = LayerNorm r");
