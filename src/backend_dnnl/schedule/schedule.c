@@ -326,12 +326,13 @@ static rvg_status schedule_partition(struct scheduler *s, size_t first, size_t e
             continue;
         rvg_status status = make_loop(s, &best);
 
-        if (status == RVG_OK)
-            end -= best.members.count - 1;
-        else if (status == RVG_UNSUPPORTED)
+        if (status == RVG_UNSUPPORTED) {
             log_line(log_of(s->l), LOG_DECISIONS, "no loop: %s", rvg_last_error());
-        else
-            return status;
+            s->steps[best.members.steps[1]].why_apart = APART_NO_REGIONS;
+            continue;
+        }
+        RVG_TRY(status);
+        end -= best.members.count - 1;
     }
     return RVG_OK;
 }
