@@ -70,12 +70,19 @@ static struct dependence under_window(const struct primitive_desc *desc, int axi
     return (struct dependence){axis, 1, stride, low, high};
 }
 
-/* The axes along which a softmax or a normalisation folds. */
-static uint32_t folded_axes(const struct primitive_desc *desc)
+uint32_t folded_axes(const struct primitive_desc *desc)
 {
+    uint32_t axes = 0;
+
     if (desc->kind == PRIMITIVE_SOFTMAX)
         return desc->params.softmax.axes;
-    return desc->kind == PRIMITIVE_NORMALIZATION ? desc->params.normalization.axes : 0;
+    if (desc->kind == PRIMITIVE_NORMALIZATION)
+        return desc->params.normalization.axes;
+    for (int axis = 0; desc->kind == PRIMITIVE_REDUCTION && axis < RVG_MAX_RANK; axis++)
+        axes |= (uint32_t)(primitive_destination(desc)->dims[axis] !=
+                           desc->args[SOURCE].memory.dims[axis])
+                << axis;
+    return axes;
 }
 
 struct dependence dependence_of(const struct primitive_desc *desc, unsigned arg, int axis)

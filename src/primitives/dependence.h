@@ -23,6 +23,9 @@ static inline bool is_same_position(const struct dependence *d)
     return d->axis != WHOLE_AXIS && d->divisor == 1 && d->stride == 1 && !d->low && !d->high;
 }
 
+/* The axes along which a softmax, a normalisation or a reduction folds. Bit i is axis i. */
+uint32_t folded_axes(const struct primitive_desc *desc);
+
 /* Whether the driver can read this axis of this argument from a ring of rows; see `struct arg`. */
 bool can_read_ring(const struct primitive_desc *desc, unsigned arg, int axis);
 

@@ -12,8 +12,9 @@
 
 enum { FLOPS_PER_CYCLE = 16, L1_BYTES_PER_CYCLE = 16, MEMORY_BYTES_PER_CYCLE = 4 };
 
-/* Of asking a step for a region: its tables, its weights and its first rows have all left L1. */
-enum { CALL_CYCLES = 5000 };
+/* These are below what one core measures, since memory is dearer when all cores share it. A step
+ * that is asked for a region finds that its tables and its weights have left L1. */
+enum { CALL_CYCLES = 2000, WEIGHT_BYTES_PER_CYCLE = 32 };
 
 /* A box that moves with the loop, within an array. */
 struct access {
@@ -24,31 +25,46 @@ struct access {
     double passes; /* over all of it, when the step runs by itself */
 };
 
-/* The cycles for each of the `resident` bytes that is used again after `streamed` others have
- * passed through L2, which evicts at random. L1 is left out: a tile that fits there costs more in
- * calls than it saves. */
-static double reuse_cycles(const struct core_facts *core, double resident, double streamed)
+/* About exp(-caches), in arithmetic that every host rounds alike, so that all choose one tile. */
+static double survival_after(double caches)
 {
-    double room = (double)core->l2_bytes - resident;
+    return 1 / (1 + caches * (1 + caches / 2 * (1 + caches / 3)));
+}
 
-    return (room > streamed ? streamed / room : 1) / MEMORY_BYTES_PER_CYCLE;
+/* The share of the `resident` bytes that is gone after `streamed` others have passed through L2. It
+ * evicts at random, and fetching those that are gone evicts more. L1 is left out: a tile that fits
+ * there costs more in calls than it saves. */
+static double miss_rate(const struct core_facts *core, double resident, double streamed)
+{
+    double cache = (double)core->l2_bytes, rate = 1;
+
+    for (int i = 0; i < 6; i++) { /* Newton's method, for rate = 1 - survival */
+        double survival = survival_after((streamed + rate * resident) / cache);
+
+        rate -= (rate - 1 + survival) / (1 - survival * resident / cache);
+    }
+    return rate;
 }
 
 /* Scratch beyond the cache has a price of its own, so that a loop is preferred where it is no
- * faster but keeps a large tensor from existing. For a huge one, it may be a little slower. */
+ * faster but keeps a large tensor from existing. */
 static double scratch_cycles(const struct core_facts *core, double bytes)
 {
-    enum { HUGE_CACHES = 32, HUGE_FACTOR = 3 };
-    double cache = (double)core->l2_bytes;
+    return fmax(bytes - (double)core->l2_bytes, 0);
+}
 
-    return (fmax(bytes - cache, 0) + HUGE_FACTOR * fmax(bytes - HUGE_CACHES * cache, 0)) /
-           MEMORY_BYTES_PER_CYCLE;
+/* To or from memory, for each byte that one step writes and the next reads. Writing it may miss.
+ * Since it is read soon after, it is seldom gone again by then, but if so it is both written back
+ * and fetched. */
+static double transfers(double rate)
+{
+    return rate + 2 * rate * rate;
 }
 
 /* Of writing a tensor in one step and reading it in the next, among other bytes. */
 static double passing_cycles(const struct core_facts *core, double bytes, double other_bytes)
 {
-    return 2 * bytes * reuse_cycles(core, bytes, other_bytes);
+    return bytes * transfers(miss_rate(core, bytes, other_bytes)) / MEMORY_BYTES_PER_CYCLE;
 }
 
 static double bytes_of(const struct primitive_desc *desc)
@@ -121,7 +137,7 @@ static rvg_status add_access(struct arena *arena, struct cost_model *model, int 
 }
 
 rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds,
-                           const struct core_facts *core, const double *flops,
+                           const struct core_facts *core, const struct plan *const *plans,
                            struct cost_model *model)
 {
     const struct loop_body *body = bounds->body;
@@ -129,11 +145,13 @@ rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds
     model->bounds = bounds;
     model->core = core;
     model->accesses.count = 0;
-    model->step_by_step = 0;
+    model->step_by_step = model->workspace = 0;
     for (int step = 0; step < body->step_count; step++) {
         const struct primitive_desc *desc = body->steps[step].desc;
 
-        model->work[step] = flops[step] / FLOPS_PER_CYCLE + bytes_of(desc) / L1_BYTES_PER_CYCLE;
+        model->workspace = fmax(model->workspace, (double)plans[step]->thread_bytes);
+        model->work[step] =
+            plans[step]->flops / FLOPS_PER_CYCLE + bytes_of(desc) / L1_BYTES_PER_CYCLE;
         for (unsigned arg = 0; arg < desc->arg_count; arg++)
             if (memory_distinct_bytes(&desc->args[arg].memory) > RVG_ALIGNMENT &&
                 (body->steps[step].links[arg].tensor == NO_TENSOR ||
@@ -211,7 +229,7 @@ struct footprint {
     double resident;         /* read by one row of tiles after another */
     double weights;          /* of that, all but what post-ops broadcast, such as a mask */
     double streamed;
-    double repeats; /* the cycles, over the whole loop, of coming back to what was streamed */
+    double repeats; /* missed, over the whole loop, on coming back to what was streamed */
 };
 
 static void add_accesses(const struct cost_model *model, const struct loop_nest *nest,
@@ -230,7 +248,7 @@ static void add_accesses(const struct cost_model *model, const struct loop_nest 
         footprint->resident += v.volume * access->element_bytes - moving;
         footprint->weights += access->passes > 1 ? 0 : v.volume * access->element_bytes - moving;
         footprint->repeats +=
-            fmax(again, 0) * reuse_cycles(model->core, access->bytes, access->bytes / 2);
+            fmax(again, 0) * miss_rate(model->core, access->bytes, access->bytes / 2);
     }
 }
 
@@ -253,14 +271,14 @@ double cycles_saved(const struct cost_model *model, const struct loop_nest *nest
     /* This keeps the scratch in proportion to the inputs, however large the tensors between. */
     if (f.tensors > fmax((double)model->core->l2_bytes, 2 * f.weights) && !is_least)
         return -INFINITY;
-    /* A tile's tensors are read soon after they are written, unless they crowd one another out. */
-    double crowding = fmin(pow(f.tensors / (double)model->core->l2_bytes, 2), 1);
-    /* Each thread reads what is resident for itself. */
-    double reused =
-        (1 + crowding) * f.tensors + f.resident * (fmax(USUAL_THREADS / tiles, 1) - 1 / rows);
-    double changing = f.streamed + f.resident / rows;
+    double rate = miss_rate(model->core, f.tensors + f.resident + model->workspace,
+                            f.streamed + f.resident / rows);
+    /* What is resident is read by each thread, but through an L2 that several cores share. */
+    double readings = (fmax(USUAL_THREADS / tiles, 1) - 1 / rows) / 2;
+    double missed = tiles * (f.tensors * transfers(rate) + f.resident * rate * readings);
 
-    return model->step_by_step - work_cycles(model, nest, buffers) - f.repeats -
-           tiles * reused * reuse_cycles(model->core, f.tensors + f.resident, changing) -
+    return model->step_by_step - work_cycles(model, nest, buffers) -
+           (tiles - tiles / rows) * f.weights / WEIGHT_BYTES_PER_CYCLE -
+           (missed + f.repeats) / MEMORY_BYTES_PER_CYCLE -
            USUAL_THREADS * scratch_cycles(model->core, f.scratch);
 }

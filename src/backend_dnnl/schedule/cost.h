@@ -10,12 +10,13 @@ struct cost_model {
     const struct core_facts *core;
     double work[MAX_LOOP_STEPS]; /* the cycles of each step, apart from waiting for memory */
     VEC(struct access) accesses; /* the arguments that are not tiles */
+    double workspace;            /* the most bytes that a step uses for itself */
     double step_by_step;         /* the cycles that the tensors between the steps then cost */
 };
 
-/* `flops` are by step. */
+/* `plans` are those of the steps. */
 rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds,
-                           const struct core_facts *core, const double *flops,
+                           const struct core_facts *core, const struct plan *const *plans,
                            struct cost_model *model);
 
 /* The cycles that a loop should save over running step by step. It may be negative. It is

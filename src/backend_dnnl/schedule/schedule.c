@@ -27,7 +27,7 @@ struct scheduler {
     struct loop_body body;
     struct body_step body_steps[MAX_LOOP_STEPS];
     struct link links[MAX_LOOP_STEPS][MAX_ARGS];
-    double flops[MAX_LOOP_STEPS];
+    const struct plan *plans[MAX_LOOP_STEPS];
     struct loop_bounds bounds;
     struct cost_model model;
 };
@@ -106,7 +106,7 @@ static bool build_body(struct scheduler *s, const struct members *members)
         const struct plan *plan = &s->steps[members->steps[members->count - 1 - i]].primitive->plan;
 
         s->body_steps[i] = (struct body_step){plan->desc, .links = s->links[i]};
-        s->flops[i] = plan->flops;
+        s->plans[i] = plan;
         for (int axis = 0; axis < primitive_destination(plan->desc)->rank; axis++)
             s->body_steps[i].alignment[axis] = region_alignment(plan, axis);
         for (unsigned arg = 0; arg < plan->desc->arg_count; arg++)
@@ -143,7 +143,7 @@ static rvg_status examine(struct scheduler *s, const struct members *members,
         choice->cycles_saved = members->count;
         return RVG_OK;
     }
-    RVG_TRY(cost_model_open(&s->l->arena, &s->bounds, target_core(&s->l->request->target), s->flops,
+    RVG_TRY(cost_model_open(&s->l->arena, &s->bounds, target_core(&s->l->request->target), s->plans,
                             &s->model));
     *choice = best_nest(&s->model);
     return RVG_OK;

@@ -125,7 +125,7 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(plan_weights(plan, direct, &product));
     struct epilogue_desc epilogue = {chain_of_post_ops(desc, direct->view), CONV_BIAS,
                                      direct->is_matrix ? product.rows : c->pixels,
-                                     product.types.unit};
+                                     product.types.unit, product.depth};
 
     RVG_TRY(epilogue_plan(&plan->kernels, &epilogue, &direct->epilogue));
     epilogue_describe(&direct->epilogue, &product);

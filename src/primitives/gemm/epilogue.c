@@ -6,6 +6,7 @@
 #include "cpu/function.h"
 
 enum { PORT_SUMS };
+enum { PREFETCHING_DEPTH = 64 };
 
 /* Recognising what registers can do */
 
@@ -177,7 +178,11 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
     if (bias != NO_ARG && primitive.args[bias].memory.rank < chain.dims->rank)
         broadcast_bias(&primitive.args[bias].memory, chain.dims, m.column_axis);
 
-    m.takes_residual = true;
+    /* The kernel reads a residual that is wider than a panel in pieces. Only a deep product leaves
+     * it the time to fetch each. */
+    m.takes_residual =
+        desc->depth >= PREFETCHING_DEPTH ||
+        chain.dims->dims[m.column_axis] <= gemm_geometry(&set->target, GEMM_F32).panel;
 
     *epilogue = empty;
     if (may_use_registers && (bias == NO_ARG || match_addend(&m, bias)) && match_chain(&m)) {

@@ -16,7 +16,8 @@ struct epilogue_desc {
     int64_t period; /* no call crosses a multiple of this many rows */
 
     enum gemm_unit unit;
-    bool buffers; /* the driver has the sums in memory anyway, so no register epilogue is used */
+    int64_t depth; /* of the product, if there is one */
+    bool buffers;  /* the driver has the sums in memory anyway, so no register epilogue is used */
     int64_t usual_columns; /* of a call; 0 for all */
     /* With `buffers`, this may make the sums from the buffer's port, in place of one load. */
     expr_id (*load_sums)(struct expr *e, int port, const void *context);

@@ -77,7 +77,7 @@ static rvg_status prepare(struct plan *plan)
         RVG_TRY(plan_reuse(plan, matmul, &product));
 
     struct epilogue_desc epilogue = {chain_of_post_ops(desc, view_row_major(c->rank)), MATMUL_BIAS,
-                                     product.rows, product.types.unit};
+                                     product.rows, product.types.unit, product.depth};
 
     RVG_TRY(epilogue_plan(&plan->kernels, &epilogue, &matmul->epilogue));
     epilogue_describe(&matmul->epilogue, &product);

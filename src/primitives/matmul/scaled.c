@@ -110,7 +110,8 @@ static rvg_status plan_multiplying(struct plan *plan, struct scaled *scaled)
     struct kernel_set *set = &plan->kernels;
     enum weight_only_task task = scaled->weights.task;
     struct epilogue_desc epilogue = {chain_of_post_ops(desc, view_row_major(c->rank)), MATMUL_BIAS,
-                                     scaled->batches.rows, .buffers = task != WEIGHT_ONLY_EXPAND};
+                                     scaled->batches.rows, .depth = scaled->depth,
+                                     .buffers = task != WEIGHT_ONLY_EXPAND};
 
     RVG_TRY(weight_only_create(set, &scaled->weights, &scaled->decode));
     RVG_TRY(epilogue_plan(set, &epilogue, &scaled->epilogue));

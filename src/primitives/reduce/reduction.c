@@ -1,4 +1,5 @@
 #include "base/util.h"
+#include "primitives/dependence.h"
 #include "primitives/reduce/reduce.h"
 #include "primitives/validate.h"
 
@@ -10,19 +11,9 @@ static const enum expr_op folds[] = {
     [REDUCE_PRODUCT] = EXPR_MUL,
 };
 
-static uint32_t reduced_axes(const struct primitive_desc *desc)
-{
-    const struct memory_desc *result = primitive_destination(desc);
-    uint32_t axes = 0;
-
-    for (int axis = 0; axis < result->rank; axis++)
-        axes |= (uint32_t)(result->dims[axis] != desc->args[SOURCE].memory.dims[axis]) << axis;
-    return axes;
-}
-
 static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)
 {
-    struct memory_desc rows = reduce_row_dims(&desc->args[SOURCE].memory, reduced_axes(desc));
+    struct memory_desc rows = reduce_row_dims(&desc->args[SOURCE].memory, folded_axes(desc));
 
     *inner_dims = desc->args[SOURCE].memory;
     RVG_TRY(reduce_validate(desc, 0));
@@ -57,7 +48,7 @@ static expr_id finish_total(struct sweep_builder *b, expr_id unused)
 static rvg_status prepare(struct plan *plan)
 {
     struct sweep_fold fold = {TOTAL, folds[plan->desc->params.reduction.algorithm]};
-    struct reduce_desc desc = {reduced_axes(plan->desc),
+    struct reduce_desc desc = {folded_axes(plan->desc),
                                {{"reduce", OVER_ELEMENTS, fold_terms, .folds = {fold}},
                                 {"reduce_finish", OVER_ROWS, finish_total, RESULT}}};
 

@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "base/util.h"
+#include "primitives/gemm/product.h"
 
 bool moves_with(const struct interval *intervals, int count, int axis)
 {
@@ -174,18 +175,30 @@ bool keeps_overlap(const struct loop_bounds *bounds, const struct tile_buffer *b
 
 /* Strides */
 
-/* The order in which a fold adds follows the strides of its source, so those must stay. */
-static bool may_change_strides(const struct loop_body *body, int tensor)
+/* The order in which a fold adds follows the strides of its source. It stays as it is only if the
+ * fold runs along the innermost axis alone. */
+static bool may_change_pitch(const struct loop_body *body, int tensor)
 {
     FOR_EACH_USE (use, body, tensor)
-        if (use.desc->kind == PRIMITIVE_SOFTMAX || use.desc->kind == PRIMITIVE_NORMALIZATION ||
-            use.desc->kind == PRIMITIVE_REDUCTION)
-            return false;
+        for (int axis = 0; axis < use.memory->rank; axis++)
+            if (folded_axes(use.desc) >> axis & 1 && use.memory->strides[axis] != 1)
+                return false;
     return true;
 }
 
-/* Only the innermost axis is made shorter. The others keep their lengths as far as strides go, so
- * that a driver can merge the same axes as in the whole tensor. */
+/* In elements, from one row of the innermost axis to the next. Rows that are a whole number of
+ * pages apart would evict one another from L1. */
+static int64_t pitch_for(const struct tensor_bounds *tensor, int64_t extent)
+{
+    enum { PAGE_BYTES = 4096 };
+    int64_t element = dtype_bytes(tensor->dtype);
+    int64_t pitch = min_of(round_up(extent, RVG_ALIGNMENT / element), tensor->sizes[0]);
+
+    return pitch + (pitch * element % PAGE_BYTES ? 0 : STAGGER_BYTES / element);
+}
+
+/* Only the innermost axis changes its length. The others keep their lengths as far as strides go,
+ * so that a driver can merge the same axes as in the whole tensor. */
 struct tile_buffer tile_buffer_of(const struct loop_bounds *bounds, const struct loop_nest *nest,
                                   int index)
 {
@@ -197,8 +210,8 @@ struct tile_buffer tile_buffer_of(const struct loop_bounds *bounds, const struct
         buffer.extents[own] =
             min_of(interval_length(&tensor->used[own], nest->tile), tensor->sizes[own]);
     make_ring(bounds, nest, index, &buffer);
-    if (buffer.extents[0] < pitch && may_change_strides(bounds->body, index))
-        pitch = min_of(round_up(buffer.extents[0], RVG_ALIGNMENT / element), pitch);
+    if (may_change_pitch(bounds->body, index))
+        pitch = pitch_for(tensor, buffer.extents[0]);
     for (int own = 0; own < tensor->rank; own++) {
         buffer.strides[own] = own ? tensor->strides[own] / tensor->sizes[0] * pitch : 1;
         buffer.bytes += (buffer.extents[own] - 1) * buffer.strides[own] * element;

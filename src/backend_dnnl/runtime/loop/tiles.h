@@ -37,7 +37,7 @@ struct tile_buffer {
 /* Where the regions of neighbouring tiles overlap along the row axis, a ring keeps what they share.
  */
 struct tile_buffer tile_buffer_of(const struct loop_bounds *bounds, const struct loop_nest *nest,
-                                  int tensor);
+                                  int index);
 
 /* The only axis of a step's result that moves with the row axis, and forward; else NO_AXIS. */
 int sliding_axis(const struct loop_bounds *bounds, const struct loop_nest *nest, int step);
