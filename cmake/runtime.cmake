@@ -4,11 +4,14 @@ block()
   file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS src/*.c)
   list(FILTER sources INCLUDE REGEX "^src/(base|cpu|primitives|(archive|backend_dnnl)/runtime)/")
   list(FILTER sources EXCLUDE REGEX "^src/base/(thread_pool|file)\\.c$")
-  set(hot "^src/(primitives/|cpu/generic/|base/hash\\.c$)")
+  set(hot ${sources})
+  list(FILTER hot INCLUDE REGEX "^src/(primitives/|cpu/generic/|base/hash\\.c$|.*/loop/run\\.c$)")
+  list(FILTER hot EXCLUDE REGEX "(plan|_weights|/(validate|primitive|cache|dependence|packing|cook_toom|operands))\\.c$")
+  list(REMOVE_ITEM sources ${hot})
 
-  add_library(rvgraph_runtime_hot OBJECT "$<FILTER:${sources},INCLUDE,${hot}>")
-  add_library(rvgraph_runtime_cold OBJECT "$<FILTER:${sources},EXCLUDE,${hot}>"
-              src/archive/runtime_only.c ${fingerprint_source})
+  add_library(rvgraph_runtime_hot OBJECT ${hot})
+  add_library(rvgraph_runtime_cold OBJECT ${sources} src/archive/runtime_only.c
+              ${fingerprint_source})
   target_compile_options(rvgraph_runtime_hot PRIVATE $<$<CONFIG:Release>:-O2>)
   target_compile_options(rvgraph_runtime_cold PRIVATE $<$<CONFIG:Release>:-Os>)
   add_dependencies(rvgraph_runtime_cold rvgraph_fingerprint)

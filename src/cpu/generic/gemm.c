@@ -14,6 +14,13 @@
 #pragma GCC optimize("fp-contract=fast")
 #endif
 
+/* The library is plain rv64gc there, and a whole tile would only spill. */
+#ifdef __riscv
+enum { HAS_VECTOR_REGISTERS = false };
+#else
+enum { HAS_VECTOR_REGISTERS = true };
+#endif
+
 #define SPECIALISED static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 6")
 
@@ -27,15 +34,15 @@ struct gemm_geometry generic_gemm_geometry(enum gemm_unit unit)
     return (struct gemm_geometry){LANES, PANEL, (int)gemm_facts(unit)->operand_bytes};
 }
 
-/* Adds one tile's products to `sums`. */
+/* Adds one tile's products to some vectors of `sums`, from vector `first` on. */
 SPECIALISED void accumulate(const struct gemm_desc *desc, const struct gemm_args *at,
-                            tile_sums sums, int rows, int vectors)
+                            tile_sums sums, int rows, int first, int vectors)
 {
     floats held[GEMM_MAX_ROWS][MAX_VECTORS];
-    const char *segment = at->a, *b = at->b;
+    const char *segment = at->a, *b = at->b + first * sizeof(floats);
 
     UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int v = 0; v < vectors; v++) held[r][v] =
-        desc->resumes ? ((const floats *)sums[r])[v] : (floats){0};
+        desc->resumes ? ((const floats *)sums[r])[first + v] : (floats){0};
     for (int64_t s = 0; s < desc->segments; s++) {
         const float *a[GEMM_MAX_ROWS];
 
@@ -48,20 +55,33 @@ SPECIALISED void accumulate(const struct gemm_desc *desc, const struct gemm_args
                 held[r][v] += a[r][k] * ((const floats *)b)[v];
     }
     UNROLLED for (int r = 0; r < rows; r++)
-        UNROLLED for (int v = 0; v < vectors; v++)((floats *)sums[r])[v] = held[r][v];
+        UNROLLED for (int v = 0; v < vectors; v++)((floats *)sums[r])[first + v] = held[r][v];
 }
 
 SPECIALISED void accumulate_any_rows(const struct gemm_desc *desc, const struct gemm_args *at,
-                                     tile_sums sums, int vectors)
+                                     tile_sums sums, int first, int vectors)
 {
     switch (desc->rows) {
-    case 1: accumulate(desc, at, sums, 1, vectors); break;
-    case 2: accumulate(desc, at, sums, 2, vectors); break;
-    case 3: accumulate(desc, at, sums, 3, vectors); break;
-    case 4: accumulate(desc, at, sums, 4, vectors); break;
-    case 5: accumulate(desc, at, sums, 5, vectors); break;
-    default: accumulate(desc, at, sums, GEMM_MAX_ROWS, vectors); break;
+    case 1: accumulate(desc, at, sums, 1, first, vectors); break;
+    case 2: accumulate(desc, at, sums, 2, first, vectors); break;
+    case 3: accumulate(desc, at, sums, 3, first, vectors); break;
+    case 4: accumulate(desc, at, sums, 4, first, vectors); break;
+    case 5: accumulate(desc, at, sums, 5, first, vectors); break;
+    default: accumulate(desc, at, sums, GEMM_MAX_ROWS, first, vectors); break;
     }
+}
+
+/* It is large, so that both widths of tile share one copy. */
+CLONED_FOR("fma")
+__attribute__((noinline)) static void accumulate_any_shape(const struct gemm_desc *desc,
+                                                           const struct gemm_args *at,
+                                                           tile_sums sums, int columns)
+{
+    if (HAS_VECTOR_REGISTERS && columns > LANES)
+        accumulate_any_rows(desc, at, sums, 0, MAX_VECTORS);
+    else
+        for (int first = 0; first * LANES < columns; first++)
+            accumulate_any_rows(desc, at, sums, first, 1);
 }
 
 SPECIALISED void apply_epilogue(struct register_epilogue epilogue, float *restrict sums,
@@ -92,10 +112,7 @@ SPECIALISED void compute_tile(const struct gemm_desc *desc, const struct gemm_ar
         memset(sums[r], 0, sizeof sums[r]);
         memcpy(sums[r], at->sums + r * row_bytes, row_bytes);
     }
-    if (columns > LANES)
-        accumulate_any_rows(desc, at, sums, MAX_VECTORS);
-    else
-        accumulate_any_rows(desc, at, sums, 1);
+    accumulate_any_shape(desc, at, sums, columns);
     for (int r = 0; desc->suspends && r < desc->rows; r++)
         memcpy(at->sums + r * row_bytes, sums[r], row_bytes);
     for (int r = 0; !desc->suspends && r < desc->rows; r++, row++) {
