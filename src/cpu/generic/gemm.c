@@ -73,9 +73,8 @@ SPECIALISED void accumulate_any_rows(const struct gemm_desc *desc, const struct 
 
 /* It is large, so that both widths of tile share one copy. */
 CLONED_FOR("fma")
-__attribute__((noinline)) static void accumulate_any_shape(const struct gemm_desc *desc,
-                                                           const struct gemm_args *at,
-                                                           tile_sums sums, int columns)
+static void accumulate_any_shape(const struct gemm_desc *desc, const struct gemm_args *at,
+                                 tile_sums sums, int columns)
 {
     if (HAS_VECTOR_REGISTERS && columns > LANES)
         accumulate_any_rows(desc, at, sums, 0, MAX_VECTORS);
