@@ -226,6 +226,33 @@ TEST_LOOP(quantised_graphs_take_these_steps, COUNT_OF(cases))
     reference_end(g);
 }
 
+static struct node integer_product(struct reference_graph *g)
+{
+    return product_with(g, snap(g, node_input(g, F32(2, 64)), ACTIVATIONS),
+                        (struct grid){RVG_S8, 1});
+}
+
+/* The step that is lowered next reads floats through both of its first op's inputs. */
+TEST_LOOP(a_chain_before_a_fold_follows_a_step_that_reads_integers, 2)
+{
+    struct reference_graph *g = reference_begin(_i);
+    rvg_context *context;
+
+    node_output(g, (_i ? grouped_weights : integer_product)(g));
+    struct node sum = node_binary(g, "Add", node_input(g, F32(3, 9)), node_input(g, F32(3, 9)));
+
+    node_output(g, node_softmax(g, sum, 1));
+    ASSERT_OK(rvg_context_create(NULL, &context));
+    rvg_program *program = reference_compile(g, context);
+    const rvg_program_info *info = rvg_program_query(program);
+
+    ck_assert_str_eq(info->steps[info->step_count - 2].primitive, "matmul");
+    ck_assert_str_eq(info->steps[info->step_count - 1].primitive, "softmax");
+    rvg_program_destroy(program);
+    rvg_context_release(context);
+    reference_end(g);
+}
+
 /* Mostly along `usual_axis`, as models are. */
 static struct node snap_at_random(struct reference_graph *g, struct node x, int usual_axis)
 {

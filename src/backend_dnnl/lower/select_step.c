@@ -38,7 +38,7 @@ static bool build(struct step_builder *builder, const struct form *form, size_t 
     if (builder->form == form && builder->taken == op_count)
         return true;
     builder->op_count = op_count;
-    builder->taken = 0;
+    builder->taken = builder->quantized_inputs = 0;
     builder->form = form->build(builder) ? form : NULL;
     return builder->form;
 }

@@ -11,7 +11,7 @@ void begin_step(struct step_builder *builder, enum primitive_kind kind)
     builder->desc.arg_count = primitive_class_of(kind)->slot_count;
     builder->desc.attributes.fpmath = arithmetic_of(builder->lowering)->fpmath;
     memset(builder->args, 0, builder->desc.arg_count * sizeof *builder->args);
-    builder->taken = builder->first_member = builder->member_count = builder->quantized_inputs = 0;
+    builder->taken = builder->first_member = builder->member_count = 0;
     builder->sums_in_f16 = false;
 }
 
