@@ -37,6 +37,9 @@ struct depthwise_generator {
     int bias_group;
     bool widening; /* the vector type is that of bytes */
 
+    int64_t lead;    /* how many pixels ahead of its loads a row is touched; 0 if it is not */
+    int64_t row_end; /* as a position, in the last of the tiles that share their code */
+
     bool negated; /* sums are made with the wrong sign */
     int sign;     /* holds 1 or -1 accordingly */
     int stage_count;
@@ -94,6 +97,58 @@ static void prepare_bounds(struct depthwise_generator *g)
     }
     if (g->desc->low > -INFINITY)
         add_lower_bound(g, g->desc->low);
+}
+
+/* Touching input ahead of its use
+ *
+ * A strip walks memory at a stride, which not every prefetcher follows, and a vector load that
+ * misses holds up the next. Scalar loads to x0 miss side by side. Unlike prefetch hints they still
+ * teach a prefetcher that does follow, but they must stay inside the tensor. */
+
+/* A looping tile comes back to a row only after the others, which evict what lies far ahead. */
+enum { RESIDENT_LEAD = 4, LOOPING_LEAD = 2, FIRST_PIXELS = 6 };
+
+/* Bytes are bound by arithmetic, and any prefetcher follows pixels of one cache line. */
+static int64_t choose_lead(const struct depthwise_desc *desc, bool resident)
+{
+    int64_t lead = resident ? RESIDENT_LEAD : LOOPING_LEAD;
+
+    if (depthwise_takes_bytes(desc->op) || desc->input_pixel <= RVG_ALIGNMENT)
+        return 0;
+    while (!fits_immediate(lead * desc->input_pixel))
+        lead--;
+    return lead;
+}
+
+static void touch_ahead(struct depthwise_generator *g, int address, int64_t position)
+{
+    if (g->lead && position + g->lead < g->row_end)
+        EMIT(&g->as, RV_LB, ZERO, g->lead * g->desc->input_pixel, address);
+}
+
+/* Each of the window's rows, at its first pixels. */
+static void touch_row_starts(struct depthwise_generator *g)
+{
+    struct assembler *as = &g->as;
+    uint64_t free_registers = as->free;
+    int offset = asm_take_x(as), rows_left = asm_take_x(as);
+    struct cursor pixel = {asm_take_x(as)};
+    struct label done = asm_label(as);
+
+    asm_move(as, offset, g->offsets);
+    asm_move(as, rows_left, g->rows);
+    asm_branch(as, RV_BEQ, rows_left, ZERO, done);
+
+    struct label next_row = asm_label_here(as);
+
+    EMIT(as, RV_LD, pixel.reg, 0, offset);
+    EMIT(as, RV_ADDI, offset, offset, OFFSET);
+    EMIT(as, RV_ADD, pixel.reg, pixel.reg, g->input);
+    for (int64_t x = 0; x < min_of(g->desc->inputs, FIRST_PIXELS); x++)
+        EMIT(as, RV_LB, ZERO, 0, seek(g, &pixel, x * g->desc->input_pixel));
+    count_down(g, rows_left, next_row);
+    asm_bind(as, done);
+    as->free = free_registers;
 }
 
 /* Tiles */
@@ -155,7 +210,10 @@ static void emit_on_floats(struct depthwise_generator *g, const struct action *a
     int to = vector(g, action->group);
 
     switch (action->kind) {
-    case LOAD_INPUT: EMIT(as, RV_VLE32_V, to, input_address(g, action)); break;
+    case LOAD_INPUT:
+        touch_ahead(g, input_address(g, action), action->position);
+        EMIT(as, RV_VLE32_V, to, input_address(g, action));
+        break;
     case LOAD_WEIGHT:
         if (g->desc->op != DEPTHWISE_MAX)
             EMIT(as, RV_VLE32_V, to, weight_address(g, action));
@@ -253,6 +311,8 @@ static void emit_tiles(struct depthwise_generator *g, const struct tile_shape *s
     struct label top = asm_label_here(&g->as);
 
     g->store.at = 0;
+    g->row_end =
+        desc->inputs + desc->padding - (shape->first + (count - 1) * shape->outputs) * desc->stride;
     (g->resident ? emit_resident_tile : emit_looping_tile)(g, shape);
     if (count > 1 || shape->first + shape->outputs < desc->outputs) {
         seek(g, &g->store, shape->outputs * desc->output_pixel);
@@ -321,6 +381,8 @@ static void emit_strip(struct depthwise_generator *g)
     struct label top = asm_label_here(as);
 
     asm_move(as, g->store.reg, row);
+    if (g->lead)
+        touch_row_starts(g);
     emit_row(g);
     EMIT(as, RV_LD, g->origin, ARGUMENT(output_row_stride), A0);
     EMIT(as, RV_SLLI, g->store.reg, g->rows, __builtin_ctz(OFFSET));
@@ -337,6 +399,7 @@ static void emit_strips(struct depthwise_generator *g, bool resident)
     struct label top = asm_label_here(as);
 
     g->resident = resident;
+    g->lead = choose_lead(g->desc, resident);
     emit_strip(g);
     asm_add_immediate(as, g->input, g->input, g->strip * depthwise_input_bytes(g->desc->op));
     asm_add_immediate(as, g->output, g->output, g->strip * DEPTHWISE_OUTPUT_BYTES);
