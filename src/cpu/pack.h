@@ -16,6 +16,8 @@ struct pack_desc {
     struct pack_strides source, destination;
     /* The extents of a usual call, which guide the choice of loops. Any give right results. */
     int64_t usual_rows, usual_columns;
+    /* How many more times the matrix is written, each time so many bytes further on. */
+    int64_t repeats, repeat_stride;
 };
 
 /* What kernel_call takes. The two matrices do not overlap. */

@@ -90,6 +90,23 @@ TEST_LOOP(moves_channels_in_images_of_several_tiles, 6)
     run_and_check(t, layouts[1 - _i % 2], false, source_element);
 }
 
+TEST_LOOP(enlarges_images_by_repeating_pixels, 20)
+{
+    static const int64_t channels[] = {2, 3, 16, 64, 65};
+    const int64_t dims[] = {3, 2, 1 + _i % 3 * 5, 2 + _i % 4, channels[_i % 5]};
+    const int64_t pixels[] = {dims[0], 1, dims[2], 1, dims[4]};
+    struct trial *t = trial_begin(PRIMITIVE_REORDER, _i);
+    struct memory_desc source = memory_dense(dtypes[_i / 5], 5, pixels, NULL);
+    struct memory_desc enlarged = memory_dense(source.dtype, 5, dims, NULL);
+
+    for (int axis = 1; axis < 5; axis += 2) {
+        source.dims[axis] = dims[axis];
+        source.strides[axis] = 0;
+    }
+    trial_slot(t, SOURCE, source, 0);
+    run_and_check(t, _i % 2 ? trial_widen(t, enlarged) : enlarged, false, source_element);
+}
+
 /* There and back, in more than one item. An odd count takes the other implementation. */
 TEST_LOOP(widens_and_narrows_nibbles, 4)
 {

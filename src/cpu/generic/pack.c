@@ -7,11 +7,8 @@
 /* Columns that go down the rows together, so that a transpose uses each cache line whole. */
 enum { STRIP = 16 };
 
-static void copy_rows(const void *arguments, const void *data)
+static void copy_rows(const struct pack_args *args, const struct pack_desc *desc)
 {
-    const struct pack_args *args = arguments;
-    const struct pack_desc *desc = data;
-
     for (int64_t row = 0; row < args->rows; row++)
         memcpy((char *)args->destination + row * desc->destination.row,
                (const char *)args->source + row * desc->source.row,
@@ -36,11 +33,8 @@ __attribute__((always_inline)) static inline void copy_sized(struct pack_args ar
     }
 }
 
-static void copy_elements(const void *arguments, const void *data)
+static void copy_elements(const struct pack_args *args, const struct pack_desc *desc)
 {
-    const struct pack_args *args = arguments;
-    const struct pack_desc *desc = data;
-
     switch (desc->element_bytes) {
     case 1: copy_sized(*args, *desc, 1); break;
     case 2: copy_sized(*args, *desc, 2); break;
@@ -49,12 +43,23 @@ static void copy_elements(const void *arguments, const void *data)
     }
 }
 
-rvg_status generic_pack_create(struct kernel_set *set, const struct pack_desc *desc,
-                               struct kernel *kernel)
+static void copy(const void *arguments, const void *data)
 {
+    struct pack_args args = *(const struct pack_args *)arguments;
+    const struct pack_desc *desc = data;
+    char *destination = args.destination;
     bool contiguous = desc->source.column == desc->element_bytes &&
                       desc->destination.column == desc->element_bytes;
 
-    kernel->entry = contiguous ? copy_rows : copy_elements;
+    for (int64_t i = 0; i <= desc->repeats; i++) {
+        args.destination = destination + i * desc->repeat_stride;
+        (contiguous ? copy_rows : copy_elements)(&args, desc);
+    }
+}
+
+rvg_status generic_pack_create(struct kernel_set *set, const struct pack_desc *desc,
+                               struct kernel *kernel)
+{
+    kernel->entry = copy;
     return ALLOCATED(kernel->data = arena_copy(set->arena, desc, 1, sizeof *desc));
 }

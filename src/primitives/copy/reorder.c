@@ -16,9 +16,13 @@ enum { FROM, TO };
 /* A kernel call pays off from this many elements. A transposed tile is this wide, if it can be. */
 enum { SMALLEST_MATRIX = 64, TRANSPOSED_COLUMNS = 64 };
 
+/* Up to these, a kernel loads a run once for all of its copies. Longer runs are better written in
+ * order. */
+enum { MOST_COPIES = 4, LONGEST_COPIED_BYTES = 256 };
+
 struct copy {
     struct nest tiles; /* its last two loops step over the matrix */
-    struct nest_loop rows, columns;
+    struct nest_loop rows, columns, copies;
     int64_t tile_rows, tile_columns;
     struct kernel kernel;
 };
@@ -80,17 +84,32 @@ static int64_t add_tiling(struct nest *nest, const struct nest_loop *loop, int64
     return size;
 }
 
+/* Takes the innermost loop if it only repeats a short run, as an enlarged image does a pixel. */
+static struct nest_loop take_copies(struct nest *nest, const struct nest_loop *columns,
+                                    int64_t bytes)
+{
+    int last = nest->depth - 1;
+    bool repeats = last >= 0 && nest->loops[last].strides[FROM] == 0 &&
+                   nest->loops[last].count <= MOST_COPIES && columns->strides[FROM] &&
+                   columns->count * bytes <= LONGEST_COPIED_BYTES;
+
+    return nest_remove(nest, repeats ? last : -1);
+}
+
 static rvg_status prepare(struct plan *plan)
 {
     const struct memory_desc *from = &plan->desc->args[SOURCE].memory;
+    const struct memory_desc *to = primitive_destination(plan->desc);
     int64_t bytes = dtype_bytes(from->dtype);
     struct copy *copy;
 
     if (!stores_unchanged(plan->desc, from->dtype) || !bytes)
         return DECLINE("it copies whole bytes, with no post-op and no conversion");
     RVG_TRY(NEW(plan->kernels.arena, copy, 1));
-    copy->tiles = loops_of(from, primitive_destination(plan->desc));
+    copy->tiles = loops_of(from, to);
     struct nest_loop columns = nest_remove(&copy->tiles, copy->tiles.depth - 1);
+
+    copy->copies = take_copies(&copy->tiles, &columns, bytes);
     struct nest_loop rows = nest_remove(&copy->tiles, choose_rows(&copy->tiles, &columns));
     int64_t area = target_core(&plan->kernels.target)->l1_bytes / 2 / bytes;
     int64_t width =
@@ -100,6 +119,11 @@ static rvg_status prepare(struct plan *plan)
     copy->columns = columns;
     copy->tile_rows = add_tiling(&copy->tiles, &rows, area / min_of(width, columns.count));
     copy->tile_columns = add_tiling(&copy->tiles, &columns, width);
+    /* A region has all of the copies, so no broadcast axis within their span is cut. */
+    for (int axis = 0; axis < from->rank; axis++)
+        if (from->strides[axis] == 0 &&
+            llabs(to->strides[axis]) * bytes < llabs(copy->copies.strides[TO]) * copy->copies.count)
+            plan->alignment[axis] = from->dims[axis];
     plan->state = copy;
     plan->items[0] = nest_positions(&copy->tiles);
     return pack_create(&plan->kernels,
@@ -107,7 +131,9 @@ static rvg_status prepare(struct plan *plan)
                                            {rows.strides[FROM], columns.strides[FROM]},
                                            {rows.strides[TO], columns.strides[TO]},
                                            copy->tile_rows,
-                                           copy->tile_columns},
+                                           copy->tile_columns,
+                                           copy->copies.count - 1,
+                                           copy->copies.strides[TO]},
                        &copy->kernel);
 }
 
@@ -154,6 +180,7 @@ static void run_region(const struct job *job, const struct region *region)
     int64_t columns = take_side(&nest, &copy->columns), rows = take_side(&nest, &copy->rows);
     struct nest_cursor cursor = {0};
 
+    take_side(&nest, &copy->copies);
     for (int64_t left = nest_positions(&nest); left; left--, nest_step(&nest, &cursor))
         pack_call(&copy->kernel, from + cursor.offsets[FROM], to + cursor.offsets[TO], rows,
                   columns);

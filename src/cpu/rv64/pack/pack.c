@@ -116,6 +116,7 @@ struct cursor {
 
 struct generator {
     struct assembler as;
+    const struct pack_desc *desc;
     struct layout layout;
     int line_strides[SIDES], lane_strides[SIDES], vl, temporary;
 };
@@ -147,24 +148,34 @@ static void emit_line_access(struct generator *g, int which, int vector, int add
     }
 }
 
-/* Copies one strip of `fields` lines. */
+/* Loads or stores one strip of `fields` lines. */
+static void emit_access(struct generator *g, int which, int from, int fields)
+{
+    int unit = rv_sized(which == SIDE_SOURCE ? RV_VLE8_V : RV_VSE8_V, g->layout.bytes);
+
+    if (is_interleaved(&g->layout, g->layout.sides[which], fields)) {
+        EMIT(&g->as, unit | rv_segments(fields), FIRST_VECTOR, from);
+        return;
+    }
+    int address = asm_take_x(&g->as);
+
+    for (int field = 0; field < fields; field++, from = address) {
+        emit_line_access(g, which, FIRST_VECTOR + (field << g->layout.lmul_log2), from);
+        if (field + 1 < fields)
+            EMIT(&g->as, RV_ADD, address, from, g->line_strides[which]);
+    }
+    asm_release(&g->as, address);
+}
+
 static void emit_copy(struct generator *g, struct cursor cursor, int fields)
 {
-    for (int which = 0; which < SIDES; which++) {
-        int unit = rv_sized(which == SIDE_SOURCE ? RV_VLE8_V : RV_VSE8_V, g->layout.bytes);
+    int to = cursor.at[SIDE_DESTINATION];
 
-        if (is_interleaved(&g->layout, g->layout.sides[which], fields)) {
-            EMIT(&g->as, unit | rv_segments(fields), FIRST_VECTOR, cursor.at[which]);
-            continue;
-        }
-        int address = asm_take_x(&g->as);
-
-        for (int field = 0, from = cursor.at[which]; field < fields; field++, from = address) {
-            emit_line_access(g, which, FIRST_VECTOR + (field << g->layout.lmul_log2), from);
-            if (field + 1 < fields)
-                EMIT(&g->as, RV_ADD, address, from, g->line_strides[which]);
-        }
-        asm_release(&g->as, address);
+    emit_access(g, SIDE_SOURCE, cursor.at[SIDE_SOURCE], fields);
+    emit_access(g, SIDE_DESTINATION, to, fields);
+    for (int64_t i = 0; i < g->desc->repeats; i++, to = g->temporary) {
+        asm_add_immediate(&g->as, g->temporary, to, g->desc->repeat_stride);
+        emit_access(g, SIDE_DESTINATION, g->temporary, fields);
     }
 }
 
@@ -237,7 +248,7 @@ static int take_constant(struct assembler *as, int64_t value)
 rvg_status rvv_pack_create(struct kernel_set *set, const struct pack_desc *desc,
                            struct kernel *kernel)
 {
-    struct generator g = {asm_begin(set), choose_layout(desc, &set->target)};
+    struct generator g = {asm_begin(set), desc, choose_layout(desc, &set->target)};
     int source = asm_take_argument(&g.as, offsetof(struct pack_args, source));
     int destination = asm_take_argument(&g.as, offsetof(struct pack_args, destination));
     int rows = asm_take_argument(&g.as, offsetof(struct pack_args, rows));
