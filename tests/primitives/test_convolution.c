@@ -1,4 +1,5 @@
 #include "primitives/convolution/convolution.h"
+#include "primitives/convolution/patch.h"
 #include "support/convolution_test.h"
 #include "support/failing_allocator.h"
 
@@ -71,8 +72,9 @@ TEST(lanes_along_the_pixels)
 /* Each makes the driver cut its work in another way. */
 static const struct layer cut_layers[] = {
     {1, 1, 1, 2, 1, {2100}, {{3}, .pad_begin = {1}}},
-    {1, 1, 1, 1, 2, {2, 1030}, {{1, 2}}},
-    {1, 1, 1, 2, 2, {37, 31}, {{2, 2}, .pad_end = {1, 1}}},
+    {1, 1, 1, 1, 2, {2, 2054}, {{1, 2}}},
+    {1, 1, 1, 2, 2, {67, 31}, {{2, 2}, .pad_end = {1, 1}}},
+    {1, 1, 8, 2, 2, {4, 126}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
     {1, 1, 1024, 2, 1, {14}, {{3}, {2}}},
     {1, 1, 700, 1, 2, {3, 4}, {{3, 3}, .pad_begin = {1, 1}}},
     {1, 1, 90, 5, 2, {3, 4}, {{2, 2}, .pad_begin = {0, 1}}, .varies = true},
@@ -85,6 +87,31 @@ static const struct layer cut_layers[] = {
      {3, 3},
      {{3, 3}, {1, 1}, {1 << 20, 1 << 20}, {1 << 20, 1 << 20}, {1 << 20, 1 << 20}}},
 };
+
+/* At some widths, unstaggered rows would lie one, two or three to a way of L1. */
+TEST(the_rows_of_a_window_have_their_own_cache_sets)
+{
+    enum { ROWS = 7, LINES = 4 * RVG_ALIGNMENT };
+
+    for (int64_t width = 200; width < 700; width += 8) {
+        struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, width);
+        struct layer layer = {1, 1, 3, 1, 2, {ROWS, width}, {{ROWS, 1}, .pad_begin = {1}}};
+        struct arena arena = arena_make(NULL);
+        struct kernel_set set = {t->target, &arena};
+        int64_t way = target_core(&t->target)->l1_bytes / 4;
+        struct patch patch;
+
+        trial_store(t, &t->desc.attributes.post, RESULT_VALUE, trial_convolution(t, layer));
+        struct convolution convolution = convolution_of(&t->desc);
+
+        ASSERT_OK(patch_plan(&set, &convolution, &patch));
+        for (int apart = 1; apart < ROWS; apart++)
+            ASSERT((apart * patch.axes[AXIS_HEIGHT].tap_step + LINES) % way >= 2 * LINES,
+                   "rows %d apart meet at a width of %d", apart, (int)width);
+        arena_free(&arena);
+        trial_end(t);
+    }
+}
 
 TEST_LOOP(bands_and_blocks_join_up, COUNT_OF(cut_layers))
 {

@@ -2,7 +2,7 @@
 
 #include "primitives/gemm/product.h"
 
-enum { MOST_BAND = 1024 }; /* pixels: keeps the table of offsets small */
+enum { MOST_BAND = 2048 }; /* pixels: keeps the table of offsets small */
 
 /* Planning */
 
@@ -78,6 +78,24 @@ static void set_steps(struct patch_axis *axis, const struct window_axis *window,
                                                   : window->dilation);
 }
 
+/* A tile reads all rows of its windows. Where they share sets of L1, they evict the weights that
+ * should stay there, so the pitch grows by a few cache lines until the nearest rows lie clear. */
+static void stagger_rows(const struct target *target, struct patch_axis *axis,
+                         const struct window_axis *window)
+{
+    enum { NEAREST_ROWS = 8, CLEARANCE = 6 * RVG_ALIGNMENT, MOST_LINES = 16 };
+    int64_t rows = min_of(window->size, NEAREST_ROWS);
+
+    if (axis->pitch > target_core(target)->l2_bytes)
+        return;
+    for (int apart = 1, lines = 0; apart < rows && lines < MOST_LINES; apart++)
+        if (rows_come_within(target, apart * axis->tap_step, CLEARANCE)) {
+            set_steps(axis, window, axis->pitch + RVG_ALIGNMENT);
+            lines++;
+            apart = 0;
+        }
+}
+
 static rvg_status plan_copy(struct kernel_set *set, struct patch *patch)
 {
     const struct convolution *c = patch->convolution;
@@ -93,7 +111,9 @@ static rvg_status plan_copy(struct kernel_set *set, struct patch *patch)
 
         axis->splits_taps = length < shared_span(window, axis->band);
         set_steps(axis, window, pitch);
-        if (__builtin_mul_overflow(pitch, length, &pitch))
+        if (i == AXIS_HEIGHT)
+            stagger_rows(&set->target, axis, window);
+        if (__builtin_mul_overflow(axis->pitch, length, &pitch))
             return DECLINE("the window is too large");
     }
     patch->copy_bytes = round_up(pitch, RVG_ALIGNMENT);
@@ -217,6 +237,7 @@ struct copying {
     const struct patch *patch;
     const struct band *band;
     const void *padding;
+    struct line across; /* the first tap's piece of a row, which every row would work out again */
 };
 
 static void fill(const struct copying *copying, char *to, int64_t bytes)
@@ -254,7 +275,9 @@ static void copy_axis(const struct copying *copying, int axis, const char *from,
     int64_t pitch = patch->axes[axis].pitch;
 
     for (int64_t tap = 0; tap < taps; tap++, to += patch->axes[axis].tap_step) {
-        struct line piece = piece_of(patch, copying->band, axis, tap);
+        struct line piece = axis == AXIS_WIDTH && tap == 0
+                                ? copying->across
+                                : piece_of(patch, copying->band, axis, tap);
         int64_t first = piece.inside.first, end = piece.inside.end;
 
         fill(copying, to, first * pitch);
@@ -273,7 +296,8 @@ const char *patch_read(const struct patch *patch, const struct band *band, const
 {
     source += band->image * patch->convolution->source.batch_stride * patch->element_bytes;
     if (patch->copy_bytes) {
-        copy_axis(&(struct copying){patch, band, padding}, AXIS_DEPTH, source, copy);
+        copy_axis(&(struct copying){patch, band, padding, piece_of(patch, band, AXIS_WIDTH, 0)},
+                  AXIS_DEPTH, source, copy);
         return copy;
     }
     for (int axis = 0; axis < MAX_SPATIAL; axis++)

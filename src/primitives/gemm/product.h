@@ -116,8 +116,14 @@ static inline int64_t odd_lines(int64_t bytes)
     return round_up(bytes, RVG_ALIGNMENT) | RVG_ALIGNMENT;
 }
 
+/* Whether rows `stride` apart fall within `bytes` of one another among the sets of L1. */
+bool rows_come_within(const struct target *target, int64_t stride, int64_t bytes);
+
 /* Whether rows this far apart would evict one another from L1 while a tile reads them. */
-bool rows_collide(const struct target *target, int64_t stride);
+static inline bool rows_collide(const struct target *target, int64_t stride)
+{
+    return rows_come_within(target, stride, RVG_ALIGNMENT);
+}
 
 /* The row stride for a buffer of f32 that a product reads as A. */
 static inline int64_t uncolliding_stride(const struct target *target, int64_t columns)

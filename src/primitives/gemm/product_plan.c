@@ -21,11 +21,11 @@ enum {
     STREAMED_COLUMNS = 4096,
 };
 
-bool rows_collide(const struct target *target, int64_t stride)
+bool rows_come_within(const struct target *target, int64_t stride, int64_t bytes)
 {
-    int64_t way = target_core(target)->l1_bytes / L1_WAYS, reach = llabs(stride) + RVG_ALIGNMENT;
+    int64_t way = target_core(target)->l1_bytes / L1_WAYS, reach = llabs(stride) + bytes;
 
-    return reach > way && reach % way < 2 * RVG_ALIGNMENT;
+    return reach > way && reach % way < 2 * bytes;
 }
 
 double product_cycles(const struct target *target, int64_t rows, int64_t depth, int64_t columns)
