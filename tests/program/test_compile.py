@@ -181,6 +181,34 @@ def test_the_runtime_runs_loops(rvgraph, tmp_path, emit, sources):
     assert (done.returncode, done.stdout) == (0, (EXAMPLE / "expected.txt").read_text())
 
 
+MOVER = """
+#include <graph/archive.h>
+static unsigned vlen = 256;
+unsigned current_vlen(void) { return vlen; }
+__typeof__(rvg_program_execute) __real_rvg_program_execute;
+rvg_status __wrap_rvg_program_execute(const rvg_program *p, const void *const *in, void *const *out, void *scratch)
+{
+    vlen = 1024;
+    return __real_rvg_program_execute(p, in, out, scratch);
+}
+"""
+
+
+@emulated
+@pytest.mark.release
+@pytest.mark.parametrize(("emit", "sources"), [("rvg", ["load.c"]), ("asm", ["linked.c", "tiny.s"])])
+def test_the_runtime_refuses_to_run_after_a_move(rvgraph, tmp_path, emit, sources):
+    """An emulator cannot change its VLEN, so a copy of the library has its reading of it replaced."""
+    rvgraph("compile", *TINY, *BOARD, "--emit", emit, "-o", "tiny.s" if emit == "asm" else "tiny.rvg")
+    copy = shutil.copy(BUILD / "librvgraph_runtime.a", tmp_path)
+    for change in "--globalize-symbol", "--weaken-symbol":
+        subprocess.run(["riscv64-linux-gnu-objcopy", change, "current_vlen", copy], check=True)
+    (tmp_path / "mover.c").write_text(MOVER)
+    program = link(tmp_path, EXAMPLE / sources[0], *sources[1:], "mover.c", copy, "-Wl,--wrap=rvg_program_execute")
+    done = execute(program, tmp_path / "tiny.rvg")
+    assert (done.returncode, done.stdout) == (1, "") and "a core with VLEN 1024" in done.stderr
+
+
 @emulated
 @pytest.mark.release
 def test_names_stay_text_in_assembly_and_c(rvgraph, model, tmp_path):
