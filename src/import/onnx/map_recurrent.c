@@ -1,6 +1,7 @@
 /* RNN, GRU and LSTM, unrolled. The input's share of a gate is one product for all time steps. A
  * step is then one product for each gate, with the cell's arithmetic as its post-ops, and all steps
  * share one primitive and one copy of the packed weights. */
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
@@ -15,8 +16,6 @@ enum { MAX_STEPS = 1 << 14, MAX_ACTIVATIONS = 3 };
 
 struct state {
     struct value *hidden, *cell;
-    struct value
-        *output; /* `hidden` in the operator's type; products with it keep narrow weights */
 };
 
 /* One direction. */
@@ -26,6 +25,7 @@ struct layer {
     float clip;
     bool resets_late; /* GRU's linear_before_reset */
     const char *activations[MAX_ACTIVATIONS];
+    struct value *lengths;              /* [batch, 1]; null if all sequences are whole */
     struct value *inputs[MAX_GATES];    /* [steps * batch, width], with the biases */
     struct value *recurrent[MAX_GATES]; /* [width, width] */
     struct value *peepholes[MAX_GATES], *late_bias;
@@ -67,24 +67,22 @@ static struct value *activate(const struct layer *layer, int activation, struct 
 
 static struct state rnn_step(const struct layer *layer, struct state before)
 {
-    return (struct state){activate(layer, 0, gate_sum(layer, 0, before.output))};
+    return (struct state){activate(layer, 0, gate_sum(layer, 0, before.hidden))};
 }
 
 static struct state gru_step(const struct layer *layer, struct state before)
 {
     struct node *node = layer->node;
-    struct value *update = activate(layer, 0, gate_sum(layer, UPDATE_GATE, before.output));
-    struct value *reset = activate(layer, 0, gate_sum(layer, RESET_GATE, before.output)), *sum;
+    struct value *update = activate(layer, 0, gate_sum(layer, UPDATE_GATE, before.hidden));
+    struct value *reset = activate(layer, 0, gate_sum(layer, RESET_GATE, before.hidden)), *sum;
 
     if (layer->resets_late) {
         struct value *input = input_now(layer, HIDDEN_GATE);
 
-        sum = product(node, before.output, layer->recurrent[HIDDEN_GATE], layer->late_bias);
+        sum = product(node, before.hidden, layer->recurrent[HIDDEN_GATE], layer->late_bias);
         sum = APPLY(node, "Add", APPLY(node, "Multiply", sum, reset), input);
     } else {
-        struct value *kept = APPLY(node, "Multiply", reset, before.hidden);
-
-        sum = gate_sum(layer, HIDDEN_GATE, onnx_rounded(node, kept));
+        sum = gate_sum(layer, HIDDEN_GATE, APPLY(node, "Multiply", reset, before.hidden));
     }
 
     struct value *candidate = activate(layer, 1, sum);
@@ -96,7 +94,7 @@ static struct state gru_step(const struct layer *layer, struct state before)
 static struct value *lstm_gate(const struct layer *layer, int gate, struct state state)
 {
     struct node *node = layer->node;
-    struct value *sum = gate_sum(layer, gate, state.output);
+    struct value *sum = gate_sum(layer, gate, state.hidden);
 
     if (layer->peepholes[gate])
         sum = APPLY(node, "Add", sum, APPLY(node, "Multiply", state.cell, layer->peepholes[gate]));
@@ -112,8 +110,7 @@ static struct state lstm_step(const struct layer *layer, struct state before)
     struct value *added = APPLY(node, "Multiply", lstm_gate(layer, CELL_GATE, before), input);
     struct value *cell = APPLY(node, "Add", added, kept);
     struct value *shown = APPLY(node, layer->activations[2], cell);
-    struct value *output =
-        lstm_gate(layer, OUTPUT_GATE, (struct state){before.hidden, cell, before.output});
+    struct value *output = lstm_gate(layer, OUTPUT_GATE, (struct state){before.hidden, cell});
 
     return (struct state){APPLY(node, "Multiply", output, shown), cell};
 }
@@ -187,15 +184,42 @@ static struct value *initial(const struct layer *layer, size_t input, int direct
                         dims);
 }
 
+/* Lengths that come at run time pick themselves from a list of the valid ones, so that the
+ * gather's check of its indices refuses any other. */
+static struct value *checked_lengths(const struct layer *layer)
+{
+    struct node *node = layer->node;
+    struct value *given = onnx_optional(node, LENGTHS);
+
+    if (!given)
+        return NULL;
+    struct value *lengths = onnx_reshape(node, given, INTS(layer->batch, 1));
+
+    if (onnx_is_readable(lengths)) {
+        for (int64_t i = 0; i < layer->batch; i++) {
+            int64_t length = onnx_load(lengths, i).integer;
+
+            onnx_require(node, length >= 0 && length <= layer->steps,
+                         "sequence_lens holds %" PRId64 ", which is not from 0 to %" PRId64, length,
+                         layer->steps);
+        }
+        return lengths;
+    }
+    /* A gather would count a negative index from the end. */
+    struct value *is_negative = APPLY(node, "Less", lengths, onnx_integer(node, lengths, 0));
+    struct value *too_long = onnx_integer(node, lengths, layer->steps + 1);
+
+    return onnx_gather(node, onnx_iota(node, RVG_S32, layer->steps + 1),
+                       APPLY(node, "Select", is_negative, too_long, lengths), 0);
+}
+
 /* For each sequence, whether it has more than `steps`; null if all are whole. */
 static struct value *is_longer_than(const struct layer *layer, int64_t steps)
 {
     struct node *node = layer->node;
-    struct value *lengths = onnx_optional(node, LENGTHS);
+    struct value *lengths = layer->lengths;
 
-    return lengths ? APPLY(node, "Greater", onnx_reshape(node, lengths, INTS(layer->batch, 1)),
-                           onnx_integer(node, lengths, steps))
-                   : NULL;
+    return lengths ? APPLY(node, "Greater", lengths, onnx_integer(node, lengths, steps)) : NULL;
 }
 
 static struct value *zero_unless(struct node *node, struct value *condition, struct value *x)
@@ -212,8 +236,7 @@ static struct state first_state(const struct layer *layer, const struct cell *ce
     struct value *memory =
         cell->gates == MAX_GATES ? initial(layer, INITIAL_CELL, direction) : NULL;
 
-    return (struct state){hidden, zero_unless(layer->node, runs, memory),
-                          onnx_rounded(layer->node, hidden)};
+    return (struct state){hidden, zero_unless(layer->node, runs, memory)};
 }
 
 /* A sequence that has ended keeps its state, and gives zeros. */
@@ -229,8 +252,7 @@ static struct value *advance(const struct layer *layer, const struct cell *cell,
         state->hidden = APPLY(node, "Select", runs, after.hidden, before.hidden);
     if (runs && after.cell)
         state->cell = APPLY(node, "Select", runs, after.cell, before.cell);
-    state->output = onnx_rounded(node, state->hidden);
-    return zero_unless(node, runs, state->output);
+    return zero_unless(node, runs, onnx_rounded(node, state->hidden));
 }
 
 static struct value *stacked(struct node *node, struct value *const *parts, struct ints dims)
@@ -246,7 +268,7 @@ static void give_results(const struct layer *layer, int directions, struct value
 {
     struct node *node = layer->node;
     struct value *y = NULL,
-                 *states[][2] = {{last[0].output, last[1].output}, {last[0].cell, last[1].cell}};
+                 *states[][2] = {{last[0].hidden, last[1].hidden}, {last[0].cell, last[1].cell}};
 
     if (onnx_wants(node, 0))
         y = stacked(node, outputs, INTS(layer->steps, directions, layer->batch, layer->width));
@@ -292,6 +314,7 @@ static void unroll(struct node *node, const struct cell *cell, bool resets_late)
     struct value **outputs = onnx_allocate(node, layer.steps * directions, sizeof *outputs);
     struct value *rows = onnx_reshape(node, x, INTS(onnx_extent(x, 0, 2), x->desc.dims[2]));
 
+    layer.lengths = checked_lengths(&layer);
     for (int d = 0; d < directions && node->status == RVG_OK; d++) {
         prepare_gates(&layer, cell, rows, d);
         states[d] = first_state(&layer, cell, d);
