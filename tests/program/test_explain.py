@@ -154,6 +154,21 @@ def test_a_partition_that_is_only_grouped_says_why(rvgraph, model, rule, body, t
         assert (f"apart from its reader: {reason}" in shown) == bool(reason)
 
 
+@pytest.mark.parametrize(
+    ("head", "primitives", "why_apart"),
+    [
+        ("t = Softmax<axis=0>(x)", ["softmax", "loop"], "needs all"),
+        ("s = Softmax<axis=0>(x) t = MatMul(x, s)", ["loop", "softmax"], "a loop without its reader saves more"),
+    ],
+)
+def test_a_step_that_only_another_loop_could_hold_says_why(rvgraph, model, rule, head, primitives, why_apart):
+    """The product can share a loop over columns with the steps before it, or one over rows with the last."""
+    path = model(f"(float[64, 64] x) => (float[64, 64] y) {{ {head} u = MatMul(x, t) y = Softmax(u) }}")
+    (partition,) = rvgraph.json("explain", path, *rule("fuse: '(MatMul | SoftMax){2,4}', tile: 2"))["partitions"]
+    assert [step["primitive"] for step in partition["steps"]] == primitives
+    assert why_apart in partition["steps"][0]["why_apart"]
+
+
 def test_ops_that_make_one_step_are_not_only_grouped(rvgraph, model):
     path = model("(float[4, 4] x) => (float[4, 4] y) { t = MatMul(x, x) y = Relu(t) }")
     (partition,) = rvgraph.json("explain", path)["partitions"]

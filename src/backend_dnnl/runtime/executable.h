@@ -27,7 +27,8 @@ struct location {
     X(WRITTEN_TWICE, "a result that is needed outside the loop would be written by several tiles") \
     X(TOO_FEW_ROWS, "there are too few rows to share among threads")                               \
     X(IN_CACHE, "its result stays in cache anyway")                                                \
-    X(COSTS_MORE, "tiles would read weights again, or repeat work, for more than they save")
+    X(COSTS_MORE, "tiles would read weights again, or repeat work, for more than they save")       \
+    X(BETTER_LOOP, "a loop without its reader saves more")
 
 #define AS_ENUMERATOR(NAME, text) APART_##NAME,
 enum why_apart { NOT_APART, REASONS_APART(AS_ENUMERATOR) WHY_APART_COUNT };

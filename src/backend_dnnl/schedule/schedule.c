@@ -204,31 +204,36 @@ static enum why_apart why_no_gain(const struct scheduler *s, const struct step *
                : APART_COSTS_MORE;
 }
 
-struct candidate {
+struct loop_candidate {
     struct members members;
     struct nest_choice choice;
 };
 
-static rvg_status grow(struct scheduler *s, size_t first, size_t last, struct candidate *best)
+/* With `explains`, it notes in each step that it considers why that would stay apart. */
+static rvg_status grow(struct scheduler *s, size_t first, size_t last, bool explains,
+                       struct loop_candidate *best)
 {
     struct members members = {1, {last}};
 
-    *best = (struct candidate){members};
+    *best = (struct loop_candidate){members};
     first = last - min_of(last - first, REACH);
     for (size_t index = last; index-- > first;) {
         struct step *step = &s->steps[index];
-        struct nest_choice choice;
 
-        if (!feeds(s, &members, index, true) ||
-            (step->why_apart = check_joining(s, &members, index)) != NOT_APART)
+        if (!feeds(s, &members, index, true))
             continue;
-        members.steps[members.count++] = index;
-        RVG_TRY(examine(s, &members, &choice));
-        step->why_apart = choice.refusal != NOT_APART ? choice.refusal : why_no_gain(s, step);
-        if (choice.refusal == NOT_APART && choice.cycles_saved > best->choice.cycles_saved)
-            *best = (struct candidate){members, choice};
-        else if (!has_earlier_part(s, first, index))
-            members.count--;
+        struct nest_choice choice = {check_joining(s, &members, index)};
+
+        if (choice.refusal == NOT_APART) {
+            members.steps[members.count++] = index;
+            RVG_TRY(examine(s, &members, &choice));
+            if (choice.refusal == NOT_APART && choice.cycles_saved > best->choice.cycles_saved)
+                *best = (struct loop_candidate){members, choice};
+            else if (!has_earlier_part(s, first, index))
+                members.count--;
+        }
+        if (explains)
+            step->why_apart = choice.refusal != NOT_APART ? choice.refusal : why_no_gain(s, step);
     }
     return RVG_OK;
 }
@@ -294,7 +299,7 @@ static void install(struct making *m, struct loop *loop)
     memcpy(&steps[to], moved, members->count * sizeof *moved);
 }
 
-static rvg_status make_loop(struct scheduler *s, const struct candidate *candidate)
+static rvg_status make_loop(struct scheduler *s, const struct loop_candidate *candidate)
 {
     struct making m = {s, &candidate->members};
     struct loop *loop;
@@ -315,15 +320,18 @@ static rvg_status make_loop(struct scheduler *s, const struct candidate *candida
 static rvg_status schedule_partition(struct scheduler *s, size_t first, size_t end)
 {
     while (end-- > first + 1) {
-        struct candidate best, rival;
+        struct loop_candidate best, without_last;
 
-        RVG_TRY(grow(s, first, end, &best));
+        RVG_TRY(grow(s, first, end, true, &best));
         if (best.members.count == 1)
             continue;
         /* Without its last step, a loop may be free to cut another axis, and save more. */
-        RVG_TRY(grow(s, first, best.members.steps[1], &rival));
-        if (rival.choice.cycles_saved > best.choice.cycles_saved)
+        RVG_TRY(grow(s, first, best.members.steps[1], false, &without_last));
+        if (without_last.choice.cycles_saved > best.choice.cycles_saved) {
+            for (int i = 1; i < best.members.count; i++)
+                s->steps[best.members.steps[i]].why_apart = APART_BETTER_LOOP;
             continue;
+        }
         rvg_status status = make_loop(s, &best);
 
         if (status == RVG_UNSUPPORTED) {
