@@ -148,6 +148,15 @@ CHECK_ALL(resizing,
           "Resize x - - sizes -> c mode=cubic coordinate_transformation_mode=align_corners;"
           "output c f32[1,1,3,1] 1 2 3")
 
+/* Tools that convert a model to 16 bits narrow every constant, and cast the scales back. */
+CHECK_ALL(scales_that_are_stored_as_halves,
+    IMAGE "constant h f16[4] 0x3c00 0x3c00 0x3800 0x4100; Cast h -> s to=1;"
+          "Resize x - s -> y nearest_mode=floor coordinate_transformation_mode=asymmetric; output y f32[1,1,1,5] 1 1 1 2 2",
+    IMAGE "constant h bf16[4] 0x3f80 0x3f80 0x3f00 0x4020; Cast h -> s to=1;"
+          "Resize x - s -> y nearest_mode=floor coordinate_transformation_mode=asymmetric; output y f32[1,1,1,5] 1 1 1 2 2",
+    IMAGE "constant h f16[2] 0xbc00 0x0001; Cast h -> f to=1; constant k f32[2] 1 67108864; Mul f k -> p;"
+          "Cast p -> s to=7; Reshape x s -> y; output y f32[1,4] 1 2 3 4")
+
 #define RAMP "input x f32[10] 0 1 2 3 4 5 6 7 8 9;"
 #define AS_PYTORCH " coordinate_transformation_mode=asymmetric nearest_mode=floor;"
 

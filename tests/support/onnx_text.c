@@ -53,8 +53,8 @@ static char *next_word(struct parser *p)
 static int32_t code_of(rvg_dtype dtype)
 {
     static const int32_t codes[RVG_DTYPE_COUNT] = {
-        [RVG_F32] = 1,     [RVG_U8] = 2,   [RVG_S8] = 3,  [RVG_S32] = 6, [RVG_S64] = 7,
-        [RVG_BOOLEAN] = 9, [RVG_F16] = 10, [RVG_U4] = 21, [RVG_S4] = 22};
+        [RVG_F32] = 1,     [RVG_U8] = 2,   [RVG_S8] = 3,    [RVG_S32] = 6, [RVG_S64] = 7,
+        [RVG_BOOLEAN] = 9, [RVG_F16] = 10, [RVG_BF16] = 16, [RVG_U4] = 21, [RVG_S4] = 22};
 
     return dtype ? codes[dtype] : ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE;
 }

@@ -40,12 +40,27 @@ static struct number from_real(float real)
     return (struct number){real > 0 ? INT64_MAX : INT64_MIN, real};
 }
 
+/* Both types have a sign bit, an exponent and then `fraction_bits`. */
+static float from_half(uint16_t bits, int fraction_bits)
+{
+    int one = 1 << fraction_bits, highest = INT16_MAX >> fraction_bits;
+    int exponent = (bits & INT16_MAX) >> fraction_bits, fraction = bits & (one - 1);
+    float size = ldexpf((float)(exponent ? one + fraction : 2 * fraction),
+                        exponent - highest / 2 - fraction_bits);
+
+    if (exponent == highest)
+        size = fraction ? NAN : INFINITY;
+    return bits >> 15 ? -size : size;
+}
+
 struct number onnx_load(const struct value *value, int64_t index)
 {
     const void *bytes = rvg_data_bytes(value->data);
 
     switch (value->desc.dtype) {
     case RVG_F32: return from_real(((const float *)bytes)[index]);
+    case RVG_F16: return from_real(from_half(((const uint16_t *)bytes)[index], 10));
+    case RVG_BF16: return from_real(from_half(((const uint16_t *)bytes)[index], 7));
     case RVG_S64: return from_integer(((const int64_t *)bytes)[index]);
     case RVG_S32: return from_integer(((const int32_t *)bytes)[index]);
     case RVG_S8: return from_integer(((const int8_t *)bytes)[index]);
@@ -320,7 +335,7 @@ static const struct folder {
     {"Not", elementwise, NOT},
 };
 
-static const struct folder *folder_for(const struct op_call *op)
+static const struct folder *folder_for(const struct node *node, const struct op_call *op)
 {
     const struct folder *folder = folders;
 
@@ -330,6 +345,10 @@ static const struct folder *folder_for(const struct op_call *op)
     while (strcmp(folder->kind, op->kind) != 0)
         if (++folder == folders + LENGTH(folders))
             return NULL;
+    /* A model that was converted to 16 bits casts back what must be f32, such as Resize's scales.
+     */
+    if (node->decides_shapes && folder->function == CAST && onnx_is_half(op->inputs[0]->desc.dtype))
+        return folder;
     for (size_t i = 0; folder->element && i < op->input_count; i++)
         if (op->inputs[i] && !onnx_is_readable(op->inputs[i]))
             return NULL;
@@ -362,7 +381,7 @@ static bool is_needed_now(const struct node *node, const rvg_tensor_desc *desc)
 
 struct value *onnx_fold(struct node *node, const struct op_call *op)
 {
-    const struct folder *folder = folder_for(op);
+    const struct folder *folder = folder_for(node, op);
     struct folding folding = {node, op};
     rvg_tensor_desc desc;
 
