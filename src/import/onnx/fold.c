@@ -345,12 +345,12 @@ static const struct folder *folder_for(const struct node *node, const struct op_
     while (strcmp(folder->kind, op->kind) != 0)
         if (++folder == folders + LENGTH(folders))
             return NULL;
-    /* A model that was converted to 16 bits casts back what must be f32, such as Resize's scales.
-     */
-    if (node->decides_shapes && folder->function == CAST && onnx_is_half(op->inputs[0]->desc.dtype))
-        return folder;
+    /* A model that was converted to 16 bits casts back what must be f32, as Resize's scales. */
+    bool reads_halves = node->decides_shapes && folder->function == CAST;
+
     for (size_t i = 0; folder->element && i < op->input_count; i++)
-        if (op->inputs[i] && !onnx_is_readable(op->inputs[i]))
+        if (op->inputs[i] && !onnx_is_readable(op->inputs[i]) &&
+            !(reads_halves && onnx_is_half(op->inputs[i]->desc.dtype)))
             return NULL;
     return folder;
 }
