@@ -209,6 +209,17 @@ TEST(the_statistics_of_a_masked_row_give_zeros)
         ck_assert_float_eq_tol(again[i], i < 2 ? 0 : 0.5, 1e-4);
 }
 
+TEST(a_resampled_gradient_reaches_only_its_sources)
+{
+    const float x[6] = {0}, dy[] = {INFINITY, 1}, expected[] = {0, INFINITY, 0, 0, 1, 0};
+    float dx[6];
+
+    run_text("x : f32[1,6,1]; g : f32[1,2,1]; d = InterpolateBackward x g mode=nearest sizes=[2]",
+             (const void *[]){x, dy}, (void *[]){dx});
+    for (int i = 0; i < 6; i++)
+        ck_assert_float_eq(dx[i], expected[i]);
+}
+
 /* An offset continues the stream of draws, whatever the shape. */
 TEST(dropout_keeps_its_share_and_scales_it)
 {

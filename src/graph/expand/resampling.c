@@ -84,6 +84,11 @@ static struct tensor *resample_axis(struct expansion *e, struct tensor *x, int a
     list_terms(r, counts + results, width, indices, weights);
     x = term_of(e, (rvg_op_desc){"Gather", RVG_INPUTS(x->id, index_table->id),
                                  RVG_ATTRS(RVG_INT("axis", axis))});
+    if (r->is_backward) { /* short rows are filled with weights of 0, which would not hide NaN */
+        struct tensor *zero = term_number(e, 0);
+
+        x = SELECT(term_binary(e, "Greater", weight_table, zero), x, zero);
+    }
     x = term_reduce(e, "ReduceSum", MULTIPLY(x, weight_table), 2U << axis);
     shape.dims[axis] = results;
     return term_reshape(e, x, &shape);
