@@ -1,4 +1,5 @@
 import copy
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -156,6 +157,14 @@ def test_all_shapes_share_the_frozen_weights(resident_bytes):
         assert_close(fast(x), model(x), atol=1e-4, rtol=1e-4)
         sizes.append(resident_bytes())
     assert sizes[-1] - sizes[0] < model.weight.nbytes
+
+
+def test_the_default_context_has_no_more_threads_than_cores(monkeypatch):
+    cores = len(os.sched_getaffinity(0))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4 * cores + 16)
+    before = len(os.listdir("/proc/self/task"))
+    compiled(torch.relu)[0](torch.ones(4))
+    assert len(os.listdir("/proc/self/task")) - before < 4 * cores + 15
 
 
 def test_a_compiled_shape_does_not_wait_for_another():
