@@ -43,17 +43,20 @@ def difference(s, wanted, got):
     )
 
 
-def faults(sketches, folder, options, target):
-    """The sketches run as one model. Where that fails, each half runs alone. With a target, the
-    model goes through a file that is compiled for it."""
-    graph, path = onnx.GraphProto(), folder / f"{sketches[0].name}-{len(sketches)}.onnx"
+def save(sketches, path):
+    """Writes the sketches as one model, and returns its inputs."""
+    graph = onnx.GraphProto()
     for s in sketches:
         graph.MergeFrom(s.graph)
     onnx.save(model_of(graph), path)
-    inputs, outputs = (
-        {x.name: x.values for s in sketches for x in s.inputs},
-        [(s, y) for s in sketches for y in s.outputs],
-    )
+    return {x.name: x.values for s in sketches for x in s.inputs}
+
+
+def faults(sketches, folder, options, target):
+    """The sketches run as one model. Where that fails, each half runs alone. With a target, the
+    model goes through a file that is compiled for it."""
+    path = folder / f"{sketches[0].name}-{len(sketches)}.onnx"
+    inputs, outputs = save(sketches, path), [(s, y) for s in sketches for y in s.outputs]
     try:
         if target:
             call("compile", path, "-o", folder / "model.rvg", "--target", target, *options)
@@ -75,3 +78,28 @@ def test_random_models(family, seed, tmp_path):
     choices = random.Random(f"{family.__name__}{seed}")
     options = ["--threads", choices.choice([1, 1, 3]), *["--no-fusion"] * (choices.random() < 0.1)]
     assert faults(sketches, tmp_path, options, choices.choice(TARGETS)) == [], options
+
+
+ANY_OP = "feeders | Convolution | ConvTranspose | MatMul | pooling | normalization | SoftMax | LogSoftmax | reduction"
+ANY_OP += " | Interpolate | Concat | Pad | IntegerConvolution | IntegerMatMul"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_tiles_change_no_bit(seed, tmp_path):
+    """All families share the model, so that each kind of step is also lowered after the others."""
+    choices = random.Random(seed)
+    sketches = [s for family in FAMILIES for number in range(3) if (s := draw(family, 3 * seed + number))]
+    choices.shuffle(sketches)
+    path, rules = tmp_path / "model.onnx", tmp_path / "rules.yaml"
+    inputs = save(sketches, path)
+    outputs = [(s, y) for s in sketches for y in s.outputs]
+
+    def results(tile, threads):
+        rules.write_text(f"rules: {{all: {{fuse: '({ANY_OP}){{2,64}}', tile: {tile}}}}}")
+        return run(path, inputs, "--patterns", rules, "--threads", threads)
+
+    first, second = results(1, 1), results([choices.choice([2, 3, 5]), choices.choice([3, 17])], 3)
+    assert call("explain", path, "--patterns", rules).count("\n  loop ") >= 5
+    for (s, y), a, b in zip(outputs, first, second, strict=True):
+        assert not difference(s, y.values, a), y.name
+        assert a.tobytes() == b.tobytes(), y.name
