@@ -33,6 +33,14 @@ rvg_status check_composite(const struct op *op)
                     rvg_dtype_name(dtype));
 }
 
+bool is_among(rvg_ids ops, const struct op *op)
+{
+    FOR_EACH (const rvg_id, id, ops)
+        if (*id == op->id)
+            return true;
+    return false;
+}
+
 struct tensor *term_of(struct expansion *e, rvg_op_desc desc)
 {
     struct op *op = NULL;
@@ -157,25 +165,56 @@ rvg_status graph_expand_op(rvg_graph *graph, struct op *op)
     return RVG_OK;
 }
 
-/* Ops with ids from `first_added` on come from the expansions before this one. */
-static rvg_status expand_listed(rvg_graph *graph, struct op *op, size_t first_added)
+/* The tensor's producer, and theirs in turn, if nothing reads them any more. Only copies and views
+ * of copies come to that, since a formula reads all else that its op read. */
+static void remove_unread(rvg_graph *graph, const struct tensor *tensor)
 {
-    struct op *reshape = merged_repeats_read_by(op);
+    struct op *op = tensor->producer;
 
-    if (op_is_composite(op))
-        return graph_expand_op(graph, op);
-    if (reshape && reshape->id >= first_added && reshape->inputs[0]->producer->id >= first_added) {
-        RVG_TRY_AT(expand(graph, op, expand_reader_of_repeats), "%s", op_label(op).text);
-        struct op *broadcast = reshape->inputs[0]->producer;
+    if (!op || op_is_read(op))
+        return;
+    graph_remove_op(graph, op, NULL);
+    for (size_t slot = 0; slot < op->input_count; slot++)
+        remove_unread(graph, op->inputs[slot]);
+}
 
-        graph_remove_op(graph, reshape, NULL);
-        if (!op_is_read(broadcast))
-            graph_remove_op(graph, broadcast, NULL);
-    }
+/* For a formula that reads past the op's neighbours. */
+static rvg_status expand_reader(rvg_graph *graph, struct op *op, expand_function *formula)
+{
+    RVG_TRY_AT(expand(graph, op, formula), "%s", op_label(op).text);
+    for (size_t slot = 0; slot < op->input_count; slot++)
+        remove_unread(graph, op->inputs[slot]);
     return RVG_OK;
 }
 
-rvg_status graph_expand_ops(struct arena *arena, rvg_graph *graph, rvg_ids *ops)
+/* One round over a partition. Ops with ids from `first_added` on come from this round. */
+typedef rvg_status round_function(rvg_graph *graph, struct op *op, rvg_ids partition,
+                                  size_t first_added);
+
+static rvg_status go_ahead_of_enlargements(rvg_graph *graph, struct op *op, rvg_ids partition,
+                                           size_t first_added)
+{
+    (void)first_added;
+    return reads_enlarged_source(op, partition)
+               ? expand_reader(graph, op, expand_reader_of_enlarged)
+               : RVG_OK;
+}
+
+static rvg_status expand_composites(rvg_graph *graph, struct op *op, rvg_ids partition,
+                                    size_t first_added)
+{
+    const struct op *reshape = merged_repeats_read_by(op);
+
+    if (op_is_composite(op))
+        return graph_expand_op(graph, op);
+    if (reshape && reshape->id >= first_added && reshape->inputs[0]->producer->id >= first_added &&
+        !follows_convolution(op, partition))
+        return expand_reader(graph, op, expand_reader_of_repeats);
+    return RVG_OK;
+}
+
+static rvg_status run_round(struct arena *arena, rvg_graph *graph, rvg_ids *ops,
+                            round_function *visit)
 {
     size_t first_added = graph->ops.count, live = 0;
     VEC(rvg_id) ids = {0};
@@ -183,7 +222,7 @@ rvg_status graph_expand_ops(struct arena *arena, rvg_graph *graph, rvg_ids *ops)
     FOR_EACH (const rvg_id, id, *ops) {
         rvg_id added = graph->ops.count;
 
-        RVG_TRY(expand_listed(graph, graph->ops.items[*id], first_added));
+        RVG_TRY(visit(graph, graph->ops.items[*id], *ops, first_added));
         RVG_TRY(PUSH(arena, ids, *id));
         for (; added < graph->ops.count; added++)
             RVG_TRY(PUSH(arena, ids, added));
@@ -193,4 +232,10 @@ rvg_status graph_expand_ops(struct arena *arena, rvg_graph *graph, rvg_ids *ops)
             ids.items[live++] = *id;
     *ops = (rvg_ids){ids.items, live};
     return RVG_OK;
+}
+
+rvg_status graph_expand_ops(struct arena *arena, rvg_graph *graph, rvg_ids *ops)
+{
+    RVG_TRY(run_round(arena, graph, ops, go_ahead_of_enlargements));
+    return run_round(arena, graph, ops, expand_composites);
 }

@@ -3,6 +3,8 @@
 #ifndef GRAPH_EXPAND_EXPANSION_H
 #define GRAPH_EXPAND_EXPANSION_H
 
+#include <graph/partition.h>
+
 #include "graph/infer/infer.h"
 
 struct expansion {
@@ -20,10 +22,18 @@ typedef void expand_function(struct expansion *e);
 #include "graph/expand/expansions.def"
 #undef EXPANSION
 
-/* repeats.c: the reshape of a Broadcast that an elementwise op can go ahead of, or null; and the
- * formula of such an op. */
+bool is_among(rvg_ids ops, const struct op *op);
+
+/* repeats.c: the reshape of a Broadcast that an elementwise op can go ahead of, or null; whether
+ * the op is better left as a post-op; and the formula of an op that goes ahead. */
 struct op *merged_repeats_read_by(const struct op *op);
+bool follows_convolution(const struct op *op, rvg_ids partition);
 expand_function expand_reader_of_repeats;
+
+/* enlarged_source.c: whether the op is a convolution that can go ahead of an Interpolate of its
+ * partition; and the formula of such an op. */
+bool reads_enlarged_source(const struct op *op, rvg_ids partition);
+expand_function expand_reader_of_enlarged;
 
 /* An op with no name takes that of the one it is part of. */
 struct tensor *term_of(struct expansion *e, rvg_op_desc desc);

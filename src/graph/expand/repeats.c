@@ -36,6 +36,18 @@ struct op *merged_repeats_read_by(const struct op *op)
     return found;
 }
 
+/* A convolution's epilogue walks the pixels at one stride, so it needs the copy. */
+bool follows_convolution(const struct op *op, rvg_ids partition)
+{
+    for (size_t slot = 0; slot < op->input_count; slot++) {
+        const struct op *convolution = sole_producer(op->inputs[slot], OP_Convolution);
+
+        if (convolution && is_among(partition, convolution))
+            return true;
+    }
+    return false;
+}
+
 void expand_reader_of_repeats(struct expansion *e)
 {
     const struct op *op = e->op, *reshape = merged_repeats_read_by(op);
