@@ -12,9 +12,6 @@ enum stream_order {
     ANY_ORDER,  /* down the rows if a usual row is one strip, so memory is read in order */
 };
 
-/* A longer row spends little of its time on what unrolling saves. */
-enum { MOST_UNROLLED_STRIPS = 16 };
-
 struct stream_desc {
     const char *name; /* lives as long as the set */
     const struct expr *expr;

@@ -95,15 +95,15 @@ static struct footprint footprint_of(const struct reduce *reduce, const struct r
     return footprint;
 }
 
-/* A weak prefetcher follows two streams, and a third only while they advance line by line. That
- * is so in a short row, which is unrolled, and pays only where three stages overlap. */
+/* A weak prefetcher follows two streams. A third pays only where three stages overlap, and the rows
+ * are so short that much of L1 is left for what is fetched ahead. */
 static bool suits_the_cache(const struct reduce *reduce, const struct row_pipeline *p)
 {
     struct footprint footprint = footprint_of(reduce, p);
-    bool affords_third = p->stage_count > 2 && reduce->elements <= MOST_UNROLLED_STRIPS * p->lanes;
+    int64_t l1_bytes = target_core(&reduce->plan->kernels.target)->l1_bytes;
+    bool affords_third = p->stage_count > 2 && footprint.bytes <= l1_bytes * 9 / 16;
 
-    return footprint.bytes <= target_core(&reduce->plan->kernels.target)->l1_bytes &&
-           footprint.streams <= 2 + affords_third;
+    return footprint.bytes <= l1_bytes && footprint.streams <= 2 + affords_third;
 }
 
 /* The stage before the last has the longest run of arithmetic, so it starts first. The last stage

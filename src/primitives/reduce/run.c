@@ -85,6 +85,10 @@ static void run_slice(struct row_block *block, const struct reduce_sweep *sweep,
     int64_t band = in_bands ? BAND : reduce->span;
 
     start_folds(block, sweep, reduce->slices == 1 ? WHOLE : slice);
+    if (first < end && end - first <= band) { /* the usual case: nothing to carry */
+        run_elements(block, sweep, first, end - first);
+        return;
+    }
     for_each_sum(block, sweep, long_sums_begin);
     for (int64_t span_end = first + reduce->span; first < end; first += band) {
         if (first == span_end) {

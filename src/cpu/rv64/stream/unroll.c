@@ -7,6 +7,9 @@
 /* Bounds the code, and the time to schedule it. */
 enum { MOST_OPS = 512 };
 
+/* A longer row spends little of its time on what unrolling saves. */
+enum { MOST_UNROLLED_STRIPS = 16 };
+
 static bool is_in_strip(const struct machine_op *op)
 {
     return (op->variation & (VARIES_BY_COLUMN | VARIES_AT_END)) == VARIES_BY_COLUMN;
