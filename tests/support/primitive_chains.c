@@ -236,7 +236,7 @@ void trial_check(const struct trial *trial,
 {
     const struct post_ops *post = &trial->desc.attributes.post;
     const struct memory_desc *dims = primitive_destination(&trial->desc);
-    double *results = malloc(memory_elements(dims) * sizeof *results), largest = 0;
+    double *results = calloc(memory_elements(dims), sizeof *results), largest = 0;
     struct position position = {0};
     int64_t i = 0;
 
