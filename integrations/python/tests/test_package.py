@@ -158,9 +158,9 @@ def test_a_program_outlives_all_that_made_it(digits):
 def test_patterns_change_later_partitions():
     graph = rvgraph.Graph(rvgraph.Context())
     x = graph.input("x", (4, 4))
-    graph.output("y", graph.op("MatMul", graph.op("MatMul", x, x), x))
+    graph.output("y", graph.op("SoftMax", graph.op("MatMul", x, x)))
     before = graph.compile()
-    graph.context.add_pattern_text("rules: {mine: {fuse: MatMul -> MatMul}}")
+    graph.context.add_pattern_text("rules: {mine: {fuse: MatMul -> SoftMax}}")
     assert [partition["pattern"] for partition in graph.explain().partitions] == ["mine"]
     assert graph.compile() is not before
     graph.context.enable_rule("mine", False)
