@@ -35,6 +35,9 @@ RVG_API void rvg_archive_close(rvg_archive *archive);
 typedef struct rvg_archive_entry {
     const rvg_port *inputs, *outputs;
     size_t input_count, output_count;
+    const rvg_dims *dims;
+    const rvg_in_place_pair *states;
+    size_t state_count;
 } rvg_archive_entry;
 
 typedef struct rvg_archive_info {
@@ -48,7 +51,8 @@ typedef struct rvg_archive_info {
 /* Lives as long as the archive. */
 RVG_API const rvg_archive_info *rvg_archive_query(const rvg_archive *archive);
 
-/* The first entry that takes these inputs. An unknown type, rank or dimension matches any. */
+/* The first entry that takes these inputs. An unknown type, rank or dimension matches any, and an
+ * open dimension takes any size within its bounds. */
 RVG_API rvg_status rvg_archive_find(const rvg_archive *archive, const rvg_tensor_desc *inputs,
                                     size_t input_count, size_t *entry);
 

@@ -5,8 +5,8 @@
 #ifndef GRAPH_GRAPH_H
 #define GRAPH_GRAPH_H
 
+#include "dims.h"
 #include "memory.h"
-#include "tensor.h"
 
 typedef struct rvg_graph rvg_graph;
 
@@ -87,6 +87,13 @@ RVG_API rvg_status rvg_graph_add_op(rvg_graph *graph, const rvg_op_desc *op, rvg
 /* Adds an End op called `name`, which makes the tensor the graph's next output. In a graph with no
  * End op, every op output that nothing reads is an output. */
 RVG_API rvg_status rvg_graph_add_output(rvg_graph *graph, const char *name, rvg_id tensor);
+
+/* Makes an output, given by its position, and an input tensor one buffer, which a program updates
+ * in place. They have one type and rank, and may differ in length. */
+RVG_API rvg_status rvg_graph_add_state(rvg_graph *graph, size_t output, rvg_id input);
+
+/* The graph's open dimensions. Copies of the graph have the same ones. */
+RVG_API rvg_dims *rvg_graph_dims(const rvg_graph *graph);
 
 /* What these return lives until the graph changes. An id out of range gives null. */
 RVG_API const rvg_tensor_desc *rvg_graph_tensor_desc(const rvg_graph *graph, rvg_id tensor);

@@ -36,7 +36,9 @@ RVG_API void rvg_program_destroy(rvg_program *program);
 typedef struct rvg_port {
     const char *name;
     rvg_id tensor;
-    rvg_tensor_desc desc; /* complete, with its strides filled in whatever the layout */
+    /* Complete, with its strides filled in whatever the layout. Where a dimension is open, they are
+     * those at the upper bounds; rvg_program_port_descs gives those of one execution. */
+    rvg_tensor_desc desc;
 } rvg_port;
 
 /* The caller may pass the same memory for both. No other ports may overlap an output. */
@@ -86,6 +88,11 @@ typedef struct rvg_program_info {
     size_t scratchpad_bytes; /* all that an execution needs, on the context's threads */
     size_t tile_bytes;       /* of which the primitives' own working memory */
     size_t live_bytes;       /* the largest set of intermediate tensors alive at once */
+    const rvg_dims *dims;
+    /* The caller must pass the same memory for both: the larger rvg_desc_bytes of the two. They
+     * have equal strides, which hold for all extents. */
+    const rvg_in_place_pair *states;
+    size_t state_count;
 } rvg_program_info;
 
 /* Lives as long as the program. */
@@ -99,6 +106,27 @@ RVG_API rvg_status rvg_program_execute(const rvg_program *program, const void *c
 /* Executes, and writes the time that each step took. */
 RVG_API rvg_status rvg_program_profile(const rvg_program *program, const void *const *inputs,
                                        void *const *outputs, void *scratchpad, double *step_us);
+
+/* Programs with open dimensions. `extents` has a value for each named dimension of the program's
+ * `dims`; one that is out of its bounds is RVG_INVALID. A port that is not strided is dense at
+ * those extents. For a program without open dimensions, `extents` may be null. */
+
+/* The extents at which the inputs have these types and dims. It does not look at their layouts. */
+RVG_API rvg_status rvg_program_find_extents(const rvg_program *program,
+                                            const rvg_tensor_desc *inputs, int64_t *extents);
+
+/* Describes each port at these extents, with its strides. Either array may be null. */
+RVG_API rvg_status rvg_program_port_descs(const rvg_program *program, const int64_t *extents,
+                                          rvg_tensor_desc *inputs, rvg_tensor_desc *outputs);
+
+/* A program may hold a second plan, for one row. This gives the one that runs at these extents, to
+ * query or list its steps. It has the program's ports and dims, and lives as long as it does. */
+RVG_API const rvg_program *rvg_program_plan(const rvg_program *program, const int64_t *extents);
+
+/* As rvg_program_profile, and `step_us` follows the steps of that plan; it may be null. */
+RVG_API rvg_status rvg_program_execute_at(const rvg_program *program, const int64_t *extents,
+                                          const void *const *inputs, void *const *outputs,
+                                          void *scratchpad, double *step_us);
 
 /* Lists the generated code of a step as assembly; nothing for portable kernels. */
 RVG_API rvg_status rvg_program_list_code(const rvg_program *program, size_t step, FILE *out);

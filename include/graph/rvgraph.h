@@ -4,6 +4,7 @@
 
 #include "archive.h"
 #include "context.h"
+#include "dims.h"
 #include "explain.h"
 #include "file.h"
 #include "graph.h"

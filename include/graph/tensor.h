@@ -34,7 +34,8 @@ typedef enum rvg_layout {
     RVG_LAYOUT_ANY,     /* for an output: the compiler chooses, and the program tells the strides */
 } rvg_layout;
 
-/* A logical tensor. The rank, or any dimension, may be RVG_UNKNOWN until it is compiled. */
+/* A logical tensor. The rank, or any dimension, may be RVG_UNKNOWN until it is compiled. A
+ * dimension may also be open until it runs: see dims.h. */
 typedef struct rvg_tensor_desc {
     rvg_dtype dtype;
     int rank;
@@ -59,13 +60,14 @@ typedef struct rvg_tensor {
 RVG_API const char *rvg_dtype_name(rvg_dtype dtype);
 RVG_API int rvg_dtype_bits(rvg_dtype dtype);
 
-/* The number of elements, or RVG_UNKNOWN. */
+/* The number of elements; RVG_UNKNOWN if a dimension is unknown or open. */
 RVG_API int64_t rvg_desc_elements(const rvg_tensor_desc *desc);
 
-/* The bytes from the first element through the last; 0 while the shape is unknown. */
+/* The bytes from the first element through the last, with open dimensions at their upper bounds;
+ * 0 while the shape is unknown. */
 RVG_API size_t rvg_desc_bytes(const rvg_tensor_desc *desc);
 
-/* Text such as "f32[1,?,384]", returned by value so that it can stand in an argument list. */
+/* Text such as "f32[?,<=512,384]", returned by value so that it can stand in an argument list. */
 typedef struct rvg_desc_text {
     char text[16 + 21 * RVG_MAX_RANK];
 } rvg_desc_text;

@@ -10,7 +10,7 @@ static rvg_status validate_axes(const rvg_tensor_desc *desc)
     int64_t elements = 1, span = 1;
 
     for (int axis = 0; axis < desc->rank; axis++) {
-        int64_t dim = max_of(desc->dims[axis], 1), reach;
+        int64_t dim = max_of(dim_bound(desc->dims[axis]), 1), reach;
         int64_t stride = desc->layout == RVG_LAYOUT_STRIDED ? desc->strides[axis] : 0;
 
         if (desc->dims[axis] < RVG_UNKNOWN || stride < 0)
@@ -56,18 +56,33 @@ void desc_strides(const rvg_tensor_desc *desc, int64_t strides[RVG_MAX_RANK])
 
     for (int axis = desc->rank - 1; axis >= 0; axis--) {
         strides[axis] = desc->layout == RVG_LAYOUT_STRIDED ? desc->strides[axis] : dense;
-        dense *= max_of(desc->dims[axis], 1);
+        dense *= max_of(dim_bound(desc->dims[axis]), 1);
     }
 }
 
+bool desc_is_open(const rvg_tensor_desc *desc)
+{
+    bool is_open = false;
+
+    for (int axis = 0; axis < min_of(desc->rank, RVG_MAX_RANK); axis++)
+        is_open |= dim_is_open(desc->dims[axis]);
+    return is_open;
+}
+
 int64_t rvg_desc_elements(const rvg_tensor_desc *desc)
+{
+    return desc_is_open(desc) ? RVG_UNKNOWN : desc_most_elements(desc);
+}
+
+int64_t desc_most_elements(const rvg_tensor_desc *desc)
 {
     int64_t elements = 1;
 
     if (desc->rank < 0 || desc->rank > RVG_MAX_RANK)
         return RVG_UNKNOWN;
     for (int axis = 0; axis < desc->rank; axis++)
-        if (desc->dims[axis] < 0 || __builtin_mul_overflow(elements, desc->dims[axis], &elements))
+        if (desc->dims[axis] < 0 ||
+            __builtin_mul_overflow(elements, dim_bound(desc->dims[axis]), &elements))
             return RVG_UNKNOWN;
     return elements;
 }
@@ -77,11 +92,11 @@ size_t rvg_desc_bytes(const rvg_tensor_desc *desc)
     int64_t strides[RVG_MAX_RANK] = {0};
     uint64_t span = 1;
 
-    if (rvg_desc_elements(desc) <= 0)
+    if (desc_most_elements(desc) <= 0)
         return 0;
     desc_strides(desc, strides);
     for (int axis = 0; axis < desc->rank; axis++)
-        span += (uint64_t)(desc->dims[axis] - 1) * strides[axis];
+        span += (uint64_t)(dim_bound(desc->dims[axis]) - 1) * strides[axis];
     return (span * rvg_dtype_bits(desc->dtype) + 7) / 8;
 }
 
@@ -95,7 +110,8 @@ rvg_desc_text rvg_desc_format(const rvg_tensor_desc *desc)
 
         end += desc->dims[axis] == RVG_UNKNOWN
                    ? sprintf(end, "%s?", comma)
-                   : sprintf(end, "%s%" PRId64, comma, desc->dims[axis]);
+                   : sprintf(end, "%s%s%" PRId64, comma, dim_is_open(desc->dims[axis]) ? "<=" : "",
+                             dim_bound(desc->dims[axis]));
     }
     sprintf(end, "%s]", desc->rank < 0 ? "..." : "");
     return out;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "graph/edit.h"
+#include "graph/fix_dims.h"
 
 static rvg_status copy_text(struct arena *arena, const char **text)
 {
@@ -28,6 +29,7 @@ static rvg_status copy_op(rvg_graph *graph, const struct op *source, struct op *
 
     RVG_TRY(ALLOCATED(*copy = op = arena_copy(arena, source, 1, sizeof *source)));
     op->id = graph->ops.count;
+    op->dims = &graph->dims;
     op->prev = op->next = op->replaced_by = NULL;
     RVG_TRY(copy_text(arena, &op->name));
     RVG_TRY(NEW(arena, op->inputs, op->input_count));
@@ -56,6 +58,9 @@ static rvg_status fill_clone(rvg_graph *clone, const rvg_graph *graph)
 {
     struct tensor *copy;
 
+    RVG_TRY(dims_copy(&clone->dims, &graph->dims));
+    FOR_EACH (const struct state, state, graph->states)
+        RVG_TRY(PUSH(&clone->arena, clone->states, *state));
     FOR_EACH (struct tensor *, tensor, graph->tensors)
         RVG_TRY(copy_tensor(clone, *tensor, &copy));
     FOR_EACH (struct tensor *, input, graph->inputs)
@@ -161,6 +166,7 @@ static rvg_status fill_part(rvg_graph *part, const rvg_graph *graph, rvg_ids ops
     struct tensor *port;
 
     RVG_TRY(list_tensors(&extraction, graph, ops));
+    RVG_TRY(dims_copy(&part->dims, &graph->dims));
     FOR_EACH (const rvg_id, id, inputs) {
         RVG_TRY(counterpart_of(&extraction, graph->tensors.items[*id], &port));
         RVG_TRY(PUSH(&part->arena, part->inputs, port));
@@ -171,6 +177,7 @@ static rvg_status fill_part(rvg_graph *part, const rvg_graph *graph, rvg_ids ops
         RVG_TRY(counterpart_of(&extraction, graph->tensors.items[*id], &port));
         RVG_TRY(rvg_graph_add_output(part, port->name, port->id));
     }
+    graph_forget_unused_dims(part);
     return RVG_OK;
 }
 

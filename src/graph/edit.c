@@ -1,6 +1,7 @@
 #include "graph/edit.h"
 
 #include "base/tensor_desc.h"
+#include "graph/fix_dims.h"
 #include "graph/infer/infer.h"
 #include "graph/list.h"
 
@@ -92,11 +93,29 @@ rvg_status graph_settle_outputs(rvg_graph *graph)
 
 rvg_status graph_bind_inputs(rvg_graph *graph, const rvg_tensor_desc *inputs)
 {
+    struct dim_values given = {0};
+
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const struct tensor *input = graph->inputs.items[i];
+
+        RVG_TRY_AT(desc_validate(&inputs[i]), "input %zu '%s'", i, input->name);
+        RVG_TRY_AT(dims_check_desc(&graph->dims, &inputs[i]), "input %zu '%s'", i, input->name);
+        dims_solve(&graph->dims, &input->desc, &inputs[i], &given);
+    }
+    if (given.known)
+        RVG_TRY(graph_fix_dims(graph, &given));
     for (size_t i = 0; i < graph->inputs.count; i++) {
         struct tensor *input = graph->inputs.items[i];
 
         RVG_TRY_AT(desc_narrow(&input->desc, &inputs[i]), "input %zu '%s'", i, input->name);
     }
+    RVG_TRY(graph_infer_again(graph));
+    graph_forget_unused_dims(graph);
+    return RVG_OK;
+}
+
+rvg_status graph_infer_again(rvg_graph *graph)
+{
     FOR_EACH_OP (op, graph)
         RVG_TRY_AT(infer_op(op), "%s", op_label(op).text);
     return RVG_OK;

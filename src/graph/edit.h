@@ -34,8 +34,11 @@ void graph_fold_op(rvg_graph *graph, struct op *op, rvg_data *const *data);
 rvg_status graph_settle_outputs(rvg_graph *graph);
 
 /* Narrows the inputs to `inputs`, one for each, whose layouts hold; then infers every op again.
- * After a failure the graph can only be destroyed. */
+ * A size in place of a named dimension fixes that throughout. After a failure the graph can only be
+ * destroyed. */
 rvg_status graph_bind_inputs(rvg_graph *graph, const rvg_tensor_desc *inputs);
+
+rvg_status graph_infer_again(rvg_graph *graph);
 
 /* Fills the unknowns of `desc` from `given` and takes its layout; fails if they disagree. */
 rvg_status desc_narrow(rvg_tensor_desc *desc, const rvg_tensor_desc *given);

@@ -13,6 +13,7 @@ rvg_status rvg_graph_create(const rvg_allocator *allocator, rvg_graph **graph)
         return RVG_FAIL(RVG_INVALID, "creating a graph: a null pointer was passed");
     RVG_TRY(NEW(&arena, *graph, 1));
     (*graph)->arena = arena;
+    (*graph)->dims.arena = &(*graph)->arena;
     return RVG_OK;
 }
 
@@ -34,6 +35,7 @@ static rvg_status add_tensor(rvg_graph *graph, const char *name, const rvg_tenso
                              struct tensor **tensor)
 {
     RVG_TRY(desc_validate(desc));
+    RVG_TRY(dims_check_desc(&graph->dims, desc));
     RVG_TRY(NEW(&graph->arena, *tensor, 1));
     **tensor = (struct tensor){.id = graph->tensors.count, .desc = *desc};
     RVG_TRY(ALLOCATED((*tensor)->name = copy_name(graph, name)));
@@ -59,7 +61,7 @@ rvg_status rvg_graph_add_input(rvg_graph *graph, const char *name, const rvg_ten
 static rvg_status check_constant(const rvg_tensor_desc *desc, const rvg_data *data)
 {
     RVG_TRY(desc_validate(desc));
-    if (!desc_is_known(desc))
+    if (!desc_is_known(desc) || desc_is_open(desc))
         return RVG_FAIL(RVG_INVALID, "%s is not fully known", rvg_desc_format(desc).text);
     if (rvg_data_size(data) < rvg_desc_bytes(desc))
         return RVG_FAIL(RVG_INVALID, "%s needs %zu bytes, and its data has %zu",
@@ -120,6 +122,9 @@ static rvg_status set_attrs(rvg_graph *graph, struct op *op, const rvg_op_desc *
 
     RVG_TRY(attrs_resolve(schema, desc->attrs, given, attrs));
     op->attr_count = schema_attr_count(schema);
+    for (size_t i = 0; i < op->attr_count; i++)
+        FOR_EACH (const int64_t, value, attr_integers(&attrs[i]))
+            RVG_TRY_AT(dims_check(&graph->dims, *value), "'%s'", attrs[i].name);
     return op_copy_attrs(&graph->arena, op, attrs);
 }
 
@@ -162,6 +167,7 @@ rvg_status graph_insert_op(rvg_graph *graph, struct op *before, const rvg_op_des
 
     RVG_TRY(NEW(&graph->arena, added, 1));
     added->id = graph->ops.count;
+    added->dims = &graph->dims;
     RVG_TRY(op_kind_named(desc->kind, &added->kind));
     RVG_TRY(ALLOCATED(added->name = copy_name(graph, desc->name)));
     rvg_status status = prepare_op(graph, added, desc);
@@ -195,6 +201,28 @@ rvg_status rvg_graph_add_op(rvg_graph *graph, const rvg_op_desc *op, rvg_id *out
 rvg_status rvg_graph_add_output(rvg_graph *graph, const char *name, rvg_id tensor)
 {
     return rvg_graph_add_op(graph, &(rvg_op_desc){"End", name, RVG_INPUTS(tensor)}, NULL);
+}
+
+rvg_status rvg_graph_add_state(rvg_graph *graph, size_t output, rvg_id input)
+{
+    struct state state = {.output = output};
+
+    if (!graph || output >= graph->ends.count)
+        return RVG_FAIL(RVG_INVALID, "adding a state: there is no output %zu", output);
+    while (state.input < graph->inputs.count && graph->inputs.items[state.input]->id != input)
+        state.input++;
+    if (state.input == graph->inputs.count)
+        return RVG_FAIL(RVG_INVALID, "adding a state: tensor %u is not an input", input);
+    FOR_EACH (const struct state, other, graph->states)
+        if (other->input == state.input || other->output == output)
+            return RVG_FAIL(RVG_INVALID, "output '%s' or input '%s' is already part of a state",
+                            graph->ends.items[output]->name, graph->tensors.items[input]->name);
+    return PUSH(&graph->arena, graph->states, state);
+}
+
+rvg_dims *rvg_graph_dims(const rvg_graph *graph)
+{
+    return graph ? (rvg_dims *)&graph->dims : NULL;
 }
 
 static const struct tensor *tensor_at(const rvg_graph *graph, rvg_id id)

@@ -1,7 +1,8 @@
 /* A graph as bytes. Every number is an unsigned LEB128, and a text is its length and its bytes.
  * Kinds, types and attributes go by name, so the bytes outlive changes to the tables.
  *
- *   graph   count tensor...  count input_id...  count end_id...  count live_op...  [desc...]
+ *   graph   count tensor...  count input_id...  count end_id...  count live_op...
+ *           dims  count (input output)...  [desc...]
  *   tensor  name desc is_constant [size digest_low digest_high]
  *   desc    dtype rank+1 layout (dim+1 [stride])...
  *   op      id kind name  count input_id...  count output_id...  count attr...
@@ -84,6 +85,12 @@ rvg_status graph_key_append(struct encoder *key, const rvg_graph *graph,
     put_number(key, graph->live_op_count);
     FOR_EACH_OP (op, graph)
         put_op(key, op);
+    put_dims(key, &graph->dims);
+    put_number(key, graph->states.count);
+    FOR_EACH (const struct state, state, graph->states) {
+        put_number(key, state->input);
+        put_number(key, state->output);
+    }
     for (size_t i = 0; outputs && i < graph->ends.count; i++) {
         RVG_TRY_AT(desc_validate(&outputs[i]), "output %zu", i);
         put_partial_desc(key, &outputs[i]);

@@ -2,7 +2,7 @@
 #ifndef GRAPH_IR_H
 #define GRAPH_IR_H
 
-#include "base/arena.h"
+#include "base/dims.h"
 #include "graph/op_table.h"
 
 /* One input of one op, in the list of its tensor's readers. */
@@ -55,11 +55,17 @@ struct op {
     rvg_attr *attrs; /* all that the schema has, in its order */
     size_t attr_count;
     struct op_facts facts;
+    rvg_dims *dims;          /* its graph's */
     struct reader *readings; /* one for each input */
     struct op *prev, *next;  /* among the live ops */
     bool is_matched;         /* by the match that is being tried */
     bool removed;
     struct op *replaced_by; /* of a removed op: the op that took over its work, if any did */
+};
+
+/* An input and an output in one buffer, by their positions. */
+struct state {
+    size_t input, output;
 };
 
 struct rvg_graph {
@@ -70,6 +76,8 @@ struct rvg_graph {
     VEC(struct op *) ends; /* output i is called ends.items[i]->name, and is that op's input */
     struct op *first;      /* of the live ops, which are in topological order */
     size_t live_op_count;
+    rvg_dims dims;
+    VEC(struct state) states;
 };
 
 /* The body may insert ops, and remove `each` and any op before it. */
@@ -116,6 +124,16 @@ static inline struct op *sole_producer(const struct tensor *tensor, enum op_kind
 }
 
 bool op_is_read(const struct op *op);
+
+/* Whether one of its tensors or attributes has an open dimension. */
+bool op_is_open(const struct op *op);
+
+/* The values of an attribute that is an integer or a list of them, of which any may be open. */
+struct integers {
+    int64_t *items;
+    size_t count;
+};
+struct integers attr_integers(const rvg_attr *attr);
 
 /* Gives the op its own copy of `attr_count` attributes and their lists. */
 rvg_status op_copy_attrs(struct arena *arena, struct op *op, const rvg_attr *attrs);

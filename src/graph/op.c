@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/tensor_desc.h"
 #include "graph/ir.h"
 
 bool op_is_read(const struct op *op)
@@ -10,6 +11,30 @@ bool op_is_read(const struct op *op)
         if (op->outputs[i]->readers)
             return true;
     return false;
+}
+
+struct integers attr_integers(const rvg_attr *attr)
+{
+    if (attr->type == RVG_ATTR_INT)
+        return (struct integers){(int64_t *)&attr->value.integer, 1};
+    return (struct integers){(int64_t *)attr->value.integers,
+                             attr->type == RVG_ATTR_INTS ? attr->count : 0};
+}
+
+bool op_is_open(const struct op *op)
+{
+    bool is_open = false;
+
+    if (!op->dims->open.count)
+        return false;
+    for (size_t i = 0; i < op->input_count; i++)
+        is_open |= desc_is_open(&op->inputs[i]->desc);
+    for (size_t i = 0; i < op->output_count; i++)
+        is_open |= desc_is_open(&op->outputs[i]->desc);
+    for (size_t i = 0; i < op->attr_count; i++)
+        FOR_EACH (const int64_t, value, attr_integers(&op->attrs[i]))
+            is_open |= dim_is_open(*value);
+    return is_open;
 }
 
 rvg_status op_copy_attrs(struct arena *arena, struct op *op, const rvg_attr *attrs)

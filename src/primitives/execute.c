@@ -163,9 +163,9 @@ static rvg_status run_phase(struct phase *phase, const struct workers *workers)
     return check_vlen(primitive, phase->moved_to);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the jobs write the scratch */
-rvg_status primitive_execute(const struct primitive *primitive, char *const *args, char *scratch,
-                             const struct workers *workers)
+/* NOLINTBEGIN(readability-non-const-parameter): the jobs write the scratch */
+rvg_status primitive_execute(const struct primitive *primitive, char *const *args,
+                             const int64_t *extents, char *scratch, const struct workers *workers)
 {
     const struct plan *plan = &primitive->plan;
     _Atomic(const char *) fault = NULL;
@@ -175,7 +175,8 @@ rvg_status primitive_execute(const struct primitive *primitive, char *const *arg
                                   .args = args,
                                   .shared = scratch,
                                   .scratch = scratch + aligned(plan->shared_bytes),
-                                  .fault = &fault}};
+                                  .fault = &fault,
+                                  .extents = extents}};
 
     for (int i = 0; i < MAX_PHASES && plan->items[i] && !fault; i++) {
         phase.job.phase = i;
@@ -183,3 +184,4 @@ rvg_status primitive_execute(const struct primitive *primitive, char *const *arg
     }
     return fault ? RVG_FAIL(RVG_INVALID, "%s", (const char *)fault) : RVG_OK;
 }
+/* NOLINTEND(readability-non-const-parameter) */

@@ -43,7 +43,17 @@ struct job {
     /* For a region, `shared` is the thread's own and lasts from one region to the next. This is a
      * number of the driver's choice that tells what it holds, and 0 while it holds garbage. */
     int64_t *shared_holds;
+    /* By index, the value of each open dimension. Those of the arguments are from 0 to their
+     * bounds.
+     */
+    const int64_t *extents;
 };
+
+/* The size of an argument's axis in this execution. */
+static inline int64_t job_dim(const struct job *job, unsigned arg, int axis)
+{
+    return memory_extent(&job->desc->args[arg].memory, axis, job->extents);
+}
 
 struct implementation {
     const char *name;
@@ -54,6 +64,9 @@ struct implementation {
     /* Computes a region of the result, with the bits that `run` would give it, and touches only
      * what dependence.h says that the region needs. Null if it cannot. */
     void (*run_region)(const struct job *job, const struct region *region);
+    /* For a driver whose `run` follows open dimensions itself: the items of the job's phase at its
+     * extents, which are at most the plan's. Null in any other, which is then run by regions. */
+    int64_t (*count_items)(const struct job *job);
 };
 
 #define DECLINE(...) RVG_FAIL(RVG_UNSUPPORTED, __VA_ARGS__)

@@ -7,6 +7,22 @@
 
 #include "base/util.h"
 
+struct shape memory_shape(const struct memory_desc *memory)
+{
+    struct shape shape = {{0}};
+
+    for (int axis = 0; axis < memory->rank; axis++)
+        shape.dims[axis] = memory_dim(memory, axis);
+    return shape;
+}
+
+bool memory_is_open(const struct memory_desc *memory)
+{
+    static const uint16_t fixed[RVG_MAX_RANK];
+
+    return memcmp(memory->open, fixed, sizeof fixed) != 0;
+}
+
 struct memory_desc memory_dense(rvg_dtype dtype, int rank, const int64_t *dims, const int *order)
 {
     struct memory_desc memory = {.dtype = dtype, .rank = rank};
@@ -15,9 +31,9 @@ struct memory_desc memory_dense(rvg_dtype dtype, int rank, const int64_t *dims, 
     for (int i = rank - 1; i >= 0; i--) {
         int axis = order ? order[i] : i;
 
-        memory.dims[axis] = dims[axis];
-        memory.strides[axis] = dims[axis] == 1 ? 0 : stride;
-        stride *= max_of(dims[axis], 1);
+        memory_set_dim(&memory, axis, dims[axis]);
+        memory.strides[axis] = memory.dims[axis] == 1 ? 0 : stride;
+        stride *= max_of(memory.dims[axis], 1);
     }
     return memory;
 }
@@ -35,7 +51,7 @@ void memory_normalise(struct memory_desc *memory)
 {
     for (int axis = 0; axis < RVG_MAX_RANK; axis++) {
         if (axis >= memory->rank)
-            memory->dims[axis] = 0;
+            memory_set_dim(memory, axis, 0);
         if (axis >= memory->rank || memory->dims[axis] == 1)
             memory->strides[axis] = 0;
     }
@@ -66,7 +82,8 @@ bool memory_is_contiguous(const struct memory_desc *memory, int axis)
 
 bool memory_same_dims(const struct memory_desc *a, const struct memory_desc *b)
 {
-    return a->rank == b->rank && memcmp(a->dims, b->dims, a->rank * sizeof *a->dims) == 0;
+    return a->rank == b->rank && memcmp(a->dims, b->dims, a->rank * sizeof *a->dims) == 0 &&
+           memcmp(a->open, b->open, a->rank * sizeof *a->open) == 0;
 }
 
 bool memory_equal(const struct memory_desc *a, const struct memory_desc *b)
@@ -92,7 +109,7 @@ struct memory_text memory_format(const struct memory_desc *memory)
     rvg_tensor_desc desc = {memory->dtype, memory->rank};
     struct memory_text out;
 
-    memcpy(desc.dims, memory->dims, sizeof desc.dims);
+    memcpy(desc.dims, memory_shape(memory).dims, sizeof desc.dims);
     char *end = out.text + sprintf(out.text, "%s by [", rvg_desc_format(&desc).text);
 
     for (int axis = 0; axis < memory->rank; axis++)

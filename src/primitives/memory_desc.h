@@ -4,6 +4,8 @@
 
 #include <graph/tensor.h>
 
+#include "base/open_dim.h"
+
 /* Entries past the rank are 0, and so is the stride of an axis of size 1. Any other stride of 0
  * broadcasts. A stride may be negative: the address passed is that of element [0, 0, ...]. */
 struct memory_desc {
@@ -11,7 +13,37 @@ struct memory_desc {
     int32_t rank;
     int64_t dims[RVG_MAX_RANK];
     int64_t strides[RVG_MAX_RANK]; /* in elements */
+    /* If not 0, the index of the axis's open dimension. Then `dims` holds its upper bound, and only
+     * as much of the axis exists as each execution says. The strides do not change. */
+    uint16_t open[RVG_MAX_RANK];
 };
+
+/* An axis's size as graphs have it, plain or open. */
+static inline int64_t memory_dim(const struct memory_desc *memory, int axis)
+{
+    return dim_of(memory->open[axis], memory->dims[axis]);
+}
+
+static inline void memory_set_dim(struct memory_desc *memory, int axis, int64_t dim)
+{
+    memory->dims[axis] = dim_bound(dim);
+    memory->open[axis] = dim_index(dim);
+}
+
+/* All of them, for the functions that take `dims`. */
+struct shape {
+    int64_t dims[RVG_MAX_RANK];
+};
+struct shape memory_shape(const struct memory_desc *memory);
+
+bool memory_is_open(const struct memory_desc *memory);
+
+/* The size of an axis in one execution. */
+static inline int64_t memory_extent(const struct memory_desc *memory, int axis,
+                                    const int64_t *extents)
+{
+    return memory->open[axis] ? extents[memory->open[axis]] : memory->dims[axis];
+}
 
 static inline bool memory_is_present(const struct memory_desc *memory)
 {

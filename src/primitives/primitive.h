@@ -52,8 +52,9 @@ size_t primitive_scratch_bytes(const struct primitive *primitive, int threads);
 /* The share of the threads' time that is work, taking a phase's items as equal. */
 double primitive_balance(const struct primitive *primitive, int threads);
 
-/* Fails if the data is bad, or if the work cannot be done on cores of the target's VLEN. */
-rvg_status primitive_execute(const struct primitive *primitive, char *const *args, char *scratch,
-                             const struct workers *workers);
+/* Fails if the data is bad, or if the work cannot be done on cores of the target's VLEN.
+ * `extents` is as in a job, and may be null if no argument is open. */
+rvg_status primitive_execute(const struct primitive *primitive, char *const *args,
+                             const int64_t *extents, char *scratch, const struct workers *workers);
 
 #endif

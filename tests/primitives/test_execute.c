@@ -73,7 +73,7 @@ static rvg_status execute(struct setting s)
 
     seen.count = 0;
     seen.tasks = 0;
-    return primitive_execute(&primitive, NULL, scratch,
+    return primitive_execute(&primitive, NULL, NULL, scratch,
                              &(struct workers){s.threads, in_turn, &s.strays, s.wake_cycles});
 }
 

@@ -245,7 +245,7 @@ static rvg_status execute(struct trial *trial, const struct primitive *primitive
     if (trial->in_place)
         alias_an_operand(trial, args);
     mirror.plan.state = (void *)primitive;
-    rvg_status status = primitive_execute(&mirror, args, scratch, &workers);
+    rvg_status status = primitive_execute(&mirror, args, NULL, scratch, &workers);
 
     free_packed_args(primitive, args);
     guarded_free(scratch, scratch_bytes);

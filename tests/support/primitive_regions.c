@@ -224,6 +224,6 @@ void trial_check_regions(const struct trial *trial, const struct primitive *whol
                              .plan = {.kernels = primitive->plan.kernels, &r, .items = {1}}};
 
     r.primitive = primitive;
-    ASSERT_OK(primitive_execute(&loop, NULL, (char[1]){0}, &(struct workers){1}));
+    ASSERT_OK(primitive_execute(&loop, NULL, NULL, (char[1]){0}, &(struct workers){1}));
     shared_release(primitive);
 }

@@ -32,6 +32,7 @@ static const struct recipe recipes[OP_KIND_COUNT] = {
     [OP_ReduceSum] = {PRIMITIVE_REDUCTION, FOLLOWS_INPUTS, describe_fold},
     [OP_Concat] = {PRIMITIVE_CONCAT, .view_name = "concat"},
     [OP_Broadcast] = {PRIMITIVE_REORDER, .view_name = "broadcast"},
+    [OP_Extent] = {PRIMITIVE_REORDER, .view_name = "extent"},
     [OP_Reorder] = {PRIMITIVE_REORDER, .view_name = "identity"},
     [OP_Slice] = {PRIMITIVE_REORDER, .view_name = "slice"},
     [OP_StaticReshape] = {PRIMITIVE_REORDER, .view_name = "reshape"},

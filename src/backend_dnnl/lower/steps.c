@@ -83,9 +83,9 @@ static rvg_status compute_now(struct lowering *l, const struct primitive_desc *d
         addresses[i] = view_address(&args[i]);
     RVG_TRY(find_primitive(l, desc, true, &primitive));
     char *scratch = rvg_allocate(&l->arena.allocator, primitive_scratch_bytes(primitive, 1));
-    rvg_status status = scratch
-                            ? primitive_execute(primitive, addresses, scratch, &(struct workers){1})
-                            : RVG_OUT_OF_MEMORY;
+    rvg_status status =
+        scratch ? primitive_execute(primitive, addresses, NULL, scratch, &(struct workers){1})
+                : RVG_OUT_OF_MEMORY;
 
     rvg_deallocate(&l->arena.allocator, scratch);
     shared_release(primitive);

@@ -174,8 +174,7 @@ static rvg_status run_step(const struct execution *execution, const struct step 
     for (const struct step *member = step; member < step + step_span(step); member++)
         for (unsigned i = 0; i < member->primitive->plan.desc->arg_count; i++)
             *arg++ = address_of(execution, member->args[i]);
-    return primitive_execute(runner_of(step), args,
-
+    return primitive_execute(runner_of(step), args, NULL,
                              execution->scratchpad + program->executable->tensor_bytes,
                              &program->context->workers);
 }

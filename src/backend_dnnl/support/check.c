@@ -66,11 +66,11 @@ static rvg_status check_function(const struct op *op)
 /* The table lists these primitives for integers, but a graph reaches those through Dequantize. */
 static rvg_status check_is_float(const struct op *op)
 {
+    if (op->kind != OP_MatMul && op->kind != OP_Convolution && op->kind != OP_AvgPool)
+        return RVG_OK;
     rvg_dtype dtype = op->inputs[0]->desc.dtype;
-    bool needs_floats =
-        op->kind == OP_MatMul || op->kind == OP_Convolution || op->kind == OP_AvgPool;
 
-    if (!needs_floats || dtype == RVG_DTYPE_UNKNOWN || dtype_is_float(dtype))
+    if (dtype == RVG_DTYPE_UNKNOWN || dtype_is_float(dtype))
         return RVG_OK;
     return RVG_FAIL(RVG_UNSUPPORTED, "%s takes floats, and %s must pass through Dequantize first",
                     op_kind_name(op), rvg_dtype_name(dtype));

@@ -7,7 +7,7 @@
 #include "base/util.h"
 #include "graph/edit.h"
 
-rvg_status infer_op(struct op *op)
+static rvg_status infer_outputs(struct op *op)
 {
     static const rvg_tensor_desc unknown = {.rank = RVG_UNKNOWN};
     struct inference inference = {op, op->input_count ? &op->inputs[0]->desc : &unknown};
@@ -15,12 +15,42 @@ rvg_status infer_op(struct op *op)
 
     for (size_t i = 0; i < MAX_INFERRED_OUTPUTS; i++)
         inference.outputs[i] = (rvg_tensor_desc){inference.source->dtype, RVG_UNKNOWN};
-    RVG_TRY(op_schema(op->kind)->infer(&inference));
+    rvg_status status = op_schema(op->kind)->infer(&inference);
+
+    RVG_TRY(dims_take_status(op->dims));
+    RVG_TRY(status);
     for (size_t i = 0; i < count; i++) {
         RVG_TRY_AT(desc_narrow(&inference.outputs[i], &op->outputs[i]->desc), "output %zu", i);
         op->outputs[i]->desc = inference.outputs[i];
     }
     return RVG_OK;
+}
+
+/* What does not fit as formulas may still fit as numbers, so it is not called invalid. */
+static rvg_status refuse_open(const struct op *op)
+{
+    enum { LISTED = 3 };
+
+    for (size_t i = 0; i < op->input_count && i < LISTED; i++)
+        rvg_set_error("%s%s %s", rvg_last_error(), i ? "," : "; with open dimensions, it reads",
+                      rvg_dims_format_desc(op->dims, &op->inputs[i]->desc).text);
+    return RVG_UNSUPPORTED;
+}
+
+rvg_status infer_op(struct op *op)
+{
+    if (!op_is_open(op))
+        return infer_outputs(op);
+    rvg_status status = op_has_class(op, CLASS_BACKWARD) && !op_has_class(op, CLASS_ELEMENTWISE)
+                            ? RVG_FAIL(RVG_UNSUPPORTED, "this gradient needs fixed shapes")
+                            : infer_outputs(op);
+
+    return status == RVG_INVALID || status == RVG_UNSUPPORTED ? refuse_open(op) : status;
+}
+
+rvg_status check_fixed(int64_t dim, const char *what)
+{
+    return dim_is_open(dim) ? RVG_FAIL(RVG_UNSUPPORTED, "%s cannot be open", what) : RVG_OK;
 }
 
 bool unify_dims(int64_t *dim, int64_t other)

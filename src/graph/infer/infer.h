@@ -1,8 +1,10 @@
 /* Validation and shape inference. What is unknown in an input is left unknown in the outputs, and
- * checked when it is inferred again. */
+ * checked when it is inferred again. An open dimension may be copied and compared for equality; any
+ * other use goes through dim_algebra.h, or comes after check_fixed. */
 #ifndef GRAPH_INFER_H
 #define GRAPH_INFER_H
 
+#include "graph/dim_algebra.h"
 #include "graph/ir.h"
 
 /* Sets the op's facts, and narrows its outputs' descriptions. */
@@ -27,6 +29,9 @@ static inline const rvg_tensor_desc *input_desc(const struct inference *inferenc
 {
     return &inference->op->inputs[slot]->desc;
 }
+
+/* Refuses an open dimension; `what` names it in the message. */
+rvg_status check_fixed(int64_t dim, const char *what);
 
 /* Narrows `*dim` to `other`, and says whether they can be equal. */
 bool unify_dims(int64_t *dim, int64_t other);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/dtype.h"
+#include "base/tensor_desc.h"
 #include "base/util.h"
 #include "graph/infer/infer.h"
 
@@ -52,6 +53,8 @@ static rvg_status shape_of_groups(const struct inference *inference, rvg_tensor_
 
         if (group < 1 || group > INT32_MAX)
             return RVG_FAIL(RVG_INVALID, "a group cannot have %" PRId64 " elements", group);
+        if (group > 1)
+            RVG_TRY(check_fixed(shape->dims[axis], "an axis that is cut into groups"));
         if (shape->dims[axis] != RVG_UNKNOWN)
             shape->dims[axis] = divide_up(shape->dims[axis], group);
     }
@@ -62,7 +65,7 @@ static rvg_status shape_of_groups(const struct inference *inference, rvg_tensor_
 static rvg_status check_shape(const struct inference *inference, size_t slot, rvg_tensor_desc shape)
 {
     const rvg_tensor_desc *given = input_desc(inference, slot);
-    int64_t elements = rvg_desc_elements(given);
+    int64_t elements = desc_most_elements(given);
     bool fits = given->rank == shape.rank;
 
     if (elements == 1 || elements == RVG_UNKNOWN || shape.rank == RVG_UNKNOWN)

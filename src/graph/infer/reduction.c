@@ -29,8 +29,10 @@ rvg_status infer_matmul(struct inference *inference)
     split_operand(&batch_a, !op_int(inference->op, "transpose_a"), &depth_a, &rows);
     split_operand(&batch_b, op_int(inference->op, "transpose_b"), &depth_b, &columns);
     if (!unify_dims(&depth_a, depth_b))
-        return RVG_FAIL(RVG_INVALID, "%s and %s have inner sizes %" PRId64 " and %" PRId64,
-                        rvg_desc_format(a).text, rvg_desc_format(b).text, depth_a, depth_b);
+        return RVG_FAIL(RVG_INVALID, "%s and %s have inner sizes %s and %s",
+                        rvg_desc_format(a).text, rvg_desc_format(b).text,
+                        rvg_dims_format(inference->op->dims, depth_a).text,
+                        rvg_dims_format(inference->op->dims, depth_b).text);
     RVG_TRY_AT(broadcast_shapes(&batch_a, &batch_b), "batch axes");
     set_shape(result, &batch_a);
     if (a->rank > 1)
@@ -133,6 +135,7 @@ rvg_status infer_group_norm(struct inference *inference)
     RVG_TRY(resolve_data_format(inference, 2));
     int64_t channels = source->dims[inference->op->facts.axis];
 
+    RVG_TRY(check_fixed(channels, "the channels"));
     if (channels != RVG_UNKNOWN && channels % groups)
         return RVG_FAIL(RVG_INVALID, "%" PRId64 " channels do not make %" PRId64 " groups",
                         channels, groups);

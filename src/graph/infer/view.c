@@ -1,5 +1,6 @@
 /* Ops that move elements without changing them. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/tensor_desc.h"
 #include "graph/infer/infer.h"
@@ -44,34 +45,81 @@ static rvg_status copy_zero_dims(struct inference *inference)
     return desc_validate(result);
 }
 
+/* A shape, cut before each open axis. A run is its axes' product: a number, times the open axis's
+ * formula without its numeric factor. The first run has no open axis. */
+struct runs {
+    int count;
+    int64_t open[RVG_MAX_RANK + 1], sizes[RVG_MAX_RANK + 1];
+    int64_t product; /* of the sizes */
+};
+
+static struct runs runs_of(rvg_dims *dims, const rvg_tensor_desc *desc)
+{
+    struct runs runs = {1, .sizes = {1}, .product = 1};
+
+    for (int axis = 0; axis < desc->rank; axis++) {
+        int64_t factor = dim_factor(dims, desc->dims[axis]);
+
+        if (dim_is_open(desc->dims[axis])) {
+            runs.open[runs.count] = dim_divide(dims, desc->dims[axis], factor);
+            runs.sizes[runs.count++] = 1;
+        }
+        runs.sizes[runs.count - 1] = dim_multiply(dims, runs.sizes[runs.count - 1], factor);
+        runs.product = dim_multiply(dims, runs.product, factor);
+    }
+    return runs;
+}
+
+/* What -1 stands for: the first open axis that the result lacks, if any, times a number. */
+static int64_t missing_dim(rvg_dims *dims, const struct runs *source, const struct runs *others)
+{
+    int64_t size = source->product / others->product;
+
+    for (int i = 1; size && i < source->count; i++)
+        if (i >= others->count || source->open[i] != others->open[i])
+            return dim_multiply(dims, source->open[i], size);
+    return size;
+}
+
+/* Memory is laid out for the upper bounds, so an open axis has room to spare after its elements. A
+ * reshape must leave that room where it is, which it does if both shapes have the same runs. */
+static bool holds_the_same(const struct runs *a, const struct runs *b)
+{
+    if (!a->product || !b->product)
+        return a->product == b->product;
+    return memcmp(a->open, b->open, sizeof a->open) == 0 &&
+           memcmp(a->sizes, b->sizes, sizeof a->sizes) == 0;
+}
+
 rvg_status infer_reshape(struct inference *inference)
 {
+    rvg_dims *dims = inference->op->dims;
     rvg_tensor_desc *result = inference->outputs;
-    int64_t elements = rvg_desc_elements(inference->source), *open = NULL;
+    int64_t *missing = NULL;
 
     RVG_TRY(read_shape(inference, "shape", -1));
     for (int axis = 0; axis < result->rank; axis++) {
-        if (result->dims[axis] == -1 && open)
+        if (result->dims[axis] == -1 && missing)
             return RVG_FAIL(RVG_INVALID, "'shape' holds -1 twice");
         if (result->dims[axis] == -1)
-            open = &result->dims[axis];
+            missing = &result->dims[axis];
     }
     if (op_int(inference->op, "special_zero"))
         RVG_TRY(copy_zero_dims(inference));
-    if (elements == RVG_UNKNOWN)
+    if (desc_most_elements(inference->source) == RVG_UNKNOWN)
         return RVG_OK;
     rvg_tensor_desc asked = *result;
+    struct runs from = runs_of(dims, inference->source), to = runs_of(dims, result);
 
-    if (open) {
-        *open = 1;
-        int64_t others = rvg_desc_elements(result);
-
-        *open = others ? elements / others : RVG_UNKNOWN;
+    if (missing && to.product) { /* in which -1 counted as 1 */
+        *missing = missing_dim(dims, &from, &to);
+        to = runs_of(dims, result);
     }
-    if (rvg_desc_elements(result) != elements)
-        return RVG_FAIL(RVG_INVALID, "%s cannot be reshaped to %s",
-                        rvg_desc_format(inference->source).text, rvg_desc_format(&asked).text);
-    return RVG_OK;
+    if (desc_most_elements(result) != RVG_UNKNOWN && holds_the_same(&from, &to))
+        return RVG_OK;
+    return RVG_FAIL(RVG_INVALID, "%s cannot be reshaped to %s",
+                    rvg_dims_format_desc(dims, inference->source).text,
+                    rvg_dims_format_desc(dims, &asked).text);
 }
 
 static rvg_status check_one_for_each_axis(const struct inference *inference, const char *name)
@@ -111,12 +159,19 @@ rvg_status infer_broadcast(struct inference *inference)
     return check_broadcasts_to(inference->source, inference->outputs);
 }
 
+/* It must fit at the upper bounds, from the best start if that is open. The program checks the
+ * rest.
+ */
 static bool slice_fits(int64_t start, int64_t size, int64_t step, int64_t dim)
 {
     int64_t last;
 
+    size = dim_bound(size);
+    dim = dim_bound(dim);
     if (size == 0 || dim == RVG_UNKNOWN)
         return true;
+    if (dim_is_open(start))
+        start = step > 0 ? 0 : dim - 1;
     return start >= 0 && start < dim && !__builtin_mul_overflow(size - 1, step, &last) &&
            last >= -start && last < dim - start;
 }
@@ -136,16 +191,20 @@ rvg_status infer_slice(struct inference *inference)
         int64_t start = op_list_item(op, "starts", axis, 0);
         int64_t step = op_list_item(op, "steps", axis, 1), size = inference->outputs[0].dims[axis];
 
+        RVG_TRY(check_fixed(step, "a step"));
         if (step == 0 || !slice_fits(start, size, step, inference->source->dims[axis]))
             return RVG_FAIL(RVG_INVALID,
-                            "%" PRId64 " elements from %" PRId64 " in steps of %" PRId64
+                            "%s%" PRId64 " elements from %s in steps of %" PRId64
                             " do not fit axis %d of %s",
-                            size, start, step, axis, rvg_desc_format(inference->source).text);
+                            dim_is_open(size) ? "up to " : "", dim_bound(size),
+                            rvg_dims_format(op->dims, start).text, step, axis,
+                            rvg_desc_format(inference->source).text);
     }
     return RVG_OK;
 }
 
-static bool append_part(rvg_tensor_desc *whole, const rvg_tensor_desc *part, int joined)
+static bool append_part(rvg_dims *dims, rvg_tensor_desc *whole, const rvg_tensor_desc *part,
+                        int joined)
 {
     bool fits = whole->rank == part->rank && whole->dtype == part->dtype;
 
@@ -157,7 +216,7 @@ static bool append_part(rvg_tensor_desc *whole, const rvg_tensor_desc *part, int
     if (whole->dims[joined] == RVG_UNKNOWN || part->dims[joined] == RVG_UNKNOWN)
         whole->dims[joined] = RVG_UNKNOWN;
     else
-        whole->dims[joined] += part->dims[joined];
+        whole->dims[joined] = dim_add(dims, whole->dims[joined], part->dims[joined]);
     return true;
 }
 
@@ -172,7 +231,7 @@ rvg_status infer_concat(struct inference *inference)
     RVG_TRY(resolve_axis(op_int(op, "axis"), inference->source->rank, &op->facts.axis));
     set_shape(inference->outputs, inference->source);
     for (size_t slot = 1; slot < op->input_count; slot++)
-        if (!append_part(inference->outputs, input_desc(inference, slot), op->facts.axis))
+        if (!append_part(op->dims, inference->outputs, input_desc(inference, slot), op->facts.axis))
             return RVG_FAIL(RVG_INVALID, "%s and %s cannot be joined along axis %d",
                             rvg_desc_format(inference->source).text,
                             rvg_desc_format(input_desc(inference, slot)).text, op->facts.axis);
@@ -190,13 +249,13 @@ static rvg_status pad_axis(struct inference *inference, int axis)
     if (*dim == 0 && before + after && !op_string_is(inference->op, "mode", "constant"))
         return RVG_FAIL(RVG_INVALID, "axis %d has no element to pad with", axis);
     if (*dim != RVG_UNKNOWN)
-        *dim += before + after;
+        *dim = dim_add(inference->op->dims, *dim, before + after);
     return RVG_OK;
 }
 
 static rvg_status check_fill(const rvg_tensor_desc *fill, rvg_dtype dtype)
 {
-    int64_t elements = rvg_desc_elements(fill);
+    int64_t elements = desc_most_elements(fill);
     bool has_other_type =
         fill->dtype != dtype && fill->dtype != RVG_DTYPE_UNKNOWN && dtype != RVG_DTYPE_UNKNOWN;
 
@@ -222,6 +281,12 @@ rvg_status infer_pad(struct inference *inference)
     for (int axis = 0; axis < inference->source->rank; axis++)
         RVG_TRY(pad_axis(inference, axis));
     return desc_validate(inference->outputs);
+}
+
+rvg_status infer_extent(struct inference *inference)
+{
+    inference->outputs[0] = (rvg_tensor_desc){RVG_S64};
+    return RVG_OK;
 }
 
 rvg_status infer_gather(struct inference *inference)

@@ -49,13 +49,18 @@ static int64_t window_span(const struct op_window *window, int i)
     return (window->size[i] - 1) * window->dilation[i] + 1;
 }
 
+static bool pads_automatically(const struct op *op)
+{
+    return op_string_is(op, "auto_pad", "SAME_UPPER") || op_string_is(op, "auto_pad", "SAME_LOWER");
+}
+
 /* Under the SAME modes, shares `total` between the two ends. */
 static void pad_automatically(struct op *op, int i, int64_t total)
 {
     bool upper = op_string_is(op, "auto_pad", "SAME_UPPER");
     struct op_window *window = &op->facts.window;
 
-    if (!upper && !op_string_is(op, "auto_pad", "SAME_LOWER"))
+    if (!pads_automatically(op))
         return;
     total = max_of(total, 0);
     window->pad_begin[i] = upper ? total / 2 : total - total / 2;
@@ -65,23 +70,40 @@ static void pad_automatically(struct op *op, int i, int64_t total)
 /* Turns the source's size on spatial axis `i` into the result's. */
 typedef rvg_status resize_function(struct op *op, int i, int64_t *dim);
 
+/* How many windows begin at or before position `dim + shift` of the padded axis. */
+static int64_t windows_up_to(const struct op *op, int i, int64_t dim, int64_t shift)
+{
+    int64_t stride = op->facts.window.stride[i];
+
+    return dim_divide(op->dims, dim_add(op->dims, dim, shift + stride), stride);
+}
+
 static rvg_status count_windows(struct op *op, int i, int64_t *dim)
 {
     const struct op_window *window = &op->facts.window;
     int64_t stride = window->stride[i], span = window_span(window, i);
-
-    pad_automatically(op, i, (divide_up(*dim, stride) - 1) * stride + span - *dim);
-    int64_t reach = *dim + window->pad_begin[i], slack = reach + window->pad_end[i] - span;
+    int64_t most = dim_bound(*dim);
     bool stays_inside = op_string_is(op, "rounding_type", "ceil_inside");
-    bool rounds_up = stays_inside || op_string_is(op, "rounding_type", "ceil");
+    int64_t rounding = stays_inside || op_string_is(op, "rounding_type", "ceil") ? stride - 1 : 0;
 
-    if (slack <= (rounds_up ? -stride : -1))
+    if (pads_automatically(op) && dim_factor(op->dims, *dim) % stride)
+        RVG_TRY(check_fixed(*dim, "a length that decides its own padding"));
+    pad_automatically(op, i, (divide_up(most, stride) - 1) * stride + span - most);
+    int64_t pads = window->pad_begin[i] + window->pad_end[i];
+
+    if (most + pads + rounding < span)
         return RVG_FAIL(RVG_INVALID,
                         "a window of %" PRId64 " does not fit a padded size of %" PRId64, span,
-                        slack + span);
-    *dim = (rounds_up ? slack + stride - 1 : slack) / stride + 1;
-    if (stays_inside && (*dim - 1) * stride >= reach)
-        --*dim;
+                        most + pads);
+    int64_t count = windows_up_to(op, i, *dim, pads + rounding - span);
+
+    if (stays_inside) { /* drops the last window if it begins past the data */
+        int64_t inside = windows_up_to(op, i, *dim, window->pad_begin[i] - 1);
+
+        inside = dim_min(op->dims, count, inside);
+        count = dim_max(op->dims, inside, dim_add(op->dims, count, -1));
+    }
+    *dim = count;
     return RVG_OK;
 }
 
@@ -91,6 +113,7 @@ static rvg_status spread_windows(struct op *op, int i, int64_t *dim)
     int64_t extra[MAX_WINDOW_RANK] = {0}, stride = window->stride[i];
 
     RVG_TRY(read_list(op, "output_padding", 0, extra));
+    RVG_TRY(check_fixed(*dim, "its length"));
     if (*dim > MAX_TENSOR_ELEMENTS / stride)
         return RVG_FAIL(RVG_UNSUPPORTED, "the result spans more than the limit of 2^40 elements");
     int64_t full = (*dim - 1) * stride + window_span(window, i);
@@ -147,8 +170,10 @@ static rvg_status read_weights(struct inference *inference, int64_t dims[RVG_MAX
                 facts->weights_order[i] = axis++;
         else
             facts->weights_order[*letter == 'I'] = axis++;
-    for (int i = 0; i < rank; i++)
+    for (int i = 0; i < rank; i++) {
         dims[i] = weights->rank == rank ? weights->dims[facts->weights_order[i]] : RVG_UNKNOWN;
+        RVG_TRY(check_fixed(dims[i], "the weights"));
+    }
     for (int i = 2; i < rank; i++)
         facts->window.size[i - 2] = dims[i];
     return RVG_OK;
@@ -245,6 +270,7 @@ rvg_status infer_interpolate(struct inference *inference)
     for (int i = 0; i < rank; i++) {
         int64_t *dim = &inference->outputs[0].dims[op->facts.order[2 + i]];
 
+        RVG_TRY(check_fixed(*dim, "a resized axis"));
         if (!sizes->count && (!scales->count || *dim == RVG_UNKNOWN)) {
             *dim = RVG_UNKNOWN;
             continue;

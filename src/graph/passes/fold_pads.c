@@ -49,9 +49,9 @@ static bool pool_keeps_its_windows(const struct op *op, const struct tensor *sou
         int64_t slack =
             window->pad_begin[i] + source->desc.dims[axis] + window->pad_end[i] - window->size[i];
 
-        if (window->dilation[i] != 1 || window->pad_begin[i] >= window->size[i] ||
-            window->pad_end[i] >= window->size[i] || slack < 0 ||
-            slack / window->stride[i] + 1 != op->outputs[0]->desc.dims[axis])
+        if (dim_is_open(source->desc.dims[axis]) || window->dilation[i] != 1 ||
+            window->pad_begin[i] >= window->size[i] || window->pad_end[i] >= window->size[i] ||
+            slack < 0 || slack / window->stride[i] + 1 != op->outputs[0]->desc.dims[axis])
             return false;
     }
     return true;
@@ -120,7 +120,7 @@ static rvg_status take_borders(struct partitioning *state, struct op *op)
     for (struct op *pad; (pad = op->inputs[0]->producer) && pad->kind == OP_Pad;) {
         struct op_window window = op->facts.window;
 
-        if (rvg_desc_elements(&pad->inputs[0]->desc) <= 0 || !add_borders(op, pad, &window) ||
+        if (desc_most_elements(&pad->inputs[0]->desc) <= 0 || !add_borders(op, pad, &window) ||
             !is_exact(op, pad, &window) || !backend_takes(state, pad) || !backend_takes(state, op))
             break;
         RVG_TRY(set_padding(state->graph, op, &window));

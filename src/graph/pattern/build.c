@@ -1,6 +1,7 @@
 #include "graph/pattern/build.h"
 
 #include <float.h>
+#include <math.h>
 
 #include "base/util.h"
 #include "graph/edit.h"
@@ -97,6 +98,12 @@ static rvg_status add_op(struct builder *builder, rvg_op_desc desc, struct tenso
     return RVG_OK;
 }
 
+/* A size that is open or unknown has no number. */
+static rvg_status check_number(double number)
+{
+    return isnan(number) ? RVG_FAIL(RVG_UNSUPPORTED, "a formula gives no number") : RVG_OK;
+}
+
 /* `list` holds the entries of a list. `input` is the op's first. */
 static rvg_status build_attr(struct builder *builder, const struct attr_pattern *pattern,
                              const rvg_tensor_desc *input, struct dims *list, rvg_attr *attr)
@@ -109,7 +116,7 @@ static rvg_status build_attr(struct builder *builder, const struct attr_pattern 
         return formula_integer(pattern->formula, builder->used, &attr->value.integer);
     if (attr->type == RVG_ATTR_FLOAT) {
         attr->value.real = formula_value(pattern->formula, builder->used);
-        return RVG_OK;
+        return check_number(attr->value.real);
     }
     struct dims rest = unchanged_axes(attr->name, pattern->formula, input);
 
@@ -197,7 +204,10 @@ static rvg_status build_variable(struct builder *builder, const struct node *nod
 
     RVG_TRY(use_variables(builder, node));
     *result = binding->tensor;
-    return *result ? RVG_OK : literal_add(builder->graph, builder->dtype, binding->number, result);
+    if (*result)
+        return RVG_OK;
+    RVG_TRY(check_number(binding->number));
+    return literal_add(builder->graph, builder->dtype, binding->number, result);
 }
 
 static rvg_status build_node(struct builder *builder, struct part part, struct tensor **result)

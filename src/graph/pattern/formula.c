@@ -35,7 +35,7 @@ uint32_t unbound_variables(const struct node *node, const struct binding *bindin
 
 static double known(int64_t size)
 {
-    return size == RVG_UNKNOWN ? NAN : (double)size;
+    return size == RVG_UNKNOWN || dim_is_open(size) ? NAN : (double)size;
 }
 
 static double take_measure(const struct node *node, const struct tensor *tensor)
@@ -85,6 +85,10 @@ rvg_status formula_integer(const struct node *formula, const struct binding *bin
 {
     double value = formula_value(formula, bindings);
 
+    if (formula->type == NODE_VARIABLE && bindings[formula->variable].open_dim) {
+        *integer = bindings[formula->variable].open_dim;
+        return RVG_OK;
+    }
     if (!is_whole(value))
         return RVG_FAIL(RVG_UNSUPPORTED, "%g is no whole number", value);
     *integer = (int64_t)value;

@@ -26,7 +26,7 @@ static bool has_axes(const struct op *op, const rvg_attr *wanted, int rank)
 static bool has_attr(const struct op *op, const rvg_attr *wanted)
 {
     const rvg_attr *attr = op_attr(op, wanted->name);
-    int rank = op->inputs[0]->desc.rank;
+    int rank = op->input_count ? op->inputs[0]->desc.rank : 0;
 
     if (strcmp(wanted->name, "axes") == 0 && rank != RVG_UNKNOWN)
         return has_axes(op, wanted, rank);

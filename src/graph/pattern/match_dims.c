@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/tensor_desc.h"
 #include "graph/literal.h"
 #include "graph/pattern/axis_attrs.h"
 #include "graph/pattern/formula.h"
@@ -57,13 +58,25 @@ struct actual {
     bool has_wildcard; /* -1 stands for any size */
 };
 
+/* Only a variable by itself can stand for an open dimension, and it then has no number. */
+static enum outcome bind_open_dim(struct matcher *m, const struct node *entry, int64_t dim)
+{
+    if (entry->type != NODE_VARIABLE)
+        return FAILED;
+    struct binding *binding = &m->bindings[entry->variable];
+
+    if (!binding->is_bound)
+        *binding = (struct binding){true, .number = NAN, .open_dim = dim};
+    return binding->open_dim == dim ? SOLVED : FAILED;
+}
+
 static enum outcome solve_entry(struct matcher *m, const struct node *entry,
                                 const struct actual *actual, int64_t value)
 {
     if (entry->type == NODE_NUMBER && entry->number < 0)
         return actual->has_wildcard || entry->number + actual->rank == (double)value ? SOLVED
                                                                                      : FAILED;
-    return solve(m, entry, (double)value);
+    return dim_is_open(value) ? bind_open_dim(m, entry, value) : solve(m, entry, (double)value);
 }
 
 static enum outcome solve_list(struct matcher *m, const struct node *list,
@@ -99,7 +112,7 @@ static enum outcome solve_shape(struct matcher *m, const struct node *list,
 {
     struct actual actual = {{.count = desc->rank}, .has_wildcard = has_wildcard};
 
-    if (rvg_desc_elements(desc) <= 0)
+    if (desc_most_elements(desc) <= 0)
         return FAILED;
     memcpy(actual.values.items, desc->dims, sizeof desc->dims);
     return solve_list(m, list, &actual);
@@ -133,9 +146,11 @@ static enum outcome solve_attr(struct matcher *m, const struct attr_pattern *pat
                                const struct op *op)
 {
     const rvg_attr *attr = op_attr(op, pattern->attr.name);
-    const rvg_tensor_desc *input = &op->inputs[0]->desc;
+    const rvg_tensor_desc *input = &(op->input_count ? op->inputs : op->outputs)[0]->desc;
 
     if (attr->type == RVG_ATTR_INT) {
+        if (dim_is_open(attr->value.integer))
+            return bind_open_dim(m, pattern->formula, attr->value.integer);
         bool is_from_end = strstr(attr->name, "axis") && attr->value.integer < 0 && input->rank > 0;
 
         return solve(m, pattern->formula,

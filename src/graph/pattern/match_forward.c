@@ -1,5 +1,6 @@
 /* Matching a pipe from its first stage on. Each stage is found among the readers of the value
  * before it, and is then matched backwards. */
+#include "base/tensor_desc.h"
 #include "graph/pattern/goal.h"
 
 enum { MAX_CANDIDATES = 16 };
@@ -184,13 +185,13 @@ static bool is_left_to_larger_input(const struct matcher *m, const struct op *op
 {
     if (!op_has_class(op, CLASS_ELEMENTWISE))
         return false;
-    int64_t elements = rvg_desc_elements(&op->outputs[0]->desc);
+    int64_t elements = desc_most_elements(&op->outputs[0]->desc);
     bool has_larger = false;
 
     for (size_t i = 0; i < op->input_count; i++) {
         const struct op *producer = op->inputs[i]->producer;
 
-        if (!producer || rvg_desc_elements(&op->inputs[i]->desc) != elements)
+        if (!producer || desc_most_elements(&op->inputs[i]->desc) != elements)
             continue;
         if (producer->is_matched)
             return false;

@@ -42,6 +42,7 @@ struct binding {
     struct tensor *tensor; /* null for a number or a run */
     double number;
     const struct dims *run;
+    int64_t open_dim; /* or 0; the number is then NaN */
 };
 
 struct rule {

@@ -92,7 +92,8 @@ static void run_step(struct cursor *c, int index)
                       .shared = c->job->scratch + step->shared_at,
                       .scratch = c->job->scratch + c->loop->steps_scratch_at,
                       .fault = c->job->fault,
-                      .shared_holds = &c->shared_holds[index]};
+                      .shared_holds = &c->shared_holds[index],
+                      .extents = c->job->extents};
     struct region region;
 
     if (!find_region(c, index, &region))
