@@ -74,6 +74,10 @@ enum {
     MATMUL_WEIGHTS_SCALE,
     MATMUL_SLOTS
 };
+struct matmul_params {
+    int32_t weights_zero;     /* of all scaled weights, in place of the slot */
+    uint32_t may_round_to_s8; /* with a scale: the source may be as coarse as 8 bits by groups */
+};
 
 /* The slot of every kind below that has one source. Eltwise and binary have none: they are chains
  * alone, and a binary one reads more than one argument. */
@@ -165,6 +169,7 @@ struct primitive_desc {
     uint32_t arg_count;
     union {
         struct convolution_params convolution; /* the largest, so that {0} clears the union */
+        struct matmul_params matmul;
         struct pooling_params pooling;
         struct lrn_params lrn;
         struct softmax_params softmax;

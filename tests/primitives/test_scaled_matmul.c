@@ -1,5 +1,6 @@
 /* Matmul with weights that are 4- or 8-bit integers. */
 #include <math.h>
+#include <string.h>
 
 #include "base/dtype.h"
 #include "base/util.h"
@@ -30,7 +31,8 @@ static double naive_matmul(const struct trial *t, struct position c)
 
     for (int64_t k = 0; k < depth; k++) {
         struct position at = {{0, k / group, c.at[2]}};
-        double zero = t->args[MATMUL_WEIGHTS_ZERO] ? trial_get(t, MATMUL_WEIGHTS_ZERO, at) : 0;
+        double zero = t->args[MATMUL_WEIGHTS_ZERO] ? trial_get(t, MATMUL_WEIGHTS_ZERO, at)
+                                                   : t->desc.params.matmul.weights_zero;
 
         sum += trial_get(t, MATMUL_SOURCE, (struct position){{c.at[0], c.at[1], k}}) *
                (integer_of(t, k, c.at[2]) - zero) * trial_get(t, MATMUL_WEIGHTS_SCALE, at);
@@ -66,6 +68,8 @@ static struct trial *scaled_trial(struct shape s, rvg_dtype dtype, uint64_t seed
         trial_slot(t, MATMUL_WEIGHTS_ZERO,
                    shared(t, seed % 5 ? RVG_S8 : RVG_U8, batches, s.groups, s.columns),
                    ARG_CONSTANT);
+    else
+        t->desc.params.matmul.weights_zero = (int[]){0, 8, -3, 128}[random_between(&t->random, 0, 3)];
     if (random_one_in(&t->random, 2))
         trial_slot(t, MATMUL_BIAS, result, 0);
     trial_product_post_ops(t, result, 2);
@@ -85,7 +89,13 @@ TEST_LOOP(integers_are_decoded, COUNT_OF(integer_types) * COUNT_OF(shapes))
     trial_end(t);
 }
 
-/* The error is less than f16's, also where a chunk is all zeros. NaN still spreads. */
+static void run_rounded(struct trial *t)
+{
+    ASSERT(trial_run(t, NULL), "%s", rvg_last_error());
+    ck_assert_str_eq(t->implementation, target_has_rvv(&t->target) ? "rounded" : "scaled");
+}
+
+/* The error is less than f16's, also where a block is all zeros. NaN still spreads. */
 TEST_LOOP(rows_may_be_rounded, 12)
 {
     struct trial *t = scaled_trial(shapes[_i / 4], integer_types[_i % 4], 100 + _i);
@@ -95,8 +105,86 @@ TEST_LOOP(rows_may_be_rounded, 12)
         trial_set(t, MATMUL_SOURCE, (struct position){{0, 0, k}}, 0);
     if (_i == 4 || _i == 5)
         trial_set(t, MATMUL_SOURCE, (struct position){{0, 1, 9}}, NAN);
-    ASSERT(trial_run(t, NULL), "%s", rvg_last_error());
+    run_rounded(t);
     trial_check(t, naive_matmul, 3e-4);
+    trial_end(t);
+}
+
+/* Every height of tile, short blocks, groups of several blocks, and more than one band. */
+static const struct shape coarse_shapes[] = {{1, 3, 32, 70}, {2, 2, 64, 5}, {3, 1, 256, 9},
+                                             {4, 3, 16, 33}, {7, 2, 12, 37}, {70, 1, 4, 66},
+                                             {1, 1, 8, 2100}};
+
+/* A step of at most 1/127 of the peak leaves an error of about 1/500 of a term's size. */
+TEST_LOOP(rows_may_be_rounded_coarsely, 2 * COUNT_OF(coarse_shapes))
+{
+    struct trial *t = scaled_trial(coarse_shapes[_i / 2], integer_types[_i % 2], 200 + _i);
+
+    t->desc.params.matmul.may_round_to_s8 = true;
+    for (int64_t k = 0; _i < 2 && k < 32; k++)
+        trial_set(t, MATMUL_SOURCE, (struct position){{0, 0, k}}, 0);
+    if (_i == 6 || _i == 7)
+        trial_set(t, MATMUL_SOURCE, (struct position){{0, 1, 9}}, NAN);
+    run_rounded(t);
+    trial_check(t, naive_matmul, 5e-3);
+    trial_end(t);
+}
+
+/* One block of 32 and no post-ops. The weights are the lowest and the highest in turn. */
+static struct trial *block_trial(rvg_dtype dtype, int64_t rows)
+{
+    struct trial *t = trial_begin(PRIMITIVE_MATMUL, 0);
+    int lowest = dtype == RVG_S4 ? 0x88 : 0;
+
+    trial_slot(t, MATMUL_SOURCE, memory_dense(RVG_F32, 3, (int64_t[]){1, rows, 32}, NULL), 0);
+    trial_slot(t, MATMUL_WEIGHTS, memory_dense(dtype, 3, (int64_t[]){1, 32, 2}, NULL), ARG_CONSTANT);
+    trial_slot(t, MATMUL_WEIGHTS_SCALE, memory_dense(RVG_F32, 3, (int64_t[]){1, 1, 2}, NULL),
+               ARG_CONSTANT);
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE,
+                memory_dense(RVG_F32, 3, (int64_t[]){1, rows, 2}, NULL));
+    memset(t->args[MATMUL_WEIGHTS], lowest ^ 0xf0, 32);
+    t->desc.params.matmul = (struct matmul_params){dtype == RVG_S4 ? 0 : 8, true};
+    return t;
+}
+
+/* Row r has r + 1 equal elements, of either sign. The second half puts them just above ties. */
+TEST_LOOP(the_largest_sums_do_not_overflow, 4)
+{
+    struct trial *t = block_trial(integer_types[_i % 2], 32);
+
+    for (int64_t r = 0; r < 32; r++)
+        for (int64_t k = 0; k < 32; k++) {
+            double tie = k == 0 ? 4079 - 127.501 * (double)r : 127.501;
+
+            trial_set(t, MATMUL_SOURCE, (struct position){{0, r, k}},
+                      (k > r ? 0 : _i < 2 ? 1e30 : tie) * (r % 2 ? -1 : 1));
+        }
+    run_rounded(t);
+    trial_check(t, naive_matmul, 4e-3);
+    trial_end(t);
+}
+
+/* An outlier leaves 8 bits no step for the small elements beside it. */
+TEST(small_elements_count_beside_a_large_one)
+{
+    struct trial *t = block_trial(RVG_U4, 1);
+
+    for (int64_t k = 0; k < 32; k++)
+        trial_set(t, MATMUL_SOURCE, (struct position){{0, 0, k}}, k == 5 ? 4079 - 31 * 10 : 10);
+    run_rounded(t);
+    trial_check(t, naive_matmul, 1e-6);
+    trial_end(t);
+}
+
+TEST(an_infinite_element_gives_no_number)
+{
+    struct trial *t = block_trial(RVG_U4, 2);
+
+    trial_set(t, MATMUL_SOURCE, (struct position){{0, 1, 3}}, -INFINITY);
+    run_rounded(t);
+    for (int64_t i = 0; i < 4; i++)
+        ck_assert(!isfinite(trial_get(t, MATMUL_SLOTS, (struct position){{0, i / 2, i % 2}})) ==
+                  (i >= 2));
     trial_end(t);
 }
 
@@ -108,6 +196,8 @@ TEST(groups_must_fit)
     t->desc.args[MATMUL_WEIGHTS_SCALE].memory.dims[1] = 4;
     ASSERT_FAILS(trial_status(t), RVG_INVALID, "equal groups");
     t->desc.args[MATMUL_WEIGHTS_SCALE].memory.dims[1] = 2;
+    t->desc.params.matmul.weights_zero = 256;
+    ASSERT_FAILS(trial_status(t), RVG_INVALID, "common zero point");
     trial_end(t);
 }
 

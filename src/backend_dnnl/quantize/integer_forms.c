@@ -147,6 +147,7 @@ static void set_group_slots(struct step_builder *builder, const struct op *op,
 {
     struct memory_desc *scale = &scaling.scale.memory, *zero = &scaling.zero.memory;
     int groups = builder->space.rank - 2;
+    float only_zero;
 
     *scale = as_matmul_operand(scale, op, WEIGHTS_INPUT);
     if (scaling.zero.buffer)
@@ -156,7 +157,10 @@ static void set_group_slots(struct step_builder *builder, const struct op *op,
         zero->dims[groups] = scaling.zero.buffer != NULL;
     }
     builder->args[MATMUL_WEIGHTS_SCALE] = (struct step_arg){scaling.scale};
-    builder->args[MATMUL_WEIGHTS_ZERO] = (struct step_arg){scaling.zero};
+    if (view_literal(&scaling.zero, &only_zero))
+        builder->desc.params.matmul.weights_zero = (int32_t)only_zero;
+    else
+        builder->args[MATMUL_WEIGHTS_ZERO] = (struct step_arg){scaling.zero};
 }
 
 /* A model may itself allow narrower activations, through the op's accumulation mode. */
@@ -190,6 +194,7 @@ bool build_weight_only_product(struct step_builder *builder)
     describe_matmul(builder, op);
     set_group_slots(builder, op, weights->scaling);
     builder->desc.attributes.fpmath = fpmath_for_integer_weights(builder, op);
+    builder->desc.params.matmul.may_round_to_s8 = op_string_is(op, "accumulation_mode", "s32");
     open_chain(builder, &builder->desc.attributes.post);
     return take_scaled_result(builder, &(struct chain_writer){0}, RESULT_VALUE);
 }

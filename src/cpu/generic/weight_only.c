@@ -4,14 +4,15 @@
 
 #include "cpu/generic/gemm.h"
 
-/* One row of the panel, before it is scaled. */
-static void decode_row(const struct weight_only_desc *desc, const uint16_t *words, int shift,
-                       const int16_t *zeros, float *restrict row)
+/* One row of the panel. */
+static void decode_row(const struct weight_format *format, const uint16_t *words, int shift,
+                       const int16_t *zeros, const float *scales, float *restrict row)
 {
-    int mask = (1 << desc->bits) - 1, sign = desc->is_signed << (desc->bits - 1);
+    int mask = (1 << format->bits) - 1, sign = format->is_signed << (format->bits - 1);
+    int offset = sign + format->zero;
 
     for (int n = 0; n < PANEL; n++)
-        row[n] = (float)(((words[n] >> shift & mask) ^ sign) - sign - zeros[n]);
+        row[n] = (float)(((words[n] >> shift & mask) ^ sign) - offset - zeros[n]) * scales[n];
 }
 
 static void run(const void *arguments, const void *data)
@@ -19,24 +20,22 @@ static void run(const void *arguments, const void *data)
     static const int16_t no_zeros[PANEL];
     const struct weight_only_args *args = arguments;
     const struct weight_only_desc *desc = data;
-    const uint16_t *words = args->words;
+    const struct weight_format *format = &desc->format;
+    const uint16_t *words = args->weights.words;
     float row[PANEL], total[PANEL] = {0};
     int shift = 0;
 
-    for (int64_t chunk = 0, k = 0; chunk < args->chunks; chunk++) {
-        const float *scales = args->scales + chunk * PANEL;
+    for (int64_t chunk = 0, k = 0; chunk < args->weights.chunks; chunk++) {
+        const int16_t *zeros = format->has_zeros ? args->weights.zeros + chunk * PANEL : no_zeros;
 
-        for (; k < (chunk + 1) * desc->chunk; k++) {
-            decode_row(desc, words, shift, desc->has_zeros ? args->zeros + chunk * PANEL : no_zeros,
-                       row);
-            for (int n = 0; n < PANEL; n++)
-                row[n] *= scales[n];
+        for (; k < (chunk + 1) * format->chunk; k++) {
+            decode_row(format, words, shift, zeros, args->weights.scales + chunk * PANEL, row);
             if (desc->task == WEIGHT_ONLY_EXPAND)
                 memcpy((char *)args->out + k * args->out_stride, row, args->columns * sizeof *row);
             else
                 for (int n = 0; n < PANEL; n++)
-                    total[n] += ((const float *)args->a)[k] * row[n];
-            shift = (shift + desc->bits) % WEIGHT_WORD_BITS;
+                    total[n] += args->a[k] * row[n];
+            shift = (shift + format->bits) % WEIGHT_WORD_BITS;
             words += shift ? 0 : PANEL;
         }
     }

@@ -278,7 +278,8 @@ static struct value *packed_rows(struct node *node, struct value *bytes, rvg_dty
     return packed;
 }
 
-/* One to a byte, since the file pads each row of them. They default to the middle of the range. */
+/* One to a byte, since the file pads each row of them. Without any, the middle of the range serves
+ * all blocks. */
 static struct value *block_zeros(struct node *node, rvg_dtype dtype, int64_t rows, int64_t blocks)
 {
     int bits = rvg_dtype_bits(dtype), per_byte = 8 / bits;
@@ -288,6 +289,8 @@ static struct value *block_zeros(struct node *node, rvg_dtype dtype, int64_t row
 
     if (given && (given = packed_rows(node, given, dtype, rows, padded))->data)
         packed = rvg_data_bytes(given->data);
+    else
+        rows = blocks = 1;
 
     struct value *zeros = onnx_constant(node, RVG_U8, INTS(rows, blocks));
 

@@ -24,6 +24,13 @@ struct batches batches_of(const struct primitive_desc *desc, int slots);
 /* Where a slot's matrix begins, in bytes. */
 int64_t batch_offset(const struct batches *batches, int slot, int64_t batch);
 
+/* Where a row of the source begins, counted through all matrices. */
+static inline int64_t source_row_offset(const struct batches *batches, int64_t row)
+{
+    return batch_offset(batches, MATMUL_SOURCE, row / batches->rows) +
+           row % batches->rows * batches->left.row;
+}
+
 /* How many of the rows from `row` up to `end`, counted through all matrices, lie in the first
  * one's. */
 static inline int64_t rows_in_matrix(const struct batches *batches, int64_t row, int64_t end)

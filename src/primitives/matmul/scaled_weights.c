@@ -16,6 +16,7 @@ rvg_status validate_scaled_weights(const struct primitive_desc *desc)
     const struct memory_desc *scale = &desc->args[MATMUL_WEIGHTS_SCALE].memory;
     const struct memory_desc *zero = &desc->args[MATMUL_WEIGHTS_ZERO].memory;
     struct memory_desc groups = *weights;
+    int32_t only_zero = desc->params.matmul.weights_zero;
 
     REQUIRE(is_quantized_type(weights->dtype) && dtype_is_float(scale->dtype) &&
                 !memory_is_present(&desc->args[MATMUL_SOURCE_ZERO].memory),
@@ -28,6 +29,9 @@ rvg_status validate_scaled_weights(const struct primitive_desc *desc)
     REQUIRE(!memory_is_present(zero) ||
                 (is_integer_byte(zero->dtype) && memory_same_dims(zero, scale)),
             "the zero point is not bytes with the scale's dims");
+    REQUIRE(memory_is_present(zero) ? only_zero == 0
+                                    : only_zero >= INT8_MIN && only_zero <= UINT8_MAX,
+            "the common zero point is not a byte, or is not the only one");
     return RVG_OK;
 }
 
@@ -64,15 +68,62 @@ static rvg_status pack_slot(struct plan *plan, int slot, int64_t rows, int64_t s
     return plan_packing(plan, slot, &packing);
 }
 
-rvg_status pack_scaled_weights(struct plan *plan, int64_t chunk)
+int64_t whole_words_dividing(int64_t count, int bits, int64_t most)
 {
-    const struct memory_desc *weights = &plan->desc->args[MATMUL_WEIGHTS].memory;
-    int64_t depth = matrix_rows(weights);
+    while (most > 0 && count % most != 0)
+        most -= WEIGHT_WORD_BITS / bits;
+    return most;
+}
 
-    if (dtype_bytes(plan->desc->args[MATMUL_WEIGHTS_SCALE].memory.dtype) == 1)
+rvg_status scaled_weights_plan(struct plan *plan, struct scaled_weights *weights)
+{
+    const struct primitive_desc *desc = plan->desc;
+    const struct memory_desc *integers = &desc->args[MATMUL_WEIGHTS].memory;
+    const struct memory_desc *scale = &desc->args[MATMUL_WEIGHTS_SCALE].memory;
+    int bits = rvg_dtype_bits(integers->dtype);
+    int64_t depth = matrix_rows(integers);
+
+    if (!memory_is_present(scale))
+        return DECLINE("the weights have no scale");
+    if (dtype_bytes(scale->dtype) == 1)
         return DECLINE("the scale is narrower than 16 bits");
-    RVG_TRY(pack_slot(plan, MATMUL_WEIGHTS,
-                      depth * rvg_dtype_bits(weights->dtype) / WEIGHT_WORD_BITS, WEIGHT_WORD_BITS));
-    RVG_TRY(pack_slot(plan, MATMUL_WEIGHTS_SCALE, depth / chunk, 32));
-    return pack_slot(plan, MATMUL_WEIGHTS_ZERO, depth / chunk, 16);
+    int64_t chunk = depth ? whole_words_dividing(depth / matrix_rows(scale), bits, MAX_CHUNK) : 0;
+
+    if (chunk == 0)
+        return DECLINE("a group is not a whole number of 16-bit words");
+    *weights = (struct scaled_weights){{bits, (int32_t)chunk,
+                                        (int16_t)desc->params.matmul.weights_zero,
+                                        integers->dtype == RVG_S8 || integers->dtype == RVG_S4,
+                                        memory_is_present(&desc->args[MATMUL_WEIGHTS_ZERO].memory)},
+                                       depth,
+                                       depth / chunk,
+                                       gemm_geometry(&plan->kernels.target, GEMM_F32).panel};
+    RVG_TRY(pack_slot(plan, MATMUL_WEIGHTS, depth * bits / WEIGHT_WORD_BITS, WEIGHT_WORD_BITS));
+    RVG_TRY(pack_slot(plan, MATMUL_WEIGHTS_SCALE, weights->chunks, 32));
+    return pack_slot(plan, MATMUL_WEIGHTS_ZERO, weights->chunks, 16);
+}
+
+struct weight_panel scaled_weights_at(const struct scaled_weights *weights, char *const *args,
+                                      int64_t column, int64_t chunk, int64_t chunks)
+{
+    const struct weight_format *format = &weights->format;
+    int64_t at = column * weights->chunks + chunk * weights->panel;
+
+    return (struct weight_panel){
+        chunks,
+        (const uint16_t *)args[MATMUL_WEIGHTS] + at * format->chunk * format->bits / WEIGHT_WORD_BITS,
+        (const float *)args[MATMUL_WEIGHTS_SCALE] + at,
+        format->has_zeros ? (const int16_t *)args[MATMUL_WEIGHTS_ZERO] + at : NULL};
+}
+
+rvg_status scaled_product_plan(struct plan *plan, struct scaled_weights *weights, struct batches *batches)
+{
+    const struct memory_desc *result = primitive_destination(plan->desc);
+
+    RVG_TRY(scaled_weights_plan(plan, weights));
+    RVG_TRY(require_f32_slots(plan->desc, MATMUL_SOURCE + 1));
+    *batches = batches_of(plan->desc, MATMUL_SOURCE + 1);
+    plan->alignment[result->rank - 1] = weights->panel;
+    plan->flops = 2 * (double)memory_elements(result) * (double)weights->depth;
+    return RVG_OK;
 }

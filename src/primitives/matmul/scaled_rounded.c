@@ -1,0 +1,196 @@
+/* The rows are rounded to integers, and multiplied with the weights as those are decoded. The rows
+ * of all batches count as one matrix, which goes through the weights a band at a time.
+ *
+ * A whole run rounds all rows in a phase of its own, so that threads which share out the columns
+ * do not each repeat that. A region rounds its own. */
+#include "cpu/rounded.h"
+#include "primitives/gemm/epilogue.h"
+#include "primitives/matmul/scaled.h"
+
+/* Beyond this many rows, fine rounding is slower than expanding the weights to f32. */
+enum { MOST_FINE_ROWS = 8 };
+
+enum { MOST_BAND_ROWS = 64, BUFFER_BYTES = 16 << 10, MOST_BUFFER_COLUMNS = 2048 };
+
+enum { PHASE_ROUND, PHASE_MULTIPLY };
+
+struct rounded {
+    struct scaled_weights weights;
+    struct batches batches;
+    int64_t rows, columns, panels;
+    int64_t tile_rows, band_rows;
+    int64_t blocks, block_bytes; /* of a rounded row */
+    int64_t band_at;             /* in a region's scratch, which begins with the buffer of sums */
+    struct kernel round, multiply[MAX_ROUNDED_ROWS]; /* by the tile's rows, less one */
+    struct epilogue epilogue;
+};
+
+static int64_t rounded_bytes(const struct rounded *r, int64_t rows)
+{
+    return rows * r->blocks * r->block_bytes;
+}
+
+/* Planning */
+
+static rvg_status choose_rounding(const struct plan *plan, const struct rounded *r,
+                                  enum rounding *rounding)
+{
+    rvg_fpmath fpmath = plan->desc->attributes.fpmath;
+    bool is_coarse = plan->desc->params.matmul.may_round_to_s8 && r->weights.format.bits == 4;
+
+    *rounding = is_coarse ? ROUNDING_COARSE : ROUNDING_FINE;
+    if (!target_has_rvv(&plan->kernels.target))
+        return DECLINE("portable code is no faster in integers");
+    if (!is_coarse && fpmath != RVG_FPMATH_F16 && fpmath != RVG_FPMATH_ANY)
+        return DECLINE("the source may not be rounded");
+    if (!is_coarse && r->rows > MOST_FINE_ROWS)
+        return DECLINE("so many rows are faster in f32 than in 16-bit integers");
+    if (r->batches.left.column != F32_BYTES)
+        return DECLINE("the source's rows are not contiguous");
+    return RVG_OK;
+}
+
+static rvg_status create_kernels(struct plan *plan, struct rounded *r, struct rounded_desc desc)
+{
+    const struct memory_desc *c = primitive_destination(plan->desc);
+    struct epilogue_desc epilogue = {chain_of_post_ops(plan->desc, view_row_major(c->rank)),
+                                     MATMUL_BIAS, r->rows, .buffers = true};
+
+    RVG_TRY(rvv_round_create(&plan->kernels, &desc, &r->round));
+    for (desc.rows = 1; desc.rows <= min_of(r->tile_rows, r->rows); desc.rows++)
+        RVG_TRY(rvv_rounded_product_create(&plan->kernels, &desc, &r->multiply[desc.rows - 1]));
+    return epilogue_plan(&plan->kernels, &epilogue, &r->epilogue);
+}
+
+/* A band stays in L2 while the weights pass by. */
+static void plan_work(struct plan *plan, struct rounded *r)
+{
+    int64_t fitting = target_core(&plan->kernels.target)->l2_bytes / 3 / rounded_bytes(r, 1);
+
+    r->band_rows =
+        block_size(r->rows, min_of(max_of(fitting, r->tile_rows), MOST_BAND_ROWS), r->tile_rows);
+    plan_reserve(plan, BUFFER_BYTES);
+    r->band_at = plan_reserve(plan, rounded_bytes(r, min_of(r->band_rows, r->rows)));
+    plan->shared_bytes = plan->desc->attributes.in_loop ? 0 : rounded_bytes(r, r->rows);
+    plan->items[PHASE_ROUND] = divide_up(r->rows, r->tile_rows);
+    plan->items[PHASE_MULTIPLY] = divide_up(r->rows, r->band_rows) * r->panels;
+}
+
+static rvg_status prepare(struct plan *plan)
+{
+    struct rounded_desc desc = {0};
+    struct rounded *r;
+
+    RVG_TRY(NEW(plan->kernels.arena, r, 1));
+    RVG_TRY(scaled_product_plan(plan, &r->weights, &r->batches));
+    r->rows = r->batches.count * r->batches.rows;
+    RVG_TRY(choose_rounding(plan, r, &desc.rounding));
+    desc.format = r->weights.format;
+    desc.block = (int32_t)whole_words_dividing(desc.format.chunk, desc.format.bits, MAX_BLOCK);
+    r->columns = matrix_columns(primitive_destination(plan->desc));
+    r->panels = divide_up(r->columns, r->weights.panel);
+    r->tile_rows = rounded_tile_rows(desc.rounding);
+    r->blocks = r->weights.depth / desc.block;
+    r->block_bytes = rounded_block_bytes(&desc);
+    plan->state = r;
+    plan_work(plan, r);
+    return create_kernels(plan, r, desc);
+}
+
+/* Running */
+
+/* Lays the rows out in tiles, of which the last may be short. */
+static void round_rows(const struct job *job, int64_t first, int64_t rows, char *out)
+{
+    const struct rounded *r = job->state;
+
+    for (int64_t top = 0; top < rows; top += r->tile_rows) {
+        int64_t height = min_of(r->tile_rows, rows - top);
+
+        for (int64_t i = 0; i < height; i++)
+            kernel_call(&r->round,
+                        &(struct round_args){r->blocks,
+                                             job->args[MATMUL_SOURCE] +
+                                                 source_row_offset(&r->batches, first + top + i),
+                                             out + rounded_bytes(r, top) + i * r->block_bytes,
+                                             height * r->block_bytes});
+    }
+}
+
+/* Fills the buffer with a part's sums. */
+static void multiply_part(const struct job *job, struct tile part, const char *rounded,
+                          int64_t stride)
+{
+    const struct rounded *r = job->state;
+    int64_t tiles = part.rows / r->tile_rows, tiled = tiles * r->tile_rows;
+
+    for (int64_t n = 0; n < part.columns; n += r->weights.panel) {
+        struct rounded_product_args args = {
+            scaled_weights_at(&r->weights, job->args, part.column + n, 0, r->weights.chunks), tiles,
+            rounded, job->scratch + n * F32_BYTES, stride};
+
+        if (tiles)
+            kernel_call(&r->multiply[r->tile_rows - 1], &args);
+        if (tiled == part.rows)
+            continue;
+        args.tiles = 1;
+        args.rounded += rounded_bytes(r, tiled);
+        args.out += tiled * stride;
+        kernel_call(&r->multiply[part.rows - tiled - 1], &args);
+    }
+}
+
+static void multiply_band(const struct job *job, struct tile band, const char *rounded)
+{
+    const struct rounded *r = job->state;
+    int64_t width =
+        min_of(BUFFER_BYTES / F32_BYTES / band.rows, MOST_BUFFER_COLUMNS) & -r->weights.panel;
+    struct epilogue_call part = {job->args, band};
+
+    for (int64_t end = band.column + band.columns; part.tile.column < end;
+         part.tile.column += width) {
+        part.tile.columns = min_of(width, end - part.tile.column);
+        multiply_part(job, part.tile, rounded, width * F32_BYTES);
+        epilogue_run_stream(&r->epilogue, &part, job->scratch, width * F32_BYTES);
+    }
+}
+
+static void run(const struct job *job)
+{
+    const struct rounded *r = job->state;
+
+    if (job->phase == PHASE_ROUND) {
+        int64_t first = job->first * r->tile_rows, end = min_of(job->end * r->tile_rows, r->rows);
+
+        round_rows(job, first, end - first, job->shared + rounded_bytes(r, first));
+        return;
+    }
+    for (int64_t item = job->first, panels; item < job->end; item += panels) {
+        int64_t row = item / r->panels * r->band_rows, column = item % r->panels * r->weights.panel;
+
+        panels = min_of(job->end - item, r->panels - item % r->panels);
+        multiply_band(job,
+                      (struct tile){row, column, min_of(r->band_rows, r->rows - row),
+                                    min_of(panels * r->weights.panel, r->columns - column)},
+                      job->shared + rounded_bytes(r, row));
+    }
+}
+
+static void run_tile(const struct job *job, struct tile tile)
+{
+    const struct rounded *r = job->state;
+    int64_t band_rows = block_size(tile.rows, r->band_rows, r->tile_rows);
+
+    for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += band_rows) {
+        tile.rows = min_of(band_rows, end - tile.row);
+        round_rows(job, tile.row, tile.rows, job->scratch + r->band_at);
+        multiply_band(job, tile, job->scratch + r->band_at);
+    }
+}
+
+static void run_region(const struct job *job, const struct region *region)
+{
+    run_matrix_region(job, region, run_tile);
+}
+
+const struct implementation rounded_matmul = {"rounded", prepare, run, run_region};
