@@ -57,7 +57,7 @@ struct round_args {
 struct rounded_product_args {
     struct weight_panel weights;
     int64_t tiles;       /* at least 1 */
-    const char *rounded; /* [tile, block, row], dense, and aligned to 8 bytes */
+    const char *rounded; /* [tile, block, row], dense and aligned; one more block of each row is read */
     char *out;
     int64_t out_stride; /* from row to row, in bytes */
 };

@@ -2,7 +2,7 @@
  * of all batches count as one matrix, which goes through the weights a band at a time.
  *
  * A whole run rounds all rows in a phase of its own, so that threads which share out the columns
- * do not each repeat that. A region rounds its own. */
+ * do not each repeat that. A region rounds its own, unless the last one had the same rows. */
 #include "cpu/rounded.h"
 #include "primitives/gemm/epilogue.h"
 #include "primitives/matmul/scaled.h"
@@ -20,7 +20,6 @@ struct rounded {
     int64_t rows, columns, panels;
     int64_t tile_rows, band_rows;
     int64_t blocks, block_bytes; /* of a rounded row */
-    int64_t band_at;             /* in a region's scratch, which begins with the buffer of sums */
     struct kernel round, multiply[MAX_ROUNDED_ROWS]; /* by the tile's rows, less one */
     struct epilogue epilogue;
 };
@@ -69,9 +68,9 @@ static void plan_work(struct plan *plan, struct rounded *r)
 
     r->band_rows =
         block_size(r->rows, min_of(max_of(fitting, r->tile_rows), MOST_BAND_ROWS), r->tile_rows);
-    plan_reserve(plan, BUFFER_BYTES);
-    r->band_at = plan_reserve(plan, rounded_bytes(r, min_of(r->band_rows, r->rows)));
-    plan->shared_bytes = plan->desc->attributes.in_loop ? 0 : rounded_bytes(r, r->rows);
+    plan->thread_bytes = BUFFER_BYTES;
+    plan->shared_bytes = rounded_bytes(r, plan->desc->attributes.in_loop ? r->band_rows : r->rows) +
+                         r->tile_rows * r->block_bytes;
     plan->items[PHASE_ROUND] = divide_up(r->rows, r->tile_rows);
     plan->items[PHASE_MULTIPLY] = divide_up(r->rows, r->band_rows) * r->panels;
 }
@@ -183,8 +182,12 @@ static void run_tile(const struct job *job, struct tile tile)
 
     for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += band_rows) {
         tile.rows = min_of(band_rows, end - tile.row);
-        round_rows(job, tile.row, tile.rows, job->scratch + r->band_at);
-        multiply_band(job, tile, job->scratch + r->band_at);
+        int64_t name = tile.row * MOST_BAND_ROWS + tile.rows;
+
+        if (*job->shared_holds != name)
+            round_rows(job, tile.row, tile.rows, job->shared);
+        *job->shared_holds = name;
+        multiply_band(job, tile, job->shared);
     }
 }
 

@@ -12,9 +12,7 @@ enum {
     TOTALS = V0,
     SUMS = TOTALS + MAX_ROUNDED_ROWS * MAX_GROUP,
     INTEGERS = SUMS + MAX_ROUNDED_ROWS * HALF_GROUP, /* of a word, which is loaded into the first */
-    /* Once a block is summed, in place of the integers: */
-    TERM = INTEGERS,
-    SCALES = INTEGERS + MAX_GROUP,
+    SCALES = INTEGERS + MAX_GROUP, /* in place of the last two, once a block is summed */
 };
 
 struct row_registers {
@@ -54,6 +52,14 @@ static int sums_of(const struct generator *g, int row, int way)
 static int totals_of(int row)
 {
     return TOTALS + row * MAX_GROUP;
+}
+
+/* Where a row's sums become floats. Only the first row's need more than the room of the sums. */
+static int term_of(const struct generator *g, int row)
+{
+    if (row > 0)
+        return SUMS;
+    return g->desc->rows < MAX_ROUNDED_ROWS ? totals_of(g->desc->rows) : INTEGERS;
 }
 
 static int64_t field_of(const struct generator *g, int row, size_t offset)
@@ -135,12 +141,21 @@ static void load_header(struct generator *g, int row, bool begins_chunk)
         EMIT(as, RV_FMADD_S, r->sum, g->spare_float, r->scale, r->sum);
 }
 
+/* A prefetcher may follow few streams, and is left to follow the words. */
+static void prefetch_row(struct generator *g, int address, int64_t element_bytes)
+{
+    enum { CHUNKS_AHEAD = 3 };
+    int64_t row_bytes = g->panel * element_bytes;
+
+    for (int64_t at = 0; at < row_bytes; at += RVG_ALIGNMENT)
+        asm_prefetch(&g->as, address, at + CHUNKS_AHEAD * row_bytes, false);
+}
+
 /* Scalar loads wait behind vector ones, so they come first. */
 static void sum_block(struct generator *g, bool begins_chunk)
 {
     int words = g->desc->block / g->per_word;
 
-    load_factors(g, 0);
     set_width(g, ZERO, 16);
     for (int word = 0; word < words; word++) {
         unpack_word(g);
@@ -148,13 +163,18 @@ static void sum_block(struct generator *g, bool begins_chunk)
             load_factors(g, word + 1);
         for (int r = word; r < g->desc->rows; r += words)
             load_header(g, r, begins_chunk);
+        if (begins_chunk && word == words / 2)
+            prefetch_row(g, g->scales, sizeof(float));
+        if (begins_chunk && word == words / 4 && g->desc->format.has_zeros)
+            prefetch_row(g, g->zeros, sizeof(int16_t));
         for (int i = 0; i < g->per_word; i++) {
             multiply(g, word * g->per_word + i);
-            if (i == 0 && word + 1 < words)
+            if (i == 0 && (word + 1 < words || term_of(g, 0) != INTEGERS))
                 load_word(g);
         }
     }
     asm_add_immediate(&g->as, g->rounded, g->rounded, field_of(g, g->desc->rows, 0));
+    load_factors(g, 0);
 }
 
 /* Adding a block to the totals */
@@ -177,13 +197,17 @@ static void add_block(struct generator *g)
     EMIT(as, RV_VLE32_V, SCALES, g->scales);
     join_sums(g);
     for (int r = 0; r < g->desc->rows; r++) {
+        int term = term_of(g, r);
+
         if (r > 0 && !g->is_fine)
             set_width(g, ZERO, 16);
-        EMIT(as, g->is_fine ? RV_VFCVT_F_X_V : RV_VFWCVT_F_X_V, TERM, sums_of(g, r, 0));
+        EMIT(as, g->is_fine ? RV_VFCVT_F_X_V : RV_VFWCVT_F_X_V, term, sums_of(g, r, 0));
         if (!g->is_fine)
             set_width(g, ZERO, 32);
-        EMIT(as, RV_VFMUL_VF, TERM, TERM, g->rows[r].scale);
-        EMIT(as, RV_VFMACC_VV, totals_of(r), TERM, SCALES);
+        EMIT(as, RV_VFMUL_VF, term, term, g->rows[r].scale);
+        EMIT(as, RV_VFMACC_VV, totals_of(r), term, SCALES);
+        if (term == INTEGERS)
+            load_word(g);
     }
 }
 
@@ -192,26 +216,27 @@ static void correct_zeros(struct generator *g)
 {
     struct assembler *as = &g->as;
     const struct weight_format *format = &g->desc->format;
+    int zeros = SUMS + MAX_GROUP;
 
     set_width(g, ZERO, 16);
     if (format->has_zeros) {
-        EMIT(as, RV_VLE16_V, SUMS, g->zeros);
+        EMIT(as, RV_VLE16_V, zeros, g->zeros);
         EMIT(as, RV_ADDI, g->zeros, g->zeros, g->panel * sizeof(int16_t));
-        EMIT(as, RV_VRSUB_VI, SUMS, SUMS, g->centre);
+        EMIT(as, RV_VRSUB_VI, zeros, zeros, g->centre);
     } else {
         asm_load_immediate(as, g->spare, g->centre - format->zero);
-        EMIT(as, RV_VMV_V_X, SUMS, g->spare);
+        EMIT(as, RV_VMV_V_X, zeros, g->spare);
     }
-    EMIT(as, RV_VFWCVT_F_X_V, TERM, SUMS);
+    EMIT(as, RV_VFWCVT_F_X_V, SUMS, zeros);
     set_width(g, ZERO, 32);
-    EMIT(as, RV_VFMUL_VV, SCALES, SCALES, TERM);
+    EMIT(as, RV_VFMUL_VV, SCALES, SCALES, SUMS);
     for (int r = 0; r < g->desc->rows; r++)
         EMIT(as, RV_VFMACC_VF, totals_of(r), g->rows[r].sum, SCALES);
 }
 
 /* The loops */
 
-/* Its first word has been loaded, and it loads the next chunk's. */
+/* Each block loads the first word and factors of the next. */
 static void emit_chunk(struct generator *g)
 {
     const struct rounded_desc *desc = g->desc;
@@ -221,7 +246,6 @@ static void emit_chunk(struct generator *g)
         add_block(g);
         if (k + desc->block == desc->format.chunk && corrects_zeros(g))
             correct_zeros(g);
-        load_word(g);
     }
     EMIT(&g->as, RV_ADDI, g->scales, g->scales, g->panel * sizeof(float));
 }
@@ -237,6 +261,7 @@ static void emit_tile(struct generator *g, int out)
     g->scales = asm_take_argument(as, FIELD(weights.scales));
     if (g->desc->format.has_zeros)
         g->zeros = asm_take_argument(as, FIELD(weights.zeros));
+    load_factors(g, 0);
     load_word(g);
     for (int r = 0; r < g->desc->rows; r++)
         EMIT(as, RV_VMV_V_I, totals_of(r), 0);
