@@ -32,8 +32,9 @@ static inline int rounded_tile_rows(enum rounding rounding)
 /* One row's block, whose elements are integers a[k] times `scale`.
  *
  * With fine rounding the factors are those integers. With coarse rounding they spare the product
- * from masking: a word shifted right by 4k is q[k] + 16 * q[k + 1] + ..., and the factor for that is
- * a[k] - 16 * a[k - 1], or a[k] at the start of a word. Modulo 2^16 the higher weights cancel. */
+ * from masking: a word shifted right by 4k is q[k] + 16 * q[k + 1] + ..., and the factor for that
+ * is a[k] - 16 * a[k - 1], or a[k] at the start of a word. Modulo 2^16 the higher weights cancel.
+ */
 struct rounded_block {
     float scale;
     int32_t sum; /* of the integers */
@@ -56,8 +57,9 @@ struct round_args {
 /* And to multiply `tiles` tiles of rows with all the columns of one panel. */
 struct rounded_product_args {
     struct weight_panel weights;
-    int64_t tiles;       /* at least 1 */
-    const char *rounded; /* [tile, block, row], dense and aligned; one more block of each row is read */
+    int64_t tiles; /* at least 1 */
+    const char
+        *rounded; /* [tile, block, row], dense and aligned; one more block of each row is read */
     char *out;
     int64_t out_stride; /* from row to row, in bytes */
 };

@@ -69,7 +69,8 @@ static struct trial *scaled_trial(struct shape s, rvg_dtype dtype, uint64_t seed
                    shared(t, seed % 5 ? RVG_S8 : RVG_U8, batches, s.groups, s.columns),
                    ARG_CONSTANT);
     else
-        t->desc.params.matmul.weights_zero = (int[]){0, 8, -3, 128}[random_between(&t->random, 0, 3)];
+        t->desc.params.matmul.weights_zero =
+            (int[]){0, 8, -3, 128}[random_between(&t->random, 0, 3)];
     if (random_one_in(&t->random, 2))
         trial_slot(t, MATMUL_BIAS, result, 0);
     trial_product_post_ops(t, result, 2);
@@ -111,7 +112,7 @@ TEST_LOOP(rows_may_be_rounded, 12)
 }
 
 /* Every height of tile, short blocks, groups of several blocks, and more than one band. */
-static const struct shape coarse_shapes[] = {{1, 3, 32, 70}, {2, 2, 64, 5}, {3, 1, 256, 9},
+static const struct shape coarse_shapes[] = {{1, 3, 32, 70}, {2, 2, 64, 5},  {3, 1, 256, 9},
                                              {4, 3, 16, 33}, {7, 2, 12, 37}, {70, 1, 4, 66},
                                              {1, 1, 8, 2100}};
 
@@ -137,7 +138,8 @@ static struct trial *block_trial(rvg_dtype dtype, int64_t rows)
     int lowest = dtype == RVG_S4 ? 0x88 : 0;
 
     trial_slot(t, MATMUL_SOURCE, memory_dense(RVG_F32, 3, (int64_t[]){1, rows, 32}, NULL), 0);
-    trial_slot(t, MATMUL_WEIGHTS, memory_dense(dtype, 3, (int64_t[]){1, 32, 2}, NULL), ARG_CONSTANT);
+    trial_slot(t, MATMUL_WEIGHTS, memory_dense(dtype, 3, (int64_t[]){1, 32, 2}, NULL),
+               ARG_CONSTANT);
     trial_slot(t, MATMUL_WEIGHTS_SCALE, memory_dense(RVG_F32, 3, (int64_t[]){1, 1, 2}, NULL),
                ARG_CONSTANT);
     trial_store(t, &t->desc.attributes.post, RESULT_VALUE,
@@ -157,7 +159,10 @@ TEST_LOOP(the_largest_sums_do_not_overflow, 4)
             double tie = k == 0 ? 4079 - 127.501 * (double)r : 127.501;
 
             trial_set(t, MATMUL_SOURCE, (struct position){{0, r, k}},
-                      (k > r ? 0 : _i < 2 ? 1e30 : tie) * (r % 2 ? -1 : 1));
+                      (k > r    ? 0
+                       : _i < 2 ? 1e30
+                                : tie) *
+                          (r % 2 ? -1 : 1));
         }
     run_rounded(t);
     trial_check(t, naive_matmul, 4e-3);

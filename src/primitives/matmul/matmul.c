@@ -145,8 +145,8 @@ static void run_region(const struct job *job, const struct region *region)
 }
 
 static const struct implementation gemm = {"gemm", prepare, run, run_region};
-static const struct implementation *const implementations[] = {&dots_matmul, &gemm, &rounded_matmul, &scaled_matmul,
-                                                               NULL};
+static const struct implementation *const implementations[] = {&dots_matmul, &gemm, &rounded_matmul,
+                                                               &scaled_matmul, NULL};
 
 const struct primitive_class matmul_class = {MATMUL_SLOTS, validate_matmul, implementations};
 const struct primitive_class inner_product_class = {MATMUL_SLOTS, validate_inner_product,

@@ -24,7 +24,8 @@ struct weight_panel scaled_weights_at(const struct scaled_weights *weights, char
 int64_t whole_words_dividing(int64_t count, int bits, int64_t most);
 
 /* What both implementations plan alike. */
-rvg_status scaled_product_plan(struct plan *plan, struct scaled_weights *weights, struct batches *batches);
+rvg_status scaled_product_plan(struct plan *plan, struct scaled_weights *weights,
+                               struct batches *batches);
 
 /* The first computes in integers, and the second in f32. */
 extern const struct implementation rounded_matmul, scaled_matmul;

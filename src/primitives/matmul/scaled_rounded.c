@@ -19,7 +19,7 @@ struct rounded {
     struct batches batches;
     int64_t rows, columns, panels;
     int64_t tile_rows, band_rows;
-    int64_t blocks, block_bytes; /* of a rounded row */
+    int64_t blocks, block_bytes;                     /* of a rounded row */
     struct kernel round, multiply[MAX_ROUNDED_ROWS]; /* by the tile's rows, less one */
     struct epilogue epilogue;
 };

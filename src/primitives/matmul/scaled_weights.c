@@ -91,13 +91,13 @@ rvg_status scaled_weights_plan(struct plan *plan, struct scaled_weights *weights
 
     if (chunk == 0)
         return DECLINE("a group is not a whole number of 16-bit words");
-    *weights = (struct scaled_weights){{bits, (int32_t)chunk,
-                                        (int16_t)desc->params.matmul.weights_zero,
-                                        integers->dtype == RVG_S8 || integers->dtype == RVG_S4,
-                                        memory_is_present(&desc->args[MATMUL_WEIGHTS_ZERO].memory)},
-                                       depth,
-                                       depth / chunk,
-                                       gemm_geometry(&plan->kernels.target, GEMM_F32).panel};
+    *weights =
+        (struct scaled_weights){{bits, (int32_t)chunk, (int16_t)desc->params.matmul.weights_zero,
+                                 integers->dtype == RVG_S8 || integers->dtype == RVG_S4,
+                                 memory_is_present(&desc->args[MATMUL_WEIGHTS_ZERO].memory)},
+                                depth,
+                                depth / chunk,
+                                gemm_geometry(&plan->kernels.target, GEMM_F32).panel};
     RVG_TRY(pack_slot(plan, MATMUL_WEIGHTS, depth * bits / WEIGHT_WORD_BITS, WEIGHT_WORD_BITS));
     RVG_TRY(pack_slot(plan, MATMUL_WEIGHTS_SCALE, weights->chunks, 32));
     return pack_slot(plan, MATMUL_WEIGHTS_ZERO, weights->chunks, 16);
@@ -109,14 +109,16 @@ struct weight_panel scaled_weights_at(const struct scaled_weights *weights, char
     const struct weight_format *format = &weights->format;
     int64_t at = column * weights->chunks + chunk * weights->panel;
 
-    return (struct weight_panel){
-        chunks,
-        (const uint16_t *)args[MATMUL_WEIGHTS] + at * format->chunk * format->bits / WEIGHT_WORD_BITS,
-        (const float *)args[MATMUL_WEIGHTS_SCALE] + at,
-        format->has_zeros ? (const int16_t *)args[MATMUL_WEIGHTS_ZERO] + at : NULL};
+    return (struct weight_panel){chunks,
+                                 (const uint16_t *)args[MATMUL_WEIGHTS] +
+                                     at * format->chunk * format->bits / WEIGHT_WORD_BITS,
+                                 (const float *)args[MATMUL_WEIGHTS_SCALE] + at,
+                                 format->has_zeros ? (const int16_t *)args[MATMUL_WEIGHTS_ZERO] + at
+                                                   : NULL};
 }
 
-rvg_status scaled_product_plan(struct plan *plan, struct scaled_weights *weights, struct batches *batches)
+rvg_status scaled_product_plan(struct plan *plan, struct scaled_weights *weights,
+                               struct batches *batches)
 {
     const struct memory_desc *result = primitive_destination(plan->desc);
 
