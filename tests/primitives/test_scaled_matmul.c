@@ -7,7 +7,7 @@
 #include "support/failing_allocator.h"
 #include "support/product_test.h"
 
-struct shape {
+struct sizes {
     int64_t rows, groups, group, columns;
 };
 
@@ -52,7 +52,7 @@ static struct memory_desc shared(struct trial *t, rvg_dtype dtype, int64_t batch
     return memory;
 }
 
-static struct trial *scaled_trial(struct shape s, rvg_dtype dtype, uint64_t seed)
+static struct trial *scaled_trial(struct sizes s, rvg_dtype dtype, uint64_t seed)
 {
     struct trial *t = trial_begin(PRIMITIVE_MATMUL, seed);
     int64_t batches = 1 + random_one_in(&t->random, 5), depth = s.groups * s.group;
@@ -78,7 +78,7 @@ static struct trial *scaled_trial(struct shape s, rvg_dtype dtype, uint64_t seed
 }
 
 static const rvg_dtype integer_types[] = {RVG_S4, RVG_U4, RVG_S8, RVG_U8};
-static const struct shape shapes[] = {
+static const struct sizes shapes[] = {
     {1, 3, 32, 70}, {2, 1, 140, 5}, {1, 1, 4, 530}, {7, 2, 12, 37}, {5, 5, 64, 3}};
 
 TEST_LOOP(integers_are_decoded, COUNT_OF(integer_types) * COUNT_OF(shapes))
@@ -112,7 +112,7 @@ TEST_LOOP(rows_may_be_rounded, 12)
 }
 
 /* Every height of tile, short blocks, groups of several blocks, and more than one band. */
-static const struct shape coarse_shapes[] = {{1, 3, 32, 70}, {2, 2, 64, 5},  {3, 1, 256, 9},
+static const struct sizes coarse_shapes[] = {{1, 3, 32, 70}, {2, 2, 64, 5},  {3, 1, 256, 9},
                                              {4, 3, 16, 33}, {7, 2, 12, 37}, {70, 1, 4, 66},
                                              {1, 1, 8, 2100}};
 
@@ -195,7 +195,7 @@ TEST(an_infinite_element_gives_no_number)
 
 TEST(groups_must_fit)
 {
-    struct trial *t = scaled_trial((struct shape){1, 2, 3, 2}, RVG_U4, 0);
+    struct trial *t = scaled_trial((struct sizes){1, 2, 3, 2}, RVG_U4, 0);
 
     ASSERT_FAILS(trial_status(t), RVG_UNSUPPORTED, "matmul");
     t->desc.args[MATMUL_WEIGHTS_SCALE].memory.dims[1] = 4;
@@ -208,7 +208,7 @@ TEST(groups_must_fit)
 
 static rvg_status create_rounding(const rvg_allocator *allocator)
 {
-    struct trial *t = scaled_trial((struct shape){1, 1, 4, 2}, RVG_S4, 1);
+    struct trial *t = scaled_trial((struct sizes){1, 1, 4, 2}, RVG_S4, 1);
 
     t->desc.attributes.fpmath = RVG_FPMATH_ANY;
     return trial_create_and_end(t, allocator);

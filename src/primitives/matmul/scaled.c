@@ -92,7 +92,8 @@ static void expand(const void *context, struct tile part, char *packed)
     for (int64_t n = part.column; n < part.column + part.columns; n += scaled->grid.panel) {
         struct weight_only_args args = {
             scaled_weights_at(&scaled->weights, job->args, n, part.row / chunk, part.rows / chunk),
-            min_of(scaled->grid.panel, scaled->grid.columns - n), .out_stride = panels_row_bytes(panels, n)};
+            min_of(scaled->grid.panel, scaled->grid.columns - n),
+            .out_stride = panels_row_bytes(panels, n)};
 
         args.out = (float *)packed;
         kernel_call(&scaled->decode, &args);
