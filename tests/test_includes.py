@@ -20,7 +20,7 @@ BELOW = {
     "cli": set(),
 }
 # Plumbing that is built on the public API alone. The importers, the program and the integrations may include it too.
-PLUMBING = [ROOT / "src/base" / name for name in ("arena.h", "file_bytes.h", "util.h")]
+PLUMBING = [ROOT / "src/base" / name for name in ("arena.h", "file_bytes.h", "spelling.h", "util.h", "wildcard.h")]
 C_LIBRARY = {"stdbool.h", "stddef.h", "stdint.h", "stdio.h"}
 
 

@@ -92,6 +92,11 @@ RVG_API rvg_status rvg_graph_add_output(rvg_graph *graph, const char *name, rvg_
  * in place. They have one type and rank, and may differ in length. */
 RVG_API rvg_status rvg_graph_add_state(rvg_graph *graph, size_t output, rvg_id input);
 
+/* Likewise by the ports' names. A '*' in both stands for the same text in each, so "present*" and
+ * "past*" make a state of every output whose name begins so. */
+RVG_API rvg_status rvg_graph_add_named_states(rvg_graph *graph, const char *outputs,
+                                              const char *inputs);
+
 /* The graph's open dimensions. Copies of the graph have the same ones. */
 RVG_API rvg_dims *rvg_graph_dims(const rvg_graph *graph);
 

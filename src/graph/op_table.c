@@ -4,9 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/spelling.h"
 #include "base/util.h"
 #include "graph/infer/infer.h"
-#include "graph/spelling.h"
 
 /* clang-format off */
 #define NONE                   {{0}}

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "base/spelling.h"
 #include "base/tensor_desc.h"
 #include "base/util.h"
 #include "graph/literal.h"
 #include "graph/pattern/formula.h"
 #include "graph/pattern/parser.h"
-#include "graph/spelling.h"
 
 static bool is_constant(const struct tensor *tensor)
 {

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/spelling.h"
 #include "base/util.h"
 #include "graph/pattern/condition.h"
 #include "graph/pattern/parser.h"
 #include "graph/pattern/rule_set.h"
-#include "graph/spelling.h"
 
 enum { MAX_RULES = 4096, MAX_PRIORITY = 1000000 };
 

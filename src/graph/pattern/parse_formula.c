@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/spelling.h"
 #include "graph/pattern/formula.h"
 #include "graph/pattern/parser.h"
-#include "graph/spelling.h"
 
 static const char *const measure_names[MEASURE_COUNT] = {"rank", "shape", "dim", "elements",
                                                          "readers"};

@@ -2,8 +2,8 @@
  */
 #include <string.h>
 
+#include "base/spelling.h"
 #include "graph/pattern/parser.h"
-#include "graph/spelling.h"
 
 int rule_variable(const struct rule *rule, const char *name)
 {

@@ -1,6 +1,6 @@
-/* Finding the valid word that is nearest to a misspelt one. */
-#ifndef GRAPH_SPELLING_H
-#define GRAPH_SPELLING_H
+/* Finding the valid word that is nearest to a misspelt one. Built on the public API alone. */
+#ifndef BASE_SPELLING_H
+#define BASE_SPELLING_H
 
 #include <graph/status.h>
 #include <stddef.h>
