@@ -37,16 +37,22 @@ static rvg_status add_kernel(struct listing *l, const struct generated_kernel *g
     return HASH_ADDED(kernel);
 }
 
+static rvg_status add_kernels_of(struct listing *l, const struct executable *executable)
+{
+    FOR_EACH (const struct step, step, executable->steps)
+        if (step->primitive)
+            FOR_EACH (const struct generated_kernel, generated,
+                      step->primitive->plan.kernels.generated)
+                RVG_TRY(add_kernel(l, generated));
+    return executable->one_row ? add_kernels_of(l, executable->one_row) : RVG_OK;
+}
+
 static rvg_status gather_kernels(struct listing *l, rvg_context *context)
 {
     for (size_t entry = 0; entry < l->archive->info.entry_count; entry++) {
         RVG_TRY(PUSH(&l->arena, l->executables, NULL));
         RVG_TRY(load_compiled(l->archive, entry, context, &l->executables.items[entry]));
-        FOR_EACH (const struct step, step, l->executables.items[entry]->steps)
-            if (step->primitive)
-                FOR_EACH (const struct generated_kernel, generated,
-                          step->primitive->plan.kernels.generated)
-                    RVG_TRY(add_kernel(l, generated));
+        RVG_TRY(add_kernels_of(l, l->executables.items[entry]));
     }
     return RVG_OK;
 }

@@ -15,7 +15,7 @@ rvg_status source_request(struct source *source, const rvg_archive_entry *ports,
         ids[i] = ports->inputs[i].tensor;
     for (size_t i = 0; i < ports->output_count; i++) {
         ids[ports->input_count + i] = ports->outputs[i].tensor;
-        outputs[i] = ports->outputs[i].desc;
+        outputs[i] = desc_without_open_dims(ports->outputs[i].desc);
     }
     *request = (struct lowering_request){.context = context,
                                          .target = context->target,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "archive/recovery.h"
+#include "base/tensor_desc.h"
 #include "base/util.h"
 
 static const char *const fpmath_names[] = {[RVG_FPMATH_STRICT] = "strict",
@@ -278,7 +279,7 @@ static rvg_status read_operands(struct decoder *d, rvg_op_desc *op)
     RVG_TRY(NEW(d->arena, descs, op->output_count));
     for (size_t i = 0; i < op->output_count; i++) {
         names[i] = get_text(d);
-        descs[i] = get_desc(d);
+        descs[i] = desc_without_open_dims(get_desc(d));
     }
     op->inputs = inputs;
     op->output_names = names;
@@ -343,6 +344,7 @@ rvg_status source_read(const rvg_archive *archive, size_t entry, const rvg_alloc
     if (!d.rest.count)
         return RVG_FAIL(RVG_UNSUPPORTED, "it is a cache folder's file, which keeps no graph");
     RVG_TRY(rvg_graph_create(allocator, &source->graph));
+    RVG_TRY(dims_copy(&source->graph->dims, ports->dims));
     for (size_t i = 0; i < ports->input_count; i++)
         RVG_TRY(
             rvg_graph_add_input(source->graph, ports->inputs[i].name, &ports->inputs[i].desc, &id));
@@ -355,6 +357,9 @@ rvg_status source_read(const rvg_archive *archive, size_t entry, const rvg_alloc
         RVG_TRY(d.status);
         RVG_TRY(rvg_graph_add_output(source->graph, ports->outputs[i].name, id));
     }
+    for (size_t i = 0; i < ports->state_count; i++) /* an input's id is its position */
+        RVG_TRY(
+            rvg_graph_add_state(source->graph, ports->states[i].output, ports->states[i].input));
     return decoder_finish(&d);
 }
 

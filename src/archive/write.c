@@ -74,13 +74,15 @@ static rvg_status add_weights(struct writer *w, const struct weights *weights, s
 static rvg_status encode_compiled(struct writer *w, const struct executable *executable,
                                   struct encoder *section)
 {
-    size_t *blobs;
-
-    RVG_TRY(NEW(&w->arena, blobs, executable->weights.count));
-    for (size_t i = 0; i < executable->weights.count; i++)
-        RVG_TRY(add_weights(w, &executable->weights.items[i], &blobs[i]));
     *section = (struct encoder){&w->arena};
-    compiled_write(section, executable, blobs);
+    for (const struct executable *plan = executable; plan; plan = plan->one_row) {
+        size_t *blobs;
+
+        RVG_TRY(NEW(&w->arena, blobs, plan->weights.count));
+        for (size_t i = 0; i < plan->weights.count; i++)
+            RVG_TRY(add_weights(w, &plan->weights.items[i], &blobs[i]));
+        compiled_write(section, plan, blobs);
+    }
     return section->status;
 }
 
@@ -162,6 +164,15 @@ static void put_ports(struct encoder *e, const rvg_port *ports, size_t count)
     }
 }
 
+/* The table of the plan for one row begins with the general plan's, and so serves both. */
+static void put_interface(struct encoder *e, const struct executable *executable)
+{
+    put_dims(e, &(executable->one_row ? executable->one_row : executable)->dims);
+    put_ports(e, executable->inputs.items, executable->inputs.count);
+    put_ports(e, executable->outputs.items, executable->outputs.count);
+    put_pairs(e, executable->states.items, executable->states.count);
+}
+
 /* All compiled sections come first, so that a constant can be recovered from any entry's blobs. */
 static rvg_status encode_entries(struct writer *w, const struct entry_draft *entries, size_t count,
                                  struct encoder *e)
@@ -173,11 +184,8 @@ static rvg_status encode_entries(struct writer *w, const struct entry_draft *ent
         RVG_TRY(encode_compiled(w, entries[i].executable, &compiled[i]));
     put_number(e, count);
     for (size_t i = 0; i < count; i++) {
-        const struct executable *executable = entries[i].executable;
-
         RVG_TRY(encode_source(w, &entries[i].source, &source));
-        put_ports(e, executable->inputs.items, executable->inputs.count);
-        put_ports(e, executable->outputs.items, executable->outputs.count);
+        put_interface(e, entries[i].executable);
         put_section(e, &source);
         put_section(e, &compiled[i]);
     }

@@ -49,7 +49,8 @@ static rvg_status look_up(struct compilation *c, const rvg_tensor_desc *outputs,
 /* All that a cached program keeps alive, but for its weights, which have their own limit. */
 static size_t cost_of(const struct executable *executable)
 {
-    size_t bytes = executable->arena.bytes;
+    size_t bytes =
+        executable->arena.bytes + (executable->one_row ? cost_of(executable->one_row) : 0);
 
     FOR_EACH (const struct step, step, executable->steps)
         bytes += step->primitive ? primitive_bytes(step->primitive) : 0;

@@ -69,6 +69,13 @@ bool desc_is_open(const rvg_tensor_desc *desc)
     return is_open;
 }
 
+rvg_tensor_desc desc_without_open_dims(rvg_tensor_desc desc)
+{
+    for (int axis = 0; axis < desc.rank; axis++)
+        desc.dims[axis] = dim_is_open(desc.dims[axis]) ? RVG_UNKNOWN : desc.dims[axis];
+    return desc;
+}
+
 int64_t rvg_desc_elements(const rvg_tensor_desc *desc)
 {
     return desc_is_open(desc) ? RVG_UNKNOWN : desc_most_elements(desc);

@@ -14,6 +14,9 @@ rvg_status desc_validate(const rvg_tensor_desc *desc);
 
 bool desc_is_open(const rvg_tensor_desc *desc);
 
+/* With each open dimension unknown, and so left to inference, which may put a formula otherwise. */
+rvg_tensor_desc desc_without_open_dims(rvg_tensor_desc desc);
+
 /* As rvg_desc_elements, with open dimensions at their upper bounds. */
 int64_t desc_most_elements(const rvg_tensor_desc *desc);
 

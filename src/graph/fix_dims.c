@@ -24,16 +24,12 @@ static rvg_status fix(struct fixing *f, int64_t *dim)
     return RVG_OK;
 }
 
-/* What inference gave is left to it, since it may simplify a formula in another way. */
 static rvg_status fix_tensor(struct fixing *f, struct tensor *tensor)
 {
-    bool is_inferred = tensor->producer && tensor->producer->kind != OP_Wildcard;
-
-    for (int64_t *dim = tensor->desc.dims; dim - tensor->desc.dims < tensor->desc.rank; dim++)
-        if (is_inferred && dim_is_open(*dim))
-            *dim = RVG_UNKNOWN;
-        else
-            RVG_TRY(fix(f, dim));
+    if (tensor->producer && tensor->producer->kind != OP_Wildcard)
+        tensor->desc = desc_without_open_dims(tensor->desc);
+    for (int axis = 0; axis < tensor->desc.rank; axis++)
+        RVG_TRY(fix(f, &tensor->desc.dims[axis]));
     return RVG_OK;
 }
 

@@ -7,9 +7,9 @@
 
 #include "base/util.h"
 
-struct shape memory_shape(const struct memory_desc *memory)
+struct graph_dims memory_shape(const struct memory_desc *memory)
 {
-    struct shape shape = {{0}};
+    struct graph_dims shape = {{0}};
 
     for (int axis = 0; axis < memory->rank; axis++)
         shape.dims[axis] = memory_dim(memory, axis);

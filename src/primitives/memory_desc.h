@@ -31,10 +31,10 @@ static inline void memory_set_dim(struct memory_desc *memory, int axis, int64_t 
 }
 
 /* All of them, for the functions that take `dims`. */
-struct shape {
+struct graph_dims {
     int64_t dims[RVG_MAX_RANK];
 };
-struct shape memory_shape(const struct memory_desc *memory);
+struct graph_dims memory_shape(const struct memory_desc *memory);
 
 bool memory_is_open(const struct memory_desc *memory);
 

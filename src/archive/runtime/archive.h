@@ -4,11 +4,11 @@
 
 #include <graph/archive.h>
 
-#include "base/codec.h"
+#include "base/dims.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are used as they are stored");
 
-enum { FORMAT_VERSION = 1, WEIGHTS_ALIGNMENT = 4096, BLOB_ALIGNMENT = 64 };
+enum { FORMAT_VERSION = 2, WEIGHTS_ALIGNMENT = 4096, BLOB_ALIGNMENT = 64 };
 
 struct file_header {
     char magic[sizeof RVG_ARCHIVE_MAGIC - 1];

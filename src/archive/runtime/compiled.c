@@ -1,4 +1,7 @@
-/*   compiled    tensor_bytes live_bytes  count (input output)...  count blob...  count step...
+/*   compiled    plan plan?                              the second is for one row
+ *   plan        tensor_bytes live_bytes  count (input output)...  count requirement...
+ *               count blob...  count step...  row_dims
+ *   requirement smaller larger op
  *   step        0 plain  |  count loop                  the count is of the loop's steps
  *   plain       form descriptor? partition+1 why_apart (view_name | argument...)
  *   loop        tensors kept_whole (form descriptor alignment... link...)...
@@ -22,9 +25,6 @@ union desc_words {
     struct primitive_desc desc;
     uint32_t words[DESC_WORDS];
 };
-
-/* Far above any real scratchpad, and far below overflow. */
-#define MAX_SCRATCH_BYTES (MAX_TENSOR_ELEMENTS << 8)
 
 /* Shows that a step reads its weights as they were packed. */
 static uint32_t packing_checksum(const struct packing *packing)
@@ -70,7 +70,7 @@ static void put_args(struct encoder *e, const struct step *step)
     for (unsigned i = 0; i < step_arg_count(step); i++) {
         put_number(e, step->args[i].space);
         put_number(e, step->args[i].index);
-        put_number(e, step->args[i].offset);
+        put_signed(e, step->args[i].offset);
         put_number(e, packing_checksum(primitive_packing(step->primitive, i)));
     }
 }
@@ -122,14 +122,25 @@ static void put_loop(struct encoder *e, const struct step *steps)
     }
 }
 
+void put_pairs(struct encoder *e, const rvg_in_place_pair *pairs, size_t count)
+{
+    put_number(e, count);
+    for (size_t i = 0; i < count; i++) {
+        put_number(e, pairs[i].input);
+        put_number(e, pairs[i].output);
+    }
+}
+
 void compiled_write(struct encoder *e, const struct executable *executable, const size_t *blobs)
 {
     put_number(e, executable->tensor_bytes);
     put_number(e, executable->live_bytes);
-    put_number(e, executable->in_place.count);
-    FOR_EACH (const rvg_in_place_pair, pair, executable->in_place) {
-        put_number(e, pair->input);
-        put_number(e, pair->output);
+    put_pairs(e, executable->in_place.items, executable->in_place.count);
+    put_number(e, executable->requirements.count);
+    FOR_EACH (const struct requirement, requirement, executable->requirements) {
+        put_signed(e, requirement->smaller);
+        put_signed(e, requirement->larger);
+        put_text(e, requirement->op);
     }
     put_number(e, executable->weights.count);
     for (size_t i = 0; i < executable->weights.count; i++)
@@ -140,6 +151,7 @@ void compiled_write(struct encoder *e, const struct executable *executable, cons
 
         (step->loop ? put_loop : put_step)(e, step);
     }
+    put_number(e, executable->row_dims);
 }
 
 struct loader {
@@ -160,10 +172,13 @@ struct loop_reader {
     struct loop_bounds bounds;
 };
 
-static rvg_status copy_ports(struct loader *l, const rvg_archive_entry *entry)
+static rvg_status copy_interface(struct loader *l, const rvg_archive_entry *entry)
 {
     struct executable *executable = l->executable;
 
+    RVG_TRY(dims_copy(&executable->dims, entry->dims));
+    for (size_t i = 0; i < entry->state_count; i++)
+        RVG_TRY(PUSH(l->in.arena, executable->states, entry->states[i]));
     for (size_t i = 0; i < entry->input_count + entry->output_count; i++) {
         bool is_input = i < entry->input_count;
         rvg_port port = is_input ? entry->inputs[i] : entry->outputs[i - entry->input_count];
@@ -188,6 +203,18 @@ static rvg_status read_in_place_pairs(struct loader *l)
             rvg_desc_bytes(&executable->outputs.items[pair.output].desc))
             return RVG_FAIL(RVG_INVALID, "the ports of an in-place pair differ in size");
         RVG_TRY(PUSH(l->in.arena, executable->in_place, pair));
+    }
+    return l->in.status;
+}
+
+static rvg_status read_requirements(struct loader *l)
+{
+    for (size_t left = get_count(&l->in); left && l->in.status == RVG_OK; left--) {
+        struct requirement requirement = {get_signed(&l->in)};
+
+        requirement.larger = get_signed(&l->in);
+        requirement.op = get_text(&l->in);
+        RVG_TRY(PUSH(l->in.arena, l->executable->requirements, requirement));
     }
     return l->in.status;
 }
@@ -240,7 +267,7 @@ static rvg_status read_args(struct decoder *d, struct step *step)
     for (unsigned i = 0; i < count; i++) {
         step->args[i].space = get_below(d, SPACE_COUNT, "an argument's space");
         step->args[i].index = get_below(d, UINT32_MAX, "an argument's index");
-        step->args[i].offset = get_below(d, MAX_SCRATCH_BYTES, "an argument's offset");
+        step->args[i].offset = get_signed(d);
         if (get_number(d) != packing_checksum(primitive_packing(step->primitive, i)) &&
             d->status == RVG_OK)
             return RVG_FAIL(RVG_INVALID, "argument %u is not packed as the step reads it", i);
@@ -347,39 +374,53 @@ static rvg_status read_loop(struct loader *l, int step_count)
     return RVG_OK;
 }
 
-static rvg_status read_executable(struct loader *l, size_t entry)
+static rvg_status read_plan(struct loader *l, const rvg_archive_entry *entry,
+                            const struct target *target, struct executable **plan)
 {
-    struct executable *executable = l->executable;
+    RVG_TRY(executable_create(&l->context->allocator, target, plan));
+    struct executable *executable = l->executable = *plan;
 
-    RVG_TRY(copy_ports(l, &l->archive->info.entries[entry]));
+    l->in.arena = &executable->arena;
+    RVG_TRY(copy_interface(l, entry));
     executable->tensor_bytes = get_below(&l->in, MAX_SCRATCH_BYTES, "the size of the scratch");
     executable->live_bytes = get_below(&l->in, MAX_SCRATCH_BYTES, "the size of the live tensors");
     if (executable->tensor_bytes % RVG_ALIGNMENT)
         return RVG_FAIL(RVG_INVALID, "the size of the scratch is not aligned");
     RVG_TRY(read_in_place_pairs(l));
+    RVG_TRY(read_requirements(l));
     RVG_TRY(read_weights(l));
     for (size_t i = 0, count = get_count(&l->in); i < count; i++) {
         int looped = get_below(&l->in, MAX_LOOP_STEPS + 1, "the steps of a loop");
 
         RVG_TRY_AT(looped ? read_loop(l, looped) : read_step(l), "step %zu", i);
     }
-    RVG_TRY(decoder_finish(&l->in));
+    executable->row_dims = get_number(&l->in);
+    RVG_TRY(l->in.status);
     return executable_finish(executable);
+}
+
+static rvg_status read_plans(struct loader *l, const rvg_archive_entry *entry,
+                             const struct target *target, struct executable **general)
+{
+    RVG_TRY(read_plan(l, entry, target, general));
+    if ((*general)->row_dims)
+        RVG_TRY_AT(read_plan(l, entry, target, &(*general)->one_row), "the plan for one row");
+    return decoder_finish(&l->in);
 }
 
 rvg_status compiled_read(const rvg_archive *archive, size_t entry, rvg_context *context,
                          const struct target *target, struct executable **executable)
 {
     struct loader l = {archive, context, .memo = {arena_make(&context->allocator)}};
+    struct executable *general = NULL;
 
-    RVG_TRY(executable_create(&context->allocator, target, &l.executable));
-    l.in = (struct decoder){&l.executable->arena, archive->sections[entry].compiled};
-    rvg_status status = read_executable(&l, entry);
+    l.in.rest = archive->sections[entry].compiled;
+    rvg_status status = read_plans(&l, &archive->info.entries[entry], target, &general);
 
     kernel_memo_free(&l.memo);
     if (status == RVG_OK)
-        *executable = l.executable;
+        *executable = general;
     else
-        shared_release(l.executable);
+        shared_release(general);
     return status;
 }

@@ -6,7 +6,9 @@
 #include "archive/runtime/archive.h"
 #include "backend_dnnl/runtime/executable.h"
 
-/* `blobs` has the number of the blob that holds each of the executable's weights. */
+void put_pairs(struct encoder *e, const rvg_in_place_pair *pairs, size_t count);
+
+/* Writes one plan. `blobs` has the number of the blob that holds each of its weights. */
 void compiled_write(struct encoder *e, const struct executable *executable, const size_t *blobs);
 
 /* Trusts nothing: descriptors are validated, their kernels generated, and locations checked. */

@@ -46,9 +46,10 @@ static rvg_status check_header(struct bytes file)
     const struct file_header *header = (const void *)file.items;
 
     RVG_TRY(check_magic(file));
-    if (header->version != FORMAT_VERSION)
+    if (header->version < 1 || header->version > FORMAT_VERSION)
         return RVG_FAIL(RVG_UNSUPPORTED,
-                        "it has format version %" PRIu64 ", and rvgraph %s reads version %d; it "
+                        "it has format version %" PRIu64
+                        ", and rvgraph %s reads up to version %d; it "
                         "is from a later release, or damaged",
                         header->version, rvg_version(), FORMAT_VERSION);
     if (header->file_bytes != file.count)
@@ -90,7 +91,8 @@ static rvg_status read_blobs(struct decoder *d, struct bytes weights, rvg_archiv
                                    : RVG_FAIL(RVG_INVALID, "the blobs do not fill the weights");
 }
 
-static rvg_status read_ports(struct decoder *d, const rvg_port **ports, size_t *count)
+static rvg_status read_ports(struct decoder *d, const rvg_dims *dims, const rvg_port **ports,
+                             size_t *count)
 {
     VEC(rvg_port) list = {0};
 
@@ -101,6 +103,7 @@ static rvg_status read_ports(struct decoder *d, const rvg_port **ports, size_t *
         port.desc = get_desc(d);
         if (port.desc.layout == RVG_LAYOUT_ANY)
             return RVG_FAIL(RVG_INVALID, "port '%s' has no layout", port.name);
+        RVG_TRY_AT(dims_check_desc(dims, &port.desc), "port '%s'", port.name);
         desc_strides(&port.desc, port.desc.strides);
         RVG_TRY(PUSH(d->arena, list, port));
     }
@@ -109,7 +112,36 @@ static rvg_status read_ports(struct decoder *d, const rvg_port **ports, size_t *
     return d->status;
 }
 
-static rvg_status read_entries(struct decoder *d, rvg_archive *archive)
+static rvg_status read_states(struct decoder *d, rvg_archive_entry *entry)
+{
+    rvg_in_place_pair *states;
+
+    entry->state_count = get_count(d);
+    RVG_TRY(NEW(d->arena, states, entry->state_count));
+    for (size_t i = 0; i < entry->state_count; i++) {
+        states[i].input = get_below(d, entry->input_count, "a state's input");
+        states[i].output = get_below(d, entry->output_count, "a state's output");
+    }
+    entry->states = states;
+    return d->status;
+}
+
+/* Version 1 has no dims and no states. */
+static rvg_status read_interface(struct decoder *d, uint64_t version, rvg_archive_entry *entry)
+{
+    rvg_dims *dims;
+
+    RVG_TRY(NEW(d->arena, dims, 1));
+    dims->arena = d->arena;
+    entry->dims = dims;
+    if (version > 1)
+        RVG_TRY(get_dims(d, dims));
+    RVG_TRY(read_ports(d, dims, &entry->inputs, &entry->input_count));
+    RVG_TRY(read_ports(d, dims, &entry->outputs, &entry->output_count));
+    return version > 1 ? read_states(d, entry) : RVG_OK;
+}
+
+static rvg_status read_entries(struct decoder *d, uint64_t version, rvg_archive *archive)
 {
     size_t count = get_count(d);
     rvg_archive_entry *entries;
@@ -120,8 +152,7 @@ static rvg_status read_entries(struct decoder *d, rvg_archive *archive)
     RVG_TRY(NEW(d->arena, entries, count));
     RVG_TRY(NEW(d->arena, archive->sections, count));
     for (size_t i = 0; i < count; i++) {
-        RVG_TRY(read_ports(d, &entries[i].inputs, &entries[i].input_count));
-        RVG_TRY(read_ports(d, &entries[i].outputs, &entries[i].output_count));
+        RVG_TRY(read_interface(d, version, &entries[i]));
         archive->sections[i].source = get_section(d);
         archive->sections[i].compiled = get_section(d);
     }
@@ -133,7 +164,8 @@ static rvg_status read_entries(struct decoder *d, rvg_archive *archive)
 static rvg_status read_index(rvg_archive *archive, struct bytes file)
 {
     size_t start = sizeof(struct file_header);
-    size_t end = ((const struct file_header *)file.items)->weights_offset;
+    const struct file_header *header = (const void *)file.items;
+    size_t end = header->weights_offset;
     struct decoder d = {&archive->arena, {file.items + start, end - start}};
 
     archive->info.release = get_text(&d);
@@ -142,7 +174,7 @@ static rvg_status read_index(rvg_archive *archive, struct bytes file)
     RVG_TRY(read_blobs(&d, (struct bytes){file.items + end, file.count - end}, archive));
     for (size_t left = get_count(&d); left; left--)
         RVG_TRY(PUSH(d.arena, archive->constants, get_section(&d)));
-    return read_entries(&d, archive);
+    return read_entries(&d, header->version, archive);
 }
 
 static rvg_status hold_data(rvg_archive *archive, rvg_data *data)

@@ -63,7 +63,7 @@ static bool can_be_seed(const struct step_builder *builder, const struct tensor 
     return desc_same_shape(&input->desc, &first->outputs[0]->desc) ||
            (recipe_of(fold)->primitive == PRIMITIVE_REDUCTION && reader == first &&
             op_has_class(first, CLASS_BINARY) && !op_attr(first, "data_format") &&
-            input->desc.rank > 0 && input->desc.dims[input->desc.rank - 1] > 1);
+            input->desc.rank > 0 && dim_bound(input->desc.dims[input->desc.rank - 1]) > 1);
 }
 
 /* The largest in memory, so the scores rather than their mask. */
@@ -85,7 +85,8 @@ static const struct tensor *seed_of(const struct step_builder *builder, const st
 
 static bool reshape_in_place(struct memory_desc *memory, const struct memory_desc *shape)
 {
-    return !memory_is_present(memory) || map_reshape(memory, shape->rank, shape->dims, memory);
+    return !memory_is_present(memory) ||
+           map_reshape(memory, shape->rank, memory_shape(shape).dims, memory);
 }
 
 /* Null for a reduction, whose axes follow from the dims of its result. */
@@ -117,7 +118,8 @@ static bool split_axes(struct step_builder *builder, const struct op *fold,
             return false;
         left /= shape->dims[axis];
         split |= (axes >> from & 1) << axis;
-        rows.dims[axis] = axes >> from & 1 ? 1 : shape->dims[axis];
+        if (axes >> from & 1)
+            memory_set_dim(&rows, axis, 1);
     }
     if (params_axes)
         *params_axes = split;
@@ -141,7 +143,7 @@ static bool take_inner_chain(struct step_builder *builder, const struct op *fold
     struct memory_desc frame =
         builder->desc.kind == PRIMITIVE_REDUCTION ? row_major(fold->inputs[0]) : builder->frame;
 
-    builder->space = dense_like(source, source->dims);
+    builder->space = dense_like(source, source);
     if (!map_reshape(&frame, first->desc.rank, first->desc.dims, &builder->frame))
         return false;
     open_chain(builder, &attributes->inner);

@@ -1,9 +1,6 @@
 #include "backend_dnnl/lower/conversion.h"
 
-#include <string.h>
-
 #include "backend_dnnl/lower/steps.h"
-#include "backend_dnnl/memory/weights.h"
 
 struct conversion {
     struct view from, to;
@@ -15,7 +12,7 @@ static struct memory_desc without_broadcasts(struct memory_desc memory,
 {
     for (int axis = 0; axis < layout->rank; axis++)
         if (layout->strides[axis] == 0 && memory.dims[axis] > 1)
-            memory.dims[axis] = 1;
+            memory_set_dim(&memory, axis, 1);
     memory_normalise(&memory);
     return memory;
 }
@@ -27,8 +24,7 @@ struct memory_desc compact_like(const struct memory_desc *memory, rvg_dtype dtyp
 
     axes_by_stride(memory, order);
     compact = memory_dense(dtype, compact.rank, compact.dims, order);
-    memcpy(compact.dims, memory->dims, sizeof compact.dims);
-    return compact;
+    return map_broadcast(&compact, memory->rank, memory_shape(memory).dims);
 }
 
 rvg_status convert_view(struct lowering *l, struct view *view, const struct memory_desc *layout)
@@ -40,7 +36,7 @@ rvg_status convert_view(struct lowering *l, struct view *view, const struct memo
         struct memory_desc stored = without_broadcasts(*layout, layout);
 
         RVG_TRY(NEW(&l->arena, made, 1));
-        RVG_TRY((view->buffer->constant ? new_constant : new_scratch)(l, &stored, &made->to));
+        RVG_TRY(new_result(l, &stored, view_is_constant(view), &made->to));
         RVG_TRY(emit_copy(l, PRIMITIVE_REORDER, &from, &made->to));
         made->from = *view;
         made->to.memory = *layout;

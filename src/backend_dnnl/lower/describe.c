@@ -13,9 +13,10 @@ static void set_ordered_space(struct step_builder *builder, const struct op *op,
                               const int8_t *order)
 {
     struct memory_desc shape = row_major(op->outputs[0]), image = permuted(&shape, order);
-    struct memory_desc dense = memory_dense(image.dtype, image.rank, image.dims, NULL);
+    struct memory_desc dense =
+        memory_dense(image.dtype, image.rank, memory_shape(&image).dims, NULL);
 
-    builder->space = memory_channels_last(image.dtype, image.rank, image.dims);
+    builder->space = memory_channels_last(image.dtype, image.rank, memory_shape(&image).dims);
     builder->frame = map_unpermute(&dense, order_of(order).axes);
 }
 
@@ -157,7 +158,7 @@ static struct memory_desc as_matrix(struct memory_desc memory, const struct op *
     bool is_vector = memory.rank == 1;
 
     if (is_vector)
-        memory = map_broadcast(&memory, 2, (int64_t[]){1, memory.dims[0]});
+        memory = map_broadcast(&memory, 2, (int64_t[]){1, memory_dim(&memory, 0)});
     bool swaps = is_vector ? input == 1 : op_int(op, input ? "transpose_b" : "transpose_a");
 
     for (int axis = 0; axis < memory.rank; axis++)
@@ -170,12 +171,12 @@ static struct memory_desc product_shape(const struct op *op)
 {
     struct memory_desc left = as_matrix(row_major(op->inputs[0]), op, 0),
                        right = as_matrix(row_major(op->inputs[1]), op, 1);
-    struct memory_desc shape = row_major(op->outputs[0]);
+    rvg_tensor_desc shape = op->outputs[0]->desc;
     int rank = max_of(left.rank, right.rank);
 
-    shape.dims[rank - 2] = left.dims[left.rank - 2];
-    shape.dims[rank - 1] = right.dims[right.rank - 1];
-    return memory_dense(shape.dtype, rank, shape.dims, NULL);
+    shape.dims[rank - 2] = memory_dim(&left, left.rank - 2);
+    shape.dims[rank - 1] = memory_dim(&right, right.rank - 1);
+    return memory_dense(storage_type(shape.dtype), rank, shape.dims, NULL);
 }
 
 static void describe_product(struct step_builder *builder, const struct op *op)
@@ -190,8 +191,9 @@ struct memory_desc as_matmul_operand(const struct memory_desc *memory, const str
 {
     struct memory_desc matrix = as_matrix(*memory, op, input), shape = product_shape(op);
 
-    memcpy(&shape.dims[shape.rank - 2], &matrix.dims[matrix.rank - 2], 2 * sizeof *shape.dims);
-    return map_broadcast(&matrix, shape.rank, shape.dims);
+    for (int back = 1; back <= 2; back++)
+        memory_set_dim(&shape, shape.rank - back, memory_dim(&matrix, matrix.rank - back));
+    return map_broadcast(&matrix, shape.rank, memory_shape(&shape).dims);
 }
 
 static struct memory_desc matmul_operand(const struct step_builder *builder, const struct op *op,
@@ -219,8 +221,8 @@ bool describe_matmul(struct step_builder *builder, const struct op *op)
     describe_matmul_operands(builder, op);
     if (op->input_count < 3)
         return true;
-    struct memory_desc bias =
-        map_broadcast(memory_now(builder, op->inputs[2]), builder->frame.rank, builder->frame.dims);
+    struct memory_desc bias = map_broadcast(memory_now(builder, op->inputs[2]), builder->frame.rank,
+                                            op->outputs[0]->desc.dims);
 
     frame_to_space(&builder->frame, &bias, &builder->space,
                    &bias); /* only axes of size 1 come in */
@@ -243,10 +245,9 @@ bool set_zero_slot(struct step_builder *builder, int input, struct view zero)
         return true;
     if (memory_distinct_elements(&zero.memory) != (varies ? zero.memory.dims[axis] : 1))
         return false;
-    zero.memory = (struct memory_desc){zero.memory.dtype,
-                                       1,
-                                       {input == WEIGHTS_INPUT ? builder->space.dims[axis] : 1},
-                                       {zero.memory.strides[axis]}};
+    zero.memory = (struct memory_desc){zero.memory.dtype, 1, {1}, {zero.memory.strides[axis]}};
+    if (input == WEIGHTS_INPUT)
+        memory_set_dim(&zero.memory, 0, memory_dim(&builder->space, axis));
     builder->args[slot + input] = (struct step_arg){zero};
     return true;
 }
@@ -262,24 +263,24 @@ bool describe_integer_product(struct step_builder *builder, const struct op *op)
 
         zero.memory.strides[0] *= memory_elements(&zero.memory) > 1;
         zero.memory = map_along(&zero.memory, channel_axis(builder), builder->space.rank,
-                                builder->space.dims);
+                                memory_shape(&builder->space).dims);
         set_zero_slot(builder, (int)i - 2, zero);
     }
     return true;
 }
 
-struct memory_desc dense_like(const struct memory_desc *source, const int64_t *dims)
+struct memory_desc dense_like(const struct memory_desc *source, const struct memory_desc *shape)
 {
     int order[RVG_MAX_RANK] = {0};
 
     axes_by_stride(source, order);
-    return memory_dense(source->dtype, source->rank, dims, order);
+    return memory_dense(source->dtype, source->rank, memory_shape(shape).dims, order);
 }
 
 static bool describe_softmax(struct step_builder *builder, const struct op *op,
                              const struct tensor *tensor, const struct memory_desc *source)
 {
-    struct memory_desc space = dense_like(source, source->dims);
+    struct memory_desc space = dense_like(source, source);
 
     builder->desc.params.softmax = (struct softmax_params){
         op->facts.axes, op->kind == OP_LogSoftmax, op_string_is(op, "mode", "inf_as_zero")};
@@ -290,11 +291,12 @@ static bool describe_softmax(struct step_builder *builder, const struct op *op,
 
 static struct memory_desc reduced(const struct memory_desc *source, uint32_t axes)
 {
-    int64_t dims[RVG_MAX_RANK] = {0};
+    struct memory_desc shape = *source;
 
     for (int axis = 0; axis < source->rank; axis++)
-        dims[axis] = axes >> axis & 1 ? 1 : source->dims[axis];
-    return dense_like(source, dims);
+        if (axes >> axis & 1)
+            memory_set_dim(&shape, axis, 1);
+    return dense_like(source, &shape);
 }
 
 static const uint8_t reduction_algorithms[OP_KIND_COUNT] = {
@@ -320,9 +322,9 @@ static bool set_group_space(struct step_builder *builder, const struct op *op)
     set_image_space(builder, op);
     struct memory_desc image = builder->space;
     int64_t groups = op_int(op, "groups"),
-            dims[RVG_MAX_RANK + 1] = {image.dims[0], groups, image.dims[1] / groups};
+            dims[RVG_MAX_RANK + 1] = {memory_dim(&image, 0), groups, image.dims[1] / groups};
 
-    memcpy(dims + 3, image.dims + 2, (RVG_MAX_RANK - 2) * sizeof *dims);
+    memcpy(dims + 3, memory_shape(&image).dims + 2, (RVG_MAX_RANK - 2) * sizeof *dims);
     builder->desc.params.normalization.axes = (2U << image.rank) - 4;
     return image.rank < RVG_MAX_RANK && map_reshape(&image, image.rank + 1, dims, &builder->space);
 }
@@ -352,7 +354,7 @@ static bool describe_normalization(struct step_builder *builder, const struct op
     if (op->kind == OP_GroupNorm && !set_group_space(builder, op))
         return false;
     set_norm_operand(builder, op, NORM_SOURCE, tensor, source);
-    builder->space = dense_like(&builder->args[NORM_SOURCE].view.memory, builder->space.dims);
+    builder->space = dense_like(&builder->args[NORM_SOURCE].view.memory, &builder->space);
     for (size_t i = 1; i < op->input_count; i++) {
         if (!placement_of(builder->lowering, op->inputs[i])->view.buffer)
             return false;
@@ -361,7 +363,7 @@ static bool describe_normalization(struct step_builder *builder, const struct op
     }
     struct memory_desc statistics = reduced(&builder->space, params->axes);
 
-    statistics = memory_dense(RVG_F32, statistics.rank, statistics.dims, NULL);
+    statistics = memory_dense(RVG_F32, statistics.rank, memory_shape(&statistics).dims, NULL);
     for (size_t i = 1; i < op->output_count; i++) {
         struct memory_desc frame = row_major(op->outputs[i]);
 

@@ -34,7 +34,7 @@ bool set_zero_slot(struct step_builder *builder, int input, struct view zero);
 bool describe_fold_of(struct step_builder *builder, const struct op *op,
                       const struct tensor *tensor, const struct memory_desc *source);
 
-/* Dense, with the axes in the source's order: a fold keeps the layout that it is given. */
-struct memory_desc dense_like(const struct memory_desc *source, const int64_t *dims);
+/* `shape`, dense with its axes in the source's order: a fold keeps the layout that it is given. */
+struct memory_desc dense_like(const struct memory_desc *source, const struct memory_desc *shape);
 
 #endif

@@ -1,13 +1,13 @@
 #include "backend_dnnl/lower/index_map.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static struct memory_desc all_broadcast(rvg_dtype dtype, int rank, const int64_t *dims)
 {
     struct memory_desc memory = {.dtype = dtype, .rank = rank};
 
-    memcpy(memory.dims, dims, rank * sizeof *dims);
+    for (int axis = 0; axis < rank; axis++)
+        memory_set_dim(&memory, axis, dims[axis]);
     return memory;
 }
 
@@ -16,7 +16,7 @@ struct memory_desc map_permute(const struct memory_desc *memory, const int *orde
     struct memory_desc result = *memory;
 
     for (int axis = 0; axis < memory->rank; axis++) {
-        result.dims[axis] = memory->dims[order[axis]];
+        memory_set_dim(&result, axis, memory_dim(memory, order[axis]));
         result.strides[axis] = memory->strides[order[axis]];
     }
     return result;
@@ -53,9 +53,26 @@ int64_t map_slice(struct memory_desc *memory, int axis, int64_t start, int64_t s
 {
     int64_t offset = size ? start * memory->strides[axis] : 0;
 
-    memory->dims[axis] = size;
-    memory->strides[axis] *= size > 1 ? step : 0;
+    memory_set_dim(memory, axis, size);
+    memory->strides[axis] *= memory->dims[axis] > 1 ? step : 0;
     return offset;
+}
+
+/* Whether each open axis has as many elements outside it in both, and so keeps its spare room. */
+static bool keeps_open_axes(const struct memory_desc *a, const struct memory_desc *b)
+{
+    int64_t outside_a = 1, outside_b = 1;
+
+    for (int i = 0, j = 0;; outside_a *= a->dims[i++], outside_b *= b->dims[j++]) {
+        while (i < a->rank && !a->open[i])
+            outside_a *= a->dims[i++];
+        while (j < b->rank && !b->open[j])
+            outside_b *= b->dims[j++];
+        if (i == a->rank || j == b->rank)
+            return i == a->rank && j == b->rank;
+        if (outside_a != outside_b)
+            return false;
+    }
 }
 
 /* Deals the elements out from the innermost axis on. `run` is how many more lie evenly spaced. */
@@ -66,8 +83,10 @@ bool map_reshape(const struct memory_desc *memory, int rank, const int64_t *dims
     int64_t run = 1, stride = 0;
     int from = memory->rank - 1;
 
+    if (memory_elements(memory) > 0 && !keeps_open_axes(memory, &mapped))
+        return false;
     for (int to = rank - 1; to >= 0 && memory_elements(memory) > 0; to--) {
-        for (; run % dims[to] != 0; from--) {
+        for (; run % mapped.dims[to] != 0; from--) {
             if (from < 0)
                 return false;
             if (run == 1)
@@ -76,9 +95,9 @@ bool map_reshape(const struct memory_desc *memory, int rank, const int64_t *dims
                 return false;
             run *= memory->dims[from];
         }
-        mapped.strides[to] = dims[to] == 1 ? 0 : stride;
-        stride *= dims[to];
-        run /= dims[to];
+        mapped.strides[to] = mapped.dims[to] == 1 ? 0 : stride;
+        stride *= mapped.dims[to];
+        run /= mapped.dims[to];
     }
     *result = mapped;
     return true;

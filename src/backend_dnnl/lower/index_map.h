@@ -1,5 +1,6 @@
 /* Index maps: what a view op does to addressing. Each takes how a tensor is laid out, one stride
- * for each axis, and gives how the op's result lies in the same memory. */
+ * for each axis, and gives how the op's result lies in the same memory. `dims` and `size`
+ * are as graphs have them, and may be open. */
 #ifndef BACKEND_DNNL_LOWER_INDEX_MAP_H
 #define BACKEND_DNNL_LOWER_INDEX_MAP_H
 

@@ -4,7 +4,7 @@
 
 static bool is_constant(const struct step_arg *arg)
 {
-    return !arg->written && arg->view.buffer && arg->view.buffer->constant;
+    return !arg->written && view_is_constant(&arg->view);
 }
 
 /* A primitive takes constant weights in any strides. */

@@ -41,11 +41,11 @@ static int innermost_of_inputs(const struct lowering *l, const struct op *op)
         const struct tensor *input = op->inputs[i];
         int axis = placement_of(l, input)->innermost;
         bool fills = op_has_class(op, CLASS_ELEMENTWISE)
-                         ? rvg_desc_elements(&input->desc) == rvg_desc_elements(&output->desc)
+                         ? desc_most_elements(&input->desc) == desc_most_elements(&output->desc)
                          : i == 0 || op->kind == OP_Concat;
 
         if (fills && input->desc.rank == output->desc.rank && axis != last_axis(input) &&
-            output->desc.dims[axis] > 1)
+            dim_bound(output->desc.dims[axis]) > 1)
             return axis;
     }
     return last_axis(output);
@@ -112,13 +112,12 @@ static void find_within_later(struct lowering *l, const struct op *op, struct vi
 
     if (!span.buffer || span.memory.strides[op->facts.axis] == 0)
         return;
-    span.memory.dims[op->facts.axis] = op->outputs[0]->desc.dims[op->facts.axis];
+    memory_set_dim(&span.memory, op->facts.axis, op->outputs[0]->desc.dims[op->facts.axis]);
     for (size_t i = 0; i < op->input_count; i++) {
-        struct view slice = concat_slice(op, &span, start, op->inputs[i]);
+        struct view slice = concat_slice(op, &span, &start, op->inputs[i]);
 
         if (!view_equal(&slice, &placement_of(l, op->inputs[i])->preferred_view))
             return;
-        start += op->inputs[i]->desc.dims[op->facts.axis];
     }
     *whole = span;
 }
@@ -135,10 +134,9 @@ static rvg_status prefer_slices(struct lowering *l, const struct op *op)
     if (!whole->buffer)
         RVG_TRY(new_scratch(l, &natural, whole));
     for (size_t i = 0; i < op->input_count; i++) {
-        struct view slice = concat_slice(op, whole, start, op->inputs[i]);
+        struct view slice = concat_slice(op, whole, &start, op->inputs[i]);
 
         prefer(l, op->inputs[i], &slice);
-        start += op->inputs[i]->desc.dims[op->facts.axis];
     }
     return RVG_OK;
 }

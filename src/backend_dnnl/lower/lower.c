@@ -1,9 +1,12 @@
 #include "backend_dnnl/lower/lower.h"
 
 #include "backend_dnnl/lower/layouts.h"
+#include "backend_dnnl/lower/one_row.h"
 #include "backend_dnnl/lower/order.h"
 #include "backend_dnnl/lower/ports.h"
+#include "backend_dnnl/lower/requirements.h"
 #include "backend_dnnl/lower/select_step.h"
+#include "backend_dnnl/lower/states.h"
 #include "backend_dnnl/lower/step_builder.h"
 #include "backend_dnnl/lower/steps.h"
 #include "backend_dnnl/lower/view_ops.h"
@@ -63,6 +66,8 @@ static rvg_status lower_first(struct lowering *l, struct op *const *ops, size_t 
         return lower_view(l, op);
     if (is_grouped_quantize(op))
         return lower_grouped_quantize(l, op);
+    if (op->kind == OP_Extent)
+        return lower_extent(l, op);
     if (op->kind == OP_Concat)
         return lower_concat(l, ops, count, taken);
     return lower_fused(l, ops, count, taken);
@@ -155,6 +160,9 @@ static rvg_status check_graph(struct lowering *l)
 
 static rvg_status finish_executable(struct lowering *l)
 {
+    if (dims_of(l)->open.count)
+        RVG_TRY(dims_take_status(dims_of(l)));
+    RVG_TRY(dims_copy(&l->executable->dims, dims_of(l)));
     return executable_finish(l->executable);
 }
 
@@ -163,19 +171,21 @@ static const struct {
     rvg_status (*run)(struct lowering *l);
 } stages[] = {
     {"check_graph", check_graph},
+    {"list_requirements", list_requirements},
     {"bind_ports", bind_ports},
     {"bind_scalings", bind_scalings},
     {"propagate_preferred_views", propagate_preferred_views},
     {"lower_partitions", lower_partitions},
     {"schedule_loops", schedule_loops},
+    {"update_states", update_states},
     {"plan_storage", plan_storage},
     {"finish", finish_executable},
 };
 
 static void dump_steps(const struct executable *executable, const struct log *log)
 {
-    static const char *const spaces[SPACE_COUNT] = {"tile", "input", "output", "weights",
-                                                    "scratch"};
+    static const char *const spaces[SPACE_COUNT] = {"tile",    "input",   "output",
+                                                    "weights", "scratch", "extents"};
 
     for (size_t i = 0; i < executable->steps.count; i++) {
         const struct step *step = &executable->steps.items[i];
@@ -192,10 +202,10 @@ static void dump_steps(const struct executable *executable, const struct log *lo
             struct location at = step->args[arg];
 
             if (memory_is_present(&described->memory))
-                log_line(log, LOG_DUMPS, "    %s %s at %s %u + %lld",
+                log_line(log, LOG_DUMPS, "    %s %s at %s %u + %s",
                          described->flags & ARG_WRITTEN ? "writes" : "reads",
                          memory_format(&described->memory).text, spaces[at.space], at.index,
-                         (long long)at.offset);
+                         rvg_dims_format(&executable->dims, at.offset).text);
         }
     }
 }
@@ -218,12 +228,13 @@ static rvg_status run_stages(struct lowering *l)
     return RVG_OK;
 }
 
-rvg_status lower(const struct lowering_request *request, struct executable **executable)
+static rvg_status lower_plan(const struct lowering_request *request, struct executable **executable)
 {
     struct lowering_request expanded = *request;
     rvg_graph *copy = NULL;
     struct lowering l = {.request = &expanded,
                          .arena = arena_make(&request->context->allocator),
+                         .extents = {SPACE_EXTENTS},
                          .memo = {arena_make(&request->context->allocator)},
                          .partition = RVG_NO_PARTITION};
     rvg_status status = expand_request(&l.arena, &expanded, &copy);
@@ -237,5 +248,39 @@ rvg_status lower(const struct lowering_request *request, struct executable **exe
     if (status != RVG_OK)
         shared_release(l.executable);
     *executable = status == RVG_OK ? l.executable : NULL;
+    return status;
+}
+
+/* The general plan serves one row too, so a graph that is not valid with one row just has that. */
+static rvg_status add_one_row_plan(struct lowering_request request, struct executable *general)
+{
+    struct arena arena = arena_make(&request.context->allocator);
+    uint64_t row_dims = row_dims_of(request.graph);
+    rvg_graph *copy = NULL;
+
+    if (!row_dims)
+        return RVG_OK;
+    rvg_status status = narrow_request(&arena, general, row_dims, &request, &copy);
+
+    if (status == RVG_OK)
+        status = lower_plan(&request, &general->one_row);
+    general->row_dims = status == RVG_OK ? row_dims : 0;
+    rvg_graph_destroy(copy);
+    arena_free(&arena);
+    if (status != RVG_INVALID && status != RVG_UNSUPPORTED)
+        return status;
+    log_line(&request.context->log, LOG_DECISIONS, "no plan for one row: %s", rvg_last_error());
+    return RVG_OK;
+}
+
+rvg_status lower(const struct lowering_request *request, struct executable **executable)
+{
+    RVG_TRY(lower_plan(request, executable));
+    rvg_status status = add_one_row_plan(*request, *executable);
+
+    if (status != RVG_OK) {
+        shared_release(*executable);
+        *executable = NULL;
+    }
     return status;
 }

@@ -26,6 +26,7 @@ struct lowering {
     struct view *output_of_end;   /* by op id */
     VEC(struct buffer *) scratch;
     VEC(struct buffer *) inputs, outputs;
+    struct buffer extents;
     struct known_weights *known_weights;
     VEC(rvg_data *) derived;               /* constants that lowering made */
     struct scaling **listed_scalings;      /* by op id */
@@ -39,6 +40,12 @@ struct lowering {
 static inline struct placement *placement_of(const struct lowering *l, const struct tensor *tensor)
 {
     return &l->placements[tensor->id];
+}
+
+/* Lowering adds formulas to it, but only in an open graph, of which it has its own copy. */
+static inline rvg_dims *dims_of(const struct lowering *l)
+{
+    return rvg_graph_dims(l->request->graph);
 }
 
 static inline const struct log *log_of(const struct lowering *l)

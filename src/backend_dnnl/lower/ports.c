@@ -4,6 +4,7 @@
 
 #include "backend_dnnl/lower/conversion.h"
 #include "backend_dnnl/lower/layouts.h"
+#include "backend_dnnl/lower/states.h"
 #include "backend_dnnl/lower/steps.h"
 #include "base/dtype.h"
 #include "base/tensor_desc.h"
@@ -14,7 +15,8 @@ static struct memory_desc memory_of(const rvg_tensor_desc *desc)
 {
     struct memory_desc memory = {desc->dtype, desc->rank};
 
-    memcpy(memory.dims, desc->dims, sizeof memory.dims);
+    for (int axis = 0; axis < desc->rank; axis++)
+        memory_set_dim(&memory, axis, desc->dims[axis]);
     desc_strides(desc, memory.strides);
     memory_normalise(&memory);
     return memory;
@@ -29,27 +31,31 @@ static rvg_status new_view(struct lowering *l, enum space space, size_t index,
     return RVG_OK;
 }
 
-static rvg_status new_port(struct lowering *l, const char *name, const struct tensor *tensor,
-                           const rvg_tensor_desc *desc, rvg_port *port)
+static rvg_status add_port(struct lowering *l, enum space side, const char *name,
+                           const struct tensor *tensor, const rvg_tensor_desc *desc)
 {
-    const rvg_id *ids = l->request->port_ids;
+    struct executable *executable = l->executable;
+    size_t position = executable->inputs.count + executable->outputs.count;
+    rvg_port port = {.tensor = l->request->port_ids ? l->request->port_ids[position] : tensor->id,
+                     .desc = {desc->dtype, desc->rank}};
 
-    *port = (rvg_port){.tensor = ids ? ids[l->inputs.count + l->outputs.count] : tensor->id,
-                       .desc = {desc->dtype, desc->rank}};
-    port->desc.layout = desc->layout == RVG_LAYOUT_STRIDED ? RVG_LAYOUT_STRIDED : RVG_LAYOUT_DENSE;
-    memcpy(port->desc.dims, desc->dims, desc->rank * sizeof *desc->dims);
-    desc_strides(desc, port->desc.strides);
-    return ALLOCATED(port->name = arena_printf(&l->executable->arena, "%s", name));
+    port.desc.layout = desc->layout == RVG_LAYOUT_STRIDED ? RVG_LAYOUT_STRIDED : RVG_LAYOUT_DENSE;
+    memcpy(port.desc.dims, desc->dims, desc->rank * sizeof *desc->dims);
+    desc_strides(desc, port.desc.strides);
+    if (l->request->general)
+        port.desc = port_at(l->request->general, position)->desc;
+    RVG_TRY(ALLOCATED(port.name = arena_printf(&executable->arena, "%s", name)));
+    return side == SPACE_INPUT ? PUSH(&executable->arena, executable->inputs, port)
+                               : PUSH(&executable->arena, executable->outputs, port);
 }
 
-static rvg_status bind_input(struct lowering *l, const struct tensor *tensor)
+static rvg_status bind_input(struct lowering *l, const struct tensor *tensor,
+                             const rvg_tensor_desc *desc)
 {
     struct view *view = &placement_of(l, tensor)->view;
-    rvg_port port;
 
-    RVG_TRY(new_view(l, SPACE_INPUT, l->inputs.count, &tensor->desc, view));
-    RVG_TRY(new_port(l, tensor->name, tensor, &tensor->desc, &port));
-    RVG_TRY(PUSH(&l->executable->arena, l->executable->inputs, port));
+    RVG_TRY(new_view(l, SPACE_INPUT, l->inputs.count, desc, view));
+    RVG_TRY(add_port(l, SPACE_INPUT, tensor->name, tensor, desc));
     RVG_TRY(PUSH(&l->arena, l->inputs, view->buffer));
     return widen_to_bytes(l, view);
 }
@@ -85,48 +91,88 @@ static void choose_layout(const struct lowering *l, const struct tensor *tensor,
         desc->strides[axis] = max_of(natural.strides[axis], 1);
 }
 
-static rvg_status bind_output(struct lowering *l, const struct op *end)
+static rvg_status describe_output(const struct lowering *l, size_t index, rvg_tensor_desc *desc)
+{
+    const struct tensor *tensor = l->request->graph->ends.items[index]->inputs[0];
+
+    *desc = tensor->desc;
+    if (!tensor->producer) /* a copy of an input or a constant does not inherit its strides */
+        desc->layout = RVG_LAYOUT_DENSE;
+    if (l->request->outputs)
+        RVG_TRY(desc_narrow(desc, &l->request->outputs[index]));
+    if (desc_is_open(desc) && desc->layout == RVG_LAYOUT_ANY)
+        desc->layout = RVG_LAYOUT_DENSE;
+    return RVG_OK;
+}
+
+static rvg_status describe_ports(struct lowering *l, rvg_tensor_desc *inputs,
+                                 rvg_tensor_desc *outputs)
+{
+    const rvg_graph *graph = l->request->graph;
+
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        inputs[i] = graph->inputs.items[i]->desc;
+    for (size_t i = 0; i < graph->ends.count; i++)
+        RVG_TRY_AT(describe_output(l, i, &outputs[i]), "output '%s'", graph->ends.items[i]->name);
+    FOR_EACH (const struct state, state, graph->states)
+        RVG_TRY_AT(lay_out_state(&graph->dims, &inputs[state->input], &outputs[state->output]),
+                   "the state of output '%s' and input '%s'",
+                   graph->ends.items[state->output]->name, graph->inputs.items[state->input]->name);
+    return RVG_OK;
+}
+
+static rvg_status bind_output(struct lowering *l, const struct op *end, rvg_tensor_desc *desc)
 {
     const struct tensor *tensor = end->inputs[0];
     struct view *view = &l->output_of_end[end->id];
-    rvg_tensor_desc desc = tensor->desc;
-    rvg_port port;
 
-    if (!tensor->producer) /* a copy of an input or a constant does not inherit its strides */
-        desc.layout = RVG_LAYOUT_DENSE;
-    if (l->request->outputs)
-        RVG_TRY(desc_narrow(&desc, &l->request->outputs[l->outputs.count]));
-    if (desc.layout == RVG_LAYOUT_ANY)
-        choose_layout(l, tensor, &desc);
-    RVG_TRY(new_view(l, SPACE_OUTPUT, l->outputs.count, &desc, view));
+    if (desc->layout == RVG_LAYOUT_ANY)
+        choose_layout(l, tensor, desc);
+    RVG_TRY(new_view(l, SPACE_OUTPUT, l->outputs.count, desc, view));
     if (!is_one_to_one(&view->memory))
         return RVG_FAIL(RVG_INVALID, "its strides make elements overlap or interleave");
-    if (!placement_of(l, tensor)->preferred_view.buffer && desc.dtype == storage_type(desc.dtype))
-        placement_of(l, tensor)->preferred_view = *view;
-    RVG_TRY(new_port(l, end->name, tensor, &desc, &port));
-    RVG_TRY(PUSH(&l->executable->arena, l->executable->outputs, port));
+    RVG_TRY(add_port(l, SPACE_OUTPUT, end->name, tensor, desc));
     return PUSH(&l->arena, l->outputs, view->buffer);
+}
+
+/* Asks that the tensor be written straight to the output, or copies one that no op makes. */
+static rvg_status connect_output(struct lowering *l, const struct op *end)
+{
+    struct placement *placement = placement_of(l, end->inputs[0]);
+    const struct view *view = &l->output_of_end[end->id];
+
+    if (view->buffer->is_state)
+        return RVG_OK;
+    if (!placement->preferred_view.buffer && view->memory.dtype == storage_type(view->memory.dtype))
+        placement->preferred_view = *view;
+    return end->inputs[0]->producer ? RVG_OK
+                                    : emit_copy(l, PRIMITIVE_REORDER, &placement->view, view);
 }
 
 rvg_status bind_ports(struct lowering *l)
 {
     const rvg_graph *graph = l->request->graph;
+    rvg_tensor_desc *inputs, *outputs;
 
     RVG_TRY(NEW(&l->arena, l->output_of_end, graph->ops.count));
+    RVG_TRY(NEW(&l->arena, inputs, graph->inputs.count));
+    RVG_TRY(NEW(&l->arena, outputs, graph->ends.count));
+    RVG_TRY(describe_ports(l, inputs, outputs));
     if (l->request->partition_count) /* the steps that widen inputs open the first partition */
         l->partition = l->request->first_partition;
-    FOR_EACH (struct tensor *const, input, graph->inputs)
-        RVG_TRY(bind_input(l, *input));
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        RVG_TRY_AT(bind_input(l, graph->inputs.items[i], &inputs[i]), "input '%s'",
+                   graph->inputs.items[i]->name);
     FOR_EACH (struct tensor *const, tensor, graph->tensors)
         if ((*tensor)->data && (*tensor)->readers)
             RVG_TRY(bind_constant(l, *tensor));
     l->partition = RVG_NO_PARTITION;
     propagate_layouts(l);
+    for (size_t i = 0; i < graph->ends.count; i++)
+        RVG_TRY_AT(bind_output(l, graph->ends.items[i], &outputs[i]), "output '%s'",
+                   graph->ends.items[i]->name);
+    RVG_TRY(bind_states(l));
     FOR_EACH (struct op *const, end, graph->ends)
-        RVG_TRY_AT(bind_output(l, *end), "output '%s'", (*end)->name);
-    FOR_EACH (struct op *const, end, graph->ends)
-        if (!(*end)->inputs[0]->producer)
-            RVG_TRY(emit_copy(l, PRIMITIVE_REORDER, &placement_of(l, (*end)->inputs[0])->view,
-                              &l->output_of_end[(*end)->id]));
+        RVG_TRY(connect_output(l, *end));
     return RVG_OK;
 }

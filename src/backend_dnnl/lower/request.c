@@ -15,7 +15,7 @@ rvg_status expand_request(struct arena *arena, struct lowering_request *request,
 {
     rvg_ids *partitions;
 
-    if (!has_composite_op(request->graph))
+    if (!has_composite_op(request->graph) && !request->graph->dims.open.count)
         return RVG_OK;
     RVG_TRY(graph_clone(&arena->allocator, request->graph, copy));
     request->graph = *copy;

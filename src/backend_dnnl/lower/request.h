@@ -23,11 +23,12 @@ struct lowering_request {
     /* For each partition, the extents of a tile along its loop's first and second tiled axis. An
      * extent of 0 is left to the cost rule. It is null if `partitions` is. */
     const int64_t (*tiles)[2];
+    const struct executable *general; /* whose plan for one row this is, and whose ports it has */
 };
 
 /* Composite ops are partitioned as they are, and expanded only here, where their shapes are known.
- * If the graph has any, this points the request at a copy in which they are expanded. The caller
- * destroys the copy, also after a failure. */
+ * If the graph has any, or is open, this points the request at a copy in which they are expanded.
+ * The caller destroys the copy, also after a failure. */
 rvg_status expand_request(struct arena *arena, struct lowering_request *request, rvg_graph **copy);
 
 #endif

@@ -40,13 +40,12 @@ static struct memory_desc natural_source(const struct step_builder *builder,
     bool is_batched = builder->desc.kind == PRIMITIVE_MATMUL;
 
     if (layout == CHANNELS_LAST)
-        return memory_channels_last(memory->dtype, memory->rank, memory->dims);
+        return memory_channels_last(memory->dtype, memory->rank, memory_shape(memory).dims);
     for (int axis = 0; is_batched && axis < memory->rank - 2; axis++)
         if (memory->strides[axis] == 0)
             natural.dims[axis] = 1;
     natural = memory_dense(memory->dtype, memory->rank, natural.dims, NULL);
-    memcpy(natural.dims, memory->dims, sizeof natural.dims);
-    return natural;
+    return map_broadcast(&natural, memory->rank, memory_shape(memory).dims);
 }
 
 void set_source(struct step_builder *builder, int slot, const struct tensor *tensor,
@@ -68,7 +67,7 @@ bool frame_to_space(const struct memory_desc *frame, const struct memory_desc *m
     axes_by_stride(frame, order);
     struct memory_desc sorted = map_permute(memory, order);
 
-    return map_reshape(&sorted, space->rank, space->dims, mapped);
+    return map_reshape(&sorted, space->rank, memory_shape(space).dims, mapped);
 }
 
 bool frame_from_space(const struct memory_desc *frame, const struct memory_desc *memory,
@@ -79,7 +78,7 @@ bool frame_from_space(const struct memory_desc *frame, const struct memory_desc 
     axes_by_stride(frame, order);
     struct memory_desc sorted = map_permute(frame, order);
 
-    if (!map_reshape(memory, sorted.rank, sorted.dims, &sorted))
+    if (!map_reshape(memory, sorted.rank, memory_shape(&sorted).dims, &sorted))
         return false;
     *mapped = map_unpermute(&sorted, order);
     return true;

@@ -15,6 +15,12 @@ rvg_status new_scratch(struct lowering *l, const struct memory_desc *memory, str
     return PUSH(&l->arena, l->scratch, buffer);
 }
 
+rvg_status new_result(struct lowering *l, const struct memory_desc *memory, bool of_constants,
+                      struct view *view)
+{
+    return (of_constants && !memory_is_open(memory) ? new_constant : new_scratch)(l, memory, view);
+}
+
 rvg_status find_primitive(struct lowering *l, const struct primitive_desc *desc, bool portable,
                           struct primitive **primitive)
 {
@@ -45,8 +51,9 @@ static rvg_status locate(struct lowering *l, const struct view *view, const stru
         return locate_weights(l, view, packing, location);
     buffer->uses++;
 
-    *location = (struct location){buffer->space, buffer->index,
-                                  view->offset * dtype_bytes(view->memory.dtype)};
+    *location =
+        (struct location){buffer->space, buffer->index,
+                          dim_multiply(dims_of(l), view->offset, dtype_bytes(view->memory.dtype))};
     return RVG_OK;
 }
 
@@ -129,7 +136,7 @@ rvg_status place_tensor(struct lowering *l, const struct tensor *tensor, const s
 {
     placement_of(l, tensor)->view = *view;
     FOR_EACH_READER (reader, tensor)
-        if (reader->op->kind == OP_End)
+        if (reader->op->kind == OP_End && !l->output_of_end[reader->op->id].buffer->is_state)
             RVG_TRY(emit_copy(l, PRIMITIVE_REORDER, view, &l->output_of_end[reader->op->id]));
     return RVG_OK;
 }

@@ -7,6 +7,10 @@
 /* Scratch for a dense tensor. */
 rvg_status new_scratch(struct lowering *l, const struct memory_desc *memory, struct view *view);
 
+/* Likewise, but a constant for a result that can be computed at once. */
+rvg_status new_result(struct lowering *l, const struct memory_desc *memory, bool of_constants,
+                      struct view *view);
+
 /* The primitive for `desc`, portable or for the request's target. */
 rvg_status find_primitive(struct lowering *l, const struct primitive_desc *desc, bool portable,
                           struct primitive **primitive);
@@ -26,7 +30,8 @@ rvg_status emit_plain(struct lowering *l, const struct primitive_desc *desc,
 rvg_status emit_copy(struct lowering *l, enum primitive_kind kind, const struct view *from,
                      const struct view *to);
 
-/* Records where a tensor is, and copies it to each output that is somewhere else. */
+/* Records where a tensor is, and copies it to each output that is somewhere else. A state waits
+ * for update_states. */
 rvg_status place_tensor(struct lowering *l, const struct tensor *tensor, const struct view *view);
 
 #endif

@@ -28,6 +28,15 @@ bool map_backward(const struct op *op, const struct memory_desc *output, struct 
     return map_to(op, output, false, input);
 }
 
+static void slice_view(rvg_dims *dims, struct view *view, int axis, int64_t start, int64_t size,
+                       int64_t step)
+{
+    int64_t stride = size ? view->memory.strides[axis] : 0;
+
+    view->offset = dim_add(dims, view->offset, dim_multiply(dims, start, stride));
+    map_slice(&view->memory, axis, 0, size, step);
+}
+
 bool map_view(const struct op *op, struct view *view)
 {
     const rvg_tensor_desc *shape = &op->outputs[0]->desc;
@@ -36,21 +45,31 @@ bool map_view(const struct op *op, struct view *view)
         view->memory = map_broadcast(&view->memory, shape->rank, shape->dims);
     else if (op->kind == OP_Slice)
         for (int axis = 0; axis < shape->rank; axis++)
-            view->offset += map_slice(&view->memory, axis, op_list_item(op, "starts", axis, 0),
-                                      shape->dims[axis], op_list_item(op, "steps", axis, 1));
+            slice_view(op->dims, view, axis, op_list_item(op, "starts", axis, 0), shape->dims[axis],
+                       op_list_item(op, "steps", axis, 1));
     else
         return map_forward(op, &view->memory, &view->memory);
     return true;
 }
 
-struct view concat_slice(const struct op *op, const struct view *whole, int64_t start,
+struct view concat_slice(const struct op *op, const struct view *whole, int64_t *start,
                          const struct tensor *part)
 {
     struct view slice = *whole;
+    int64_t size = part->desc.dims[op->facts.axis];
 
-    slice.offset +=
-        map_slice(&slice.memory, op->facts.axis, start, part->desc.dims[op->facts.axis], 1);
+    slice_view(op->dims, &slice, op->facts.axis, *start, size, 1);
+    *start = dim_add(op->dims, *start, size);
     return slice;
+}
+
+bool view_is_constant(const struct view *view)
+{
+    bool is_constant = view->buffer && view->buffer->constant && !dim_is_open(view->offset);
+
+    for (int axis = 0; axis < view->memory.rank; axis++)
+        is_constant &= !view->memory.open[axis] || !view->memory.strides[axis];
+    return is_constant;
 }
 
 char *view_address(const struct view *view)
@@ -61,7 +80,7 @@ char *view_address(const struct view *view)
 
 bool view_literal(const struct view *view, float *value)
 {
-    return view->buffer && view->buffer->constant && memory_distinct_elements(&view->memory) == 1 &&
+    return view_is_constant(view) && memory_distinct_elements(&view->memory) == 1 &&
            dtype_read_float(view->memory.dtype, view_address(view), value);
 }
 

@@ -5,6 +5,8 @@
 #include "backend_dnnl/lower/index_map.h"
 #include "backend_dnnl/runtime/executable.h"
 #include "base/dtype.h"
+#include "base/tensor_desc.h"
+#include "graph/dim_algebra.h"
 #include "graph/ir.h"
 
 /* A piece of memory: a port, a constant, or scratch that is yet to be planned. */
@@ -13,6 +15,7 @@ struct buffer {
     uint32_t index;     /* among the lowering's buffers for scratch; else of the port */
     rvg_data *constant; /* for SPACE_WEIGHTS */
     int64_t bytes;
+    bool is_state;
     size_t uses;  /* as an argument of a step */
     bool is_live; /* these three are set when storage is planned */
     size_t first_step, last_step;
@@ -22,13 +25,13 @@ struct buffer {
 /* A tensor in a buffer. */
 struct view {
     struct buffer *buffer;
-    int64_t offset; /* in elements */
+    int64_t offset; /* in elements; it may be an open dim */
     struct memory_desc memory;
 };
 
 static inline bool is_empty(const struct tensor *tensor)
 {
-    return rvg_desc_elements(&tensor->desc) == 0;
+    return desc_most_elements(&tensor->desc) == 0;
 }
 
 static inline bool view_equal(const struct view *a, const struct view *b)
@@ -50,9 +53,13 @@ bool map_backward(const struct op *op, const struct memory_desc *output, struct 
 /* Likewise forward, and of a broadcast or a slice too. */
 bool map_view(const struct op *op, struct view *view);
 
-/* The part of a concatenation's `whole` that begins at `start` and holds `part`. */
-struct view concat_slice(const struct op *op, const struct view *whole, int64_t start,
+/* The slice of a concatenation's `whole` that holds `part`. It begins at `*start`, which moves past
+ * it. */
+struct view concat_slice(const struct op *op, const struct view *whole, int64_t *start,
                          const struct tensor *part);
+
+/* Whether it is the same elements of a constant in every execution, however often they repeat. */
+bool view_is_constant(const struct view *view);
 
 /* Of a constant's element [0, 0, ...]. */
 char *view_address(const struct view *view);

@@ -22,7 +22,8 @@ static bool is_shuffle(const struct op *reshape)
             first = axis;
         }
     return moved == 2 && transpose->facts.order[first] == first + 1 &&
-           to->dims[first] == from->dims[first] * from->dims[first + 1];
+           dim_bound(to->dims[first]) ==
+               dim_bound(from->dims[first]) * dim_bound(from->dims[first + 1]);
 }
 
 /* Copies the input to where the result is wanted, or else to scratch. */
@@ -38,7 +39,7 @@ static rvg_status copy_reshaped(struct lowering *l, const struct op *op)
             layout = row_major(op->outputs[0]);
             destination.memory = row_major(op->inputs[0]);
         }
-        RVG_TRY((source->buffer->constant ? new_constant : new_scratch)(l, &layout, &result));
+        RVG_TRY(new_result(l, &layout, view_is_constant(source), &result));
         destination = (struct view){result.buffer, 0, destination.memory};
     }
     RVG_TRY(
@@ -60,6 +61,20 @@ rvg_status lower_view(struct lowering *l, const struct op *op)
     if (op->kind != OP_TypeCast && !map_view(op, &view))
         return copy_reshaped(l, op);
     RVG_TRY(emit_addressing(l, op->kind == OP_TypeCast ? "typecast" : recipe_of(op)->view_name));
+    return place_tensor(l, op->outputs[0], &view);
+}
+
+rvg_status lower_extent(struct lowering *l, const struct op *op)
+{
+    struct memory_desc scalar = row_major(op->outputs[0]);
+    int64_t dim = op_int(op, "dim");
+    struct view view = {&l->extents, dim_index(dim), scalar};
+
+    if (!dim_is_open(dim)) {
+        RVG_TRY(new_constant(l, &scalar, &view));
+        *(int64_t *)view_address(&view) = dim;
+    }
+    RVG_TRY(emit_addressing(l, recipe_of(op)->view_name));
     return place_tensor(l, op->outputs[0], &view);
 }
 
@@ -87,10 +102,9 @@ rvg_status lower_concat(struct lowering *l, struct op *const *ops, size_t count,
     if (!whole->buffer)
         RVG_TRY(new_scratch(l, &natural, whole));
     for (size_t i = 0; i < op->input_count; i++) {
-        struct view slice = concat_slice(op, whole, start, op->inputs[i]);
+        struct view slice = concat_slice(op, whole, &start, op->inputs[i]);
 
         RVG_TRY(emit_values(l, op->inputs[i], quantize, &slice));
-        start += op->inputs[i]->desc.dims[op->facts.axis];
     }
     if (l->executable->steps.count == steps_before)
         RVG_TRY(emit_addressing(l, recipe_of(op)->view_name));

@@ -6,6 +6,9 @@
 
 rvg_status lower_view(struct lowering *l, const struct op *op);
 
+/* The value of an open dimension is read where each execution keeps it. */
+rvg_status lower_extent(struct lowering *l, const struct op *op);
+
 /* Whether a cast only widens floats, so that its readers can load its input instead. */
 bool is_widening_cast(const struct op *op);
 

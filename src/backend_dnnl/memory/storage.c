@@ -66,6 +66,8 @@ static rvg_status share_in_place(struct lowering *l, struct storage *storage, si
 
     if (!operand)
         return RVG_OK;
+    if (destination->space == SPACE_OUTPUT && (destination->is_state || dims_of(l)->named.count))
+        return RVG_OK; /* equal layouts at the bounds may differ at other extents */
     if (destination->space == SPACE_OUTPUT)
         return PUSH(&l->executable->arena, l->executable->in_place,
                     (rvg_in_place_pair){operand->index, destination->index});
@@ -128,8 +130,9 @@ rvg_status plan_storage(struct lowering *l)
     FOR_EACH (struct step, step, l->executable->steps)
         for (struct location *at = step->args; at && at < step->args + step_arg_count(step); at++)
             if (at->space == SPACE_SCRATCH)
-                *at = (struct location){SPACE_SCRATCH, 0,
-                                        storage.range_of[at->index]->offset + at->offset};
+                *at = (struct location){
+                    SPACE_SCRATCH, 0,
+                    dim_add(dims_of(l), storage.range_of[at->index]->offset, at->offset)};
     l->executable->tensor_bytes = plan.bytes;
     l->executable->live_bytes = plan.live_bytes;
     return RVG_OK;

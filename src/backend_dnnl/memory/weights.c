@@ -96,7 +96,7 @@ rvg_status locate_weights(struct lowering *l, const struct view *view,
                           const struct packing *packing, struct location *location)
 {
     rvg_data *source = view->buffer->constant;
-    int64_t offset = view->offset * dtype_bytes(view->memory.dtype);
+    int64_t offset = dim_multiply(dims_of(l), view->offset, dtype_bytes(view->memory.dtype));
 
     *location = (struct location){SPACE_WEIGHTS, .offset = packing ? 0 : offset};
     if (!packing && l->request->is_temporary)

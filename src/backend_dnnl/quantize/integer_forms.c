@@ -53,7 +53,7 @@ static bool move_past_sum(const struct step_builder *builder, int input, struct 
         *memory = as_matmul_operand(memory, op, input);
         if (memory->strides[memory->rank - 1 - input] != 0)
             return false;
-        *memory = map_broadcast(memory, space->rank, space->dims);
+        *memory = map_broadcast(memory, space->rank, memory_shape(space).dims);
         return true;
     }
     struct memory_desc filters = map_permute(memory, order_of(op->facts.weights_order).axes);
@@ -61,7 +61,7 @@ static bool move_past_sum(const struct step_builder *builder, int input, struct 
 
     if (memory_distinct_elements(memory) != (is_per_filter ? filters.dims[0] : 1))
         return false;
-    *memory = map_along(&filters, 1, space->rank, space->dims);
+    *memory = map_along(&filters, 1, space->rank, memory_shape(space).dims);
     return true;
 }
 
@@ -153,8 +153,8 @@ static void set_group_slots(struct step_builder *builder, const struct op *op,
     if (scaling.zero.buffer)
         *zero = as_matmul_operand(zero, op, WEIGHTS_INPUT);
     if (scale->strides[groups] == 0 && zero->strides[groups] == 0) {
-        scale->dims[groups] = 1;
-        zero->dims[groups] = scaling.zero.buffer != NULL;
+        memory_set_dim(scale, groups, 1);
+        memory_set_dim(zero, groups, scaling.zero.buffer != NULL);
     }
     builder->args[MATMUL_WEIGHTS_SCALE] = (struct step_arg){scaling.scale};
     if (view_literal(&scaling.zero, &only_zero))
@@ -230,10 +230,10 @@ bool build_integer_pooling(struct step_builder *builder)
     begin_step(builder, PRIMITIVE_POOLING);
     builder->quantized_inputs = 1 << SOURCE_INPUT;
     describe_pooling(builder, op);
-    scaling.scale.memory =
-        map_broadcast(&scaling.scale.memory, builder->space.rank, builder->space.dims);
-    scaling.zero.memory =
-        map_broadcast(&scaling.zero.memory, builder->space.rank, builder->space.dims);
+    scaling.scale.memory = map_broadcast(&scaling.scale.memory, builder->space.rank,
+                                         memory_shape(&builder->space).dims);
+    scaling.zero.memory = map_broadcast(&scaling.zero.memory, builder->space.rank,
+                                        memory_shape(&builder->space).dims);
     open_chain(builder, &builder->desc.attributes.post);
     struct value value = append_scaling(&writer, NULL, RESULT_VALUE, &scaling);
 

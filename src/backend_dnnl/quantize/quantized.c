@@ -5,7 +5,6 @@
 #include "backend_dnnl/lower/post_op_fusion.h"
 #include "backend_dnnl/lower/recipes.h"
 #include "backend_dnnl/lower/steps.h"
-#include "backend_dnnl/memory/weights.h"
 #include "base/dtype.h"
 #include "base/util.h"
 
@@ -47,15 +46,17 @@ struct groups {
 
 /* Keeps `count` groups of `size` elements, from group `first` on. They become two axes: the groups
  * stay, and their elements go last. */
-static void take_groups(struct view *view, int axis, int64_t group, struct groups part)
+static void take_groups(rvg_dims *dims, struct view *view, int axis, int64_t group,
+                        struct groups part)
 {
     struct memory_desc *memory = &view->memory;
     int64_t stride = memory->strides[axis];
 
     if (!view->buffer)
         return;
-    view->offset +=
-        map_slice(memory, axis, part.first * max_of(group, 1), part.count, max_of(group, 1));
+    view->offset = dim_add(
+        dims, view->offset,
+        map_slice(memory, axis, part.first * max_of(group, 1), part.count, max_of(group, 1)));
     memory->dims[memory->rank] = part.size;
     memory->strides[memory->rank++] = group && part.size > 1 ? stride : 0;
 }
@@ -70,10 +71,10 @@ static rvg_status emit_groups(struct lowering *l, struct rescaling r, int axis, 
         return RVG_OK;
     if (r.source.memory.rank == RVG_MAX_RANK)
         return RVG_FAIL(RVG_UNSUPPORTED, "its groups need more than %d axes", RVG_MAX_RANK);
-    take_groups(&r.source, axis, scaling->group[axis], part);
-    take_groups(&r.destination, axis, scaling->group[axis], part);
-    take_groups(&scaling->scale, axis, 0, part);
-    take_groups(&scaling->zero, axis, 0, part);
+    take_groups(dims_of(l), &r.source, axis, scaling->group[axis], part);
+    take_groups(dims_of(l), &r.destination, axis, scaling->group[axis], part);
+    take_groups(dims_of(l), &scaling->scale, axis, 0, part);
+    take_groups(dims_of(l), &scaling->zero, axis, 0, part);
     scaling->group[axis] = 0;
     return emit_rescaling(l, &r);
 }
@@ -95,18 +96,18 @@ static rvg_status emit_rescaling(struct lowering *l, const struct rescaling *r)
 
 static bool is_constant(const struct view *view)
 {
-    return !view->buffer || view->buffer->constant;
+    return !view->buffer || view_is_constant(view);
 }
 
-static rvg_status new_result(struct lowering *l, const struct tensor *tensor, bool constant,
-                             struct view *view)
+static rvg_status find_destination(struct lowering *l, const struct tensor *tensor, bool constant,
+                                   struct view *view)
 {
     struct memory_desc layout = natural_layout(l, tensor);
 
     *view = placement_of(l, tensor)->preferred_view;
     if (view->buffer)
         return RVG_OK;
-    return constant ? new_constant(l, &layout, view) : new_scratch(l, &layout, view);
+    return new_result(l, &layout, constant, view);
 }
 
 rvg_status materialise(struct lowering *l, const struct tensor *tensor)
@@ -118,7 +119,7 @@ rvg_status materialise(struct lowering *l, const struct tensor *tensor)
     struct rescaling r = {quantized->integers, .in = quantized->scaling};
 
     RVG_TRY(widen_to_bytes(l, &r.source));
-    RVG_TRY(new_result(
+    RVG_TRY(find_destination(
         l, tensor, is_constant(&r.source) && is_constant(&r.in.scale) && is_constant(&r.in.zero),
         &r.destination));
     RVG_TRY(emit_rescaling(l, &r));
@@ -171,7 +172,7 @@ rvg_status lower_grouped_quantize(struct lowering *l, const struct op *op)
     RVG_TRY(materialise_inputs(l, op));
     r.source = placement_of(l, op->inputs[0])->view;
     scaling_of(l, op, &r.out);
-    RVG_TRY(new_result(l, op->outputs[0], false, &r.destination));
+    RVG_TRY(find_destination(l, op->outputs[0], false, &r.destination));
     RVG_TRY(emit_rescaling(l, &r));
     return place_tensor(l, op->outputs[0], &r.destination);
 }

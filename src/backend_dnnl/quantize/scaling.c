@@ -67,7 +67,7 @@ static void spread(const struct op *op, const int64_t *dims, struct memory_desc 
 
 bool scaling_of(const struct lowering *l, const struct op *op, struct scaling *scaling)
 {
-    struct memory_desc shape = row_major(op->outputs[0]);
+    rvg_tensor_desc shape = op->outputs[0]->desc;
 
     *scaling = op->input_count == 1 ? *l->listed_scalings[op->id] : (struct scaling){0};
     for (size_t i = 1; i < op->input_count; i++) {

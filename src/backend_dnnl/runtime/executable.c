@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "base/dtype.h"
+#include "backend_dnnl/runtime/frame.h"
+#include "backend_dnnl/runtime/memory_checks.h"
 #include "cpu/function.h"
 
 enum { BALANCE_THREADS = 8 };
@@ -15,6 +16,7 @@ static void destroy(void *self)
         shared_release(step->primitive);
     FOR_EACH (struct weights, weights, executable->weights)
         rvg_data_release(weights->data);
+    shared_release(executable->one_row);
     arena_free(&executable->arena);
 }
 
@@ -27,58 +29,7 @@ rvg_status executable_create(const rvg_allocator *allocator, const struct target
     shared_init(&(*executable)->shared, destroy);
     (*executable)->arena = arena;
     (*executable)->target = *target;
-    return RVG_OK;
-}
-
-/* The size of the memory that a location is in, or -1 if there is no such memory. */
-static int64_t space_bytes(const struct executable *e, struct location at)
-{
-    switch (at.space) {
-    case SPACE_INPUT:
-        return at.index < e->inputs.count ? (int64_t)rvg_desc_bytes(&e->inputs.items[at.index].desc)
-                                          : -1;
-    case SPACE_OUTPUT:
-        return at.index < e->outputs.count
-                   ? (int64_t)rvg_desc_bytes(&e->outputs.items[at.index].desc)
-                   : -1;
-    case SPACE_WEIGHTS:
-        return at.index < e->weights.count ? (int64_t)rvg_data_size(e->weights.items[at.index].data)
-                                           : -1;
-    case SPACE_SCRATCH: return e->tensor_bytes;
-    default: return -1;
-    }
-}
-
-/* An argument of 4-bit elements begins on a byte, and runs forward. */
-static bool fits_in(const struct memory_desc *memory, int64_t offset, int64_t room)
-{
-    struct memory_span span = memory_span(memory);
-    int64_t size = dtype_bytes(memory->dtype);
-
-    if (!size)
-        return offset >= 0 && span.first == 0 && offset <= room - (span.last / 2 + 1);
-    return offset % size == 0 && offset >= -span.first * size &&
-           offset <= room - (span.last + 1) * size;
-}
-
-static rvg_status check_arg(const struct executable *executable, const struct step *step, int index)
-{
-    const struct arg *arg = &step->primitive->plan.desc->args[index];
-    const struct packing *packing = primitive_packing(step->primitive, index);
-    struct location at = step->args[index];
-    int64_t room = space_bytes(executable, at);
-    bool fits;
-
-    if (packing)
-        fits = at.space == SPACE_WEIGHTS && at.offset == 0 && room == packing->bytes;
-    else if (!memory_is_present(&arg->memory) || memory_elements(&arg->memory) == 0)
-        fits = at.space == SPACE_NONE && at.offset == 0;
-    else
-        fits = fits_in(&arg->memory, at.offset, room);
-    if (!fits)
-        return RVG_FAIL(RVG_INVALID, "argument %d lies outside its memory", index);
-    if (arg->flags & ARG_WRITTEN && (at.space == SPACE_INPUT || at.space == SPACE_WEIGHTS))
-        return RVG_FAIL(RVG_INVALID, "argument %d writes to memory that is read-only", index);
+    (*executable)->dims.arena = &(*executable)->arena;
     return RVG_OK;
 }
 
@@ -110,7 +61,7 @@ static rvg_status describe_primitive(struct arena *arena, const struct primitive
 }
 
 /* `loop` is null for a step that is in none. A loop keeps its own tiles inside the scratch. */
-static rvg_status finish_step(struct executable *executable, const struct step *step,
+static rvg_status finish_step(struct executable *executable, struct step *step,
                               const struct loop *loop, int place, rvg_step_info *info)
 {
     *info = (rvg_step_info){step->partition, step->view_name, "view", "none", .balance_8 = 1};
@@ -121,15 +72,19 @@ static rvg_status finish_step(struct executable *executable, const struct step *
     if (!loop && desc->attributes.in_loop)
         return RVG_FAIL(RVG_INVALID, "it is described as in a loop");
     RVG_TRY(describe_primitive(&executable->arena, step->primitive, info));
-    for (unsigned arg = 0; arg < desc->arg_count; arg++)
-        if (loop && is_tile_arg(&loop->body, place, arg))
+    for (unsigned arg = 0; arg < desc->arg_count; arg++) {
+        RVG_TRY_AT(check_open_axes(executable, &desc->args[arg].memory), "argument %u", arg);
+        if (loop && is_tile_arg(&loop->body, place, arg)) {
             info->bytes -= memory_distinct_bytes(&desc->args[arg].memory);
-        else
+            step->args[arg] = (struct location){SPACE_NONE};
+        } else {
             RVG_TRY(check_arg(executable, step, arg));
+        }
+    }
     return RVG_OK;
 }
 
-static rvg_status finish_loop(struct executable *executable, const struct step *first,
+static rvg_status finish_loop(struct executable *executable, struct step *first,
                               rvg_step_info *info)
 {
     struct loop *loop = first->loop;
@@ -161,10 +116,11 @@ rvg_status executable_finish(struct executable *executable)
     static const char *const reasons[WHY_APART_COUNT] = {REASONS_APART(AS_TEXT)};
 #undef AS_TEXT
 
+    RVG_TRY(plan_frame(executable));
     RVG_TRY(NEW(&executable->arena, executable->step_infos.items, executable->steps.count));
     RVG_TRY(NEW(&executable->arena, executable->first_steps, executable->steps.count));
     for (size_t i = 0; i < executable->steps.count; i += step_span(&executable->steps.items[i])) {
-        const struct step *step = &executable->steps.items[i];
+        struct step *step = &executable->steps.items[i];
         size_t index = executable->step_infos.count++;
         rvg_step_info *info = &executable->step_infos.items[index];
 

@@ -6,15 +6,28 @@
 
 #include "backend_dnnl/runtime/context.h"
 #include "backend_dnnl/runtime/loop/loop.h"
+#include "base/dims.h"
 #include "base/hash.h"
+#include "base/tensor_desc.h"
 
-enum space { SPACE_NONE, SPACE_INPUT, SPACE_OUTPUT, SPACE_WEIGHTS, SPACE_SCRATCH, SPACE_COUNT };
+/* Far above any real scratchpad, and far below overflow. */
+#define MAX_SCRATCH_BYTES (MAX_TENSOR_ELEMENTS << 8)
+
+enum space {
+    SPACE_NONE,
+    SPACE_INPUT,
+    SPACE_OUTPUT,
+    SPACE_WEIGHTS,
+    SPACE_SCRATCH,
+    SPACE_EXTENTS, /* the value of each open dimension, by its index */
+    SPACE_COUNT
+};
 
 /* Where element [0, 0, ...] of an argument is. */
 struct location {
     uint32_t space;
     uint32_t index; /* of the port or the weights */
-    int64_t offset; /* in bytes */
+    int64_t offset; /* in bytes; it may be an open dim */
 };
 
 /* X(NAME, text): why a step shares no loop with one that reads its result. Of the reasons that
@@ -41,6 +54,7 @@ struct step {
     size_t partition;
     struct loop *loop; /* if one begins here; its other steps follow */
     enum why_apart why_apart;
+    uint64_t unchecked_args; /* bit i: only the extents tell whether argument i fits its memory */
 };
 
 static inline unsigned step_arg_count(const struct step *step)
@@ -54,6 +68,12 @@ static inline size_t step_span(const struct step *step)
     return step->loop ? (size_t)step->loop->body.step_count : 1;
 }
 
+/* What runs a step, or the loop that begins with it. Null for a step that moves no data. */
+static inline const struct primitive *runner_of(const struct step *step)
+{
+    return step->loop ? &step->loop->primitive : step->primitive;
+}
+
 /* Constant data as steps read it. */
 struct weights {
     rvg_data *data;
@@ -62,20 +82,73 @@ struct weights {
     int64_t source_offset;         /* where in it the packing's source begins */
 };
 
+/* An execution needs smaller <= larger, or else `op` is not valid. */
+struct requirement {
+    int64_t smaller, larger;
+    const char *op;
+};
+
+/* What running needs to know of a port. Inputs and outputs are numbered as one list. */
+struct port_memory {
+    int64_t bytes; /* at the upper bounds; of a state, its buffer's */
+    bool is_state;
+    bool is_staged;     /* at some extents, it is not laid out as the steps expect */
+    int64_t staging_at; /* in the scratchpad */
+};
+
 struct executable {
     struct shared shared;
     struct arena arena;
     struct target target;
     VEC(rvg_port) inputs, outputs;
-    VEC(rvg_in_place_pair) in_place;
+    VEC(rvg_in_place_pair) in_place, states;
+    rvg_dims dims;
+    VEC(struct requirement) requirements;
+    struct executable *one_row; /* a plan for when the named dimensions of `row_dims` are all 1 */
+    uint64_t row_dims;
     VEC(struct step) steps;      /* each holds a reference to its primitive */
     VEC(struct weights) weights; /* and each of these to its data */
     int64_t tensor_bytes;        /* the scratch that intermediate tensors take */
     int64_t live_bytes;
+
+    /* Derived by executable_finish. The scratchpad has the tensors, then the frame that holds an
+     * open program's extents and staged ports, and then the primitives' own memory. */
+    struct port_memory *ports;
+    int64_t frame_bytes;
+    VEC(int64_t) signed_dims; /* those of arguments and ports that the bounds let be negative */
     /* The steps as callers see them, with a loop as one, and where each of those begins. */
     VEC(rvg_step_info) step_infos;
     size_t *first_steps;
 };
+
+/* `index` counts the steps as callers see them. */
+static inline const struct step *first_step(const struct executable *executable, size_t index)
+{
+    return &executable->steps.items[executable->first_steps[index]];
+}
+
+static inline bool executable_is_open(const struct executable *executable)
+{
+    return executable->dims.open.count > 0;
+}
+
+static inline size_t port_count(const struct executable *executable)
+{
+    return executable->inputs.count + executable->outputs.count;
+}
+
+static inline const rvg_port *port_at(const struct executable *executable, size_t port)
+{
+    return port < executable->inputs.count
+               ? &executable->inputs.items[port]
+               : &executable->outputs.items[port - executable->inputs.count];
+}
+
+/* Of a location in SPACE_INPUT or SPACE_OUTPUT. */
+static inline size_t port_of(const struct executable *executable, struct location at)
+{
+    return at.index + (at.space == SPACE_OUTPUT ? executable->inputs.count : 0);
+}
 
 rvg_status executable_create(const rvg_allocator *allocator, const struct target *target,
                              struct executable **executable);
@@ -88,6 +161,7 @@ struct rvg_program {
     struct executable *executable;
     struct target_text target;
     rvg_program_info info;
+    rvg_program *one_row; /* or null */
 };
 
 /* Retains both. An executable holds no context, so that a context's cache can hold it. */

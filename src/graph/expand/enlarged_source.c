@@ -25,7 +25,7 @@ static bool can_be_split(const struct op *op)
 {
     return op->kind == OP_Convolution && op->inputs[0]->desc.dtype == RVG_F32 &&
            op->outputs[0]->desc.dtype == RVG_F32 && op->inputs[1]->data &&
-           rvg_desc_elements(&op->outputs[0]->desc) > 0 && is_pointwise(op);
+           desc_most_elements(&op->outputs[0]->desc) > 0 && is_pointwise(op);
 }
 
 static int channel_axis(const struct op *op)
@@ -39,7 +39,7 @@ static struct op *enlargement_of(const struct op *convolution, const struct tens
     int axis = channel_axis(convolution);
 
     if (!op || !op_string_is(op, "mode", "nearest") || channel_axis(op) != axis ||
-        rvg_desc_elements(&part->desc) / 2 < rvg_desc_elements(&op->inputs[0]->desc))
+        desc_most_elements(&part->desc) / 2 < desc_most_elements(&op->inputs[0]->desc))
         return NULL;
     int64_t outputs = convolution->outputs[0]->desc.dims[axis];
 
@@ -68,7 +68,7 @@ bool reads_enlarged_source(const struct op *op, rvg_ids partition)
     for (size_t i = 0; count <= MOST_PARTS && i < count; i++) {
         const struct op *enlargement = enlargement_of(op, reader->inputs[i]);
 
-        if (rvg_desc_elements(&reader->inputs[i]->desc) <= 0 ||
+        if (desc_most_elements(&reader->inputs[i]->desc) <= 0 ||
             (enlargement && !is_among(partition, enlargement)))
             return false;
         is_enlarged = is_enlarged || enlargement;

@@ -23,6 +23,12 @@ static bool only_moves_elements(const struct op *op)
            (op->kind == OP_Interpolate && op_string_is(op, "mode", "nearest"));
 }
 
+/* Those whose formulas pass an open dimension on, or whose inference has refused it. */
+static bool takes_open_dims(const struct op *op)
+{
+    return op->kind == OP_Pad || op->kind == OP_Interpolate || op->kind == OP_ConvTranspose;
+}
+
 rvg_status check_composite(const struct op *op)
 {
     rvg_dtype dtype = op->inputs[0]->desc.dtype;
@@ -146,6 +152,8 @@ static rvg_status expand(rvg_graph *graph, struct op *op, expand_function *formu
                 &(slot < op->input_count ? op->inputs[slot] : op->outputs[slot - op->input_count])
                      ->desc))
             return RVG_FAIL(RVG_INVALID, "compiling needs every shape and type");
+    if (op_is_composite(op) && op_is_open(op) && !takes_open_dims(op))
+        return RVG_FAIL(RVG_UNSUPPORTED, "it cannot have an open dimension");
     formula(&e);
     for (size_t slot = 0; slot < op->output_count; slot++)
         e.results[slot] = stand_in_for(&e, slot, first_op);

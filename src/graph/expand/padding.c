@@ -32,7 +32,8 @@ static struct tensor *pad_evenly(struct expansion *e, struct tensor *x, int axis
     struct tensor *borders[ENDS] = {0};
 
     for (enum end end = BEFORE; end < ENDS; end++) {
-        struct stretch edge = {end == AFTER ? x->desc.dims[axis] - 1 : 0, 1, 1};
+        struct stretch edge = {end == AFTER ? dim_add(e->op->dims, x->desc.dims[axis], -1) : 0, 1,
+                               1};
         rvg_tensor_desc shape = x->desc;
 
         shape.dims[axis] = widths[end];
@@ -43,20 +44,26 @@ static struct tensor *pad_evenly(struct expansion *e, struct tensor *x, int axis
 }
 
 /* Reflects or wraps. A border that is wider than the tensor takes several rounds, each of which
- * copies as many whole periods as there are by then. */
+ * copies as many whole periods as there are by then. An open axis has one round, and its slices
+ * check that it is long enough. */
 static struct tensor *pad_periodically(struct expansion *e, struct tensor *x, int axis,
                                        int64_t widths[ENDS], bool reflects)
 {
-    int64_t period = x->desc.dims[axis] - reflects;
+    rvg_dims *dims = e->op->dims;
+    int64_t period = dim_add(dims, x->desc.dims[axis], -reflects);
 
     while ((widths[BEFORE] || widths[AFTER]) && e->status == RVG_OK) {
-        int64_t length = x->desc.dims[axis], most = (length - reflects) / period * period;
+        int64_t length = x->desc.dims[axis];
+        int64_t most = dim_is_open(length) ? period : (length - reflects) / period * period;
         struct tensor *borders[ENDS] = {0};
 
         for (enum end end = BEFORE; end < ENDS; end++) {
-            int64_t width = min_of(widths[end], most);
-            struct stretch reflected = {end == AFTER ? length - 2 : width, width, -1};
-            struct stretch wrapped = {end == AFTER ? length - most : most - width, width, 1};
+            int64_t width = dim_is_open(most) ? widths[end] : min_of(widths[end], most);
+            struct stretch reflected = {end == AFTER ? dim_add(dims, length, -2) : width, width,
+                                        -1};
+            struct stretch wrapped = {end == AFTER ? dim_subtract(dims, length, most)
+                                                   : dim_subtract(dims, most, width),
+                                      width, 1};
 
             if (width)
                 borders[end] = term_slice(e, x, axis, reflects ? reflected : wrapped);

@@ -1,4 +1,5 @@
 /* Spread windows, phase by phase: see images.h. */
+#include "base/tensor_desc.h"
 #include "base/util.h"
 #include "graph/expand/images.h"
 
@@ -76,7 +77,7 @@ struct tensor *term_phases(struct expansion *e, const struct tensor *input, phas
     struct weave weave = {compute, context, e->op->facts.window, result, {.shape = result}};
     int64_t phases = 1;
 
-    weave.phase.has_taps = rvg_desc_elements(&input->desc) > 0 && rvg_desc_elements(&result) > 0;
+    weave.phase.has_taps = desc_most_elements(&input->desc) > 0 && desc_most_elements(&result) > 0;
     if (!weave.phase.has_taps)
         return compute(e, context, &weave.phase);
     for (int axis = 0; axis < weave.window.rank; axis++) {

@@ -266,6 +266,7 @@ rvg_status infer_interpolate(struct inference *inference)
             RVG_INVALID,
             "either 'sizes' or 'scales' must have a value for each of 1 to %d spatial axes of %s",
             MAX_WINDOW_RANK, rvg_desc_format(inference->source).text);
+    RVG_TRY(check_fixed(inference->source->dims[op->facts.axis], "the channels"));
     set_shape(inference->outputs, inference->source);
     for (int i = 0; i < rank; i++) {
         int64_t *dim = &inference->outputs[0].dims[op->facts.order[2 + i]];

@@ -1,0 +1,19 @@
+/* Keeps each argument inside the memory that it lies in, also where a file was forged. What the
+ * upper bounds do not settle is checked in each execution. */
+#ifndef BACKEND_DNNL_RUNTIME_MEMORY_CHECKS_H
+#define BACKEND_DNNL_RUNTIME_MEMORY_CHECKS_H
+
+#include "backend_dnnl/runtime/executable.h"
+
+/* Refuses a dim that is not the executable's, and lists it if it may be negative. */
+rvg_status check_size(struct executable *executable, int64_t dim);
+rvg_status check_open_axes(struct executable *executable, const struct memory_desc *memory);
+
+/* Checks an argument, or adds it to the step's unchecked ones. */
+rvg_status check_arg(const struct executable *executable, struct step *step, unsigned index);
+
+/* Checks those. */
+rvg_status check_args_at(const struct executable *executable, const struct step *step,
+                         const int64_t *extents);
+
+#endif
