@@ -1,6 +1,6 @@
 /* Models read from ONNX files and oneDNN Graph JSON files, which are told apart by their content.
- * A model gives a graph for each set of input shapes, and all those
- * graphs share its weights. */
+ * A model gives a graph for each set of input shapes or bounds, and all those graphs share its
+ * weights. */
 #ifndef GRAPH_MODEL_H
 #define GRAPH_MODEL_H
 
@@ -32,6 +32,10 @@ RVG_API size_t rvg_model_input_count(const rvg_model *model);
 RVG_API const char *rvg_model_input_name(const rvg_model *model, size_t index);
 RVG_API const rvg_tensor_desc *rvg_model_input_desc(const rvg_model *model, size_t index);
 
+/* The outputs, in the order in which its graphs have them. */
+RVG_API size_t rvg_model_output_count(const rvg_model *model);
+RVG_API const char *rvg_model_output_name(const rvg_model *model, size_t index);
+
 /* Builds the graph for `inputs`, one for each input; null takes the declared ones. Shape
  * arithmetic is folded away. The graph may outlive the model. */
 RVG_API rvg_status rvg_model_graph(const rvg_model *model, const rvg_tensor_desc *inputs,
@@ -45,5 +49,43 @@ RVG_API bool rvg_model_input_decides_shapes(const rvg_model *model, size_t index
  * graph holds for these values alone: it keeps their ports, and ignores what is passed there. */
 RVG_API rvg_status rvg_model_graph_for_values(const rvg_model *model, const rvg_tensor *inputs,
                                               rvg_graph **graph);
+
+/* The named dimensions of the inputs: ONNX's dim_param. An unknown axis without a name has one of
+ * its own, such as "image_axis0". */
+RVG_API size_t rvg_model_dim_count(const rvg_model *model);
+RVG_API const char *rvg_model_dim_name(const rvg_model *model, size_t index);
+
+/* The index of the named dimension that an input's axis has, or RVG_UNKNOWN if it has none. */
+RVG_API int rvg_model_input_dim(const rvg_model *model, size_t input, int axis);
+
+typedef enum rvg_bounds_origin {
+    RVG_BOUNDS_NONE,
+    RVG_BOUNDS_GIVEN,      /* by the user, so they are never widened */
+    RVG_BOUNDS_FIRST_SEEN, /* this and the next are set by rvg_model_widen_bounds */
+    RVG_BOUNDS_GROWN,
+} rvg_bounds_origin;
+
+/* Of one named dimension, both included; equal ones fix it. The functions below take an array with
+ * an item for each named dimension of the model. Start with all zeros. */
+typedef struct rvg_bounds {
+    rvg_bounds_origin origin;
+    int64_t low, high;
+} rvg_bounds;
+
+/* Widens the bounds so that they hold the shapes of `inputs`. The first size n gives 1 to n, so a
+ * batch of 1 stays fixed until it varies, and a size past the bound gives twice that size. */
+RVG_API rvg_status rvg_model_widen_bounds(const rvg_model *model, const rvg_tensor *inputs,
+                                          rvg_bounds *bounds);
+
+/* Like rvg_model_graph_for_values, but each dimension that has bounds is open; see dims.h. Sizes in
+ * `inputs` fix the other dimensions, and those to which they give two different sizes.
+ *
+ * Ops may relate dimensions. A mask's length may become "past + length", which then needs no bounds
+ * of its own, and a table of positions may lower a bound. The graph's table tells the outcome.
+ *
+ * RVG_UNSUPPORTED says that an op cannot be open, or that the open graph would not serve the sizes
+ * in `inputs`. A graph for those shapes alone may still be built. */
+RVG_API rvg_status rvg_model_graph_for_bounds(const rvg_model *model, const rvg_tensor *inputs,
+                                              const rvg_bounds *bounds, rvg_graph **graph);
 
 #endif

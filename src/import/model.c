@@ -28,7 +28,8 @@ static rvg_status read_model(rvg_model *model, const char *path, struct file_byt
 {
     RVG_TRY(refuse_lfs_pointer(file));
     RVG_TRY(ALLOCATED(model->path = arena_printf(&model->arena, "%s", path)));
-    return (is_json(path, file) ? read_json_model : read_onnx_model)(model, file);
+    RVG_TRY((is_json(path, file) ? read_json_model : read_onnx_model)(model, file));
+    return model_name_dims(model);
 }
 
 static rvg_status open_model(const rvg_allocator *allocator, const char *path,
@@ -125,65 +126,12 @@ bool rvg_model_input_decides_shapes(const rvg_model *model, size_t index)
     return index < rvg_model_input_count(model) && model->inputs[index].decides_shapes;
 }
 
-static bool fits(const rvg_tensor_desc *given, const rvg_tensor_desc *declared)
+size_t rvg_model_output_count(const rvg_model *model)
 {
-    bool same = given->dtype == declared->dtype &&
-                (given->rank == declared->rank || declared->rank == RVG_UNKNOWN);
-
-    for (int axis = 0; same && axis < declared->rank; axis++)
-        same = given->dims[axis] == declared->dims[axis] || declared->dims[axis] == RVG_UNKNOWN;
-    return same;
+    return model ? model->output_count : 0;
 }
 
-/* What the caller knows of the inputs; either may be null. */
-struct given {
-    const rvg_tensor_desc *descs;
-    const rvg_tensor *tensors;
-};
-
-static rvg_status build(const rvg_model *model, struct given given, struct arena *arena,
-                        rvg_graph *graph)
+const char *rvg_model_output_name(const rvg_model *model, size_t index)
 {
-    rvg_tensor *inputs;
-
-    RVG_TRY(NEW(arena, inputs, model->input_count));
-    for (size_t i = 0; i < model->input_count; i++) {
-        const struct model_input *declared = &model->inputs[i];
-
-        inputs[i] = given.tensors ? given.tensors[i]
-                                  : (rvg_tensor){given.descs ? given.descs[i] : *declared->desc};
-        if (!fits(&inputs[i].desc, declared->desc))
-            return RVG_FAIL(RVG_INVALID, "input '%s': the model declares %s, but %s was given",
-                            declared->name, rvg_desc_format(declared->desc).text,
-                            rvg_desc_format(&inputs[i].desc).text);
-    }
-    return model->build(model, inputs, graph);
-}
-
-static rvg_status make_graph(const rvg_model *model, struct given given, rvg_graph **graph)
-{
-    if (!model || !graph)
-        return RVG_FAIL(RVG_INVALID, "building a model's graph: a null pointer was passed");
-    RVG_TRY(rvg_graph_create(&model->arena.allocator, graph));
-    struct arena arena = {model->arena.allocator};
-    rvg_status status = build(model, given, &arena, *graph);
-
-    arena_free(&arena);
-    if (status != RVG_OK) {
-        rvg_locate_error("%s", model->path);
-        rvg_graph_destroy(*graph);
-        *graph = NULL;
-    }
-    return status;
-}
-
-rvg_status rvg_model_graph(const rvg_model *model, const rvg_tensor_desc *inputs, rvg_graph **graph)
-{
-    return make_graph(model, (struct given){.descs = inputs}, graph);
-}
-
-rvg_status rvg_model_graph_for_values(const rvg_model *model, const rvg_tensor *inputs,
-                                      rvg_graph **graph)
-{
-    return make_graph(model, (struct given){.tensors = inputs}, graph);
+    return index < rvg_model_output_count(model) ? model->output_names[index] : NULL;
 }

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/file_bytes.h"
+#include "import/relations.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
@@ -14,6 +15,8 @@ struct model_input {
     const char *name;
     const rvg_tensor_desc *desc;
     bool decides_shapes;
+    const char *axis_names[RVG_MAX_RANK]; /* null where the file has none */
+    int dims[RVG_MAX_RANK];               /* as rvg_model_input_dim */
 };
 
 /* The files of a model's external data that exist, sorted by location. */
@@ -32,15 +35,29 @@ struct rvg_model {
         rvg_data_finder *find; /* null for a file, whose external data lies beside it */
         void *user;
     } external;
+    const char **dim_names;
+    size_t dim_count;
 
     /* The importer sets these. */
     struct model_input *inputs;
-    size_t input_count;
+    const char **output_names;
+    size_t input_count, output_count;
     struct data_files data_files;
     const void *content;
     /* Fills an empty graph. The inputs fit the declared ones, and their data may be null. */
-    rvg_status (*build)(const rvg_model *model, const rvg_tensor *inputs, rvg_graph *graph);
+    rvg_status (*build)(const rvg_model *model, const rvg_tensor *inputs, rvg_graph *graph,
+                        struct relations *relations);
 };
+
+/* Gives each unknown axis of the inputs its named dimension. */
+rvg_status model_name_dims(rvg_model *model);
+
+enum { SIZES_DIFFER = -2 };
+
+/* Checks the inputs against the declared ones, and lists the size that they give each named
+ * dimension: a number, RVG_UNKNOWN or SIZES_DIFFER. */
+rvg_status model_find_sizes(const rvg_model *model, const rvg_tensor *inputs, struct arena *arena,
+                            int64_t **sizes);
 
 /* The importers. They keep no pointer into the file. */
 rvg_status read_onnx_model(rvg_model *model, struct file_bytes file);

@@ -140,6 +140,11 @@ static rvg_status add_op(struct arena *arena, const struct dump_op *op, rvg_id *
     return RVG_OK;
 }
 
+static bool is_graph_output(const struct dump_port *port)
+{
+    return is_output(port) || (is_input(port) && port->tensor->is_ended);
+}
+
 static rvg_status add_all(struct arena *arena, const struct dump *dump, const rvg_tensor *inputs,
                           rvg_graph *graph)
 {
@@ -155,13 +160,15 @@ static rvg_status add_all(struct arena *arena, const struct dump *dump, const rv
         if (!is_end(dump->order[i]))
             RVG_TRY_AT(add_op(arena, dump->order[i], ids, graph), "line %u", dump->order[i]->line);
     for (const struct dump_port *port = dump->ports; port < end; port++)
-        if (is_output(port) || (is_input(port) && port->tensor->is_ended))
+        if (is_graph_output(port))
             RVG_TRY(rvg_graph_add_output(graph, port->name, ids[port->tensor->index]));
     return RVG_OK;
 }
 
-static rvg_status build_graph(const rvg_model *model, const rvg_tensor *inputs, rvg_graph *graph)
+static rvg_status build_graph(const rvg_model *model, const rvg_tensor *inputs, rvg_graph *graph,
+                              struct relations *relations)
 {
+    (void)relations;
     struct arena arena = {model->arena.allocator};
     rvg_status status = add_all(&arena, model->content, inputs, graph);
 
@@ -184,9 +191,14 @@ static rvg_status read_dump(rvg_model *model, struct arena *scratch, struct file
     for (size_t i = 0; i < dump->op_count; i++)
         RVG_TRY(order_from(&dump->ops[i], &next));
     RVG_TRY(NEW(&model->arena, model->inputs, dump->tensor_count));
-    for (const struct dump_port *port = dump->ports; port < dump->ports + dump->port_count; port++)
+    RVG_TRY(NEW(&model->arena, model->output_names, dump->port_count));
+    for (const struct dump_port *port = dump->ports; port < dump->ports + dump->port_count;
+         port++) {
         if (is_input(port))
             model->inputs[model->input_count++] = (struct model_input){port->name, &port->desc};
+        if (is_graph_output(port))
+            model->output_names[model->output_count++] = port->name;
+    }
     model->content = dump;
     model->build = build_graph;
     return RVG_OK;

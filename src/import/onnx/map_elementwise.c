@@ -6,6 +6,7 @@
 
 void onnx_map_directly(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *inputs[3];
     size_t count = node->source->row->max_inputs;
 

@@ -65,14 +65,33 @@ static rvg_status build(struct import *import, const rvg_tensor *inputs)
     return RVG_OK;
 }
 
-static rvg_status build_graph(const rvg_model *model, const rvg_tensor *inputs, rvg_graph *graph)
+static rvg_status build_graph(const rvg_model *model, const rvg_tensor *inputs, rvg_graph *graph,
+                              struct relations *relations)
 {
-    struct import import = {model->content, {model->arena.allocator}, .graph = graph};
+    struct import import = {model->content, {model->arena.allocator}, graph, relations};
     rvg_status status = build(&import, inputs);
 
     rvg_graph_destroy(import.folded);
     arena_free(&import.arena);
     return status;
+}
+
+static rvg_status list_ports(rvg_model *model, const struct onnx_model *onnx)
+{
+    RVG_TRY(NEW(&model->arena, model->inputs, onnx->input_count));
+    RVG_TRY(NEW(&model->arena, model->output_names, onnx->output_count));
+    for (size_t i = 0; i < onnx->input_count; i++) {
+        const struct symbol *symbol = onnx->inputs[i];
+
+        model->inputs[i] = (struct model_input){symbol->name, symbol->desc, symbol->decides_shapes};
+        for (int axis = 0; axis < symbol->desc->rank; axis++)
+            model->inputs[i].axis_names[axis] = onnx_axis_name(symbol, axis);
+    }
+    for (size_t i = 0; i < onnx->output_count; i++)
+        model->output_names[i] = onnx->outputs[i]->name;
+    model->input_count = onnx->input_count;
+    model->output_count = onnx->output_count;
+    return RVG_OK;
 }
 
 rvg_status read_onnx_model(rvg_model *model, struct file_bytes file)
@@ -88,11 +107,7 @@ rvg_status read_onnx_model(rvg_model *model, struct file_bytes file)
     onnx_find_shape_inputs(onnx);
     onnx_find_precise_symbols(onnx);
     RVG_TRY(onnx_decode_symbols(onnx));
-    RVG_TRY(NEW(&model->arena, model->inputs, onnx->input_count));
-    for (size_t i = 0; i < onnx->input_count; i++)
-        model->inputs[i] = (struct model_input){onnx->inputs[i]->name, onnx->inputs[i]->desc,
-                                                onnx->inputs[i]->decides_shapes};
-    model->input_count = onnx->input_count;
+    RVG_TRY(list_ports(model, onnx));
     model->data_files = onnx->data_files;
     model->content = onnx;
     model->build = build_graph;

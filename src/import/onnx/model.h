@@ -68,6 +68,7 @@ rvg_status onnx_read_external(const struct onnx_model *model, struct arena *aren
 rvg_status onnx_decode_tensor(const struct onnx_model *model, struct arena *arena,
                               const Onnx__TensorProto *tensor, rvg_tensor_desc *desc,
                               rvg_data **data);
+const char *onnx_axis_name(const struct symbol *input, int axis); /* or null */
 rvg_status onnx_dtype(int64_t code, rvg_dtype *dtype);
 bool onnx_is_integer(rvg_dtype dtype);
 bool onnx_is_f8(rvg_dtype dtype);

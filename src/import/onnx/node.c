@@ -51,11 +51,23 @@ void *onnx_allocate(struct node *node, size_t count, size_t size)
     return memory;
 }
 
+void onnx_accept_open(struct node *node)
+{
+    node->accepts_open = true;
+}
+
 struct value *onnx_optional(struct node *node, size_t index)
 {
     const struct symbol *symbol = index < node->input_count ? node->source->inputs[index] : NULL;
+    struct value *value = symbol ? node->import->values[symbol->index] : NULL;
 
-    return symbol ? node->import->values[symbol->index] : NULL;
+    if (!value || node->accepts_open || !onnx_has_open_dims(value))
+        return value;
+    if (node->status == RVG_OK)
+        node->status =
+            RVG_FAIL(RVG_UNSUPPORTED, "it needs fixed shapes, and '%s' is %s", value->name,
+                     rvg_dims_format_desc(node->import->relations->dims, &value->desc).text);
+    return &node->nothing;
 }
 
 struct value *onnx_input(struct node *node, size_t index)

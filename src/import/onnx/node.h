@@ -19,6 +19,7 @@ struct import {
     const struct onnx_model *model;
     struct arena arena;
     rvg_graph *graph;
+    struct relations *relations;
     rvg_graph *folded;     /* validates the ops that are folded, and infers their shapes */
     struct value **values; /* by symbol */
 };
@@ -31,7 +32,7 @@ struct node {
     size_t input_count, output_count, outputs_given;
     bool decides_shapes; /* its results must be known while the graph is built */
     uint64_t attributes_read;
-    bool rounds_once;
+    bool rounds_once, accepts_open;
     rvg_status status;
     struct value nothing;
 };
@@ -73,6 +74,10 @@ bool onnx_supports(struct node *node, bool condition, const char *what);
 bool onnx_has_shape(struct node *node, const struct value *value);
 bool onnx_is_constant(struct node *node, const struct value *value);
 void *onnx_allocate(struct node *node, size_t count, size_t size);
+
+/* Says that the mapping is right for inputs whose dims are open. Without it, they are refused. Such
+ * a mapping computes sizes only with the functions of dims.c. */
+void onnx_accept_open(struct node *node);
 
 struct value *onnx_input(struct node *node, size_t index);
 struct value *onnx_optional(struct node *node, size_t index); /* null if it is left out */
@@ -153,6 +158,22 @@ struct value *onnx_pad(struct node *node, struct value *x, int axis, int64_t bef
 
 /* The product of the dimensions from `first` to below `end`, or RVG_UNKNOWN. */
 int64_t onnx_extent(const struct value *value, int first, int end);
+
+/* dims.c: sizes that may be open. RVG_UNKNOWN is not one. */
+
+bool onnx_has_open_dims(const struct value *value);
+rvg_dim_info onnx_bounds(const struct node *node, int64_t dim);
+int64_t onnx_derive(struct node *node, rvg_dim_op op, int64_t a, int64_t b);
+
+/* Whether it holds for all extents. */
+bool onnx_is_at_most(struct node *node, int64_t a, int64_t b);
+
+/* Like onnx_require, for two sizes that must be equal. If a named dimension can be defined so that
+ * they are, the graph is built again. */
+bool onnx_equate(struct node *node, int64_t a, int64_t b, const char *what);
+
+/* The s64 scalar that holds the size when the program runs. */
+struct value *onnx_dim_value(struct node *node, int64_t dim);
 
 /* arithmetic.c: ONNX's meaning of ops on narrow types. */
 

@@ -183,8 +183,19 @@ static rvg_status describe_input(const Onnx__TypeProto *type, rvg_tensor_desc *d
         bool is_number = dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
 
         desc->dims[axis] = is_number && dim->dim_value >= 0 ? dim->dim_value : RVG_UNKNOWN;
+        if (rvg_dim_is_open(desc->dims[axis]))
+            return RVG_FAIL(RVG_INVALID, "axis %d has no possible size", axis);
     }
     return RVG_OK;
+}
+
+const char *onnx_axis_name(const struct symbol *input, int axis)
+{
+    const Onnx__TensorShapeProto__Dimension *dim =
+        input->input->type->tensor_type->shape->dim[axis];
+
+    return dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM ? dim->dim_param
+                                                                                   : NULL;
 }
 
 static rvg_status decode_symbol(struct onnx_model *model, struct symbol *symbol)

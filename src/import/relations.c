@@ -1,0 +1,96 @@
+#include "import/relations.h"
+
+static void list_names(const rvg_dims *dims, int64_t named[RVG_MAX_NAMED_DIMS])
+{
+    for (size_t i = 0; i < rvg_dims_count(dims); i++)
+        named[i] = rvg_dims_get(dims, i)->dim;
+}
+
+static rvg_status follows(rvg_dims *dims, int64_t dim, size_t position, bool *does_follow)
+{
+    int64_t named[RVG_MAX_NAMED_DIMS], without;
+
+    list_names(dims, named);
+    named[position] = rvg_dims_get(dims, position)->high;
+    RVG_TRY(rvg_dims_substitute(dims, dims, dim, named, &without));
+    *does_follow = without != dim;
+    return RVG_OK;
+}
+
+/* Notes the definition that makes `a` equal `b`, if the name is a plain term of `a`. A size that
+ * could be negative, or never within the name's bounds, is no definition. */
+static rvg_status solve(struct relations *relations, size_t position, int64_t a, int64_t b)
+{
+    rvg_dims *dims = relations->dims;
+    rvg_dim_info name = *rvg_dims_get(dims, position);
+    int64_t rest, definition;
+    bool is_circular;
+
+    if (relations->revision.kind)
+        return RVG_OK;
+    RVG_TRY(rvg_dims_derive(dims, RVG_DIM_SUBTRACT, a, name.dim, &rest));
+    RVG_TRY(rvg_dims_derive(dims, RVG_DIM_SUBTRACT, b, rest, &definition));
+    RVG_TRY(follows(dims, definition, position, &is_circular));
+    rvg_dim_info range = rvg_dims_query(dims, definition);
+
+    if (!is_circular && range.low >= 0 && range.low <= name.high && range.high >= name.low)
+        relations->revision = (struct revision){REVISE_DEFINITION, position, definition};
+    return RVG_OK;
+}
+
+/* A name that stands alone is defined first, and a later name before an earlier one. */
+rvg_status relate_equal(struct relations *relations, int64_t a, int64_t b)
+{
+    for (int must_be_alone = 1; must_be_alone >= 0 && a != b; must_be_alone--)
+        for (size_t position = rvg_dims_count(relations->dims); position-- > 0;) {
+            int64_t name = rvg_dims_get(relations->dims, position)->dim;
+
+            if (!must_be_alone || a == name)
+                RVG_TRY(solve(relations, position, a, b));
+            if (!must_be_alone || b == name)
+                RVG_TRY(solve(relations, position, b, a));
+        }
+    return RVG_OK;
+}
+
+/* Whether `dim` passes the limit for all extents at which the name has this value. */
+static rvg_status passes(rvg_dims *dims, int64_t dim, int64_t limit, size_t position, int64_t value,
+                         bool *does_pass)
+{
+    int64_t named[RVG_MAX_NAMED_DIMS];
+
+    list_names(dims, named);
+    named[position] = value;
+    RVG_TRY(rvg_dims_substitute(dims, dims, dim, named, &dim));
+    *does_pass = rvg_dims_query(dims, dim).low > limit;
+    return RVG_OK;
+}
+
+/* Bisects between a value that can fit and one that cannot. */
+static rvg_status lower_bound(struct relations *relations, size_t position, int64_t dim,
+                              int64_t limit)
+{
+    int64_t low = rvg_dims_get(relations->dims, position)->low;
+    int64_t high = rvg_dims_get(relations->dims, position)->high;
+    bool passes_at_low, does_pass;
+
+    RVG_TRY(passes(relations->dims, dim, limit, position, low, &passes_at_low));
+    RVG_TRY(passes(relations->dims, dim, limit, position, high, &does_pass));
+    if (passes_at_low || !does_pass)
+        return RVG_OK;
+    while (high - low > 1) {
+        int64_t middle = low + (high - low) / 2;
+
+        RVG_TRY(passes(relations->dims, dim, limit, position, middle, &does_pass));
+        *(does_pass ? &high : &low) = middle;
+    }
+    relations->revision = (struct revision){REVISE_HIGH, position, low};
+    return RVG_OK;
+}
+
+rvg_status relate_at_most(struct relations *relations, int64_t dim, int64_t limit)
+{
+    for (size_t i = 0; i < rvg_dims_count(relations->dims) && !relations->revision.kind; i++)
+        RVG_TRY(lower_bound(relations, i, dim, limit));
+    return RVG_OK;
+}

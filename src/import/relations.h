@@ -1,0 +1,31 @@
+/* What a model's ops imply about its named dimensions, such as that a mask is as long as the past
+ * and the new tokens together. An importer that meets such a fact notes a revision and fails, and
+ * the graph is then built again with the revised dimensions. */
+#ifndef IMPORT_RELATIONS_H
+#define IMPORT_RELATIONS_H
+
+#include <graph/graph.h>
+
+struct revision {
+    enum { REVISE_NOTHING, REVISE_DEFINITION, REVISE_HIGH } kind;
+    size_t position; /* of the named dimension, in the graph's table */
+    int64_t dim;     /* what it equals, or its new upper bound */
+};
+
+struct relations {
+    rvg_dims *dims; /* of the graph that is being built */
+    struct revision revision;
+    /* A slice with an open end is first clamped, as ONNX defines it. If the graph then cannot be
+     * built, such slices are taken to fit, and the program checks that they do. */
+    bool has_clamped_slice, slices_fit;
+};
+
+/* Each notes a revision, unless there is one or none would help. */
+
+/* Defines a named dimension so that the two are one formula. */
+rvg_status relate_equal(struct relations *relations, int64_t a, int64_t b);
+
+/* Lowers a bound, so that `dim` passes the number `limit` only where several names add up. */
+rvg_status relate_at_most(struct relations *relations, int64_t dim, int64_t limit);
+
+#endif
