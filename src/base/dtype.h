@@ -11,6 +11,19 @@ static inline bool dtype_is_narrow_float(rvg_dtype dtype)
     return dtype_is_float(dtype) && dtype != RVG_F32;
 }
 
+/* The types of positions and lengths. */
+static inline bool dtype_is_index(rvg_dtype dtype)
+{
+    return dtype == RVG_S32 || dtype == RVG_S64;
+}
+
+/* `offset` is in elements. */
+static inline int64_t dtype_read_index(rvg_dtype dtype, const void *indices, int64_t offset)
+{
+    return dtype == RVG_S64 ? ((const int64_t *)indices)[offset]
+                            : ((const int32_t *)indices)[offset];
+}
+
 /* RVG_DTYPE_UNKNOWN for a name that is none. */
 rvg_dtype dtype_named(const char *name);
 

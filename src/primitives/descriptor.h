@@ -28,7 +28,9 @@
     X(REORDER, reorder)                   \
     X(CONCAT, concat)                     \
     X(SHUFFLE, shuffle)                   \
-    X(GATHER, gather)
+    X(GATHER, gather)                     \
+    X(SCATTER, scatter)                   \
+    X(ATTENTION, attention)
 
 #define AS_ENUMERATOR(KIND, name) PRIMITIVE_##KIND,
 enum primitive_kind { PRIMITIVE_KINDS(AS_ENUMERATOR) PRIMITIVE_KIND_COUNT };
@@ -137,6 +139,38 @@ struct gather_params {
     int64_t axis;
 };
 
+/* The data, with updates in some places. The indices are s32 or s64, and one out of range is a
+ * fault. The result may be the data's own memory, and then only the updates move. */
+enum { SCATTER_DATA, SCATTER_UPDATES, SCATTER_INDICES, SCATTER_SLOTS };
+enum scatter_mode {
+    /* Each entry of axis 0 has an index, or 0 if they are absent, from which its updates run along
+     * `axis`. There the result may be longer than the data, and begins as zeros past it. */
+    SCATTER_LINEAR,
+    SCATTER_CIRCULAR, /* likewise, but they wrap around */
+    /* As ONNX's ScatterElements and ScatterND. Of several updates to one place, the last stays. */
+    SCATTER_ELEMENTS,
+    SCATTER_TUPLES,
+};
+struct scatter_params {
+    uint32_t mode, axis;
+};
+
+/* The op Attention. The query, key and value are [batch, heads, tokens, channels]. The lengths are
+ * [batch], and the mask has the query's dims but for the last; both are optional. */
+enum {
+    ATTENTION_QUERY,
+    ATTENTION_KEY,
+    ATTENTION_VALUE,
+    ATTENTION_LENGTHS,
+    ATTENTION_MASK,
+    ATTENTION_SLOTS
+};
+enum causality { CAUSAL_NONE, CAUSAL_TOP_LEFT, CAUSAL_BOTTOM_RIGHT, CAUSAL_RIGHT_PADDED };
+struct attention_params {
+    float scale, softcap;
+    uint32_t causality, window;
+};
+
 struct attributes {
     /* The chain before a fold, in a kind that has one. `inner_value` is what goes on, and
      * VALUE_NONE stands for the source. */
@@ -176,6 +210,8 @@ struct primitive_desc {
         struct normalization_params normalization;
         struct reduction_params reduction;
         struct gather_params gather;
+        struct scatter_params scatter;
+        struct attention_params attention;
     } params;
     struct attributes attributes;
     struct arg args[MAX_ARGS]; /* last: a copy may end after arg_count of them */

@@ -5,6 +5,7 @@
 #include "backend_dnnl/runtime/executable.h"
 #include "base/dtype.h"
 #include "base/util.h"
+#include "primitives/attention/attention.h"
 #include "support/docs.h"
 #include "support/graph_text.h"
 
@@ -95,6 +96,8 @@ static const struct example {
     {PRIMITIVE_GATHER, RVG_FORWARD_INFERENCE, MATRIX "i : s32[2]; y = Gather x i"},
     {PRIMITIVE_GATHER, RVG_BACKWARD_DATA,
      IMAGE "g : @[1,8,8,2]; y = InterpolateBackward x g sizes=[8,8]"},
+    {PRIMITIVE_SCATTER, RVG_FORWARD_INFERENCE, MATRIX "y = TensorScatter x g axis=1"},
+    {PRIMITIVE_ATTENTION, RVG_FORWARD_INFERENCE, IMAGE "y = Attention x x x"},
 };
 
 static const int64_t zeros[128];
@@ -131,12 +134,15 @@ static rvg_graph *graph_of(const struct example *example, rvg_dtype dtype)
     return graph;
 }
 
-/* The type of a step's arithmetic, as its descriptor gives it. */
-static rvg_dtype computed_type(const struct primitive_desc *desc)
+/* The type of a step's arithmetic, as its plan gives it. */
+static rvg_dtype computed_type(const struct plan *plan)
 {
+    const struct primitive_desc *desc = plan->desc;
     const struct post_ops *post = &desc->attributes.post;
     rvg_dtype source = desc->args[0].memory.dtype, widest = primitive_destination(desc)->dtype;
 
+    if (desc->kind == PRIMITIVE_ATTENTION)
+        return ((const struct attention *)plan->state)->operand_bytes == 2 ? RVG_F16 : RVG_F32;
     if (PRODUCTS >> desc->kind & 1)
         return source;
     if (FOLDS >> desc->kind & 1) /* which widen narrow floats as they load them */
@@ -159,7 +165,7 @@ static void check_steps(const struct executable *executable, unsigned kinds, rvg
 
         if (!desc || !(kinds >> desc->kind & 1))
             continue;
-        rvg_dtype computed = computed_type(desc);
+        rvg_dtype computed = computed_type(&step->primitive->plan);
 
         seen |= 1U << desc->kind;
         ASSERT(claim == RVG_SUPPORT_NATIVE ? computed == dtype

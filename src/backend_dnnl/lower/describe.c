@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/dtype.h"
 #include "base/util.h"
 
 static struct memory_desc permuted(const struct memory_desc *memory, const int8_t *order)
@@ -396,6 +397,64 @@ bool describe_gather(struct step_builder *builder, const struct op *op)
     set_source(builder, GATHER_DATA, op->inputs[0], memory_now(builder, op->inputs[0]), ROW_MAJOR);
     set_source(builder, GATHER_INDICES, op->inputs[1], memory_now(builder, op->inputs[1]),
                ROW_MAJOR);
+    set_space(builder, op, &shape);
+    return true;
+}
+
+/* For a primitive that takes any strides. */
+static void set_input(struct step_builder *builder, int slot, const struct tensor *tensor)
+{
+    set_source(builder, slot, tensor, memory_now(builder, tensor), FOLLOWS_INPUTS);
+}
+
+bool describe_scatter(struct step_builder *builder, const struct op *op)
+{
+    struct memory_desc shape = row_major(op->outputs[0]);
+    struct scatter_params *params = &builder->desc.params.scatter;
+    bool appends = op->kind == OP_TensorScatter;
+
+    if (appends)
+        params->mode = op_string_is(op, "mode", "circular") ? SCATTER_CIRCULAR : SCATTER_LINEAR;
+    else
+        params->mode = op->kind == OP_ScatterND ? SCATTER_TUPLES : SCATTER_ELEMENTS;
+    params->axis = op->kind == OP_ScatterND ? 0 : op->facts.axis;
+    set_input(builder, SCATTER_DATA, op->inputs[0]);
+    set_input(builder, SCATTER_UPDATES, op->inputs[appends ? 1 : 2]);
+    if (op->input_count > 2)
+        set_input(builder, SCATTER_INDICES, op->inputs[appends ? 2 : 1]);
+    set_space(builder, op, &shape);
+    return true;
+}
+
+/* It is broadcast over all but its keys. */
+static void set_mask(struct step_builder *builder, const struct op *op, const struct tensor *mask)
+{
+    rvg_tensor_desc scores = op->outputs[0]->desc;
+
+    scores.dims[scores.rank - 1] = mask->desc.dims[mask->desc.rank - 1];
+    struct memory_desc memory = map_broadcast(memory_now(builder, mask), scores.rank, scores.dims);
+
+    set_source(builder, ATTENTION_MASK, mask, &memory, FOLLOWS_INPUTS);
+}
+
+bool describe_attention(struct step_builder *builder, const struct op *op)
+{
+    static const char *const causalities[] = {[CAUSAL_NONE] = "none",
+                                              [CAUSAL_TOP_LEFT] = "top_left",
+                                              [CAUSAL_BOTTOM_RIGHT] = "bottom_right",
+                                              [CAUSAL_RIGHT_PADDED] = "right_padded"};
+    struct memory_desc shape = row_major(op->outputs[0]);
+    struct attention_params *params = &builder->desc.params.attention;
+
+    *params = (struct attention_params){op_float(op, "scale"), op_float(op, "softcap"),
+                                        .window = op_int(op, "window")};
+    while (!op_string_is(op, "causal", causalities[params->causality]))
+        params->causality++;
+    for (size_t i = 0; i < op->input_count; i++)
+        if (i <= ATTENTION_VALUE || dtype_is_index(op->inputs[i]->desc.dtype))
+            set_input(builder, (int)i, op->inputs[i]);
+        else
+            set_mask(builder, op, op->inputs[i]);
     set_space(builder, op, &shape);
     return true;
 }

@@ -17,6 +17,8 @@ bool describe_matmul(struct step_builder *builder, const struct op *op);
 bool describe_integer_product(struct step_builder *builder, const struct op *op);
 bool describe_fold(struct step_builder *builder, const struct op *op);
 bool describe_gather(struct step_builder *builder, const struct op *op);
+bool describe_scatter(struct step_builder *builder, const struct op *op);
+bool describe_attention(struct step_builder *builder, const struct op *op);
 
 /* A product without its bias. */
 void describe_convolution_operands(struct step_builder *builder, const struct op *op);

@@ -76,6 +76,14 @@ static rvg_status check_is_float(const struct op *op)
                     op_kind_name(op), rvg_dtype_name(dtype));
 }
 
+/* Any others give a shape, lengths or a mask. */
+static size_t computed_inputs(const struct op *op)
+{
+    if (op->kind == OP_Attention)
+        return ATTENTION_VALUE + 1;
+    return op->kind == OP_ConvolutionBackwardWeights ? GRADIENT_SLOTS : op->input_count;
+}
+
 rvg_status check_lowerable(const struct target *target, const struct op *op)
 {
     if (op_is_composite(op)) {
@@ -84,8 +92,7 @@ rvg_status check_lowerable(const struct target *target, const struct op *op)
     }
     if (!recipe_of(op))
         return RVG_FAIL(RVG_UNSUPPORTED, "there is no primitive for %s", op_kind_name(op));
-    for (size_t i = 0; i < op->input_count && (i < 2 || op->kind != OP_ConvolutionBackwardWeights);
-         i++)
+    for (size_t i = 0; i < computed_inputs(op); i++)
         RVG_TRY(check_type(target, op, op->inputs[i]));
     for (size_t i = 0; i < op->output_count && recipe_of(op)->describe != describe_integer_product;
          i++)

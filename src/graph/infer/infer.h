@@ -61,6 +61,9 @@ rvg_status resolve_data_format(struct inference *inference, int min_rank);
 /* Fails unless each input from `first` on is a vector of `length`. */
 rvg_status check_vectors(const struct inference *inference, size_t first, int64_t length);
 
+/* Fails unless there is one s32 or s64 for each entry of the batch, which it may narrow. */
+rvg_status check_batch_indices(const rvg_tensor_desc *indices, const char *what, int64_t *batch);
+
 /* The type that the inputs from `first` on are computed in: theirs, or f32 for mixed floats. */
 rvg_status common_dtype(const struct inference *inference, size_t first, rvg_dtype *dtype);
 

@@ -150,6 +150,28 @@ void onnx_map_rms_norm(struct node *node)
     onnx_give(node, onnx_apply(node, norm));
 }
 
+/* Output 3 is the sum that was normalised. */
+void onnx_map_skip_rms_norm(struct node *node)
+{
+    struct value *x = onnx_input(node, 0), *bias = onnx_optional(node, 3);
+
+    onnx_round_once(node);
+
+    struct value *sum = APPLY(node, "Add", x, onnx_input(node, 1));
+
+    sum = bias ? APPLY(node, "Add", sum, bias) : sum;
+    struct op_call norm = {"RMSNorm", OPERANDS(sum, onnx_input(node, 2)),
+                           RVG_ATTRS(RVG_FLOAT("epsilon", onnx_float(node, "epsilon", 1e-12F))),
+                           x->desc.dtype};
+
+    /* First, so that it is stored as the norm reads it. */
+    sum = onnx_wants(node, 3) ? onnx_rounded(node, sum) : NULL;
+    onnx_give(node, onnx_apply(node, norm));
+    onnx_give(node, NULL);
+    onnx_give(node, NULL);
+    onnx_give(node, sum);
+}
+
 static void give_group_norm(struct node *node, struct value *gamma, struct value *beta,
                             int64_t groups)
 {

@@ -23,9 +23,11 @@ onnx_mapping onnx_map_if, onnx_map_shape, onnx_map_size, onnx_map_range, onnx_ma
 onnx_mapping onnx_map_concat, onnx_map_split, onnx_map_slice, onnx_map_pad, onnx_map_gather,
     onnx_map_trilu, onnx_map_cum_sum;
 
+/* map_gather.c */
+onnx_mapping onnx_map_gather_elements, onnx_map_gather_nd;
+
 /* map_scatter.c */
-onnx_mapping onnx_map_gather_elements, onnx_map_gather_nd, onnx_map_scatter_elements,
-    onnx_map_scatter_nd;
+onnx_mapping onnx_map_scatter_elements, onnx_map_scatter_nd, onnx_map_tensor_scatter;
 
 /* map_einsum.c */
 onnx_mapping onnx_map_einsum;
@@ -38,14 +40,17 @@ struct value *onnx_convolve(struct node *node, const char *kind, struct value *c
 
 /* map_layers.c */
 onnx_mapping onnx_map_gemm, onnx_map_lrn, onnx_map_batch_norm, onnx_map_layer_norm,
-    onnx_map_rms_norm, onnx_map_group_norm, onnx_map_instance_norm;
+    onnx_map_rms_norm, onnx_map_skip_rms_norm, onnx_map_group_norm, onnx_map_instance_norm;
 
 /* map_reductions.c */
 onnx_mapping onnx_map_reduce, onnx_map_reduce_sum_square, onnx_map_reduce_log_sum,
     onnx_map_reduce_log_sum_exp, onnx_map_lp_normalization, onnx_map_arg_extreme, onnx_map_softmax;
 
-/* map_attention.c */
-onnx_mapping onnx_map_attention, onnx_map_rotary_embedding;
+/* map_attention.c, map_multi_head.c and map_group_query.c */
+onnx_mapping onnx_map_attention, onnx_map_multi_head_attention, onnx_map_group_query_attention;
+
+/* map_rotary.c */
+onnx_mapping onnx_map_rotary_embedding, onnx_map_microsoft_rotary_embedding;
 
 /* map_quantized.c */
 onnx_mapping onnx_map_quantize, onnx_map_dequantize, onnx_map_dynamic_quantize,

@@ -20,8 +20,9 @@ struct import {
     struct arena arena;
     rvg_graph *graph;
     struct relations *relations;
-    rvg_graph *folded;     /* validates the ops that are folded, and infers their shapes */
-    struct value **values; /* by symbol */
+    rvg_graph *folded;           /* validates the ops that are folded, and infers their shapes */
+    struct value **values;       /* by symbol */
+    struct token_places *places; /* that the last GroupQueryAttention found, or null */
 };
 
 struct node {
