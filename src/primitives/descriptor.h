@@ -133,10 +133,13 @@ struct reduction_params {
  * copies one part into its slice. A shuffle swaps two axes that are then read as one. */
 
 /* The result is data's dims with `axis` replaced by those of the indices (s32 or s64). A negative
- * index counts from the end, and one out of range is a fault. */
-enum { GATHER_DATA, GATHER_INDICES, GATHER_SLOTS };
+ * index counts from the end, and one out of range is a fault.
+ *
+ * With a scale, the axis is 0, and the data is a matmul's scaled weights, transposed. */
+enum { GATHER_DATA, GATHER_INDICES, GATHER_ZERO, GATHER_SCALE, GATHER_SLOTS };
 struct gather_params {
     int64_t axis;
+    int64_t data_zero; /* of all scaled data, in place of the slot */
 };
 
 /* The data, with updates in some places. The indices are s32 or s64, and one out of range is a

@@ -231,6 +231,24 @@ def test_block_quantized_weights(m):
     m.check()
 
 
+def test_block_quantized_tables(m):
+    indices = m.input(s64([[3, 0, -1], [3, 2, 1]]))
+    for bits, shape, block in itertools.product([4, 8], [(70, 96), (5, 40), (4, 70), (4, 3, 32)], [16, 64, 128]):
+        *rows, length = shape
+        blocks = -(-length // block)
+        operands = [m.integers(u8, *rows, length * bits // 8), indices, m.floats(*rows, blocks)]
+        attributes = {"bits": bits, "block_size": block, "quantize_axis": -1, "domain": "com.microsoft"}
+        m.add("GatherBlockQuantized", *operands, **attributes)
+        m.add("GatherBlockQuantized", *operands, m.integers(u8, *rows, -(-blocks * bits // 8)), **attributes)
+    for dtype, gather, quantize in itertools.product([ml_dtypes.int4, ml_dtypes.uint4], [0, 1], [0, 1]):
+        groups = (40, 2) if quantize else (2, 48)
+        operands = [m.integers(dtype, 40, 48), indices, m.floats(*groups)]
+        attributes = {"block_size": 32, "gather_axis": gather, "quantize_axis": quantize, "domain": "com.microsoft"}
+        m.add("GatherBlockQuantized", *operands, **attributes)
+        m.add("GatherBlockQuantized", *operands, m.integers(dtype, *groups), **attributes)
+    m.check()
+
+
 BORDERS = [[0, 0, 0, 0, 0, 0, 1, 1], [0, 0, 1, 2, 0, 0, 0, 1], [0, 0, 4, 0, 0, 0, 5, 3], [0, 1, -1, 1, 0, -1, 1, 0]]
 
 

@@ -1,4 +1,4 @@
-/* Matmul with weights that are 4- or 8-bit integers. */
+/* Matmul and gather with weights that are 4- or 8-bit integers. */
 #include <math.h>
 #include <string.h>
 
@@ -11,14 +11,16 @@ struct sizes {
     int64_t rows, groups, group, columns;
 };
 
-static double integer_of(const struct trial *t, int64_t k, int64_t n)
+static double integer_of(const struct trial *t, int slot, struct position position)
 {
-    const struct memory_desc *weights = &t->desc.args[MATMUL_WEIGHTS].memory;
-    int64_t index = k * weights->strides[1] + n * weights->strides[2];
+    const struct memory_desc *weights = &t->desc.args[slot].memory;
+    int64_t index = 0;
 
+    for (int axis = 0; axis < weights->rank; axis++)
+        index += position.at[axis] * weights->strides[axis];
     if (dtype_bytes(weights->dtype))
-        return trial_get(t, MATMUL_WEIGHTS, (struct position){{0, k, n}});
-    int nibble = (uint8_t)t->args[MATMUL_WEIGHTS][index / 2] >> (index % 2 ? 4 : 0) & 15;
+        return trial_get(t, slot, position);
+    int nibble = (uint8_t)t->args[slot][index / 2] >> (index % 2 ? 4 : 0) & 15;
 
     return weights->dtype == RVG_S4 && nibble > 7 ? nibble - 16 : nibble;
 }
@@ -35,7 +37,8 @@ static double naive_matmul(const struct trial *t, struct position c)
                                                    : t->desc.params.matmul.weights_zero;
 
         sum += trial_get(t, MATMUL_SOURCE, (struct position){{c.at[0], c.at[1], k}}) *
-               (integer_of(t, k, c.at[2]) - zero) * trial_get(t, MATMUL_WEIGHTS_SCALE, at);
+               (integer_of(t, MATMUL_WEIGHTS, (struct position){{0, k, c.at[2]}}) - zero) *
+               trial_get(t, MATMUL_WEIGHTS_SCALE, at);
     }
     return sum;
 }
@@ -193,6 +196,69 @@ TEST(an_infinite_element_gives_no_number)
     trial_end(t);
 }
 
+static double naive_gather(const struct trial *t, struct position c)
+{
+    const struct memory_desc *table = &t->desc.args[GATHER_DATA].memory;
+    int64_t group = table->dims[1] / t->desc.args[GATHER_SCALE].memory.dims[1];
+    int64_t index = (int64_t)trial_get(t, GATHER_INDICES, (struct position){{c.at[0], c.at[1]}});
+    int64_t row = (index + table->dims[0]) % table->dims[0];
+    struct position at = {{row, c.at[2] / group}};
+    double zero = t->args[GATHER_ZERO] ? trial_get(t, GATHER_ZERO, at)
+                                       : (double)t->desc.params.gather.data_zero;
+
+    return (integer_of(t, GATHER_DATA, (struct position){{row, c.at[2]}}) - zero) *
+           trial_get(t, GATHER_SCALE, at);
+}
+
+/* The table has a row for each of the product's columns. */
+static struct trial *gather_trial(struct sizes s, rvg_dtype dtype, uint64_t seed)
+{
+    struct trial *t = trial_begin(PRIMITIVE_GATHER, seed);
+    int64_t depth = s.groups * s.group, groups[] = {s.columns, s.groups};
+    const int *order = seed % 3 ? NULL : (int[]){1, 0};
+    struct memory_desc indices =
+        memory_dense(seed % 2 ? RVG_S32 : RVG_S64, 2, (int64_t[]){2, s.rows}, order);
+    struct position position = {0};
+
+    trial_slot(t, GATHER_DATA, memory_dense(dtype, 2, (int64_t[]){s.columns, depth}, order),
+               ARG_CONSTANT);
+    trial_slot(t, GATHER_SCALE, memory_dense(seed % 5 ? RVG_F32 : RVG_F16, 2, groups, NULL),
+               ARG_CONSTANT);
+    if (random_one_in(&t->random, 3))
+        t->desc.params.gather.data_zero = 8;
+    else
+        trial_slot(t, GATHER_ZERO, memory_dense(seed % 7 < 3 ? RVG_S8 : RVG_U8, 2, groups, NULL),
+                   ARG_CONSTANT);
+    trial_slot(t, GATHER_INDICES, indices, 0);
+    do
+        trial_set(t, GATHER_INDICES, position,
+                  (double)random_between(&t->random, -s.columns, s.columns - 1));
+    while (position_next(&position, &indices));
+    trial_random_post_ops(t, memory_dense(RVG_F32, 3, (int64_t[]){2, s.rows, depth}, NULL));
+    return t;
+}
+
+TEST_LOOP(rows_are_gathered, COUNT_OF(integer_types) * COUNT_OF(shapes))
+{
+    struct trial *t = gather_trial(shapes[_i / 4], integer_types[_i % 4], _i);
+
+    ASSERT(trial_run(t, NULL), "%s", rvg_last_error());
+    trial_check(t, naive_gather, 1e-5);
+    trial_end(t);
+}
+
+TEST(a_gather_stays_inside_its_table)
+{
+    struct trial *t = gather_trial((struct sizes){1, 1, 4, 3}, RVG_U4, 0);
+
+    trial_set(t, GATHER_INDICES, (struct position){{1, 0}}, 3);
+    ASSERT_FAILS(trial_status(t), RVG_INVALID, "out of range");
+    t->desc.args[GATHER_SCALE].memory.dims[0] = 2;
+    ASSERT_FAILS(trial_status(t), RVG_INVALID, "equal groups");
+    t->desc.args[GATHER_SCALE].memory.dims[0] = 3;
+    trial_end(t);
+}
+
 TEST(groups_must_fit)
 {
     struct trial *t = scaled_trial((struct sizes){1, 2, 3, 2}, RVG_U4, 0);
@@ -214,7 +280,13 @@ static rvg_status create_rounding(const rvg_allocator *allocator)
     return trial_create_and_end(t, allocator);
 }
 
+static rvg_status create_gather(const rvg_allocator *allocator)
+{
+    return trial_create_and_end(gather_trial((struct sizes){1, 1, 4, 2}, RVG_S4, 1), allocator);
+}
+
 TEST(allocations_may_fail)
 {
+    fail_each_allocation(create_gather);
     fail_each_allocation(create_rounding);
 }

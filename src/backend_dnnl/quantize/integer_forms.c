@@ -129,38 +129,36 @@ bool build_integer_product(struct step_builder *builder)
     return true;
 }
 
-/* Whether groups, if any, are equal and lie along the depth. */
-static bool groups_the_depth(const struct op *op, const struct quantized *weights)
+/* Whether a primitive could keep them as integers: any groups are equal, and lie along `depth`. */
+static bool can_stay_scaled(const struct quantized *weights, int depth)
 {
     const struct memory_desc *integers = &weights->integers.memory;
-    int depth = integers->rank - (integers->rank == 1 || op_int(op, "transpose_b") ? 1 : 2);
+    const struct scaling *scaling = &weights->scaling;
 
     for (int axis = 0; axis < integers->rank; axis++)
-        if (weights->scaling.group[axis] &&
-            (axis != depth || integers->dims[axis] % weights->scaling.group[axis] != 0))
+        if (scaling->group[axis] &&
+            (axis != depth || integers->dims[axis] % scaling->group[axis] != 0))
             return false;
-    return true;
+    return is_byte(storage_type(integers->dtype)) &&
+           (!scaling->zero.buffer || is_byte(scaling->zero.memory.dtype));
 }
 
-static void set_group_slots(struct step_builder *builder, const struct op *op,
-                            struct scaling scaling)
+/* Fills the slots of the scale and the zero point. One that all weights share is returned instead.
+ */
+static int32_t set_group_slots(struct step_arg *scale_arg, struct step_arg *zero_arg,
+                               struct scaling scaling, int depth)
 {
     struct memory_desc *scale = &scaling.scale.memory, *zero = &scaling.zero.memory;
-    int groups = builder->space.rank - 2;
-    float only_zero;
+    float common_zero = 0;
 
-    *scale = as_matmul_operand(scale, op, WEIGHTS_INPUT);
-    if (scaling.zero.buffer)
-        *zero = as_matmul_operand(zero, op, WEIGHTS_INPUT);
-    if (scale->strides[groups] == 0 && zero->strides[groups] == 0) {
-        memory_set_dim(scale, groups, 1);
-        memory_set_dim(zero, groups, scaling.zero.buffer != NULL);
+    if (scale->strides[depth] == 0 && zero->strides[depth] == 0) {
+        memory_set_dim(scale, depth, 1);
+        memory_set_dim(zero, depth, scaling.zero.buffer != NULL);
     }
-    builder->args[MATMUL_WEIGHTS_SCALE] = (struct step_arg){scaling.scale};
-    if (view_literal(&scaling.zero, &only_zero))
-        builder->desc.params.matmul.weights_zero = (int32_t)only_zero;
-    else
-        builder->args[MATMUL_WEIGHTS_ZERO] = (struct step_arg){scaling.zero};
+    *scale_arg = (struct step_arg){scaling.scale};
+    if (!view_literal(&scaling.zero, &common_zero))
+        *zero_arg = (struct step_arg){scaling.zero};
+    return (int32_t)common_zero;
 }
 
 /* A model may itself allow narrower activations, through the op's accumulation mode. */
@@ -179,22 +177,54 @@ static rvg_fpmath fpmath_for_integer_weights(const struct step_builder *builder,
                : allowed;
 }
 
+static int depth_axis_of_weights(const struct op *op)
+{
+    int rank = op->inputs[WEIGHTS_INPUT]->desc.rank;
+
+    return rank - (rank == 1 || op_int(op, "transpose_b") ? 1 : 2);
+}
+
 bool build_weight_only_product(struct step_builder *builder)
 {
     const struct op *op = builder->ops[0];
     const struct quantized *weights =
         op->kind == OP_MatMul ? quantized_input(builder, WEIGHTS_INPUT) : NULL;
 
-    if (!weights || !is_byte(storage_type(weights->integers.memory.dtype)) ||
-        (weights->scaling.zero.buffer && !is_byte(weights->scaling.zero.memory.dtype)) ||
-        op->inputs[SOURCE_INPUT] == op->inputs[WEIGHTS_INPUT] || !groups_the_depth(op, weights))
+    if (!weights || op->inputs[SOURCE_INPUT] == op->inputs[WEIGHTS_INPUT] ||
+        !can_stay_scaled(weights, depth_axis_of_weights(op)))
         return false;
+    struct scaling scaling = weights->scaling;
+
     begin_step(builder, PRIMITIVE_MATMUL);
     builder->quantized_inputs = 1 << WEIGHTS_INPUT;
     describe_matmul(builder, op);
-    set_group_slots(builder, op, weights->scaling);
+    scaling.scale.memory = as_matmul_operand(&scaling.scale.memory, op, WEIGHTS_INPUT);
+    if (scaling.zero.buffer)
+        scaling.zero.memory = as_matmul_operand(&scaling.zero.memory, op, WEIGHTS_INPUT);
+    builder->desc.params.matmul = (struct matmul_params){
+        set_group_slots(&builder->args[MATMUL_WEIGHTS_SCALE], &builder->args[MATMUL_WEIGHTS_ZERO],
+                        scaling, builder->space.rank - 2),
+        op_string_is(op, "accumulation_mode", "s32")};
     builder->desc.attributes.fpmath = fpmath_for_integer_weights(builder, op);
-    builder->desc.params.matmul.may_round_to_s8 = op_string_is(op, "accumulation_mode", "s32");
+    open_chain(builder, &builder->desc.attributes.post);
+    return take_scaled_result(builder, &(struct chain_writer){0}, RESULT_VALUE);
+}
+
+bool build_weight_only_gather(struct step_builder *builder)
+{
+    const struct op *op = builder->ops[0];
+    const struct quantized *table =
+        op->kind == OP_Gather ? quantized_input(builder, SOURCE_INPUT) : NULL;
+
+    if (!table || table->integers.memory.rank != 2 || op->facts.axis != 0 ||
+        !can_stay_scaled(table, 1))
+        return false;
+    begin_step(builder, PRIMITIVE_GATHER);
+    builder->quantized_inputs = 1 << SOURCE_INPUT;
+    describe_gather(builder, op);
+    builder->args[GATHER_DATA] = (struct step_arg){table->integers}; /* packed from any strides */
+    builder->desc.params.gather.data_zero = set_group_slots(
+        &builder->args[GATHER_SCALE], &builder->args[GATHER_ZERO], table->scaling, 1);
     open_chain(builder, &builder->desc.attributes.post);
     return take_scaled_result(builder, &(struct chain_writer){0}, RESULT_VALUE);
 }

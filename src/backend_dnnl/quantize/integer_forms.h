@@ -7,6 +7,7 @@
 
 bool build_integer_product(struct step_builder *builder);
 bool build_weight_only_product(struct step_builder *builder);
+bool build_weight_only_gather(struct step_builder *builder);
 bool build_integer_pooling(struct step_builder *builder);
 
 #endif

@@ -21,16 +21,23 @@ static bool stays_inside(const struct partitioning *state, const struct tensor *
     return true;
 }
 
-/* Whether a product may read the tensor as its weights, perhaps through views and casts. */
+/* Whether the op is a product with the tensor as its weights, or looks its rows up at run time. */
+static bool reads_as_weights(const struct op *op, const struct tensor *tensor)
+{
+    if (op->kind == OP_Gather)
+        return !op->inputs[1]->data;
+    return (op->kind == OP_MatMul || op->kind == OP_Convolution) && op->inputs[1] == tensor;
+}
+
+/* Perhaps through views and casts. */
 static bool reaches_weights(const struct tensor *tensor, int depth)
 {
     FOR_EACH_READER (reader, tensor) {
         const struct op *op = reader->op;
         bool passes_on = op_has_class(op, CLASS_VIEW) || op->kind == OP_TypeCast;
 
-        if (passes_on
-                ? depth > 0 && reaches_weights(op->outputs[0], depth - 1)
-                : (op->kind == OP_MatMul || op->kind == OP_Convolution) && op->inputs[1] == tensor)
+        if (passes_on ? depth > 0 && reaches_weights(op->outputs[0], depth - 1)
+                      : reads_as_weights(op, tensor))
             return true;
     }
     return false;

@@ -19,6 +19,15 @@ static struct value *flattened(struct node *node, struct value *x)
     return x ? onnx_reshape(node, x, INTS(rvg_desc_elements(&x->desc))) : NULL;
 }
 
+/* Products and gathers keep weights as integers only if their zero points are bytes. */
+static struct value *in_bytes(struct node *node, struct value *zeros)
+{
+    rvg_dtype dtype = zeros->desc.dtype;
+
+    return rvg_dtype_bits(dtype) == 4 ? onnx_cast(node, zeros, dtype == RVG_S4 ? RVG_S8 : RVG_U8)
+                                      : zeros;
+}
+
 /* Constant scales and zero points are attributes; else they are inputs of the dynamic op. */
 static struct value *convert(struct node *node, struct value *x, struct grid grid, rvg_dtype dtype,
                              bool quantizes)
@@ -33,6 +42,7 @@ static struct value *convert(struct node *node, struct value *x, struct grid gri
     if (quantizes)
         attrs[op.attr_count++] = RVG_INT("round_first", true);
     if (is_grouped) {
+        zero = zero && !quantizes ? in_bytes(node, zero) : zero;
         group[onnx_axis(node, grid.axis, x->desc.rank)] = grid.block;
         attrs[op.attr_count++] = RVG_INT_ARRAY("group_shape", group, x->desc.rank);
     } else if (is_per_tensor(&grid)) {
@@ -334,4 +344,76 @@ void onnx_map_matmul_nbits(struct node *node)
                                    "MatMul", OPERANDS(a, weights, onnx_optional(node, 5)),
                                    RVG_ATTRS(RVG_INT("transpose_b", true),
                                              RVG_STRING("accumulation_mode", modes[level]))}));
+}
+
+/* Where the last block of each row is short, this cuts all blocks to one length. */
+static struct grid in_equal_blocks(struct node *node, struct grid grid, int64_t length)
+{
+    int64_t block = grid.block;
+
+    while (length % block != 0)
+        block /= 2;
+    if (block == grid.block || block < 4 || grid.block > length)
+        return grid;
+    struct value *places = onnx_iota(node, RVG_S64, length / block);
+
+    places = APPLY(node, "Divide", places, onnx_integer(node, places, grid.block / block));
+    grid.scale = onnx_gather(node, grid.scale, places, 1);
+    if (grid.zero && rvg_desc_elements(&grid.zero->desc) > 1)
+        grid.zero = onnx_gather(node, in_bytes(node, grid.zero), places, 1);
+    grid.block = block;
+    return grid;
+}
+
+/* Dequantises data whose blocks lie along its last axis, as a matrix. uint8 is packed as for
+ * MatMulNBits. */
+static struct value *dequantize_rows(struct node *node, struct value *data, struct grid grid,
+                                     rvg_dtype dtype, int64_t length)
+{
+    int64_t rows = onnx_extent(data, 0, data->desc.rank - 1);
+    int64_t blocks = (length + grid.block - 1) / grid.block;
+
+    grid.axis = 1;
+    grid.scale = onnx_reshape(node, grid.scale, INTS(rows, blocks));
+    if (data->desc.dtype == RVG_U8) {
+        grid.zero = block_zeros(node, dtype, rows, blocks);
+        data = packed_rows(node, data, dtype, rows, length);
+    } else {
+        grid.zero = grid.zero ? onnx_reshape(node, grid.zero, INTS(rows, blocks)) : NULL;
+        data = onnx_reshape(node, data, INTS(rows, length));
+    }
+    return convert(node, data, in_equal_blocks(node, grid, length), grid.scale->desc.dtype, false);
+}
+
+/* ONNX Runtime's Gather(dequantize(data)), in which the backend finds the rows to decode. */
+void onnx_map_gather_quantized(struct node *node)
+{
+    struct value *data = onnx_input(node, 0);
+    rvg_tensor_desc table = data->desc;
+    struct grid grid =
+        grid_at(node, 2, onnx_axis(node, onnx_int(node, "quantize_axis", 1), table.rank));
+    int axis = onnx_axis(node, onnx_int(node, "gather_axis", 0), table.rank), last = table.rank - 1;
+    int64_t bits = onnx_int(node, "bits", 4);
+    bool is_packed = table.dtype == RVG_U8;
+
+    grid.block = onnx_int(node, "block_size", 128);
+    onnx_is_constant(node, data);
+    onnx_supports(node, is_packed ? bits == 4 || bits == 8 : rvg_dtype_bits(table.dtype) == 4,
+                  "data other than integers of 4 or 8 bits");
+    onnx_require(node, !is_packed || grid.axis == last,
+                 "uint8 data has blocks along its last axis only");
+    if (!onnx_require(node,
+                      grid.block > 0 && grid.block <= INT32_MAX && !(grid.block & (grid.block - 1)),
+                      "block_size is %" PRId64 ", not a power of 2", grid.block))
+        return;
+    if (is_packed && bits == 4) {
+        table.dtype = RVG_U4;
+        table.dims[last] *= 2;
+    }
+    data =
+        grid.axis == last
+            ? onnx_reshape(node, dequantize_rows(node, data, grid, table.dtype, table.dims[last]),
+                           DIMS(table))
+            : convert(node, data, grid, grid.scale->desc.dtype, false);
+    onnx_give(node, onnx_gather(node, data, onnx_input(node, 1), axis));
 }

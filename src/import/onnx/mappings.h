@@ -55,7 +55,7 @@ onnx_mapping onnx_map_rotary_embedding, onnx_map_microsoft_rotary_embedding;
 /* map_quantized.c */
 onnx_mapping onnx_map_quantize, onnx_map_dequantize, onnx_map_dynamic_quantize,
     onnx_map_qlinear_conv, onnx_map_qlinear_matmul, onnx_map_conv_integer, onnx_map_matmul_integer,
-    onnx_map_matmul_nbits;
+    onnx_map_matmul_nbits, onnx_map_gather_quantized;
 
 /* map_recurrent.c */
 onnx_mapping onnx_map_rnn, onnx_map_gru, onnx_map_lstm;

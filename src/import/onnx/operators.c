@@ -146,6 +146,8 @@ static const struct onnx_operator operators[] = {
     {"Where", 3, onnx_map_directly, "Select"},
     {"Xor", 2, onnx_map_directly, "Xor"},
     {"com.microsoft.DequantizeLinear", 3, onnx_map_dequantize},
+    {"com.microsoft.GatherBlockQuantized", 4, onnx_map_gather_quantized,
+     .parameters = INPUT(0) | INPUT(3)},
     {"com.microsoft.GroupQueryAttention", 12, onnx_map_group_query_attention},
     {"com.microsoft.MatMulNBits", 6, onnx_map_matmul_nbits, .parameters = INPUT(1) | INPUT(3)},
     {"com.microsoft.MultiHeadAttention", 10, onnx_map_multi_head_attention},

@@ -71,6 +71,8 @@ static rvg_status prepare(struct plan *plan)
     int64_t axis = desc->params.gather.axis, bytes = dtype_bytes(data->dtype);
     struct gather *gather;
 
+    if (memory_is_present(&desc->args[GATHER_SCALE].memory))
+        return DECLINE("the data has a scale");
     RVG_TRY(NEW(plan->kernels.arena, gather, 1));
     *gather = (struct gather){.axis = {data->dims[axis], {data->strides[axis] * bytes}},
                               .bytes = bytes,
@@ -112,12 +114,9 @@ static bool fetch(const struct job *job, int64_t first, int64_t count, char *to)
     struct nest_cursor cursor = nest_seek(&gather->runs, first / gather->run.count);
 
     for (int64_t skip = first % gather->run.count; count; skip = 0) {
-        const void *entry = job->args[GATHER_INDICES] + cursor.offsets[GATHER_INDICES];
-        int64_t index = wide ? *(const int64_t *)entry : *(const int32_t *)entry;
-        int64_t length = min_of(gather->run.count - skip, count);
+        int64_t length = min_of(gather->run.count - skip, count), index;
 
-        index += index < 0 ? gather->axis.count : 0;
-        if (index < 0 || index >= gather->axis.count)
+        if (!gather_index(job, cursor.offsets[GATHER_INDICES], wide, gather->axis.count, &index))
             return false;
         copy_run(gather, to,
                  job->args[GATHER_DATA] + cursor.offsets[GATHER_DATA] +
@@ -143,10 +142,8 @@ static void run(const struct job *job)
         int64_t count = min_of(BLOCK, gather->elements - first);
 
         if (!fetch(job, first, count,
-                   gather->direct ? destination + first * gather->bytes : job->scratch)) {
-            *job->fault = "an index of a gather is out of range";
+                   gather->direct ? destination + first * gather->bytes : job->scratch))
             return;
-        }
         if (!gather->direct)
             chain_run(&gather->chain, &gather->stream_epilogue, job->args,
                       (struct tile){0, first, 1, count}, &stream);
@@ -169,10 +166,13 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     for (int axis = 0; axis < result->rank; axis++)
         REQUIRE(result->dims[axis] == loop_of(desc, axis).count,
                 "the result has the wrong size on axis %d", axis);
-    return RVG_OK;
+    if (!memory_is_present(&desc->args[GATHER_SCALE].memory))
+        return RVG_OK;
+    REQUIRE(data->rank == 2 && desc->params.gather.axis == 0, "a scale goes with rows of a matrix");
+    return validate_scaled_weights(desc, gather_scaled_slots(desc));
 }
 
 static const struct implementation by_runs = {"gather", prepare, run};
 
 const struct primitive_class gather_class = {
-    GATHER_SLOTS, validate, (const struct implementation *const[]){&by_runs, NULL}};
+    GATHER_SLOTS, validate, (const struct implementation *const[]){&by_runs, &scaled_gather, NULL}};

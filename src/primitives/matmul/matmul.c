@@ -27,7 +27,7 @@ static rvg_status validate_matmul(const struct primitive_desc *desc, struct memo
     REQUIRE(!memory_is_present(bias) || memory_same_dims(bias, c),
             "the bias does not have the result's dims");
     if (memory_is_present(&desc->args[MATMUL_WEIGHTS_SCALE].memory))
-        return validate_scaled_weights(desc);
+        return validate_scaled_product(desc);
     return validate_operand_types(desc, MATMUL_SOURCE_ZERO, matrix_columns(c));
 }
 

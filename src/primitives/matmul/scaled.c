@@ -4,6 +4,7 @@
 
 #include "primitives/gemm/epilogue.h"
 #include "primitives/gemm/grid.h"
+#include "primitives/validate.h"
 
 /* The rows for which decoding each time is cheaper than expanding. */
 enum { MOST_SINGLE_ROWS = 2 };
@@ -24,6 +25,32 @@ struct scaled {
 };
 
 /* Planning */
+
+static struct scaled_slots slots_of(const struct primitive_desc *desc)
+{
+    return (struct scaled_slots){MATMUL_WEIGHTS, MATMUL_WEIGHTS_SCALE, MATMUL_WEIGHTS_ZERO,
+                                 desc->params.matmul.weights_zero};
+}
+
+rvg_status validate_scaled_product(const struct primitive_desc *desc)
+{
+    REQUIRE(!memory_is_present(&desc->args[MATMUL_SOURCE_ZERO].memory),
+            "a scale goes with a source that has no zero point");
+    return validate_scaled_weights(desc, slots_of(desc));
+}
+
+rvg_status scaled_product_plan(struct plan *plan, struct scaled_weights *weights,
+                               struct batches *batches)
+{
+    const struct memory_desc *result = primitive_destination(plan->desc);
+
+    RVG_TRY(scaled_weights_plan(plan, slots_of(plan->desc), weights));
+    RVG_TRY(require_f32_slots(plan->desc, MATMUL_SOURCE + 1));
+    *batches = batches_of(plan->desc, MATMUL_SOURCE + 1);
+    plan->alignment[result->rank - 1] = weights->panel;
+    plan->flops = 2 * (double)memory_elements(result) * (double)weights->depth;
+    return RVG_OK;
+}
 
 static rvg_status plan_single_rows(struct plan *plan, struct scaled *scaled)
 {
