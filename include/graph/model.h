@@ -63,6 +63,7 @@ typedef enum rvg_bounds_origin {
     RVG_BOUNDS_GIVEN,      /* by the user, so they are never widened */
     RVG_BOUNDS_FIRST_SEEN, /* this and the next are set by rvg_model_widen_bounds */
     RVG_BOUNDS_GROWN,
+    RVG_BOUNDS_DEFAULT, /* set by rvg_model_default_bounds */
 } rvg_bounds_origin;
 
 /* Of one named dimension, both included; equal ones fix it. The functions below take an array with
@@ -76,6 +77,16 @@ typedef struct rvg_bounds {
  * batch of 1 stays fixed until it varies, and a size past the bound gives twice that size. */
 RVG_API rvg_status rvg_model_widen_bounds(const rvg_model *model, const rvg_tensor *inputs,
                                           rvg_bounds *bounds);
+
+/* Gives bounds to each dimension that has none, and no size in `inputs`: 1 to 8 for a batch, but 1
+ * if there are several lengths; 0 to 2,048 for a name with "past"; else 1 to 2,048. */
+RVG_API rvg_status rvg_model_default_bounds(const rvg_model *model, const rvg_tensor *inputs,
+                                            rvg_bounds *bounds);
+
+/* For another try, after an open graph was refused. It fixes the batch or, once that is fixed,
+ * every dimension that has a size in `inputs`. False if there is nothing more to fix. */
+RVG_API bool rvg_model_narrow_bounds(const rvg_model *model, const rvg_tensor *inputs,
+                                     rvg_bounds *bounds);
 
 /* Like rvg_model_graph_for_values, but each dimension that has bounds is open; see dims.h. Sizes in
  * `inputs` fix the other dimensions, and those to which they give two different sizes.

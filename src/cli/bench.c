@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -26,13 +27,15 @@ static double now_us(void)
 static rvg_status measure(struct timings *t)
 {
     const struct session *session = t->session;
-    size_t steps = session->info->step_count;
+    size_t steps = session->plan->step_count;
 
     RVG_TRY(ALLOCATE(t->run_us, t->runs));
     RVG_TRY(ALLOCATE(t->sorted, t->runs));
     RVG_TRY(ALLOCATE(t->step_us, t->runs * steps));
     for (int run = -session->options->warmup; run < t->runs; run++) {
         size_t row = run < 0 ? 0 : run;
+
+        session_restore_states(session);
         double started = now_us();
 
         RVG_TRY(session_execute(session, t->step_us + row * steps));
@@ -57,7 +60,7 @@ static double median_of(const struct timings *t, const double *values, size_t st
 
 static double step_median(const struct timings *t, size_t step)
 {
-    return median_of(t, t->step_us + step, t->session->info->step_count);
+    return median_of(t, t->step_us + step, t->session->plan->step_count);
 }
 
 static double giga_per_second(double amount, double us)
@@ -65,70 +68,118 @@ static double giga_per_second(double amount, double us)
     return us > 0 ? amount / us / 1e3 : 0;
 }
 
-/* The steps of a loop take turns, so only the whole loop has a time. */
-static void print_name(const rvg_step_info *step, const char *nesting)
+/* A step's flops and bytes are those at the upper bounds, so they give no rate at other extents. */
+static bool has_rates(const struct timings *t)
 {
+    return !rvg_dims_count(t->session->info->dims);
+}
+
+/* Such as "[1,128,64]", at the upper bounds. */
+static void write_shape(FILE *out, const struct timings *t, const rvg_tensor_desc *desc)
+{
+    fputc('[', out);
+    for (int axis = 0; axis < desc->rank; axis++)
+        fprintf(out, "%s%" PRId64, axis ? "," : "",
+                rvg_dims_query(t->session->plan->dims, desc->dims[axis]).high);
+    fputc(']', out);
+}
+
+/* The steps of a loop take turns, so only the whole loop has a time. */
+static void print_name(const struct timings *t, const rvg_step_info *step, const char *nesting)
+{
+    const rvg_dims *dims = t->session->plan->dims;
     const rvg_loop_info *loop = step->loop;
 
     printf("  %-8s %s%s", step->kernel, nesting, step->primitive);
-    if (loop)
-        printf(" over %s in tiles of %s", rvg_desc_format(&loop->result).text,
-               strchr(rvg_desc_format(&loop->tile).text, '['));
-    else
+    if (loop) {
+        fputs(" over ", stdout);
+        print_plain(stdout, rvg_dims_format_desc(dims, &loop->result).text);
+        fputs(" in tiles of ", stdout);
+        write_shape(stdout, t, &loop->tile);
+    } else {
         printf(" (%s)", step->implementation);
+    }
     for (size_t post = 0; post < step->post_op_count; post++)
         printf(" + %s", step->post_ops[post]);
     putchar('\n');
     for (size_t i = 0; loop && i < loop->step_count; i++) {
         printf("%27s %11zu %7s", "", loop->steps[i].bytes, "");
-        print_name(&loop->steps[i], "  ");
+        print_name(t, &loop->steps[i], "  ");
     }
+}
+
+static void print_step(const struct timings *t, size_t index)
+{
+    const rvg_step_info *step = &t->session->plan->steps[index];
+    double us = step_median(t, index);
+
+    printf("%5zu %12.1f", index, us);
+    if (has_rates(t))
+        printf(" %8.2f %11zu %7.2f", giga_per_second(step->flops, us), step->bytes,
+               giga_per_second((double)step->bytes, us));
+    else
+        printf(" %8s %11zu %7s", "-", step->bytes, "-");
+    print_name(t, step, "");
+}
+
+static void print_extents(const struct session *session)
+{
+    const rvg_dim_info *dim;
+
+    fputs("extents ", stdout);
+    for (size_t i = 0; (dim = rvg_dims_get(session->info->dims, i)); i++) {
+        fputs(i ? ", " : " ", stdout);
+        print_plain(stdout, dim->name);
+        printf(" = %" PRId64, session->extents[i]);
+    }
+    puts("; the bytes above are those at the upper bounds");
 }
 
 static void print_text(const struct timings *t)
 {
-    const rvg_program_info *info = t->session->info;
+    const rvg_program_info *info = t->session->plan, *whole = t->session->info;
     double flops = 0;
 
     printf("%5s %12s %8s %11s %7s  %-8s %s\n", "step", "us", "GFLOPS", "bytes", "GB/s", "kernel",
            "primitive");
     for (size_t i = 0; i < info->step_count; i++) {
-        const rvg_step_info *step = &info->steps[i];
-        double us = step_median(t, i);
-
-        printf("%5zu %12.1f %8.2f %11zu %7.2f", i, us, giga_per_second(step->flops, us),
-               step->bytes, giga_per_second((double)step->bytes, us));
-        print_name(step, "");
-        flops += step->flops;
+        print_step(t, i);
+        flops += info->steps[i].flops;
     }
     double median = median_of(t, t->run_us, 1);
 
-    printf("\nmedian   %.1f us, %.2f GFLOPS (%d runs, from %.1f to %.1f us)\n", median,
-           giga_per_second(flops, median), t->runs, t->sorted[0], t->sorted[t->runs - 1]);
+    printf("\nmedian   %.1f us", median);
+    if (has_rates(t))
+        printf(", %.2f GFLOPS", giga_per_second(flops, median));
+    printf(" (%d runs, from %.1f to %.1f us)\n", t->runs, t->sorted[0], t->sorted[t->runs - 1]);
+    if (!has_rates(t))
+        print_extents(t->session);
     printf("load     %.1f us\n", t->load_us);
     printf("target   %s, threads: %d\n", info->target, rvg_context_threads(t->session->context));
-    printf("weights  %zu bytes\n", info->weight_bytes);
+    printf("weights  %zu bytes\n", whole->weight_bytes);
     printf("scratch  %zu bytes, of which %zu are tiles; live tensors peak at %zu\n",
-           info->scratchpad_bytes, info->tile_bytes, info->live_bytes);
+           whole->scratchpad_bytes, whole->tile_bytes, whole->live_bytes);
 }
 
-static void write_step_fields(FILE *out, const rvg_step_info *step);
+static void write_step_fields(FILE *out, const struct timings *t, const rvg_step_info *step);
 
-static void write_loop_fields(FILE *out, const rvg_loop_info *loop)
+static void write_loop_fields(FILE *out, const struct timings *t, const rvg_loop_info *loop)
 {
-    fprintf(out, ", \"shape\": %s, \"tile\": %s, \"cached_bytes\": %zu, \"steps\": [",
-            strchr(rvg_desc_format(&loop->result).text, '['),
-            strchr(rvg_desc_format(&loop->tile).text, '['), loop->cached_bytes);
+    fputs(", \"shape\": ", out);
+    write_shape(out, t, &loop->result);
+    fputs(", \"tile\": ", out);
+    write_shape(out, t, &loop->tile);
+    fprintf(out, ", \"cached_bytes\": %zu, \"steps\": [", loop->cached_bytes);
     for (size_t i = 0; i < loop->step_count; i++) {
         fputs(i ? ", {" : "{", out);
-        write_step_fields(out, &loop->steps[i]);
+        write_step_fields(out, t, &loop->steps[i]);
         fputc('}', out);
     }
     fputc(']', out);
 }
 
 /* The names in a step are the library's own, so none needs escaping. */
-static void write_step_fields(FILE *out, const rvg_step_info *step)
+static void write_step_fields(FILE *out, const struct timings *t, const rvg_step_info *step)
 {
     fprintf(out, "\"primitive\": \"%s\", \"implementation\": \"%s\", \"kernel\": \"%s\", ",
             step->primitive, step->implementation, step->kernel);
@@ -138,18 +189,20 @@ static void write_step_fields(FILE *out, const rvg_step_info *step)
     fprintf(out, "], \"flops\": %.0f, \"bytes\": %zu, \"balance_8\": %.3f", step->flops,
             step->bytes, step->balance_8);
     if (step->loop)
-        write_loop_fields(out, step->loop);
+        write_loop_fields(out, t, step->loop);
 }
 
-static void write_timed_step_fields(FILE *out, const rvg_step_info *step, double us)
+static void write_timed_step_fields(FILE *out, const struct timings *t, const rvg_step_info *step,
+                                    double us)
 {
-    fprintf(out, "\"gflops\": %.3f, ", giga_per_second(step->flops, us));
-    write_step_fields(out, step);
+    if (has_rates(t))
+        fprintf(out, "\"gflops\": %.3f, ", giga_per_second(step->flops, us));
+    write_step_fields(out, t, step);
 }
 
 static void print_json(const struct timings *t)
 {
-    const rvg_program_info *info = t->session->info;
+    const rvg_program_info *info = t->session->plan, *whole = t->session->info;
     double median = median_of(t, t->run_us, 1);
 
     printf("{\"median_us\": %.3f, \"min_us\": %.3f, \"max_us\": %.3f, \"load_us\": %.3f,\n", median,
@@ -158,12 +211,12 @@ static void print_json(const struct timings *t)
            rvg_context_threads(t->session->context));
     printf(" \"weight_bytes\": %zu, \"scratchpad_bytes\": %zu, \"tile_bytes\": %zu, "
            "\"live_bytes\": %zu,\n \"steps\": [",
-           info->weight_bytes, info->scratchpad_bytes, info->tile_bytes, info->live_bytes);
+           whole->weight_bytes, whole->scratchpad_bytes, whole->tile_bytes, whole->live_bytes);
     for (size_t i = 0; i < info->step_count; i++) {
         double us = step_median(t, i);
 
         printf("%s\n  {\"median_us\": %.3f, ", i ? "," : "", us);
-        write_timed_step_fields(stdout, &info->steps[i], us);
+        write_timed_step_fields(stdout, t, &info->steps[i], us);
         putchar('}');
     }
     puts("]}");
@@ -179,7 +232,7 @@ static void begin_event(FILE *out, const char *name, double start_us, double us)
 static rvg_status write_trace(FILE *out, const void *timings)
 {
     const struct timings *t = timings;
-    const rvg_program_info *info = t->session->info;
+    const rvg_program_info *info = t->session->plan;
     const double *step_us = t->step_us;
     double run_start = 0;
 
@@ -194,7 +247,7 @@ static rvg_status write_trace(FILE *out, const void *timings)
             fputs(",\n", out);
             begin_event(out, info->steps[i].primitive, start, *step_us);
             fprintf(out, "\"step\": %zu, ", i);
-            write_timed_step_fields(out, &info->steps[i], *step_us);
+            write_timed_step_fields(out, t, &info->steps[i], *step_us);
             fputs("}}", out);
         }
     }
@@ -211,6 +264,7 @@ static rvg_status bench_model(struct session *session)
     struct timings timings = {session, options->runs, now_us() - started};
 
     RVG_TRY(session_bind(session));
+    RVG_TRY(session_save_states(session));
     rvg_status status = measure(&timings);
 
     if (status == RVG_OK && options->trace)

@@ -30,23 +30,32 @@ static rvg_status count_entries(const struct options *options, size_t *entries)
     return RVG_OK;
 }
 
+static rvg_status add_graph(struct session *session, void *builder)
+{
+    return rvg_archive_add_graph(builder, session->graph, NULL, NULL);
+}
+
+static bool belongs_to_entry(const struct options *all, const struct setting *setting, size_t entry)
+{
+    return setting->option != OPTION_SHAPE ||
+           shapes_of(all, setting->name, all->setting_count) == 1 ||
+           shapes_of(all, setting->name, setting - all->settings) == entry;
+}
+
 /* Imports the model under the shapes of one entry. */
 static rvg_status add_imported(const struct session *session, const rvg_model *model, size_t entry,
                                rvg_archive_builder *builder)
 {
     const struct options *all = session->options;
     struct options own = {all->operand};
-    struct session import = {&own};
+    struct session import = {&own, .notes = session->notes};
 
     RVG_TRY(ALLOCATE(own.settings, all->setting_count));
-    FOR_EACH_SETTING (shape, all, OPTION_SHAPE)
-        if (shapes_of(all, shape->name, all->setting_count) == 1 ||
-            shapes_of(all, shape->name, shape - all->settings) == entry)
-            own.settings[own.setting_count++] = *shape;
-    rvg_status status = session_build_graph(&import, model, true);
+    for (size_t i = 0; i < all->setting_count; i++)
+        if (belongs_to_entry(all, &all->settings[i], entry))
+            own.settings[own.setting_count++] = all->settings[i];
+    rvg_status status = session_use_model(&import, model, UNSIZED_IS_OPEN, add_graph, builder);
 
-    if (status == RVG_OK)
-        status = rvg_archive_add_graph(builder, import.graph, NULL, NULL);
     rvg_graph_destroy(import.graph);
     free(own.settings);
     return status;
@@ -68,8 +77,11 @@ static rvg_status add_model(const struct session *session, rvg_archive_builder *
 
 static rvg_status add_archive(const struct session *session, rvg_archive_builder *builder)
 {
-    FOR_EACH_SETTING (shape, session->options, OPTION_SHAPE)
+    size_t entry;
+
+    if (has_setting(session->options, OPTION_SHAPE))
         return RVG_FAIL(RVG_INVALID, "--shape cannot change a compiled file; use its model");
+    RVG_TRY(session_choose_entry(session, &entry)); /* --dim and --state must agree with it */
     for (size_t i = 0; i < rvg_archive_query(session->archive)->entry_count; i++)
         RVG_TRY(rvg_archive_add_entry(builder, session->archive, i));
     return RVG_OK;
@@ -101,11 +113,13 @@ const struct command compile_command = {
     "MODEL",
     (SHARED_OPTIONS & ~OPTION(CACHE)) | OPTION(FILE) | OPTION(EMIT),
     "Compile a model ahead of time, for any target",
-    "Writes a .rvg file, or assembly and a C header to link with librvgraph_runtime. An input's\n"
+    "Writes a .rvg file, or assembly and a C header to link with librvgraph_runtime. Dimensions\n"
+    "that no option fixes stay open, within the bounds of --dim or default ones. An input's\n"
     "--shape may be repeated, for a file with several entries that share the weights. A .rvg\n"
     "MODEL is compiled again, by default for the target that it has.\n\n"
     "  rvgraph compile net.onnx --target rv64gcv_zvl256b -o net.rvg\n"
-    "  rvgraph compile bert.onnx --shape ids=1x32 --shape ids=1x128 -o bert.rvg\n"
+    "  rvgraph compile bert.onnx --dim batch=1 --dim length=1..512 -o bert.rvg\n"
+    "  rvgraph compile llama.onnx --state 'present*=past_key_values*' -o llama.rvg\n"
     "  rvgraph compile net.onnx --target rv64gcv_zvl256b --emit asm -o net.s",
     compile_model,
 };

@@ -11,6 +11,15 @@ static rvg_status explain_archive(struct session *session)
                                stdout);
 }
 
+/* A fixed graph is reported even if it does not compile. */
+static rvg_status try_open_graph(struct session *session, void *user)
+{
+    (void)user;
+    if (!rvg_dims_count(rvg_graph_dims(session->graph)))
+        return RVG_OK;
+    return rvg_graph_compile(session->context, session->graph, NULL, NULL, &session->program);
+}
+
 static rvg_status explain_model(struct session *session)
 {
     rvg_format format = session->options->format;
@@ -18,7 +27,9 @@ static rvg_status explain_model(struct session *session)
 
     if (is_compiled(session->options->operand))
         return explain_archive(session);
-    RVG_TRY(session_import(session, false));
+    if (format == RVG_FORMAT_TEXT)
+        session->notes = stdout;
+    RVG_TRY(session_import(session, UNSIZED_MAY_BE_UNKNOWN, try_open_graph));
     RVG_TRY(rvg_graph_partition(session->context, session->graph, &partitions));
     rvg_status status = rvg_explain(partitions, format, stdout);
 

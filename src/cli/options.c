@@ -24,6 +24,8 @@ static const struct option_spec {
     [OPTION_EMIT] = {"emit", "rvg|asm", "(default: rvg)"},
     [OPTION_TARGET] = {"target", "TARGET", "native (default), generic, or as rv64gcv_zvl256b"},
     [OPTION_SHAPE] = {"shape", "NAME=1x128", "fix the shape of an input"},
+    [OPTION_DIM] = {"dim", "NAME=LOW..HIGH|NAME=N", "bound a named dimension, or give its size"},
+    [OPTION_STATE] = {"state", "OUTPUT=INPUT", "keep both in one buffer; a * in each matches many"},
     [OPTION_PATTERNS] = {"patterns", "FILE", "add rules; each replaces its namesake"},
     [OPTION_DISABLE_RULE] = {"disable-rule", "NAME", "switch a rule off"},
     [OPTION_NO_FUSION] = {"no-fusion", NULL, "apply no rule, so that each op is a partition"},
@@ -63,6 +65,26 @@ const struct setting *find_setting(const struct options *options, enum option_id
         if (strcmp(setting->name, name) == 0)
             return setting;
     return NULL;
+}
+
+static enum dim_form form_of(const struct setting *dim)
+{
+    return dim->low < dim->high ? DIM_RANGE : DIM_VALUE;
+}
+
+const struct setting *find_dim(const struct options *options, enum dim_form form, const char *name)
+{
+    FOR_EACH_SETTING (dim, options, OPTION_DIM)
+        if (form_of(dim) == form && strcmp(dim->name, name) == 0)
+            return dim;
+    return NULL;
+}
+
+bool has_setting(const struct options *options, enum option_id option)
+{
+    FOR_EACH_SETTING (setting, options, option)
+        return true;
+    return false;
 }
 
 static rvg_status parse_count(const char *text, int least, int most, int *count)
@@ -119,6 +141,30 @@ static rvg_status parse_shape(const char *text, rvg_tensor_desc *shape)
     return RVG_OK;
 }
 
+static rvg_status parse_bounds(char *text, struct setting *dim)
+{
+    char *dots = strstr(text, "..");
+    int low, high;
+
+    if (dots)
+        *dots = '\0';
+    RVG_TRY(parse_count(text, 0, INT32_MAX, &low));
+    RVG_TRY(parse_count(dots ? dots + 2 : text, low, INT32_MAX, &high));
+    dim->low = low;
+    dim->high = high;
+    return RVG_OK;
+}
+
+static bool is_given_twice(const struct options *options, const struct setting *setting)
+{
+    if (setting->option == OPTION_DIM)
+        return find_dim(options, form_of(setting), setting->name);
+    if (setting->option == OPTION_OUTPUT ||
+        (setting->option == OPTION_SHAPE && options->repeats_shapes))
+        return false;
+    return find_setting(options, setting->option, setting->name);
+}
+
 static rvg_status add_setting(struct options *options, struct setting setting)
 {
     options->settings[options->setting_count++] = setting;
@@ -134,10 +180,12 @@ static rvg_status add_named_setting(struct options *options, enum option_id opti
     struct setting setting = {option, text, equals + 1};
 
     *equals = '\0';
-    if (option != OPTION_OUTPUT && !options->repeats_shapes && find_setting(options, option, text))
-        return RVG_FAIL(RVG_INVALID, "'%s' is given twice", text);
     if (option == OPTION_SHAPE)
         RVG_TRY(parse_shape(setting.value, &setting.shape));
+    if (option == OPTION_DIM)
+        RVG_TRY_AT(parse_bounds(equals + 1, &setting), "'%s'", text);
+    if (is_given_twice(options, &setting))
+        return RVG_FAIL(RVG_INVALID, "'%s' is given twice", text);
     return add_setting(options, setting);
 }
 
@@ -148,6 +196,8 @@ static rvg_status apply(struct options *options, enum option_id option, char *te
     switch (option) {
     case OPTION_INPUT:
     case OPTION_OUTPUT:
+    case OPTION_DIM:
+    case OPTION_STATE:
     case OPTION_SHAPE: return add_named_setting(options, option, text);
     case OPTION_RUNS: return parse_count(text, 1, MAX_RUNS, &options->runs);
     case OPTION_WARMUP: return parse_count(text, 0, MAX_RUNS, &options->warmup);

@@ -17,6 +17,8 @@ enum option_id {
     OPTION_EMIT,
     OPTION_TARGET,
     OPTION_SHAPE,
+    OPTION_DIM,
+    OPTION_STATE,
     OPTION_PATTERNS,
     OPTION_DISABLE_RULE,
     OPTION_NO_FUSION,
@@ -31,10 +33,10 @@ enum option_id {
 };
 
 #define OPTION(name) (1U << OPTION_##name)
-#define SHARED_OPTIONS                                                               \
-    (OPTION(PATTERNS) | OPTION(DISABLE_RULE) | OPTION(TARGET) | OPTION(SHAPE) |      \
-     OPTION(NO_FUSION) | OPTION(FPMATH) | OPTION(ACCUMULATE) | OPTION(NO_WINOGRAD) | \
-     OPTION(THREADS) | OPTION(CACHE) | OPTION(MAP))
+#define SHARED_OPTIONS                                                                        \
+    (OPTION(PATTERNS) | OPTION(DISABLE_RULE) | OPTION(TARGET) | OPTION(SHAPE) | OPTION(DIM) | \
+     OPTION(STATE) | OPTION(NO_FUSION) | OPTION(FPMATH) | OPTION(ACCUMULATE) |                \
+     OPTION(NO_WINOGRAD) | OPTION(THREADS) | OPTION(CACHE) | OPTION(MAP))
 
 /* One use of an option that may be repeated. */
 struct setting {
@@ -42,6 +44,7 @@ struct setting {
     const char *name; /* of NAME=VALUE */
     const char *value;
     rvg_tensor_desc shape; /* of --shape */
+    int64_t low, high;     /* of --dim; equal for NAME=N */
 };
 
 struct options {
@@ -84,5 +87,11 @@ void print_command_help(const struct command *command);
 /* Null if the option was not given for this name. */
 const struct setting *find_setting(const struct options *options, enum option_id option,
                                    const char *name);
+
+/* Likewise the dimension's --dim NAME=LOW..HIGH, or its --dim NAME=N. It may have both. */
+enum dim_form { DIM_RANGE, DIM_VALUE };
+const struct setting *find_dim(const struct options *options, enum dim_form form, const char *name);
+
+bool has_setting(const struct options *options, enum option_id option);
 
 #endif

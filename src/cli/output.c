@@ -15,3 +15,11 @@ void print_plain(FILE *file, const char *text)
     for (; *text; text++)
         fputc(iscntrl((unsigned char)*text) && *text != '\n' ? '?' : *text, file);
 }
+
+void print_note(FILE *file, const char *text, const char *more)
+{
+    fputs("rvgraph: note: ", file);
+    print_plain(file, text);
+    print_plain(file, more);
+    fputc('\n', file);
+}

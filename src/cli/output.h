@@ -11,4 +11,6 @@ rvg_status flush_file(FILE *file);
 /* Prints text that came from a user's file, without the bytes that would command a terminal. */
 void print_plain(FILE *file, const char *text);
 
+void print_note(FILE *file, const char *text, const char *more);
+
 #endif

@@ -46,6 +46,12 @@ static rvg_status check_file(struct session *session)
     return RVG_OK;
 }
 
+static rvg_status suggest_for_graph(struct session *session, void *user)
+{
+    (void)user;
+    return rvg_suggest_patterns(session->context, session->graph, stdout);
+}
+
 static rvg_status suggest_rules(struct session *session)
 {
     const char *path = session->options->operand;
@@ -53,8 +59,7 @@ static rvg_status suggest_rules(struct session *session)
     if (is_compiled(path))
         return RVG_FAIL(RVG_INVALID, "%s is compiled, so no rule can change it; use its model",
                         path);
-    RVG_TRY(session_import(session, true));
-    return rvg_suggest_patterns(session->context, session->graph, stdout);
+    return session_import(session, UNSIZED_IS_REFUSED, suggest_for_graph);
 }
 
 const struct command patterns_list_command = {

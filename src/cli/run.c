@@ -36,10 +36,10 @@ static void print_statistics(const struct array *array, int64_t elements)
 
 static void print_summary(const rvg_port *port, const struct array *array)
 {
-    int64_t elements = rvg_desc_elements(&port->desc);
+    int64_t elements = rvg_desc_elements(&array->desc);
 
     print_plain(stdout, port->name);
-    printf(": %s", rvg_desc_format(&port->desc).text);
+    printf(": %s", rvg_desc_format(&array->desc).text);
     print_statistics(array, elements);
     for (int64_t position = 0; position < elements && position < SHOWN_VALUES; position++)
         printf("%s %.*g", position ? "" : "\n ", array->format.kind == NUMBER_FLOAT ? 6 : 16,

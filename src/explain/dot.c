@@ -3,10 +3,17 @@
 
 #include "explain/report.h"
 
+static void write_label_text(FILE *out, const char *text)
+{
+    write_dot_string(out, DOT_LABEL, text);
+}
+
+static const struct line_style label_lines = {"", "\\l", "", "loop ", write_label_text};
+
 static void write_label(FILE *out, const char *before, const char *text, const char *after)
 {
     fputs(before, out);
-    write_dot_string(out, DOT_LABEL, text);
+    write_label_text(out, text);
     fputs(after, out);
 }
 
@@ -15,7 +22,7 @@ static void write_note(FILE *out, size_t index, const struct section *section)
 {
     fprintf(out, "    note%zu [shape=plain, style=solid, fontsize=10, label=\"%zu", index, index);
     write_label(out, ": ", section->info.pattern, "\\l");
-    write_steps(out, section, &(struct line_style){"", "\\l", "", "loop "});
+    write_steps(out, section, &label_lines);
     if (!section->info.supported)
         write_label(out, "unsupported: ", section->info.reason, "\\l");
     fputs("\"]\n", out);
@@ -27,7 +34,7 @@ static void write_op(FILE *out, const struct op *op)
 
     fprintf(out, "    op%" PRIu32 " [label=\"%s", op->id, op_kind_name(op));
     for (size_t i = 0; i < op->output_count && i < SHOWN_OUTPUTS; i++)
-        fprintf(out, "  %s", rvg_desc_format(&op->outputs[i]->desc).text);
+        write_label(out, "  ", rvg_dims_format_desc(op->dims, &op->outputs[i]->desc).text, "");
     fprintf(out, "%s\", tooltip=\"", op->output_count > SHOWN_OUTPUTS ? "  ..." : "");
     write_dot_string(out, DOT_TOOLTIP, op->name);
     fputs("\"]\n", out);
@@ -64,6 +71,24 @@ static void write_arrows_to(FILE *out, const struct op *op)
     }
 }
 
+/* The states of a large model would make too long a label, so each is an arrow instead. */
+static void write_dims_and_state_arrows(const struct report *report)
+{
+    const rvg_graph *graph = report->graph;
+    FILE *out = report->out;
+
+    if (rvg_dims_count(report->dims)) {
+        fputs("  dims [shape=plain, style=solid, label=\"", out);
+        write_dims(report, &label_lines);
+        fputs("\"]\n", out);
+    }
+    FOR_EACH (const struct state, state, graph->states)
+        fprintf(out,
+                "  op%" PRIu32 " -> input%" PRIu32
+                " [style=dashed, constraint=false, label=state]\n",
+                graph->ends.items[state->output]->id, graph->inputs.items[state->input]->id);
+}
+
 rvg_status write_dot(const struct report *report)
 {
     FILE *out = report->out;
@@ -82,6 +107,7 @@ rvg_status write_dot(const struct report *report)
         write_cluster(report, section);
     FOR_EACH_OP (op, report->graph)
         write_arrows_to(out, op);
+    write_dims_and_state_arrows(report);
     fputs("}\n", out);
     return RVG_OK;
 }

@@ -1,5 +1,5 @@
 /* The report as JSON. It has no fractions, which the caller's locale could misspell. */
-#include <string.h>
+#include <inttypes.h>
 
 #include "explain/report.h"
 
@@ -28,29 +28,37 @@ static void write_list(const struct report *report, const char *key, rvg_ids ids
     fputc(']', report->out);
 }
 
-static void write_step_object(FILE *out, const rvg_step_info *step);
+static void write_step_object(FILE *out, const rvg_dims *dims, const rvg_step_info *step);
 
-static void write_dims(FILE *out, const char *key, const rvg_tensor_desc *desc)
+/* An open dimension is a string. */
+static void write_shape(FILE *out, const char *key, const rvg_dims *dims,
+                        const rvg_tensor_desc *desc)
 {
-    fprintf(out, ", \"%s\": %s", key, strchr(rvg_desc_format(desc).text, '['));
+    fprintf(out, ", \"%s\": [", key);
+    for (int axis = 0; axis < desc->rank; axis++)
+        if (rvg_dim_is_open(desc->dims[axis]))
+            write_string(out, axis ? "," : "", rvg_dims_format(dims, desc->dims[axis]).text);
+        else
+            fprintf(out, "%s%" PRId64, axis ? "," : "", desc->dims[axis]);
+    fputc(']', out);
 }
 
-static void write_loop(FILE *out, const rvg_loop_info *loop)
+static void write_loop(FILE *out, const rvg_dims *dims, const rvg_loop_info *loop)
 {
-    write_dims(out, "shape", &loop->result);
-    write_dims(out, "tile", &loop->tile);
+    write_shape(out, "shape", dims, &loop->result);
+    write_shape(out, "tile", dims, &loop->tile);
     fputs(", \"axes\": [", out);
     for (size_t i = 0; i < loop->axis_count; i++)
         fprintf(out, "%s%d", i ? "," : "", loop->axes[i]);
     fprintf(out, "], \"cached_bytes\": %zu, \"steps\": [", loop->cached_bytes);
     for (size_t i = 0; i < loop->step_count; i++) {
         fputs(i ? "," : "", out);
-        write_step_object(out, &loop->steps[i]);
+        write_step_object(out, dims, &loop->steps[i]);
     }
     fputc(']', out);
 }
 
-static void write_step_object(FILE *out, const rvg_step_info *step)
+static void write_step_object(FILE *out, const rvg_dims *dims, const rvg_step_info *step)
 {
     write_string(out, "\n    {\"primitive\": ", step->primitive);
     write_string(out, ", \"implementation\": ", step->implementation);
@@ -61,8 +69,18 @@ static void write_step_object(FILE *out, const rvg_step_info *step)
     fprintf(out, "], \"flops\": %.0f, \"bytes\": %zu", step->flops, step->bytes);
     write_field(out, "why_apart", step->why_apart);
     if (step->loop)
-        write_loop(out, step->loop);
+        write_loop(out, dims, step->loop);
     fputc('}', out);
+}
+
+static void write_step_list(FILE *out, const char *key, const struct step_list *list)
+{
+    fprintf(out, ",\n   \"%s\": [", key);
+    for (size_t i = 0; i < list->indices.count; i++) {
+        fputs(i ? "," : "", out);
+        write_step_object(out, dims_of(list), listed_step(list, i));
+    }
+    fputc(']', out);
 }
 
 static void write_section(const struct report *report, const struct section *section)
@@ -80,12 +98,33 @@ static void write_section(const struct report *report, const struct section *sec
     write_list(report, "rewritten_ops", section->live_ops, rvg_graph_op_kind);
     write_list(report, "inputs", info->inputs, rvg_graph_tensor_name);
     write_list(report, "outputs", info->outputs, rvg_graph_tensor_name);
-    fputs(",\n   \"steps\": [", out);
-    for (size_t i = 0; i < section->steps.count; i++) {
-        fputs(i ? "," : "", out);
-        write_step_object(out, section_step(section, section->steps.items[i]));
+    write_step_list(out, "steps", &section->steps);
+    if (report->row_dims.count)
+        write_step_list(out, "one_row_steps", &section->one_row_steps);
+    fputc('}', out);
+}
+
+static void write_dims_and_states(const struct report *report)
+{
+    const rvg_dim_info *dim;
+    FILE *out = report->out;
+
+    fputs(",\n \"dims\": [", out);
+    for (size_t i = 0; (dim = rvg_dims_get(report->dims, i)); i++) {
+        write_string(out, i ? ",\n  {\"name\": " : "\n  {\"name\": ", dim->name);
+        fprintf(out, ", \"low\": %" PRId64 ", \"high\": %" PRId64 "}", dim->low, dim->high);
     }
-    fputs("]}", out);
+    fputs("],\n \"one_row_dims\": [", out);
+    for (size_t i = 0; i < report->row_dims.count; i++)
+        write_string(out, i ? ", " : "", report->row_dims.items[i]);
+    fputs("],\n \"states\": [", out);
+    for (size_t i = 0; i < report->states.count; i++) {
+        fputs(i ? "," : "", out);
+        write_string(out, "\n  {\"output\": ", report->states.items[i].output);
+        write_string(out, ", \"input\": ", report->states.items[i].input);
+        fputc('}', out);
+    }
+    fputc(']', out);
 }
 
 static void write_edges(const struct report *report)
@@ -115,6 +154,7 @@ rvg_status write_json(const struct report *report)
     if (report->whole)
         fprintf(out, ", \"weight_bytes\": %zu, \"scratchpad_bytes\": %zu",
                 report->whole->weight_bytes, report->whole->scratchpad_bytes);
+    write_dims_and_states(report);
     fputs(",\n \"partitions\": [", out);
     FOR_EACH (const struct section, section, report->sections) {
         fputs(section_index(report, section) ? "," : "", out);

@@ -19,8 +19,8 @@ const char *why_only_grouped(const struct section *section)
 {
     size_t moving = 0, apart = 0;
 
-    FOR_EACH (const size_t, index, section->steps) {
-        const rvg_step_info *step = section_step(section, *index);
+    for (size_t i = 0; i < section->steps.indices.count; i++) {
+        const rvg_step_info *step = listed_step(&section->steps, i);
 
         if (step->loop)
             return NULL;
@@ -37,29 +37,58 @@ static rvg_status add_bare_section(struct report *report, const char *pattern)
     return PUSH(&report->arena, report->sections, (struct section){{pattern, true, ""}});
 }
 
-static rvg_status add_step(struct report *report, size_t index, const rvg_program *program,
-                           size_t step)
+static rvg_status add_step(struct report *report, struct step_list *list,
+                           const rvg_program *program, size_t step)
 {
-    struct section *section = &report->sections.items[index];
+    list->program = program;
+    return PUSH(&report->arena, list->indices, step);
+}
 
-    section->program = program;
-    return PUSH(&report->arena, section->steps, step);
+/* The first `count` sections stand for the partitions from `first_partition` on. */
+struct numbering {
+    size_t first_partition, count;
+};
+
+static rvg_status deal_plan(struct report *report, const rvg_program *plan, bool is_one_row,
+                            struct numbering numbering)
+{
+    const rvg_program_info *info = rvg_program_query(plan);
+
+    for (size_t step = 0; step < info->step_count; step++) {
+        size_t index = info->steps[step].partition - numbering.first_partition;
+
+        if (index >= numbering.count && report->sections.count == numbering.count)
+            RVG_TRY(add_bare_section(report, "copy"));
+        struct section *section =
+            &report->sections.items[index < numbering.count ? index : numbering.count];
+
+        RVG_TRY(
+            add_step(report, is_one_row ? &section->one_row_steps : &section->steps, plan, step));
+    }
+    return RVG_OK;
+}
+
+static rvg_status note_row_dims(struct report *report, const rvg_program *program)
+{
+    const rvg_dim_info *dim;
+
+    for (size_t i = 0; (dim = rvg_dims_get(program->info.dims, i)); i++)
+        if (program->executable->row_dims >> i & 1)
+            RVG_TRY(PUSH(&report->arena, report->row_dims, dim->name));
+    return RVG_OK;
 }
 
 static rvg_status deal_steps(struct report *report, const rvg_program *program,
                              size_t first_partition)
 {
-    size_t copies = report->sections.count;
+    struct numbering numbering = {first_partition, report->sections.count};
 
     report->whole = rvg_program_query(program);
-    for (size_t step = 0; step < report->whole->step_count; step++) {
-        size_t partition = report->whole->steps[step].partition - first_partition;
-
-        if (partition >= copies && report->sections.count == copies)
-            RVG_TRY(add_bare_section(report, "copy"));
-        RVG_TRY(add_step(report, partition < copies ? partition : copies, program, step));
-    }
-    return RVG_OK;
+    RVG_TRY(deal_plan(report, program, false, numbering));
+    if (!program->one_row)
+        return RVG_OK;
+    RVG_TRY(note_row_dims(report, program));
+    return deal_plan(report, program->one_row, true, numbering);
 }
 
 static rvg_status new_program(struct report *report, rvg_program ***program)
@@ -83,7 +112,7 @@ static rvg_status compile_alone(struct report *report, const rvg_partitions *par
                              arena_printf(&report->arena, "%s", rvg_last_error()));
     RVG_TRY(status);
     for (size_t step = 0; step < rvg_program_query(*program)->step_count; step++)
-        RVG_TRY(add_step(report, index, *program, step));
+        RVG_TRY(add_step(report, &section->steps, *program, step));
     return RVG_OK;
 }
 
@@ -106,7 +135,13 @@ static rvg_status compile(struct report *report, const rvg_partitions *partition
 
 static rvg_status list_partitions(struct report *report, const rvg_partitions *partitions)
 {
-    report->graph = partitions->state.graph;
+    const rvg_graph *graph = report->graph = partitions->state.graph;
+
+    report->dims = &graph->dims;
+    FOR_EACH (const struct state, state, graph->states)
+        RVG_TRY(PUSH(&report->arena, report->states,
+                     (struct state_names){graph->ends.items[state->output]->name,
+                                          graph->inputs.items[state->input]->name}));
     FOR_EACH (const struct partition, partition, partitions->state.partitions)
         RVG_TRY(PUSH(&report->arena, report->sections,
                      (struct section){partition->info, partition->live_ops}));
@@ -138,17 +173,35 @@ static rvg_status gather_entry(struct report *report, const rvg_archive *archive
 }
 
 /* A program knows of its partitions only which steps they gave. */
+static rvg_status add_runs_of_steps(struct report *report, const rvg_program *plan, bool is_one_row)
+{
+    const rvg_program_info *info = rvg_program_query(plan);
+
+    for (size_t step = 0; step < info->step_count; step++) {
+        if (step == 0 || info->steps[step].partition != info->steps[step - 1].partition)
+            RVG_TRY(add_bare_section(report, "compiled"));
+        struct section *last = &report->sections.items[report->sections.count - 1];
+
+        RVG_TRY(add_step(report, is_one_row ? &last->one_row_steps : &last->steps, plan, step));
+    }
+    return RVG_OK;
+}
+
 static rvg_status gather_program(struct report *report, const rvg_program *program)
 {
     const rvg_program_info *info = report->whole = rvg_program_query(program);
 
     report->target = info->target;
-    for (size_t step = 0; step < info->step_count; step++) {
-        if (step == 0 || info->steps[step].partition != info->steps[step - 1].partition)
-            RVG_TRY(add_bare_section(report, "compiled"));
-        RVG_TRY(add_step(report, report->sections.count - 1, program, step));
-    }
-    return RVG_OK;
+    report->dims = info->dims;
+    for (size_t i = 0; i < info->state_count; i++)
+        RVG_TRY(PUSH(&report->arena, report->states,
+                     (struct state_names){info->outputs[info->states[i].output].name,
+                                          info->inputs[info->states[i].input].name}));
+    RVG_TRY(add_runs_of_steps(report, program, false));
+    if (!program->one_row)
+        return RVG_OK;
+    RVG_TRY(note_row_dims(report, program));
+    return add_runs_of_steps(report, program->one_row, true);
 }
 
 static rvg_status begin(struct report *report, const rvg_context *context, rvg_format format,

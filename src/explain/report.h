@@ -6,14 +6,24 @@
 
 #include "graph/ir.h"
 
+/* Some of a program's steps. */
+struct step_list {
+    const rvg_program *program;
+    VEC(size_t) indices;
+};
+
 /* One partition. A last one called "copy" holds the steps that belong to none. */
 struct section {
     rvg_partition_info info;
     rvg_ids live_ops; /* after rewriting */
-    const rvg_program *program;
-    VEC(size_t) steps;                /* of `program` */
+    struct step_list steps;
+    struct step_list one_row_steps;   /* of the plan for one row, if there is one */
     const char *why_no_steps;         /* if a supported partition could not be compiled */
     VEC(const rvg_edge_info *) edges; /* that leave it */
+};
+
+struct state_names {
+    const char *output, *input;
 };
 
 struct report {
@@ -22,6 +32,9 @@ struct report {
     const char *target;
     const char *why_generic; /* may be null */
     const rvg_graph *graph;  /* null for a program that comes without one */
+    const rvg_dims *dims;
+    VEC(struct state_names) states;
+    VEC(const char *) row_dims; /* the plan for one row runs when all of them are 1 */
     VEC(struct section) sections;
     VEC(const rvg_idle_rule *) idle_rules;
     const rvg_program_info *whole; /* null unless the sections share one program */
@@ -29,9 +42,14 @@ struct report {
     VEC(rvg_program *) owned;
 };
 
-static inline const rvg_step_info *section_step(const struct section *section, size_t step)
+static inline const rvg_step_info *listed_step(const struct step_list *list, size_t position)
 {
-    return &rvg_program_query(section->program)->steps[step];
+    return &rvg_program_query(list->program)->steps[list->indices.items[position]];
+}
+
+static inline const rvg_dims *dims_of(const struct step_list *list)
+{
+    return rvg_program_query(list->program)->dims;
 }
 
 static inline size_t section_index(const struct report *report, const struct section *section)
@@ -60,7 +78,11 @@ rvg_status write_dot(const struct report *report);
 struct line_style {
     const char *indent, *end;
     const char *step, *loop; /* the first word of such a line */
+    void (*write_name)(FILE *out, const char *text);
 };
+
+/* A line for each named dimension, and one that tells when each plan runs. */
+void write_dims(const struct report *report, const struct line_style *style);
 
 /* A line such as "convolution (winograd, rvv) + add + relu" for each step, also within loops, and
  * the reasons for steps that share no loop. */
