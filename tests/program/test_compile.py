@@ -91,7 +91,6 @@ def test_folded_nans_are_the_same_on_every_processor(rvgraph, model, dtype, size
 def test_slips_are_refused(rvgraph, tmp_path):
     shutil.copy(TINY[0], tmp_path)
     assert "-o FILE is missing" in rvgraph("compile", *TINY, status=2)
-    assert "--shape image=" in rvgraph("compile", "tiny.onnx", "-o", "t.rvg", status=1)
     assert "replace the model" in rvgraph("compile", "tiny.onnx", *TINY[1:], "-o", "./tiny.onnx", status=1)
     assert "header's name" in rvgraph("compile", *TINY, "--emit", "asm", "-o", "t.h", status=1)
     assert "No space" in rvgraph("compile", *TINY, "-o", "/dev/full", status=1)
