@@ -15,7 +15,7 @@ enum thin_form {
     THIN_DOTS,
 };
 
-enum { MOST_DOTS_COLUMNS = 6, MOST_DOTS_DEPTH = 512 };
+enum { MOST_DOTS_COLUMNS = 5, MOST_DOTS_DEPTH = 512, FETCH_BYTES = 64 };
 
 /* In bytes. */
 struct thin_strides {
@@ -29,7 +29,7 @@ struct thin_desc {
     int64_t usual_rows; /* guides the choice of tiles; any number gives right results */
     int64_t columns, depth;
     struct thin_strides a, b, c;
-    int64_t products_per_byte; /* the pace of fetching ahead, in multiplications */
+    int64_t fetch_pace; /* one element is fetched ahead for so many multiplications */
 };
 
 /* What kernel_call takes. */

@@ -11,6 +11,11 @@ struct value *onnx_split_heads(struct node *node, struct value *x, int64_t heads
     int64_t *dims = x->desc.dims;
 
     onnx_has_shape(node, x);
+    onnx_supports(node,
+                  x->desc.rank == 3
+                      ? !rvg_dim_is_open(dims[2])
+                      : !rvg_dim_is_open(dims[HEAD]) && !rvg_dim_is_open(dims[CHANNEL]),
+                  "an open number of heads or channels");
     if (x->desc.rank == SPLIT_RANK ||
         !onnx_require(node, x->desc.rank == 3 && heads > 0,
                       "'%s' must have rank 4, or rank 3 and a number of heads", x->name))
@@ -84,7 +89,8 @@ static struct value *hide_future(struct node *node, struct value *scores, const 
     struct value *column = index_along(node, scores, scores->desc.rank - 1);
 
     if (past)
-        row = APPLY(node, "Add", row, onnx_integer(node, row, past->desc.dims[TOKEN]));
+        row = APPLY(node, "Add", row,
+                    onnx_cast(node, onnx_dim_value(node, past->desc.dims[TOKEN]), row->desc.dtype));
     return hide_unless(node, APPLY(node, "GreaterEqual", row, column), scores);
 }
 
@@ -105,11 +111,12 @@ static struct value *masked(struct node *node, struct value *scores, struct valu
 {
     bool is_boolean = mask->desc.dtype == RVG_BOOLEAN;
     int last = onnx_axis(node, -1, mask->desc.rank);
-    int64_t missing = scores->desc.dims[scores->desc.rank - 1] - mask->desc.dims[last];
+    int64_t keys = scores->desc.dims[scores->desc.rank - 1], length = mask->desc.dims[last];
 
-    if (missing > 0)
-        mask = onnx_pad(node, mask, last, 0, missing,
+    if (!rvg_dim_is_open(keys) && !rvg_dim_is_open(length) && length < keys)
+        mask = onnx_pad(node, mask, last, 0, keys - length,
                         onnx_scalar(node, mask, is_boolean ? 0 : -INFINITY));
+    onnx_equate(node, mask->desc.dims[last], keys, "the lengths of the mask and the keys");
     mask = grouped(node, mask, key_heads, sharing);
     return is_boolean ? hide_unless(node, mask, scores) : biased(node, scores, mask);
 }
@@ -177,7 +184,8 @@ struct value *onnx_attend(struct node *node, const struct attention *a,
 {
     int64_t heads = a->key->desc.dims[HEAD];
     bool needs_op = a->lengths || a->window;
-    bool op_is_faster = a->causal || a->query->desc.dims[TOKEN] <= FEW_QUERIES;
+    bool op_is_faster =
+        a->causal || onnx_bounds(node, a->query->desc.dims[TOKEN]).low <= FEW_QUERIES;
 
     if (!onnx_require(node, heads > 0 && a->query->desc.dims[HEAD] % heads == 0,
                       "the query's heads are no multiple of the key's"))

@@ -31,6 +31,8 @@ static int64_t read_window(struct node *node, bool is_causal)
 
 void onnx_map_attention(struct node *node)
 {
+    onnx_accept_open(node);
+
     int64_t key_heads = onnx_int(node, "kv_num_heads", 0);
     int64_t shown = onnx_int(node, "qk_matmul_output_mode", 0);
     struct attention a = {.lengths = onnx_optional(node, LENGTHS),

@@ -37,8 +37,8 @@ static void find_places(struct node *node, struct value *x, struct token_places 
     struct value *last = onnx_reshape(node, query->last_positions, INTS(x->desc.dims[BATCH]));
 
     places->lengths = APPLY(node, "Add", last, onnx_integer(node, last, 1));
-    places->starts =
-        APPLY(node, "Subtract", places->lengths, onnx_integer(node, last, query->tokens));
+    places->starts = APPLY(node, "Subtract", places->lengths,
+                           onnx_cast(node, onnx_dim_value(node, query->tokens), last->desc.dtype));
     places->starts = APPLY(node, "Maximum", places->starts, onnx_integer(node, last, 0));
     if (query->tables.cosine)
         places->angles = onnx_angles_at(
@@ -129,6 +129,8 @@ static void refuse_extensions(struct node *node)
 
 void onnx_map_group_query_attention(struct node *node)
 {
+    onnx_accept_open(node);
+
     int64_t window = onnx_int(node, "local_window_size", -1);
     struct attention a = {.mask = onnx_optional(node, SCORES_BIAS),
                           .scale = onnx_float(node, "scale", 0),

@@ -153,6 +153,8 @@ void onnx_map_rms_norm(struct node *node)
 /* Output 3 is the sum that was normalised. */
 void onnx_map_skip_rms_norm(struct node *node)
 {
+    onnx_accept_open(node);
+
     struct value *x = onnx_input(node, 0), *bias = onnx_optional(node, 3);
 
     onnx_round_once(node);

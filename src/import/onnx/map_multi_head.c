@@ -61,6 +61,8 @@ static struct value *read_padding(struct node *node, struct value *key)
 
 void onnx_map_multi_head_attention(struct node *node)
 {
+    onnx_accept_open(node);
+
     struct value *parts[3], *bias = onnx_optional(node, SCORES_BIAS);
     struct attention a = {.past = onnx_optional(node, PAST_KEY)};
 

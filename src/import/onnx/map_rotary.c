@@ -82,6 +82,8 @@ static void give_rotated(struct node *node, struct value *x, struct angles angle
 
 void onnx_map_rotary_embedding(struct node *node)
 {
+    onnx_accept_open(node);
+
     struct value *x = onnx_split_heads(node, onnx_input(node, 0), onnx_int(node, "num_heads", 0));
     struct value *positions = onnx_optional(node, 3);
     struct angles tables = {onnx_input(node, 1), onnx_input(node, 2)};
@@ -92,6 +94,8 @@ void onnx_map_rotary_embedding(struct node *node)
 /* One position stands for the first of each sequence. The tables may give the size of a head. */
 void onnx_map_microsoft_rotary_embedding(struct node *node)
 {
+    onnx_accept_open(node);
+
     struct value *x = onnx_input(node, 0), *positions = onnx_input(node, 1);
     struct angles tables = {onnx_input(node, 2), onnx_input(node, 3)};
     int64_t heads = onnx_int(node, "num_heads", 0), pairs = tables.cosine->desc.dims[1];

@@ -16,16 +16,22 @@ static void scatter(struct node *node, const rvg_attr *attrs, size_t attr_count)
 
 void onnx_map_scatter_elements(struct node *node)
 {
+    onnx_accept_open(node);
+
     scatter(node, (rvg_attr[]){RVG_INT("axis", onnx_int(node, "axis", 0))}, 1);
 }
 
 void onnx_map_scatter_nd(struct node *node)
 {
+    onnx_accept_open(node);
+
     scatter(node, NULL, 0);
 }
 
 void onnx_map_tensor_scatter(struct node *node)
 {
+    onnx_accept_open(node);
+
     static const char *const modes[] = {"linear", "circular", NULL};
     struct op_call call = {
         node->kind, OPERANDS(onnx_input(node, 0), onnx_input(node, 1), onnx_optional(node, 2)),

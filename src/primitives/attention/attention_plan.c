@@ -203,7 +203,7 @@ static rvg_status create_products(const struct planner *p, struct blocking *bloc
                              {token_stride(attention, &attention->keys), bytes},
                              {blocking->queries.column * bytes, blocking->queries.row * bytes},
                              {blocking->scores.column * f32, blocking->scores.row * f32},
-                             max_of(blocking->rows / bytes, 1)};
+                             blocking->rows};
     struct thin_desc values = {"attention_values",
                                THIN_OUTER,
                                p->operands,
@@ -212,7 +212,7 @@ static rvg_status create_products(const struct planner *p, struct blocking *bloc
                                .a = {blocking->scores.row * bytes, blocking->scores.column * bytes},
                                {token_stride(attention, &attention->values), bytes},
                                {attention->values.channels * f32, f32},
-                               keys.products_per_byte};
+                               blocking->rows};
 
     RVG_TRY(thin_product_create(&p->plan->kernels, &keys, &blocking->multiply_keys));
     return thin_product_create(&p->plan->kernels, &values, &blocking->multiply_values);
@@ -223,18 +223,19 @@ static int64_t widest_channels(const struct attention *attention)
     return max_of(attention->keys.channels, attention->values.channels);
 }
 
-/* A quarter of L1 holds a slab, and another the one that is being fetched. */
+/* A quarter of L1 holds a query's slab, and another the one that is being fetched. A panel gains
+ * more from longer ones, after each of which it stores its sums. */
 static rvg_status plan_blocking(const struct planner *p, struct blocking *blocking)
 {
     const struct attention *attention = p->attention;
     const struct target *target = &p->plan->kernels.target;
     int64_t lanes = gemm_geometry(target, GEMM_F32).vector, channels = attention->keys.channels;
-    int64_t slab =
-        target_core(target)->l1_bytes / 4 / (widest_channels(attention) * attention->operand_bytes);
+    int64_t slab = target_core(target)->l1_bytes / (blocking == &attention->by_panel ? 2 : 4) /
+                   (widest_channels(attention) * attention->operand_bytes);
 
     blocking->slab_keys = min_of(max_of(slab / SLAB_GRAIN, 1) * SLAB_GRAIN, blocking->block_keys);
     blocking->rows_in_lanes =
-        blocking->rows > min_of(lanes * 3 / 4, MOST_DOTS_COLUMNS) || channels > MOST_DOTS_DEPTH;
+        blocking->rows > min_of(lanes * 5 / 8, MOST_DOTS_COLUMNS) || channels > MOST_DOTS_DEPTH;
     if (blocking->rows_in_lanes) {
         blocking->queries = blocking->scores =
             (struct strides){1, round_up(blocking->rows, SLAB_GRAIN)};
@@ -263,8 +264,8 @@ static void reserve_scratch(const struct planner *p)
     a->scores_at = plan_reserve(p->plan, scores * f32);
     a->weights_at =
         p->operands == RVG_F32 ? a->scores_at : plan_reserve(p->plan, scores * a->operand_bytes);
-    a->slab_at =
-        plan_reserve(p->plan, stages * query->slab_keys * widest_channels(a) * a->operand_bytes);
+    a->slab_at = plan_reserve(p->plan, stages * max_of(query->slab_keys, panel->slab_keys) *
+                                           widest_channels(a) * a->operand_bytes);
     a->partial_at = plan_reserve(p->plan, partial_bytes(a, rows));
     a->previous_at = plan_reserve(p->plan, rows * f32);
     a->factors_at = plan_reserve(p->plan, rows * f32);

@@ -127,6 +127,17 @@ static const char *operand_of(const struct rows *rows, struct slab slab)
     return staged;
 }
 
+/* For the first slab, which no product before it has fetched. */
+static void fetch(const struct rows *rows, struct slab slab)
+{
+    const struct cache *cache = cache_of(rows, slab);
+    const volatile char *bytes = address_of(rows, slab);
+
+    for (int64_t at = 0; cache->is_dense && at < slab.count * cache->strides[TOKEN];
+         at += FETCH_BYTES)
+        (void)bytes[at];
+}
+
 static void multiply(const struct rows *rows, const struct kernel *kernel, struct thin_args args,
                      struct slab next)
 {
@@ -282,8 +293,11 @@ static void clear_values(const struct rows *rows, struct partial partial)
 void attention_attend(const struct rows *rows, struct span keys, struct partial partial)
 {
     clear_statistics(rows, partial);
-    if (keys.first == keys.end)
+    if (keys.first == keys.end) {
         clear_values(rows, partial);
+        return;
+    }
+    fetch(rows, slab_of(rows, ATTENTION_KEY, keys.first, keys.end));
     pack_queries(rows);
     for (struct span block = {keys.first}; block.first < keys.end; block.first = block.end) {
         block.end = min_of(block.first + rows->blocking->block_keys, keys.end);

@@ -86,25 +86,39 @@ static void emit_steps(struct tile *t)
             asm_jump(as, done);
     }
     asm_bind(as, done);
+    asm_release(as, left);
 }
 
-static void access_sums(struct tile *t, int opcode, int row)
+/* The rows of C are taken in order. */
+static int row_of_c(struct thin_generator *g, int row)
+{
+    asm_add_immediate(&g->as, g->temporary, row ? g->temporary : g->c, row ? g->desc->c.row : 0);
+    return g->temporary;
+}
+
+/* C is wanted only after the steps, by when this has brought it near. */
+static void clear_sums(struct tile *t)
 {
     struct thin_generator *g = t->g;
 
-    asm_add_immediate(&g->as, g->temporary, row ? g->temporary : g->c, row ? g->desc->c.row : 0);
-    EMIT(&g->as, opcode, sums_of(g, row), g->temporary);
+    for (int row = 0; row < t->rows; row++) {
+        int address = row_of_c(g, row);
+
+        EMIT(&g->as, RV_VMV_V_I, sums_of(g, row), 0);
+        for (int64_t at = 0; at < g->group * g->lanes * (int64_t)sizeof(float); at += FETCH_BYTES)
+            asm_prefetch(&g->as, address, at, true);
+    }
 }
 
 /* The factors of this tile are found from the rows that are left. */
-static void begin_sums(struct tile *t)
+static void add_scaled_c(struct tile *t)
 {
     struct thin_generator *g = t->g;
     struct assembler *as = &g->as;
     int factors = asm_take_argument(as, offsetof(struct thin_args, factors));
-    struct label clear = asm_label(as), done = asm_label(as);
+    struct label done = asm_label(as);
 
-    asm_branch(as, RV_BEQ, factors, ZERO, clear);
+    asm_branch(as, RV_BEQ, factors, ZERO, done);
     EMIT(as, RV_LD, g->temporary, offsetof(struct thin_args, rows), A0);
     EMIT(as, RV_SUB, g->temporary, g->temporary, g->rows);
     EMIT(as, RV_SLLI, g->temporary, g->temporary, 2);
@@ -113,16 +127,12 @@ static void begin_sums(struct tile *t)
         EMIT(as, RV_FLW, t->scalars[row], row * sizeof(float), factors);
     for (int row = 0; row <= t->rows; row++) {
         if (row < t->rows)
-            access_sums(t, RV_VLE32_V, row);
+            EMIT(as, RV_VLE32_V, V0 + row % 2 * MAX_GROUP, row_of_c(g, row));
         if (row > 0)
-            EMIT(as, RV_VFMUL_VF, sums_of(g, row - 1), sums_of(g, row - 1), t->scalars[row - 1]);
+            EMIT(as, RV_VFMACC_VF, sums_of(g, row - 1), t->scalars[row - 1],
+                 V0 + (row - 1) % 2 * MAX_GROUP);
     }
-    asm_jump(as, done);
-    asm_bind(as, clear);
-    for (int row = 0; row < t->rows; row++)
-        EMIT(as, RV_VMV_V_I, sums_of(g, row), 0);
     asm_bind(as, done);
-    asm_release(as, factors);
 }
 
 static void take_registers(struct tile *t)
@@ -149,7 +159,7 @@ static void emit_tile(struct thin_generator *g, int rows)
     bool widens = g->bytes < 4;
 
     take_registers(&t);
-    begin_sums(&t);
+    clear_sums(&t);
     if (widens)
         EMIT(&g->as, RV_VSETVLI, ZERO, ZERO, thin_vtype(g, g->bytes));
     load_b(&t, 0);
@@ -158,8 +168,9 @@ static void emit_tile(struct thin_generator *g, int rows)
     emit_steps(&t);
     if (widens)
         EMIT(&g->as, RV_VSETVLI, ZERO, ZERO, thin_vtype(g, 4));
+    add_scaled_c(&t);
     for (int row = 0; row < rows; row++)
-        access_sums(&t, RV_VSE32_V, row);
+        EMIT(&g->as, RV_VSE32_V, sums_of(g, row), row_of_c(g, row));
 }
 
 static void emit_strips(struct thin_generator *g, int64_t count, int64_t columns)

@@ -1,7 +1,7 @@
 /* What both forms of a thin product do: step through tiles of rows, and fetch ahead. */
 #include "cpu/rv64/thin/generator.h"
 
-enum { CACHE_LINE = 64, MOST_FETCHES = 8 };
+enum { MOST_FETCHES = 8 };
 
 int thin_vtype(const struct thin_generator *g, int64_t element_bytes)
 {
@@ -19,13 +19,13 @@ void thin_emit_fetches(struct thin_generator *g, int64_t products)
 {
     struct assembler *as = &g->as;
     int64_t lines =
-        min_of(divide_up(products, g->desc->products_per_byte * CACHE_LINE), MOST_FETCHES);
+        min_of(divide_up(products * g->bytes, g->desc->fetch_pace * FETCH_BYTES), MOST_FETCHES);
     struct label done = asm_label(as);
 
-    EMIT(as, RV_ADDI, g->ahead, g->ahead, lines * CACHE_LINE);
+    EMIT(as, RV_ADDI, g->ahead, g->ahead, lines * FETCH_BYTES);
     asm_branch(as, RV_BLTU, g->ahead_end, g->ahead, done);
     for (int64_t line = -lines; line < 0; line++)
-        EMIT(as, RV_LB, ZERO, line * CACHE_LINE, g->ahead);
+        EMIT(as, RV_LB, ZERO, line * FETCH_BYTES, g->ahead);
     asm_bind(as, done);
 }
 
