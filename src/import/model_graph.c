@@ -92,11 +92,12 @@ static rvg_status revise_dims(struct request *request, const rvg_dims *old, rvg_
 
         if (!revision->kind || i != revision->position)
             RVG_TRY(rvg_dims_add(dims, info->name, info->low, info->high, &named[i]));
-        else if (revision->kind == REVISE_HIGH)
-            RVG_TRY(rvg_dims_add(dims, info->name, info->low, revision->dim, &named[i]));
+        else if (revision->kind == REVISE_BOUNDS)
+            RVG_TRY(rvg_dims_add(dims, info->name, revision->low, revision->high, &named[i]));
     }
     if (revision->kind == REVISE_DEFINITION)
-        RVG_TRY(rvg_dims_substitute(dims, old, revision->dim, named, &named[revision->position]));
+        RVG_TRY(rvg_dims_substitute(dims, old, revision->definition, named,
+                                    &named[revision->position]));
     for (size_t dim = 0; dim < request->model->dim_count; dim++)
         if (rvg_dim_is_open(request->dims[dim]))
             RVG_TRY(rvg_dims_substitute(dims, old, request->dims[dim], named, &request->dims[dim]));
@@ -115,7 +116,7 @@ static rvg_status start_again(struct request *request)
     return status;
 }
 
-/* It ends, since each revision removes a name or lowers a bound. */
+/* It ends, since each revision removes a name or narrows its bounds. */
 static rvg_status build_and_revise(struct request *request)
 {
     struct relations *relations = &request->relations;

@@ -1,5 +1,7 @@
 #include "import/relations.h"
 
+#include <inttypes.h>
+
 static void list_names(const rvg_dims *dims, int64_t named[RVG_MAX_NAMED_DIMS])
 {
     for (size_t i = 0; i < rvg_dims_count(dims); i++)
@@ -67,30 +69,31 @@ static rvg_status passes(rvg_dims *dims, int64_t dim, int64_t limit, size_t posi
 }
 
 /* Bisects between a value that can fit and one that cannot. */
-static rvg_status lower_bound(struct relations *relations, size_t position, int64_t dim,
-                              int64_t limit)
+static rvg_status narrow(struct relations *relations, size_t position, int64_t dim, int64_t limit)
 {
-    int64_t low = rvg_dims_get(relations->dims, position)->low;
-    int64_t high = rvg_dims_get(relations->dims, position)->high;
+    rvg_dim_info name = *rvg_dims_get(relations->dims, position);
     bool passes_at_low, does_pass;
 
-    RVG_TRY(passes(relations->dims, dim, limit, position, low, &passes_at_low));
-    RVG_TRY(passes(relations->dims, dim, limit, position, high, &does_pass));
-    if (passes_at_low || !does_pass)
+    RVG_TRY(passes(relations->dims, dim, limit, position, name.low, &passes_at_low));
+    RVG_TRY(passes(relations->dims, dim, limit, position, name.high, &does_pass));
+    if (passes_at_low == does_pass)
         return RVG_OK;
-    while (high - low > 1) {
-        int64_t middle = low + (high - low) / 2;
+    int64_t *inside = passes_at_low ? &name.low : &name.high, outside = *inside;
+
+    for (*inside = passes_at_low ? name.high : name.low; imaxabs(outside - *inside) > 1;) {
+        int64_t middle = (*inside + outside) / 2;
 
         RVG_TRY(passes(relations->dims, dim, limit, position, middle, &does_pass));
-        *(does_pass ? &high : &low) = middle;
+        *(does_pass ? &outside : inside) = middle;
     }
-    relations->revision = (struct revision){REVISE_HIGH, position, low};
+    relations->revision =
+        (struct revision){REVISE_BOUNDS, position, .low = name.low, .high = name.high};
     return RVG_OK;
 }
 
 rvg_status relate_at_most(struct relations *relations, int64_t dim, int64_t limit)
 {
     for (size_t i = 0; i < rvg_dims_count(relations->dims) && !relations->revision.kind; i++)
-        RVG_TRY(lower_bound(relations, i, dim, limit));
+        RVG_TRY(narrow(relations, i, dim, limit));
     return RVG_OK;
 }

@@ -7,9 +7,9 @@
 #include <graph/graph.h>
 
 struct revision {
-    enum { REVISE_NOTHING, REVISE_DEFINITION, REVISE_HIGH } kind;
+    enum { REVISE_NOTHING, REVISE_DEFINITION, REVISE_BOUNDS } kind;
     size_t position; /* of the named dimension, in the graph's table */
-    int64_t dim;     /* what it equals, or its new upper bound */
+    int64_t definition, low, high;
 };
 
 struct relations {
@@ -25,7 +25,7 @@ struct relations {
 /* Defines a named dimension so that the two are one formula. */
 rvg_status relate_equal(struct relations *relations, int64_t a, int64_t b);
 
-/* Lowers a bound, so that `dim` passes the number `limit` only where several names add up. */
+/* Narrows a name's bounds, so that `dim` passes the number `limit` only where names add up. */
 rvg_status relate_at_most(struct relations *relations, int64_t dim, int64_t limit);
 
 #endif

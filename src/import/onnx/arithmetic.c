@@ -4,7 +4,7 @@
 
 #include "import/onnx/node.h"
 
-static bool is_among(const char *kind, const char *const *kinds)
+bool onnx_is_among(const char *kind, const char *const *kinds)
 {
     while (*kinds && strcmp(kind, *kinds) != 0)
         kinds++;
@@ -49,7 +49,7 @@ static bool would_saturate(const struct op_call *op)
     static const char *const overflowing[] = {"Abs",   "Add",   "Divide",   "Multiply", "Negate",
                                               "PReLU", "Power", "Subtract", NULL};
 
-    return is_among(op->kind, overflowing) &&
+    return onnx_is_among(op->kind, overflowing) &&
            (op->inputs[0]->desc.dtype == RVG_S8 || op->inputs[0]->desc.dtype == RVG_U8);
 }
 
@@ -67,7 +67,7 @@ static bool would_round(const struct op_call *op)
 
     for (size_t i = 0; i < op->input_count; i++)
         reads_halves |= op->inputs[i] && onnx_is_half(op->inputs[i]->desc.dtype);
-    return reads_halves && !op->dtype && !is_among(op->kind, exact);
+    return reads_halves && !op->dtype && !onnx_is_among(op->kind, exact);
 }
 
 /* A function of one element keeps its operand's type. The other ops can give f32 from operands

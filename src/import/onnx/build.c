@@ -44,6 +44,13 @@ struct value *onnx_vector(struct node *node, struct ints elements)
 
 struct value *onnx_iota(struct node *node, rvg_dtype dtype, int64_t count)
 {
+    if (rvg_dim_is_open(count)) {
+        struct value *line =
+            onnx_broadcast(node, onnx_scalar(node, &node->nothing, 0), INTS(count));
+        struct op_call index = {"GenIndex", OPERANDS(line), RVG_ATTRS(RVG_INT("axis", 0))};
+
+        return onnx_cast(node, onnx_apply(node, index), dtype);
+    }
     struct value *iota = onnx_constant(node, dtype, INTS(count));
 
     for (int64_t i = 0; iota->data && i < count; i++)
@@ -73,6 +80,8 @@ rvg_status onnx_materialise(struct import *import, struct value *value)
 {
     if (value->id != RVG_NO_ID)
         return RVG_OK;
+    if (value->sizes)
+        return onnx_materialise_sizes(import, value);
     return rvg_graph_add_constant(import->graph, value->name, &value->desc, value->data,
                                   &value->id);
 }
@@ -94,9 +103,12 @@ struct value *onnx_add_op(struct node *node, struct op_call op)
             inputs[desc.input_count++] = op.inputs[i]->id;
     desc.output_descs = op.dtype ? &cast : NULL;
     desc.output_names = &result->name;
-    if (node->status != RVG_OK ||
-        !onnx_check(node, rvg_graph_add_op(node->import->graph, &desc, &result->id)))
+    if (node->status != RVG_OK)
         return &node->nothing;
+    if (!onnx_check(node, rvg_graph_add_op(node->import->graph, &desc, &result->id))) {
+        onnx_relate_operands(node, &op);
+        return &node->nothing;
+    }
     result->desc = *rvg_graph_tensor_desc(node->import->graph, result->id);
     return onnx_supports(node, result->desc.rank >= 0, "a result of unknown rank") ? result
                                                                                    : &node->nothing;
@@ -127,7 +139,7 @@ struct value *onnx_reshape(struct node *node, struct value *x, struct ints dims)
     for (size_t axis = 0; axis < dims.count; axis++)
         unknown += dims.items[axis] == RVG_UNKNOWN;
     if (unknown > 1)
-        onnx_has_shape(node, x);
+        onnx_has_dims(node, x);
     return onnx_apply(node, (struct op_call){"StaticReshape", OPERANDS(x),
                                              RVG_ATTRS(INTS_ATTR("shape", dims),
                                                        RVG_INT("special_zero", false))});
@@ -152,7 +164,7 @@ struct value *onnx_slice(struct node *node, struct value *x, int axis, int64_t s
     rvg_tensor_desc part = x->desc;
     int64_t starts[RVG_MAX_RANK] = {0}, steps[RVG_MAX_RANK];
 
-    if (!onnx_has_shape(node, x) || (start == 0 && size == x->desc.dims[axis]))
+    if (!onnx_has_dims(node, x) || (start == 0 && size == x->desc.dims[axis]))
         return x;
     for (int i = 0; i < part.rank; i++)
         steps[i] = 1;

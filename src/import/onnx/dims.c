@@ -1,5 +1,17 @@
-/* Arithmetic on sizes that may be open. */
+/* Sizes that may be open: their arithmetic, and their values when the program runs. */
+#include <inttypes.h>
+#include <string.h>
+
 #include "import/onnx/node.h"
+
+bool onnx_knows_dims(const struct value *value)
+{
+    bool is_whole = true;
+
+    for (int axis = 0; axis < value->desc.rank; axis++)
+        is_whole &= value->desc.dims[axis] != RVG_UNKNOWN;
+    return is_whole;
+}
 
 bool onnx_has_open_dims(const struct value *value)
 {
@@ -22,6 +34,18 @@ int64_t onnx_derive(struct node *node, rvg_dim_op op, int64_t a, int64_t b)
     if (node->status == RVG_OK)
         node->status = rvg_dims_derive(node->import->relations->dims, op, a, b, &result);
     return node->status == RVG_OK ? result : 0;
+}
+
+int64_t onnx_product(struct node *node, const struct value *value, int first, int end)
+{
+    int64_t product = 1;
+
+    for (int axis = first; axis < end; axis++) {
+        if (value->desc.dims[axis] == RVG_UNKNOWN)
+            return RVG_UNKNOWN;
+        product = onnx_derive(node, RVG_DIM_MULTIPLY, product, value->desc.dims[axis]);
+    }
+    return product;
 }
 
 /* The bounds come first, since a plain number may be too large to subtract. */
@@ -48,9 +72,102 @@ bool onnx_equate(struct node *node, int64_t a, int64_t b, const char *what)
                                      rvg_dims_format(relations->dims, b).text));
 }
 
+void onnx_narrow(struct node *node, int64_t dim, int64_t least, int64_t most)
+{
+    struct relations *relations = node->import->relations;
+    rvg_dim_info bounds = onnx_bounds(node, dim);
+
+    if (!rvg_dim_is_open(dim) || node->status != RVG_OK)
+        return;
+    if (bounds.high > most)
+        onnx_check(node, relate_at_most(relations, dim, most));
+    if (bounds.low < least)
+        onnx_check(node,
+                   relate_at_most(relations, onnx_derive(node, RVG_DIM_SUBTRACT, 0, dim), -least));
+    onnx_supports(node, !relations->revision.kind, "a size with these bounds");
+}
+
+bool onnx_check_size(struct node *node, int64_t size)
+{
+    onnx_require(node, size >= 0, "%" PRId64 " is a negative size", size);
+    onnx_narrow(node, size, 0, INT64_MAX);
+    return onnx_supports(node, onnx_bounds(node, size).low >= 0, "a size that may be negative");
+}
+
+int64_t onnx_count_steps(struct node *node, int64_t first, int64_t end, int64_t step)
+{
+    int64_t stride = step < 0 ? onnx_derive(node, RVG_DIM_SUBTRACT, 0, step) : step;
+    int64_t span =
+        onnx_derive(node, RVG_DIM_SUBTRACT, step > 0 ? end : first, step > 0 ? first : end);
+
+    span = onnx_derive(node, RVG_DIM_ADD, onnx_derive(node, RVG_DIM_MAX, span, 0), stride - 1);
+    return onnx_derive(node, RVG_DIM_DIVIDE, span, stride);
+}
+
+struct value *onnx_dim_vector(struct node *node, struct ints dims)
+{
+    rvg_tensor_desc desc = RVG_DESC(RVG_S64, (int64_t)dims.count);
+    bool is_open = false;
+
+    for (size_t i = 0; i < dims.count; i++)
+        is_open |= rvg_dim_is_open(dims.items[i]);
+    if (!is_open)
+        return onnx_vector(node, dims);
+    struct value *vector = onnx_value(node, &desc, NULL);
+    int64_t *sizes = onnx_allocate(node, dims.count, sizeof *sizes);
+
+    if (sizes)
+        vector->sizes = memcpy(sizes, dims.items, dims.count * sizeof *sizes);
+    return vector;
+}
+
 struct value *onnx_dim_value(struct node *node, int64_t dim)
 {
-    if (!rvg_dim_is_open(dim))
-        return onnx_integer(node, &(struct value){.desc = {RVG_S64}}, dim);
-    return onnx_add_op(node, (struct op_call){"Extent", NULL, 0, RVG_ATTRS(RVG_INT("dim", dim))});
+    return onnx_reshape(node, onnx_dim_vector(node, INTS(dim)), (struct ints){0});
+}
+
+static rvg_status add_reshape(rvg_graph *graph, const char *name, struct ints shape, rvg_id *id)
+{
+    rvg_op_desc op = {"StaticReshape", name, RVG_INPUTS(*id),
+                      RVG_ATTRS(INTS_ATTR("shape", shape), RVG_INT("special_zero", false))};
+
+    return rvg_graph_add_op(graph, &op, id);
+}
+
+static rvg_status add_size(struct import *import, const char *name, int64_t size, rvg_id *id)
+{
+    rvg_op_desc extent = {"Extent", name, NULL, 0, RVG_ATTRS(RVG_INT("dim", size))};
+    rvg_data *data;
+
+    if (rvg_dim_is_open(size))
+        return rvg_graph_add_op(import->graph, &extent, id);
+    RVG_TRY(arena_data(&import->arena, &size, sizeof size, &data));
+    return rvg_graph_add_constant(import->graph, name, &(rvg_tensor_desc){RVG_S64}, data, id);
+}
+
+rvg_status onnx_materialise_sizes(struct import *import, struct value *value)
+{
+    size_t count = rvg_desc_elements(&value->desc);
+    rvg_id *parts, id;
+
+    RVG_TRY(NEW(&import->arena, parts, count));
+    for (size_t i = 0; i < count; i++) {
+        RVG_TRY(add_size(import, value->name, value->sizes[i], &parts[i]));
+        if (count > 1)
+            RVG_TRY(add_reshape(import->graph, value->name, INTS(1), &parts[i]));
+    }
+    rvg_op_desc join = {"Concat", value->name, parts, count, RVG_ATTRS(RVG_INT("axis", 0))};
+    rvg_op_desc cast = {"TypeCast", value->name,       &id,
+                        1,          .output_count = 1, .output_descs = &value->desc};
+
+    id = parts[0];
+    if (count > 1)
+        RVG_TRY(rvg_graph_add_op(import->graph, &join, &id));
+    if (value->desc.rank != (count > 1))
+        RVG_TRY(add_reshape(import->graph, value->name, DIMS(value->desc), &id));
+    if (value->desc.dtype == RVG_S64) {
+        value->id = id;
+        return RVG_OK;
+    }
+    return rvg_graph_add_op(import->graph, &cast, &value->id);
 }

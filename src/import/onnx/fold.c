@@ -1,7 +1,8 @@
 /* Shape arithmetic: evaluates the constants that must be known while the graph is built. Those are
  * what decides a shape, and single values, which may become attributes. The pass fold_constants
  * computes all others. Floats go through the C library, since a kernel's last bit could move a
- * size across a whole number. */
+ * size across a whole number. Elements may be open dims; where a result is then no formula of
+ * dims, or the bounds do not decide it, the op is left to the graph. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -9,7 +10,7 @@
 #include "import/onnx/node.h"
 
 /* The indices of a scatter are the largest tensors that decide a shape. */
-enum { MAX_FOLDED_ELEMENTS = 1 << 16 };
+enum { MAX_FOLDED_ELEMENTS = 1 << 16, MAX_OPEN_ELEMENTS = 64 };
 
 bool onnx_is_integral(rvg_dtype dtype)
 {
@@ -55,6 +56,9 @@ static float from_half(uint16_t bits, int fraction_bits)
 
 struct number onnx_load(const struct value *value, int64_t index)
 {
+    if (value->sizes)
+        return (struct number){value->sizes[index], (float)value->sizes[index],
+                               rvg_dim_is_open(value->sizes[index])};
     const void *bytes = rvg_data_bytes(value->data);
 
     switch (value->desc.dtype) {
@@ -154,13 +158,97 @@ static float on_reals(enum function function, float a, float b)
 struct folding {
     struct node *node;
     const struct op_call *op;
+    struct number (*element)(const struct folding *folding);
     enum function function;
     struct value *inputs[3], *result;
     int64_t position[RVG_MAX_RANK]; /* of the result's element */
 };
 
+/* An element that only the program can compute. */
+static const struct number undecided = {RVG_UNKNOWN, .is_open = true};
+
+static struct number from_dim(int64_t dim)
+{
+    return (struct number){dim, (float)dim, rvg_dim_is_open(dim)};
+}
+
+static struct number is_less(struct node *node, int64_t a, int64_t b)
+{
+    if (onnx_is_at_most(node, b, a))
+        return from_integer(false);
+    if (onnx_bounds(node, a).high < onnx_bounds(node, b).low ||
+        onnx_bounds(node, onnx_derive(node, RVG_DIM_SUBTRACT, a, b)).high < 0)
+        return from_integer(true);
+    return undecided;
+}
+
+static struct number negated(struct number truth)
+{
+    return truth.is_open ? truth : from_integer(!truth.integer);
+}
+
+static struct number is_equal(struct node *node, int64_t a, int64_t b)
+{
+    if (a == b)
+        return from_integer(true);
+    return is_less(node, a, b).integer == true || is_less(node, b, a).integer == true
+               ? from_integer(false)
+               : undecided;
+}
+
+/* Dims are rounded down, and ONNX's integers towards zero. */
+static struct number quotient(struct node *node, int64_t a, int64_t b)
+{
+    if (onnx_bounds(node, b).low < 1)
+        return undecided;
+    if (onnx_bounds(node, a).low >= 0)
+        return from_dim(onnx_derive(node, RVG_DIM_DIVIDE, a, b));
+    if (onnx_bounds(node, a).high > 0)
+        return undecided;
+    a = onnx_derive(node, RVG_DIM_DIVIDE, onnx_derive(node, RVG_DIM_SUBTRACT, 0, a), b);
+    return from_dim(onnx_derive(node, RVG_DIM_SUBTRACT, 0, a));
+}
+
+static struct number on_dims(struct node *node, enum function function, int64_t a, int64_t b)
+{
+    switch (function) {
+    case ADD: return from_dim(onnx_derive(node, RVG_DIM_ADD, a, b));
+    case SUBTRACT: return from_dim(onnx_derive(node, RVG_DIM_SUBTRACT, a, b));
+    case MULTIPLY: return from_dim(onnx_derive(node, RVG_DIM_MULTIPLY, a, b));
+    case DIVIDE: return quotient(node, a, b);
+    case MINIMUM: return from_dim(onnx_derive(node, RVG_DIM_MIN, a, b));
+    case MAXIMUM: return from_dim(onnx_derive(node, RVG_DIM_MAX, a, b));
+    case NEGATE: return on_dims(node, SUBTRACT, 0, a);
+    case ABS: return on_dims(node, MAXIMUM, a, on_dims(node, NEGATE, a, 0).integer);
+    case EQUAL: return is_equal(node, a, b);
+    case LESS: return is_less(node, a, b);
+    case LESS_EQUAL: return negated(is_less(node, b, a));
+    case GREATER: return is_less(node, b, a);
+    case GREATER_EQUAL: return negated(is_less(node, a, b));
+    case COPY: return from_dim(a);
+    default: return undecided;
+    }
+}
+
+/* An operand that is a number may be so large that it would pass for a dim, or the result would not
+ * fit a formula. */
+static struct number compute_open(const struct folding *folding, struct number a, struct number b)
+{
+    struct node trial = *folding->node;
+
+    if (a.is_open != rvg_dim_is_open(a.integer) || b.is_open != rvg_dim_is_open(b.integer))
+        return undecided;
+    struct number result = on_dims(&trial, folding->function, a.integer, b.integer);
+
+    if (trial.status == RVG_OUT_OF_MEMORY)
+        onnx_check(folding->node, trial.status);
+    return trial.status == RVG_OK ? result : undecided;
+}
+
 static struct number compute(const struct folding *folding, struct number a, struct number b)
 {
+    if (a.is_open || b.is_open)
+        return compute_open(folding, a, b);
     if (folding->inputs[0]->desc.dtype == RVG_F32)
         return from_real(on_reals(folding->function, a.real, b.real));
     if (!onnx_require(folding->node, folding->function != DIVIDE || b.integer,
@@ -206,6 +294,10 @@ static struct number elementwise(const struct folding *folding)
                                   attrs[1].value.real));
     if (folding->function == SELECT)
         return x[0].integer ? x[1] : x[2];
+    if (folding->function == CAST && x[0].is_open)
+        return folding->result->desc.dtype == RVG_BOOLEAN
+                   ? negated(is_equal(folding->node, x[0].integer, 0))
+                   : x[0];
     if (folding->function == CAST)
         return convert(x[0], folding->result->desc.dtype);
     return compute(folding, x[0], x[1]);
@@ -276,9 +368,11 @@ static struct number gathered(const struct folding *folding)
 {
     const struct value *data = folding->inputs[0], *indices = folding->inputs[1];
     int axis = (int)folding->op->attrs[0].value.integer, added = indices->desc.rank - 1;
-    int64_t index = load_at(indices, folding->position + axis, indices->desc.rank).integer;
-    int64_t size = data->desc.dims[axis], source[RVG_MAX_RANK] = {0};
+    struct number picked = load_at(indices, folding->position + axis, indices->desc.rank);
+    int64_t index = picked.integer, size = data->desc.dims[axis], source[RVG_MAX_RANK] = {0};
 
+    if (picked.is_open)
+        return undecided;
     if (!onnx_require(folding->node, index >= -size && index < size,
                       "index %" PRId64 " is outside an axis of %" PRId64, index, size))
         return from_integer(0);
@@ -335,13 +429,24 @@ static const struct folder {
     {"Not", elementwise, NOT},
 };
 
+static bool has_open_attribute(const struct op_call *op)
+{
+    for (const rvg_attr *attr = op->attrs; attr && attr < op->attrs + op->attr_count; attr++)
+        for (size_t i = 0; attr->type == RVG_ATTR_INTS && i < attr->count; i++)
+            if (rvg_dim_is_open(attr->value.integers[i]))
+                return true;
+    return false;
+}
+
 static const struct folder *folder_for(const struct node *node, const struct op_call *op)
 {
     const struct folder *folder = folders;
 
     for (size_t i = 0; i < op->input_count; i++)
-        if (op->inputs[i] && !op->inputs[i]->data)
+        if (op->inputs[i] && !op->inputs[i]->data && !op->inputs[i]->sizes)
             return NULL;
+    if (has_open_attribute(op))
+        return NULL;
     while (strcmp(folder->kind, op->kind) != 0)
         if (++folder == folders + LENGTH(folders))
             return NULL;
@@ -349,7 +454,7 @@ static const struct folder *folder_for(const struct node *node, const struct op_
     bool reads_halves = node->decides_shapes && folder->function == CAST;
 
     for (size_t i = 0; folder->element && i < op->input_count; i++)
-        if (op->inputs[i] && !onnx_is_readable(op->inputs[i]) &&
+        if (op->inputs[i] && !op->inputs[i]->sizes && !onnx_is_readable(op->inputs[i]) &&
             !(reads_halves && onnx_is_half(op->inputs[i]->desc.dtype)))
             return NULL;
     return folder;
@@ -379,6 +484,44 @@ static bool is_needed_now(const struct node *node, const rvg_tensor_desc *desc)
            rvg_desc_elements(desc) <= (node->decides_shapes ? MAX_FOLDED_ELEMENTS : 1);
 }
 
+/* Whether `sizes` can hold the element. An open one must fit its type, since it cannot wrap. */
+static bool is_size(const struct node *node, struct number number, rvg_dtype dtype)
+{
+    rvg_dim_info bounds = onnx_bounds(node, number.integer);
+
+    return number.is_open == rvg_dim_is_open(number.integer) &&
+           (dtype == RVG_S64 ||
+            (dtype == RVG_S32 && bounds.low >= INT32_MIN && bounds.high <= INT32_MAX));
+}
+
+/* Fills the result, which is a constant. If an element is open, it gets `sizes` instead. */
+static struct value *evaluate(struct folding *folding)
+{
+    struct node *node = folding->node;
+    struct value *result = folding->result;
+    int64_t count = rvg_desc_elements(&result->desc), sizes[MAX_OPEN_ELEMENTS];
+    bool is_open = false, are_sizes = count <= MAX_OPEN_ELEMENTS;
+
+    for (int64_t i = 0; node->status == RVG_OK && i < count; i++) {
+        struct number number = folding->element(folding);
+
+        onnx_store(result, i, number);
+        is_open |= number.is_open;
+        are_sizes = are_sizes && is_size(node, number, result->desc.dtype);
+        sizes[i % MAX_OPEN_ELEMENTS] = number.integer;
+        for (int axis = result->desc.rank - 1;
+             axis >= 0 && ++folding->position[axis] == result->desc.dims[axis];)
+            folding->position[axis--] = 0;
+    }
+    if (!is_open || node->status != RVG_OK)
+        return result;
+    if (!are_sizes)
+        return NULL;
+    result->data = NULL;
+    result->sizes = onnx_dim_vector(node, (struct ints){sizes, count})->sizes;
+    return result;
+}
+
 struct value *onnx_fold(struct node *node, const struct op_call *op)
 {
     const struct folder *folder = folder_for(node, op);
@@ -389,18 +532,18 @@ struct value *onnx_fold(struct node *node, const struct op_call *op)
         return NULL;
     if (!infer(node, op, &desc))
         return &node->nothing;
-    if (!folder->element)
-        return onnx_value(node, &desc, op->inputs[0]->data);
+    if (!folder->element) {
+        struct value *view = onnx_value(node, &desc, op->inputs[0]->data);
+
+        view->sizes = node->status == RVG_OK ? op->inputs[0]->sizes : NULL;
+        return view;
+    }
     for (size_t i = 0; i < LENGTH(folding.inputs); i++)
         folding.inputs[i] = i < op->input_count && op->inputs[i] ? op->inputs[i] : &node->nothing;
     if (!is_needed_now(node, &desc))
         return NULL;
     folding.function = folder->function;
     folding.result = onnx_constant(node, desc.dtype, DIMS(desc));
-    for (int64_t i = 0; node->status == RVG_OK && i < rvg_desc_elements(&desc); i++) {
-        onnx_store(folding.result, i, folder->element(&folding));
-        for (int axis = desc.rank - 1; axis >= 0 && ++folding.position[axis] == desc.dims[axis];)
-            folding.position[axis--] = 0;
-    }
-    return folding.result;
+    folding.element = folder->element;
+    return evaluate(&folding);
 }

@@ -62,7 +62,7 @@ static struct term parse_operand(struct node *node, const char *text, size_t len
     struct term term =
         parse_term(node, text, length, unnamed > 0 ? ELLIPSIS & ~(ELLIPSIS >> unnamed) : 0);
 
-    onnx_has_shape(node, x);
+    onnx_has_dims(node, x);
     onnx_require(node, term.rank == x->desc.rank, "the equation does not suit '%s', %s", x->name,
                  rvg_desc_format(&x->desc).text);
     term.value = x;
@@ -121,8 +121,8 @@ static struct value *as_matrices(struct node *node, const struct term *term, lab
     if (node->status != RVG_OK)
         return x;
     memcpy(dims, x->desc.dims, sizeof x->desc.dims);
-    dims[first] = onnx_extent(x, first, middle);
-    dims[first + 1] = onnx_extent(x, middle, like.rank);
+    dims[first] = onnx_product(node, x, first, middle);
+    dims[first + 1] = onnx_product(node, x, middle, like.rank);
     return onnx_reshape(node, x, (struct ints){dims, first + 2});
 }
 
@@ -169,6 +169,7 @@ static struct term contract(struct node *node, struct term a, struct term b, lab
 
 void onnx_map_einsum(struct node *node)
 {
+    onnx_accept_open(node);
     const char *text = onnx_text(node, "equation");
     struct term terms[MAX_OPERANDS] = {0}, result = {0};
     label_set seen = 0, repeated = 0;

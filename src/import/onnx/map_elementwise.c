@@ -26,6 +26,7 @@ static struct value *combine_all(struct node *node)
 
 void onnx_map_variadic(struct node *node)
 {
+    onnx_accept_open(node);
     if (node->input_count > 2)
         onnx_round_once(node);
     onnx_give(node, combine_all(node));
@@ -33,6 +34,7 @@ void onnx_map_variadic(struct node *node)
 
 void onnx_map_mean(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_round_once(node);
 
     struct value *sum = combine_all(node);
@@ -42,11 +44,13 @@ void onnx_map_mean(struct node *node)
 
 void onnx_map_identity(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_give(node, onnx_input(node, 0));
 }
 
 void onnx_map_dropout(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0), *boolean = &(struct value){.desc = {RVG_BOOLEAN}};
     struct ints training = onnx_elements(node, onnx_optional(node, 2));
 
@@ -54,7 +58,7 @@ void onnx_map_dropout(struct node *node)
     onnx_attribute(node, "seed");
     onnx_supports(node, !training.count || !training.items[0], "training mode");
     onnx_give(node, x);
-    if (onnx_wants(node, 1) && onnx_has_shape(node, x))
+    if (onnx_wants(node, 1) && onnx_has_dims(node, x))
         onnx_give(node, onnx_broadcast(node, onnx_scalar(node, node->opset < 10 ? x : boolean, 1),
                                        DIMS(x->desc)));
 }
@@ -74,6 +78,7 @@ static void cast_to(struct node *node, rvg_dtype dtype)
 /* PyTorch casts to double before each IsInf, where f32 gives the same answer. */
 void onnx_map_cast(struct node *node)
 {
+    onnx_accept_open(node);
     const struct symbol *result = node->source->outputs[0];
     int64_t to = onnx_int(node, "to", 0);
     rvg_dtype dtype;
@@ -86,6 +91,7 @@ void onnx_map_cast(struct node *node)
 
 void onnx_map_cast_like(struct node *node)
 {
+    onnx_accept_open(node);
     cast_to(node, onnx_input(node, 1)->desc.dtype);
 }
 
@@ -110,6 +116,7 @@ static struct value *clamped(struct node *node, struct value *x, float min, floa
 /* A bound that is left out is the type's last finite value. */
 void onnx_map_clip(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0), *low = onnx_optional(node, 1);
     struct value *high = onnx_optional(node, 2);
     bool is_real = !onnx_is_integral(x->desc.dtype);
@@ -174,6 +181,7 @@ static bool is_exact_literal(const struct value *y)
 
 void onnx_map_pow(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0), *y = onnx_input(node, 1);
 
     if (onnx_is_integral(x->desc.dtype)) {
@@ -191,6 +199,7 @@ void onnx_map_pow(struct node *node)
 
 void onnx_map_mod(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *a = onnx_input(node, 0), *b = onnx_input(node, 1);
 
     onnx_supports(node, onnx_is_integral(a->desc.dtype), "the remainder of floats");
@@ -210,6 +219,7 @@ void onnx_map_mod(struct node *node)
 
 void onnx_map_is_inf(struct node *node)
 {
+    onnx_accept_open(node);
     /* An 8-bit float could not hold the infinities to compare with. Nothing equals NaN. */
     struct value *x = onnx_cast(node, onnx_input(node, 0), RVG_F32);
     float low = onnx_int(node, "detect_negative", 1) ? -INFINITY : NAN;
@@ -221,6 +231,7 @@ void onnx_map_is_inf(struct node *node)
 
 void onnx_map_gelu(struct node *node)
 {
+    onnx_accept_open(node);
     bool is_tanh = onnx_choice(node, "approximate", (const char *[]){"none", "tanh", NULL});
     rvg_attr mode = RVG_STRING("mode", is_tanh ? "gelu_tanh" : "gelu_erf");
 
@@ -236,21 +247,25 @@ static struct value *with_alpha(struct node *node, const char *kind, float fallb
 
 void onnx_map_elu(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_give(node, with_alpha(node, "Elu", 1));
 }
 
 void onnx_map_leaky_relu(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_give(node, with_alpha(node, "LeakyReLU", 0.01F));
 }
 
 void onnx_map_swish(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_give(node, with_alpha(node, "SiLU", 1));
 }
 
 void onnx_map_selu(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_round_once(node);
 
     struct value *elu = with_alpha(node, "Elu", 1.67326319F);
@@ -261,6 +276,7 @@ void onnx_map_selu(struct node *node)
 
 void onnx_map_celu(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_round_once(node);
 
     struct value *x = onnx_input(node, 0);
@@ -274,6 +290,7 @@ void onnx_map_celu(struct node *node)
 
 void onnx_map_prelu(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0), *slope = onnx_input(node, 1);
 
     onnx_give(node,
@@ -283,6 +300,7 @@ void onnx_map_prelu(struct node *node)
 
 void onnx_map_hard_sigmoid(struct node *node)
 {
+    onnx_accept_open(node);
     rvg_attr attrs[] = {RVG_FLOAT("alpha", onnx_float(node, "alpha", 0.2F)),
                         RVG_FLOAT("beta", onnx_float(node, "beta", 0.5F))};
 
@@ -292,6 +310,7 @@ void onnx_map_hard_sigmoid(struct node *node)
 
 void onnx_map_softsign(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_round_once(node);
 
     struct value *x = onnx_input(node, 0), *one = onnx_scalar(node, x, 1);
@@ -301,6 +320,7 @@ void onnx_map_softsign(struct node *node)
 
 void onnx_map_thresholded_relu(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_round_once(node);
 
     struct value *x = onnx_input(node, 0);
@@ -312,6 +332,7 @@ void onnx_map_thresholded_relu(struct node *node)
 
 void onnx_map_shrink(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_round_once(node);
 
     struct value *x = onnx_input(node, 0),

@@ -11,6 +11,7 @@ static int64_t clamp(int64_t x, int64_t low, int64_t high)
 
 void onnx_map_concat(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *first = onnx_input(node, 0);
     struct value **parts = onnx_allocate(node, node->input_count, sizeof *parts);
 
@@ -26,56 +27,115 @@ void onnx_map_concat(struct node *node)
 
 void onnx_map_split(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
-    struct ints sizes = onnx_list(node, "split", 1);
+    struct ints sizes = onnx_size_list(node, "split", 1);
     int axis = onnx_axis(node, onnx_int(node, "axis", 0), x->desc.rank);
-    int64_t parts = (int64_t)node->output_count, left = x->desc.dims[axis];
-    int64_t even = (left + parts - 1) / parts;
+    int64_t parts = (int64_t)node->output_count, dim = x->desc.dims[axis], start = 0;
+    int64_t even = onnx_count_steps(node, 0, dim, parts);
 
-    onnx_has_shape(node, x);
+    onnx_has_dims(node, x);
     onnx_require(node,
                  onnx_int(node, "num_outputs", parts) == parts &&
                      (!sizes.count || sizes.count == node->output_count),
                  "it needs one size for each output");
+    for (size_t i = 0; i < sizes.count && onnx_check_size(node, sizes.items[i]); i++)
+        start = onnx_derive(node, RVG_DIM_ADD, start, sizes.items[i]);
+    if (sizes.count)
+        onnx_equate(node, start, dim, "the sum of the sizes and the axis");
+    start = 0;
     for (int64_t i = 0; i < parts && node->status == RVG_OK; i++) {
-        int64_t size = sizes.count ? sizes.items[i] : clamp(even, 0, left);
+        int64_t left = onnx_derive(node, RVG_DIM_SUBTRACT, dim, start);
+        int64_t size = sizes.count ? sizes.items[i] : onnx_derive(node, RVG_DIM_MIN, even, left);
 
-        if (!onnx_require(node, size >= 0 && (i + 1 < parts ? size <= left : size == left),
-                          "the sizes do not add up to %" PRId64, x->desc.dims[axis]))
-            return;
-        onnx_give(node, onnx_wants(node, i)
-                            ? onnx_slice(node, x, axis, x->desc.dims[axis] - left, size)
-                            : NULL);
-        left -= size;
+        size = onnx_derive(node, RVG_DIM_MAX, size, 0);
+        onnx_give(node, onnx_wants(node, i) ? onnx_slice(node, x, axis, start, size) : NULL);
+        start = onnx_derive(node, RVG_DIM_ADD, start, size);
     }
 }
 
-/* Clamps as ONNX does, and gives the number of elements. */
-static int64_t clamp_slice(int64_t dim, int64_t *start, int64_t end, int64_t *step)
+/* A negative position counts from the end. */
+static int64_t from_start(struct node *node, int64_t position, int64_t dim)
 {
-    int64_t first = *start < 0 ? *start + dim : *start, stop = end < 0 ? end + dim : end;
-    int64_t stride = clamp(*step, -dim - 1, dim + 1), last = stride > 0 ? dim : dim - 1;
+    rvg_dim_info bounds = onnx_bounds(node, position);
+    int64_t most = onnx_bounds(node, dim).high;
 
-    first = clamp(first, 0, last);
-    stop = clamp(stop, stride > 0 ? 0 : -1, last);
+    if (!rvg_dim_is_open(position))
+        position = clamp(position, -most - 1, most);
+    onnx_supports(node, bounds.low >= 0 || bounds.high < 0, "a position whose sign varies");
+    return bounds.low < 0 ? onnx_derive(node, RVG_DIM_ADD, position, dim) : position;
+}
 
-    int64_t size = clamp((stop - first + stride + (stride > 0 ? -1 : 1)) / stride, 0, dim);
+/* An open position that may pass the end of its axis is clamped too, until that has kept the graph
+ * from being built; see struct relations. */
+static int64_t within(struct node *node, int64_t position, int64_t dim, bool is_end)
+{
+    struct relations *relations = node->import->relations;
+    int64_t clamped = onnx_derive(node, RVG_DIM_MIN, position, dim);
+
+    if (!rvg_dim_is_open(position) || clamped == position || clamped == dim)
+        return clamped;
+    relations->has_clamped_slice = true;
+    if (!relations->slices_fit)
+        return clamped;
+    if (!rvg_dim_is_open(dim))
+        onnx_narrow(node, position, 0, dim);
+    else if (is_end && onnx_bounds(node, dim).name)
+        onnx_equate(node, position, dim, "the end of the slice and its axis");
+    return position;
+}
+
+/* Clamps as ONNX does, and gives the number of elements. */
+static int64_t clamp_slice(struct node *node, int64_t dim, int64_t *start, int64_t end,
+                           int64_t *step)
+{
+    int64_t most = onnx_bounds(node, dim).high, stride = clamp(*step, -most - 1, most + 1);
+    int64_t first = onnx_derive(node, RVG_DIM_MAX, from_start(node, *start, dim), 0);
+    int64_t stop = onnx_derive(node, RVG_DIM_MAX, from_start(node, end, dim), stride > 0 ? 0 : -1);
+
+    if (stride > 0) {
+        stop = within(node, stop, dim, true);
+    } else {
+        first = onnx_derive(node, RVG_DIM_MIN, first, onnx_derive(node, RVG_DIM_SUBTRACT, dim, 1));
+    }
+    int64_t size = onnx_count_steps(node, first, stop, stride);
 
     *start = size ? first : 0;
-    *step = size > 1 ? stride : 1;
+    *step = onnx_bounds(node, size).high > 1 ? stride : 1;
     return size;
+}
+
+/* Memory is planned for a slice's upper bound, which a sum of names may put past its source's. Such
+ * a slice is gathered, and so is also checked when the program runs. */
+static struct value *gather_slice(struct node *node, struct value *x, int axis, int64_t start,
+                                  int64_t size, int64_t step)
+{
+    struct value *indices = onnx_iota(node, RVG_S64, size);
+
+    indices = APPLY(node, "Multiply", indices, onnx_dim_value(node, step));
+    return onnx_gather(node, x, APPLY(node, "Add", indices, onnx_dim_value(node, start)), axis);
+}
+
+static bool outgrows(const struct node *node, int64_t dim, int64_t start, int64_t size,
+                     int64_t step)
+{
+    int64_t room = onnx_bounds(node, dim).high - (rvg_dim_is_open(start) || step < 0 ? 0 : start);
+
+    return rvg_dim_is_open(size) &&
+           onnx_bounds(node, size).high > (room + imaxabs(step) - 1) / imaxabs(step);
 }
 
 void onnx_map_slice(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
-    struct ints starts = onnx_list(node, "starts", 1), ends = onnx_list(node, "ends", 2);
+    struct ints starts = onnx_size_list(node, "starts", 1), ends = onnx_size_list(node, "ends", 2);
     struct ints axes = onnx_list(node, "axes", 3), steps = onnx_list(node, "steps", 4);
     rvg_tensor_desc part = x->desc;
     int64_t first[RVG_MAX_RANK] = {0}, stride[RVG_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
     bool is_whole = true;
 
-    onnx_has_shape(node, x);
+    onnx_has_dims(node, x);
     onnx_axis_set(node, axes, part.rank);
     onnx_require(node,
                  starts.given && ends.count == starts.count &&
@@ -84,13 +144,18 @@ void onnx_map_slice(struct node *node)
                  "starts, ends, axes and steps must have one length");
     for (size_t i = 0; i < starts.count && node->status == RVG_OK; i++) {
         int axis = onnx_axis(node, axes.given ? axes.items[i] : (int64_t)i, part.rank);
+        int64_t start = starts.items[i], step = steps.given ? steps.items[i] : 1;
 
-        first[axis] = starts.items[i];
-        stride[axis] = steps.given ? steps.items[i] : 1;
-        if (onnx_require(node, stride[axis], "a step is 0"))
-            part.dims[axis] =
-                clamp_slice(part.dims[axis], &first[axis], ends.items[i], &stride[axis]);
-        is_whole &= part.dims[axis] == x->desc.dims[axis] && stride[axis] == 1;
+        if (!onnx_require(node, step, "a step is 0"))
+            break;
+        part.dims[axis] = clamp_slice(node, x->desc.dims[axis], &start, ends.items[i], &step);
+        if (outgrows(node, x->desc.dims[axis], start, part.dims[axis], step)) {
+            x = gather_slice(node, x, axis, start, part.dims[axis], step);
+            continue;
+        }
+        first[axis] = start;
+        stride[axis] = step;
+        is_whole &= part.dims[axis] == x->desc.dims[axis] && start == 0 && step == 1;
     }
 
     struct op_call slice = {"Slice", OPERANDS(x),
@@ -105,32 +170,52 @@ void onnx_map_slice(struct node *node)
 static struct value *crop_axis(struct node *node, struct value *x, int axis, int64_t *before,
                                int64_t *after)
 {
-    int64_t dim = x->desc.dims[axis];
+    int64_t dim = onnx_bounds(node, x->desc.dims[axis]).high;
 
     if (!onnx_require(
             node, *before >= -dim && *after >= -dim && *before <= INT32_MAX && *after <= INT32_MAX,
             "the padding of axis %d is out of range", axis))
         return x;
 
-    int64_t cut = clamp(-*before, 0, dim), kept = dim - cut - clamp(-*after, 0, dim);
+    int64_t cut = clamp(-*before, 0, dim), all_cut = cut + clamp(-*after, 0, dim);
+    int64_t kept = onnx_derive(node, RVG_DIM_SUBTRACT, x->desc.dims[axis], all_cut);
 
+    onnx_check_size(node, kept);
     *before = clamp(*before, 0, INT32_MAX);
     *after = clamp(*after, 0, INT32_MAX);
     return onnx_slice(node, x, axis, cut, kept);
 }
 
+/* The pads of the op Pad are numbers, so an open one is a block of the fill. It becomes 0. */
+static struct value *join_open_pad(struct node *node, struct value *x, int axis, int64_t *pad,
+                                   bool is_before, struct value *fill)
+{
+    rvg_tensor_desc block = x->desc;
+
+    if (!rvg_dim_is_open(*pad) ||
+        !onnx_supports(node, fill && onnx_bounds(node, *pad).low >= 0,
+                       "an open pad that may be negative, or is not a constant fill"))
+        return x;
+    block.dims[axis] = *pad;
+    *pad = 0;
+    fill = onnx_broadcast(node, fill, DIMS(block));
+    return onnx_concat(node, is_before ? fill : x, is_before ? x : fill, axis);
+}
+
 void onnx_map_pad(struct node *node)
 {
+    onnx_accept_open(node);
     static const char *const modes[] = {"constant", "edge", "reflect", "wrap", NULL};
     struct value *x = onnx_input(node, 0), *fill = onnx_optional(node, 2);
     int mode = onnx_choice(node, "mode", modes);
-    struct ints pads = onnx_list(node, "pads", 1), axes = onnx_list(node, "axes", 3);
+    struct ints pads = onnx_size_list(node, "pads", 1), axes = onnx_list(node, "axes", 3);
     size_t count = axes.given ? axes.count : (size_t)x->desc.rank;
     int64_t before[RVG_MAX_RANK] = {0}, after[RVG_MAX_RANK] = {0};
 
     fill = fill ? onnx_reshape(node, fill, (struct ints){0})
                 : onnx_scalar(node, x, onnx_float(node, "value", 0));
-    onnx_has_shape(node, x);
+    fill = mode ? NULL : fill;
+    onnx_has_dims(node, x);
     onnx_axis_set(node, axes, x->desc.rank);
     onnx_require(node, pads.count == 2 * count, "it needs two pads for each axis");
     for (size_t i = 0; i < count && node->status == RVG_OK; i++) {
@@ -138,27 +223,32 @@ void onnx_map_pad(struct node *node)
 
         before[axis] = pads.items[i];
         after[axis] = pads.items[count + i];
+        x = join_open_pad(node, x, axis, &before[axis], true, fill);
+        x = join_open_pad(node, x, axis, &after[axis], false, fill);
         x = crop_axis(node, x, axis, &before[axis], &after[axis]);
     }
-    onnx_give(node, onnx_pad_axes(node, x, before, after, modes[mode], mode ? NULL : fill));
+    onnx_give(node, onnx_pad_axes(node, x, before, after, modes[mode], fill));
 }
 
 static int64_t checked_index(struct node *node, int64_t index, int64_t dim)
 {
-    if (!onnx_require(node, index >= -dim && index < dim,
-                      "index %" PRId64 " is outside an axis of %" PRId64, index, dim))
+    int64_t most = onnx_bounds(node, dim).high;
+
+    if (!onnx_require(node, index >= -most && index < most,
+                      "index %" PRId64 " is outside an axis of %" PRId64, index, most))
         return 0;
-    return index < 0 ? index + dim : index;
+    onnx_narrow(node, dim, index < 0 ? -index : index + 1, INT64_MAX);
+    return from_start(node, index, dim);
 }
 
 void onnx_map_gather(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0), *indices = onnx_input(node, 1);
     int axis = onnx_axis(node, onnx_int(node, "axis", 0), x->desc.rank);
     rvg_tensor_desc picked = x->desc;
 
-    if (x->data || indices->desc.rank || !onnx_is_scalar_constant(indices) ||
-        rvg_desc_elements(&x->desc) == RVG_UNKNOWN) {
+    if (x->data || indices->desc.rank || !onnx_is_scalar_constant(indices) || !onnx_knows_dims(x)) {
         onnx_give(node, onnx_gather(node, x, indices, axis));
         return;
     }
@@ -173,44 +263,54 @@ void onnx_map_gather(struct node *node)
 
 void onnx_map_trilu(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
-    struct ints shift = onnx_elements(node, onnx_optional(node, 1));
+    struct ints shift = onnx_sizes(node, onnx_optional(node, 1));
     int axis = onnx_axis(node, -2, x->desc.rank);
     const char *comparison = onnx_int(node, "upper", 1) ? "GreaterEqual" : "LessEqual";
 
-    if (!onnx_has_shape(node, x))
+    if (!onnx_has_dims(node, x))
         return;
 
     int64_t height = x->desc.dims[axis], width = x->desc.dims[axis + 1];
-    int64_t k = shift.count ? clamp(shift.items[0], -height - 1, width + 1) : 0;
-    struct value *diagonal = onnx_constant(node, RVG_S32, INTS(height, 1));
+    int64_t k = shift.count ? shift.items[0] : 0;
 
-    for (int64_t row = 0; diagonal->data && row < height; row++)
-        onnx_store(diagonal, row, (struct number){row + k});
+    k = onnx_derive(node, RVG_DIM_MAX, k, -onnx_bounds(node, height).high - 1);
+    k = onnx_derive(node, RVG_DIM_MIN, k, onnx_bounds(node, width).high + 1);
+
+    struct value *diagonal = onnx_reshape(node, onnx_iota(node, RVG_S32, height), INTS(height, 1));
+
+    if (k)
+        diagonal = APPLY(node, "Add", diagonal, onnx_cast(node, onnx_dim_value(node, k), RVG_S32));
 
     struct value *kept = APPLY(node, comparison, onnx_iota(node, RVG_S32, width), diagonal);
 
     onnx_give(node, APPLY(node, "Select", kept, x, onnx_scalar(node, x, 0)));
 }
 
+/* An open axis may be shorter than the distance, so it is padded before it is cut. */
 static struct value *shifted(struct node *node, struct value *x, int axis, int64_t distance,
                              bool backward)
 {
-    struct value *kept =
-        onnx_slice(node, x, axis, backward ? distance : 0, x->desc.dims[axis] - distance);
+    int64_t dim = x->desc.dims[axis], start = backward ? distance : 0;
+    struct value *zero = onnx_scalar(node, x, 0);
 
-    return onnx_pad(node, kept, axis, backward ? 0 : distance, backward ? distance : 0,
-                    onnx_scalar(node, x, 0));
+    if (rvg_dim_is_open(dim))
+        return onnx_slice(node, onnx_pad(node, x, axis, distance - start, start, zero), axis, start,
+                          dim);
+    return onnx_pad(node, onnx_slice(node, x, axis, start, dim - distance), axis, distance - start,
+                    start, zero);
 }
 
 /* A scan by doubling. */
 void onnx_map_cum_sum(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     struct ints axes = onnx_elements(node, onnx_input(node, 1));
     bool backward = onnx_int(node, "reverse", 0), exclusive = onnx_int(node, "exclusive", 0);
 
-    if (!onnx_require(node, axes.count == 1, "it needs one axis") || !onnx_has_shape(node, x))
+    if (!onnx_require(node, axes.count == 1, "it needs one axis") || !onnx_has_dims(node, x))
         return;
 
     int axis = onnx_axis(node, axes.items[0], x->desc.rank);
@@ -218,7 +318,7 @@ void onnx_map_cum_sum(struct node *node)
     onnx_round_once(node);
     if (exclusive && x->desc.dims[axis])
         x = shifted(node, x, axis, 1, backward);
-    for (int64_t distance = 1; distance < x->desc.dims[axis]; distance *= 2)
+    for (int64_t distance = 1; distance < onnx_bounds(node, x->desc.dims[axis]).high; distance *= 2)
         x = APPLY(node, "Add", x, shifted(node, x, axis, distance, backward));
     onnx_give(node, x);
 }

@@ -10,6 +10,7 @@ static struct value *scaled(struct node *node, struct value *x, float factor)
 
 void onnx_map_gemm(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *a = onnx_input(node, 0), *b = onnx_input(node, 1), *c = onnx_optional(node, 2);
     float alpha = onnx_float(node, "alpha", 1), beta = onnx_float(node, "beta", 1);
     bool transpose_a = onnx_int(node, "transA", 0), transpose_b = onnx_int(node, "transB", 0);
@@ -31,6 +32,7 @@ void onnx_map_gemm(struct node *node)
 
 void onnx_map_lrn(struct node *node)
 {
+    onnx_accept_open(node);
     rvg_attr attrs[] = {RVG_INT("size", onnx_int(node, "size", 0)),
                         RVG_FLOAT("alpha", onnx_float(node, "alpha", 1e-4F)),
                         RVG_FLOAT("beta", onnx_float(node, "beta", 0.75F)),
@@ -72,6 +74,7 @@ static void use_batch_statistics(struct node *node, struct value **inputs, struc
 /* Networks that standardise their weights, such as NFNet and BiT, are exported in training mode. */
 void onnx_map_batch_norm(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *inputs[BATCH_NORM_INPUTS], *running[2] = {0};
     bool trains = onnx_int(node, "training_mode", 0);
     struct op_call norm = {
@@ -123,6 +126,7 @@ static void give_statistics(struct node *node, struct value *x, int axis, float 
 
 void onnx_map_layer_norm(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0), *gamma = onnx_input(node, 1);
     struct value *beta = onnx_optional(node, 2);
     int axis = onnx_axis(node, onnx_int(node, "axis", -1), x->desc.rank);
@@ -139,6 +143,7 @@ void onnx_map_layer_norm(struct node *node)
 
 void onnx_map_rms_norm(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0), *gamma = onnx_input(node, 1);
     int axis = onnx_axis(node, onnx_int(node, "axis", -1), x->desc.rank);
     struct op_call norm = {
@@ -191,7 +196,8 @@ static struct value *per_channel(struct node *node, size_t input, int64_t groups
     struct value *x = onnx_input(node, 0), *values = onnx_input(node, input);
     int64_t channels = x->desc.dims[1];
 
-    if (node->opset >= 21 || values->desc.dims[0] == channels || !onnx_has_shape(node, x))
+    if (node->opset >= 21 || values->desc.dims[0] == channels ||
+        (onnx_extent(x, 1, 2) == RVG_UNKNOWN && !onnx_has_shape(node, x)))
         return values;
     values = onnx_reshape(node, values, INTS(groups, 1));
     values = onnx_broadcast(node, values, INTS(groups, channels / groups));
@@ -200,6 +206,7 @@ static struct value *per_channel(struct node *node, size_t input, int64_t groups
 
 void onnx_map_group_norm(struct node *node)
 {
+    onnx_accept_open(node);
     int64_t groups = onnx_int(node, "num_groups", 0);
 
     read_stash_type(node);
@@ -213,6 +220,7 @@ void onnx_map_group_norm(struct node *node)
 
 void onnx_map_instance_norm(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *gamma = onnx_input(node, 1);
 
     onnx_has_shape(node, gamma);

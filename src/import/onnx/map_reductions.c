@@ -24,22 +24,41 @@ static struct value *halve_until_one(struct node *node, const char *kind, struct
     return x;
 }
 
+/* Fills an open axis up to its bound with the value that changes nothing. */
+static struct value *filled_to_bound(struct node *node, struct value *x, int axis, int64_t neutral)
+{
+    rvg_tensor_desc rest = x->desc;
+    int64_t dim = x->desc.dims[axis];
+
+    if (!rvg_dim_is_open(dim))
+        return x;
+    rest.dims[axis] = onnx_derive(node, RVG_DIM_SUBTRACT, onnx_bounds(node, dim).high, dim);
+    return onnx_concat(node, x, onnx_broadcast(node, onnx_integer(node, x, neutral), DIMS(rest)),
+                       axis);
+}
+
 /* The graph's reductions are for floats. Integers stay exact as a tree of elementwise ops. */
 static struct value *reduce_axes(struct node *node, struct value *x, unsigned axes, bool keep_dims)
 {
-    static const char *const kinds[][2] = {{"ReduceSum", "Add"},
-                                           {"ReduceProd", "Multiply"},
-                                           {"ReduceMax", "Maximum"},
-                                           {"ReduceMin", "Minimum"}};
-    const char *kind = NULL;
+    static const struct integer_reduction {
+        const char *kind, *pairwise;
+        int64_t neutral;
+    } reductions[] = {{"ReduceSum", "Add", 0},
+                      {"ReduceProd", "Multiply", 1},
+                      {"ReduceMax", "Maximum", INT64_MIN},
+                      {"ReduceMin", "Minimum", INT64_MAX}};
+    const struct integer_reduction *tree = NULL;
     rvg_tensor_desc kept = {0};
 
-    for (size_t i = 0; i < LENGTH(kinds); i++)
-        kind = strcmp(node->kind, kinds[i][0]) ? kind : kinds[i][1];
-    if (!kind || !onnx_is_integral(x->desc.dtype) || rvg_desc_elements(&x->desc) <= 0)
+    for (size_t i = 0; i < LENGTH(reductions); i++)
+        tree = strcmp(node->kind, reductions[i].kind) ? tree : &reductions[i];
+    if (!tree || !onnx_is_integral(x->desc.dtype) || !onnx_knows_dims(x) ||
+        !rvg_desc_bytes(&x->desc))
         return onnx_reduce(node, node->kind, x, axes, keep_dims);
     for (int axis = 0; axis < x->desc.rank; axis++) {
-        x = axes >> axis & 1 ? halve_until_one(node, kind, x, axis) : x;
+        if (axes >> axis & 1)
+            x = halve_until_one(node, tree->pairwise, filled_to_bound(node, x, axis, tree->neutral),
+                                axis);
         if (keep_dims || !(axes >> axis & 1))
             kept.dims[kept.rank++] = x->desc.dims[axis];
     }
@@ -69,11 +88,13 @@ static struct value *reduce(struct node *node, struct value *x)
 
 void onnx_map_reduce(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_give(node, reduce(node, onnx_input(node, 0)));
 }
 
 void onnx_map_reduce_sum_square(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_round_once(node);
 
     struct value *x = onnx_input(node, 0);
@@ -83,12 +104,14 @@ void onnx_map_reduce_sum_square(struct node *node)
 
 void onnx_map_reduce_log_sum(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_round_once(node);
     onnx_give(node, APPLY(node, "Log", reduce(node, onnx_input(node, 0))));
 }
 
 void onnx_map_reduce_log_sum_exp(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_round_once(node);
 
     struct value *x = onnx_input(node, 0);
@@ -114,6 +137,7 @@ void onnx_map_reduce_log_sum_exp(struct node *node)
 
 void onnx_map_lp_normalization(struct node *node)
 {
+    onnx_accept_open(node);
     onnx_round_once(node);
 
     struct value *x = onnx_input(node, 0), *zero = onnx_scalar(node, x, 0);
@@ -129,15 +153,18 @@ void onnx_map_lp_normalization(struct node *node)
 /* The first or last of the positions that hold the extreme, or a NaN as in NumPy. */
 void onnx_map_arg_extreme(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     int axis = onnx_axis(node, onnx_int(node, "axis", 0), x->desc.rank);
     bool keep_dims = onnx_int(node, "keepdims", 1), last = onnx_int(node, "select_last_index", 0);
     int64_t size = x->desc.dims[axis];
     rvg_tensor_desc column = {.rank = x->desc.rank - axis, .dims = {size, 1, 1, 1, 1, 1, 1, 1}};
+    int64_t most = onnx_bounds(node, size).high;
 
-    onnx_has_shape(node, x);
-    onnx_require(node, size > 0, "axis %d is empty", axis);
-    onnx_supports(node, size <= EXACT_F32_INTEGERS, "an axis longer than 2^24");
+    onnx_has_dims(node, x);
+    onnx_require(node, most > 0, "axis %d is empty", axis);
+    onnx_narrow(node, size, 1, INT64_MAX);
+    onnx_supports(node, most <= EXACT_F32_INTEGERS, "an axis longer than 2^24");
 
     struct value *found = APPLY(node, "Equal", x, reduce_axes(node, x, 1U << axis, true));
     struct value *positions = onnx_reshape(node, onnx_iota(node, RVG_F32, size), DIMS(column));
@@ -145,7 +172,7 @@ void onnx_map_arg_extreme(struct node *node)
     if (!onnx_is_integral(x->desc.dtype))
         found = APPLY(node, "Or", found, APPLY(node, "IsNaN", x));
     positions = APPLY(node, "Select", found, positions,
-                      onnx_scalar(node, positions, last ? 0 : (float)size));
+                      onnx_scalar(node, positions, last ? 0 : (float)most));
     positions =
         onnx_reduce(node, last ? "ReduceMax" : "ReduceMin", positions, 1U << axis, keep_dims);
     onnx_give(node, onnx_cast(node, positions, RVG_S64));
@@ -160,6 +187,7 @@ static struct value *softmax(struct node *node, struct value *x, int axis)
 /* Before opset 13 it runs over all axes from `axis` on. */
 void onnx_map_softmax(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     int rank = x->desc.rank;
     int axis = onnx_axis(node, onnx_int(node, "axis", node->opset < 13 ? 1 : -1), rank);
@@ -169,8 +197,8 @@ void onnx_map_softmax(struct node *node)
         return;
     }
 
-    struct value *rows =
-        onnx_reshape(node, x, INTS(onnx_extent(x, 0, axis), onnx_extent(x, axis, rank)));
+    struct value *rows = onnx_reshape(
+        node, x, INTS(onnx_product(node, x, 0, axis), onnx_product(node, x, axis, rank)));
 
     onnx_give(node, onnx_reshape(node, softmax(node, rows, 1), DIMS(x->desc)));
 }

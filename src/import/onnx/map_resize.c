@@ -177,11 +177,12 @@ static void keep_aspect(enum aspect aspect, unsigned axes, struct stretch *stret
         }
 }
 
+/* An open axis must stay as it is, and counts as one of length 1. */
 static void read_stretches(struct node *node, const struct value *x, struct stretch *stretches)
 {
     static const char *const aspects[] = {"stretch", "not_larger", "not_smaller", NULL};
     enum aspect aspect = onnx_choice(node, "keep_aspect_ratio_policy", aspects);
-    struct ints axes = onnx_ints(node, "axes"), sizes = onnx_elements(node, filled(node, 3));
+    struct ints axes = onnx_ints(node, "axes"), sizes = onnx_sizes(node, filled(node, 3));
     struct floats scales = onnx_float_list(node, "scales", filled(node, node->opset < 11 ? 1 : 2));
     size_t count = axes.given ? axes.count : (size_t)x->desc.rank;
     unsigned named = axes.given ? onnx_axis_set(node, axes, x->desc.rank) : (1U << count) - 1;
@@ -189,11 +190,20 @@ static void read_stretches(struct node *node, const struct value *x, struct stre
     onnx_require(node, sizes.count + scales.count == count && !(sizes.count && scales.count),
                  "it needs either a scale or a size for each axis");
     for (int axis = 0; axis < x->desc.rank; axis++)
-        stretches[axis] = (struct stretch){x->desc.dims[axis], 0, 1, 1};
+        stretches[axis] =
+            (struct stretch){rvg_dim_is_open(x->desc.dims[axis]) ? 1 : x->desc.dims[axis], 0, 1, 1};
     for (size_t i = 0; i < count && node->status == RVG_OK; i++) {
-        struct stretch *s =
-            &stretches[onnx_axis(node, axes.given ? axes.items[i] : (int64_t)i, x->desc.rank)];
+        int axis = onnx_axis(node, axes.given ? axes.items[i] : (int64_t)i, x->desc.rank);
+        struct stretch *s = &stretches[axis];
+        int64_t dim = x->desc.dims[axis];
 
+        if (rvg_dim_is_open(dim) || (sizes.count && rvg_dim_is_open(sizes.items[i]))) {
+            onnx_supports(node,
+                          sizes.count ? sizes.items[i] == dim && aspect == STRETCH
+                                      : scales.items[i] == 1,
+                          "resizing an open axis");
+            continue;
+        }
         s->numerator = sizes.count ? (double)sizes.items[i] : scales.items[i];
         s->denominator = sizes.count ? (double)s->from : 1;
     }
@@ -232,7 +242,8 @@ static const char *image_format(const struct value *x, const struct stretch *str
 {
     int rank = x->desc.rank;
 
-    if (rank < 3 || rank > 5 || !is_unchanged(stretches[0]) || rvg_desc_elements(&x->desc) <= 0)
+    if (rank < 3 || rank > 5 || !is_unchanged(stretches[0]) || onnx_extent(x, 1, rank) <= 0 ||
+        !x->desc.dims[0])
         return NULL;
     for (int axis = 0; axis < rank; axis++)
         if (!stretches[axis].to)
@@ -269,6 +280,7 @@ static struct value *interpolate(struct node *node, const struct sampling *sampl
 
 void onnx_map_resize(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     struct sampling sampling = read_sampling(node);
     struct stretch stretches[RVG_MAX_RANK] = {0};
@@ -278,7 +290,7 @@ void onnx_map_resize(struct node *node)
     onnx_supports(node, !onnx_int(node, "antialias", 0), "antialiasing");
     onnx_supports(node, sampling.filter == NEAREST || !onnx_is_integral(dtype),
                   "interpolating integers");
-    if (onnx_has_shape(node, x))
+    if (onnx_has_dims(node, x))
         read_stretches(node, x, stretches);
     if (sampling.filter == NEAREST && keeps_shape(stretches, x->desc.rank)) {
         onnx_give(node, x); /* whatever the scales, in ONNX Runtime and PyTorch */

@@ -18,22 +18,25 @@ static int clamped_axis(int64_t axis, int rank)
 
 void onnx_map_shape(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     int start = clamped_axis(onnx_int(node, "start", 0), x->desc.rank);
     int end = clamped_axis(onnx_int(node, "end", x->desc.rank), x->desc.rank);
 
     end = end < start ? start : end;
-    if (onnx_extent(x, start, end) != RVG_UNKNOWN || onnx_has_shape(node, x))
-        onnx_give(node, onnx_vector(node, (struct ints){x->desc.dims + start, end - start}));
+    for (int axis = start; axis < end; axis++)
+        if (x->desc.dims[axis] == RVG_UNKNOWN)
+            onnx_has_dims(node, x);
+    onnx_give(node, onnx_dim_vector(node, (struct ints){x->desc.dims + start, end - start}));
 }
 
 void onnx_map_size(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
 
-    onnx_has_shape(node, x);
-    onnx_give(node,
-              onnx_integer(node, &(struct value){.desc = {RVG_S64}}, rvg_desc_elements(&x->desc)));
+    onnx_has_dims(node, x);
+    onnx_give(node, onnx_dim_value(node, onnx_product(node, x, 0, x->desc.rank)));
 }
 
 static int64_t range_length(bool is_integral, struct number start, struct number limit,
@@ -49,11 +52,42 @@ static int64_t range_length(bool is_integral, struct number start, struct number
     return (int64_t)(delta.integer > 0 ? (span - 1) / step + 1 : (-span - 1) / -step + 1);
 }
 
+static int64_t only_size(struct node *node, const struct value *value)
+{
+    struct ints sizes = onnx_sizes(node, value);
+
+    return onnx_require(node, sizes.count == 1, "'%s' must be a scalar", value->name)
+               ? sizes.items[0]
+               : 1;
+}
+
+/* start + delta * i, computed when the program runs. */
+static struct value *open_range(struct node *node)
+{
+    struct value *start = onnx_input(node, 0), *delta = onnx_input(node, 2);
+    int64_t first = only_size(node, start), end = only_size(node, onnx_input(node, 1));
+    int64_t step = only_size(node, delta);
+
+    if (!onnx_is_constant(node, delta) || !onnx_require(node, step, "its step is 0"))
+        return start;
+    struct value *range =
+        onnx_iota(node, start->desc.dtype, onnx_count_steps(node, first, end, step));
+
+    if (step != 1)
+        range = APPLY(node, "Multiply", range, onnx_reshape(node, delta, (struct ints){0}));
+    return first ? APPLY(node, "Add", range, onnx_reshape(node, start, (struct ints){0})) : range;
+}
+
 void onnx_map_range(struct node *node)
 {
+    onnx_accept_open(node);
     rvg_dtype dtype = onnx_input(node, 0)->desc.dtype;
     struct number bounds[3];
 
+    if (onnx_input(node, 0)->sizes || onnx_input(node, 1)->sizes) {
+        onnx_give(node, open_range(node));
+        return;
+    }
     for (size_t i = 0; i < LENGTH(bounds); i++) {
         struct value *bound = onnx_input(node, i);
 
@@ -80,15 +114,16 @@ void onnx_map_range(struct node *node)
 
 static struct ints sizes_of(struct node *node, size_t input)
 {
-    struct ints sizes = onnx_elements(node, onnx_input(node, input));
+    struct ints sizes = onnx_sizes(node, onnx_input(node, input));
 
     for (size_t i = 0; i < sizes.count; i++)
-        onnx_require(node, sizes.items[i] >= 0, "input %zu holds a negative size", input);
+        onnx_check_size(node, sizes.items[i]);
     return fits_rank(node, sizes.count) ? sizes : (struct ints){0};
 }
 
 void onnx_map_constant_of_shape(struct node *node)
 {
+    onnx_accept_open(node);
     const Onnx__AttributeProto *attribute = onnx_attribute(node, "value");
     struct value *fill = onnx_scalar(node, &node->nothing, 0);
 
@@ -102,10 +137,14 @@ void onnx_map_constant_of_shape(struct node *node)
 
 void onnx_map_reshape(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     rvg_attr attrs[] = {RVG_INT("special_zero", !onnx_int(node, "allowzero", 0)), {0}};
-    struct ints shape = onnx_elements(node, onnx_input(node, 1));
+    struct ints shape = onnx_sizes(node, onnx_input(node, 1));
 
+    for (size_t i = 0; i < shape.count; i++)
+        if (rvg_dim_is_open(shape.items[i]))
+            onnx_check_size(node, shape.items[i]);
     attrs[1] = INTS_ATTR("shape", shape);
     onnx_give(node, onnx_apply(node, (struct op_call){"StaticReshape", OPERANDS(x), attrs,
                                                       LENGTH(attrs)}));
@@ -113,29 +152,36 @@ void onnx_map_reshape(struct node *node)
 
 void onnx_map_flatten(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     int64_t given = onnx_int(node, "axis", 1);
     int rank = x->desc.rank, axis = given == rank ? rank : onnx_axis(node, given, rank);
 
-    onnx_give(node,
-              onnx_reshape(node, x, INTS(onnx_extent(x, 0, axis), onnx_extent(x, axis, rank))));
+    onnx_give(node, onnx_reshape(
+                        node, x,
+                        INTS(onnx_product(node, x, 0, axis), onnx_product(node, x, axis, rank))));
 }
 
 void onnx_map_squeeze(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     struct ints axes = onnx_list(node, "axes", 1);
     unsigned named = onnx_axis_set(node, axes, x->desc.rank);
     rvg_tensor_desc kept = {0};
 
     if (!axes.count)
-        onnx_has_shape(node, x);
+        onnx_has_dims(node, x);
     for (int axis = 0; axis < x->desc.rank; axis++) {
         int64_t dim = x->desc.dims[axis];
 
+        if (!axes.count && rvg_dim_is_open(dim) && onnx_bounds(node, dim).low <= 1)
+            onnx_has_shape(node, x); /* the rank would vary */
         if (axes.count ? !(named >> axis & 1) : dim != 1)
             kept.dims[kept.rank++] = dim;
-        else if (dim != 1 && onnx_has_shape(node, x))
+        else if (rvg_dim_is_open(dim))
+            onnx_equate(node, dim, 1, "the sizes before and after squeezing");
+        else if (dim != 1 && onnx_has_dims(node, x))
             onnx_require(node, false, "axis %d of %s is not 1", axis,
                          rvg_desc_format(&x->desc).text);
     }
@@ -144,6 +190,7 @@ void onnx_map_squeeze(struct node *node)
 
 void onnx_map_unsqueeze(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     struct ints axes = onnx_list(node, "axes", 1);
 
@@ -161,6 +208,7 @@ void onnx_map_unsqueeze(struct node *node)
 
 void onnx_map_transpose(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     struct ints order = onnx_ints(node, "perm");
     rvg_tensor_desc reversed = {.rank = x->desc.rank};
@@ -172,12 +220,13 @@ void onnx_map_transpose(struct node *node)
 
 void onnx_map_expand(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     struct ints sizes = sizes_of(node, 1);
     int count = (int)sizes.count;
     rvg_tensor_desc both = {.rank = count > x->desc.rank ? count : x->desc.rank};
 
-    onnx_has_shape(node, x);
+    onnx_has_dims(node, x);
     for (int back = 1; back <= both.rank; back++) {
         int64_t size = back <= count ? sizes.items[count - back] : 1;
 
@@ -187,26 +236,56 @@ void onnx_map_expand(struct node *node)
     onnx_give(node, onnx_broadcast(node, x, DIMS(both)));
 }
 
+enum { MAX_JOINED_COPIES = 64 };
+
+/* Copies of an open axis cannot be merged by a reshape, so they are joined. */
+static struct value *join_copies(struct node *node, struct value *x, int axis, int64_t count)
+{
+    struct value *copies[MAX_JOINED_COPIES];
+
+    if (count > MAX_JOINED_COPIES && !onnx_has_shape(node, x))
+        return x;
+    for (int64_t i = 0; i < count; i++)
+        copies[i] = x;
+    return onnx_apply(node,
+                      (struct op_call){"Concat", copies, count, RVG_ATTRS(RVG_INT("axis", axis))});
+}
+
+static struct value *tile_axis(struct node *node, struct value *x, int axis, int64_t count)
+{
+    rvg_tensor_desc tiled = x->desc, spread = {0};
+    int64_t size = x->desc.dims[axis];
+
+    if (count == 1 || count == 0)
+        return count ? x : onnx_slice(node, x, axis, 0, 0);
+    if (rvg_dim_is_open(size))
+        return join_copies(node, x, axis, count);
+    tiled.dims[axis] = onnx_derive(node, RVG_DIM_MULTIPLY, size, count);
+    if (size == 1)
+        return onnx_broadcast(node, x, DIMS(tiled));
+    if (!onnx_has_open_dims(x)) { /* merged, so that any rank fits */
+        x = onnx_reshape(node, x, INTS(onnx_extent(x, 0, axis), onnx_extent(x, axis, tiled.rank)));
+        axis = 1;
+    }
+    if (!fits_rank(node, x->desc.rank + 1))
+        return x;
+    for (int i = 0; i <= x->desc.rank; i++)
+        spread.dims[spread.rank++] = i == axis ? 1 : x->desc.dims[i - (i > axis)];
+    x = onnx_reshape(node, x, DIMS(spread));
+    spread.dims[axis] = count;
+    return onnx_reshape(node, onnx_broadcast(node, x, DIMS(spread)), DIMS(tiled));
+}
+
 void onnx_map_tile(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     struct ints repeats = sizes_of(node, 1);
-    rvg_tensor_desc tiled = x->desc;
 
-    onnx_has_shape(node, x);
-    onnx_require(node, repeats.count == (size_t)tiled.rank, "it needs one count for each axis");
-    for (int axis = 0; (size_t)axis < repeats.count && node->status == RVG_OK; axis++) {
-        int64_t outer = onnx_extent(x, 0, axis), inner = onnx_extent(x, axis, tiled.rank);
-
-        if (repeats.items[axis] == 1)
-            continue;
-        x = onnx_reshape(node, x, INTS(outer, 1, inner));
-        x = onnx_broadcast(node, x, INTS(outer, repeats.items[axis], inner));
-        onnx_supports(
-            node, !__builtin_mul_overflow(tiled.dims[axis], repeats.items[axis], &tiled.dims[axis]),
-            "so large a count");
-        x = onnx_reshape(node, x, DIMS(tiled));
-    }
+    onnx_has_dims(node, x);
+    onnx_require(node, repeats.count == (size_t)x->desc.rank, "it needs one count for each axis");
+    for (int axis = 0; (size_t)axis < repeats.count && node->status == RVG_OK; axis++)
+        x = tile_axis(node, x, axis, repeats.items[axis]);
     onnx_give(node, x);
 }
 
@@ -217,11 +296,14 @@ static int64_t block_size(struct node *node, const struct value *x)
 
     onnx_require(node, x->desc.rank == 4, "its input must have rank 4");
     onnx_require(node, block > 0 && block <= MAX_BLOCK_SIZE, "its blocksize is out of range");
-    return onnx_has_shape(node, x) ? block : 0;
+    if (rvg_dim_is_open(x->desc.dims[1]))
+        onnx_has_shape(node, x);
+    return onnx_has_dims(node, x) ? block : 0;
 }
 
 void onnx_map_depth_to_space(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     bool channels_first = onnx_choice(node, "mode", (const char *[]){"DCR", "CRD", NULL});
     int64_t b = block_size(node, x), *dims = x->desc.dims;
@@ -233,18 +315,22 @@ void onnx_map_depth_to_space(struct node *node)
 
     x = onnx_reshape(node, x, channels_first ? INTS(n, c, b, b, h, w) : INTS(n, b, b, c, h, w));
     x = onnx_transpose(node, x, channels_first ? INTS(0, 1, 4, 2, 5, 3) : INTS(0, 3, 4, 1, 5, 2));
-    onnx_give(node, onnx_reshape(node, x, INTS(n, c, h * b, w * b)));
+    onnx_give(node, onnx_reshape(node, x,
+                                 INTS(n, c, onnx_derive(node, RVG_DIM_MULTIPLY, h, b),
+                                      onnx_derive(node, RVG_DIM_MULTIPLY, w, b))));
 }
 
 void onnx_map_space_to_depth(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
     int64_t b = block_size(node, x), *dims = x->desc.dims;
 
     if (!b)
         return;
 
-    int64_t n = dims[0], c = dims[1], h = dims[2] / b, w = dims[3] / b;
+    int64_t n = dims[0], c = dims[1], h = onnx_derive(node, RVG_DIM_DIVIDE, dims[2], b);
+    int64_t w = onnx_derive(node, RVG_DIM_DIVIDE, dims[3], b);
 
     x = onnx_transpose(node, onnx_reshape(node, x, INTS(n, c, h, b, w, b)), INTS(0, 3, 5, 1, 2, 4));
     onnx_give(node, onnx_reshape(node, x, INTS(n, onnx_extent(x, 1, 4), h, w)));
@@ -253,6 +339,7 @@ void onnx_map_space_to_depth(struct node *node)
 /* Only the branch that is taken has been imported. */
 void onnx_map_if(struct node *node)
 {
+    onnx_accept_open(node);
     struct ints condition = onnx_elements(node, onnx_input(node, 0));
 
     onnx_attribute(node, "then_branch");

@@ -69,16 +69,28 @@ static void add_filter(struct node *node, struct window *window, const struct va
     add(window, RVG_INT("groups", onnx_int(node, "group", 1)));
 }
 
+/* An open length must be enough for one window, unless it may be 0. */
+static struct value *slide(struct node *node, struct op_call op)
+{
+    struct value *y = onnx_apply(node, op);
+
+    for (int axis = 2; axis < y->desc.rank; axis++)
+        onnx_narrow(node, y->desc.dims[axis],
+                    onnx_bounds(node, op.inputs[0]->desc.dims[axis]).low > 0, INT64_MAX);
+    return y;
+}
+
 struct value *onnx_convolve(struct node *node, const char *kind, struct value *const operands[4])
 {
     struct window window = read_window(node);
 
     add_filter(node, &window, operands[1], "OIX");
-    return onnx_apply(node, (struct op_call){kind, operands, 4, window.attrs, window.count});
+    return slide(node, (struct op_call){kind, operands, 4, window.attrs, window.count});
 }
 
 void onnx_map_conv(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *operands[4] = {onnx_input(node, 0), onnx_input(node, 1), onnx_optional(node, 2)};
 
     onnx_give(node, onnx_convolve(node, "Convolution", operands));
@@ -133,6 +145,7 @@ static struct window window_for_shape(struct node *node, struct ints shape)
 
 void onnx_map_conv_transpose(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0), *weights = onnx_input(node, 1);
     struct ints shape = onnx_ints(node, "output_shape"), extra = onnx_ints(node, "output_padding");
     enum padding padding = onnx_choice(node, "auto_pad", paddings);
@@ -151,6 +164,7 @@ void onnx_map_conv_transpose(struct node *node)
 
 void onnx_map_pool(struct node *node)
 {
+    onnx_accept_open(node);
     struct window window = read_window(node);
     struct ints kernel = onnx_ints(node, "kernel_shape");
 
@@ -160,12 +174,13 @@ void onnx_map_pool(struct node *node)
     if (!strcmp(node->kind, "AvgPool"))
         add(&window, RVG_INT("exclude_pad", !onnx_int(node, "count_include_pad", 0)));
     onnx_attribute(node, "storage_order"); /* of the indices, which are not supported */
-    onnx_give(node, onnx_apply(node, (struct op_call){node->kind, OPERANDS(onnx_input(node, 0)),
-                                                      window.attrs, window.count}));
+    onnx_give(node, slide(node, (struct op_call){node->kind, OPERANDS(onnx_input(node, 0)),
+                                                 window.attrs, window.count}));
 }
 
 void onnx_map_global_pool(struct node *node)
 {
+    onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
 
     onnx_give(node, x->desc.rank > 2 ? onnx_reduce(node, node->kind, x, ~3U, true) : x);

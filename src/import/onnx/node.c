@@ -34,12 +34,24 @@ bool onnx_supports(struct node *node, bool condition, const char *what)
     return node->status == RVG_OK;
 }
 
+static bool needs_shape(struct node *node, bool is_met, const char *what, const struct value *value)
+{
+    if (!is_met && node->status == RVG_OK)
+        node->status =
+            RVG_FAIL(RVG_UNSUPPORTED, "it needs %s shape of '%s', which is %s", what, value->name,
+                     rvg_dims_format_desc(node->import->relations->dims, &value->desc).text);
+    return node->status == RVG_OK;
+}
+
+bool onnx_has_dims(struct node *node, const struct value *value)
+{
+    return needs_shape(node, onnx_knows_dims(value), "the whole", value);
+}
+
 bool onnx_has_shape(struct node *node, const struct value *value)
 {
-    if (rvg_desc_elements(&value->desc) == RVG_UNKNOWN && node->status == RVG_OK)
-        node->status = RVG_FAIL(RVG_UNSUPPORTED, "it needs the whole shape of '%s', which is %s",
-                                value->name, rvg_desc_format(&value->desc).text);
-    return node->status == RVG_OK;
+    return onnx_has_dims(node, value) &&
+           needs_shape(node, rvg_desc_elements(&value->desc) != RVG_UNKNOWN, "a fixed", value);
 }
 
 void *onnx_allocate(struct node *node, size_t count, size_t size)
@@ -63,10 +75,7 @@ struct value *onnx_optional(struct node *node, size_t index)
 
     if (!value || node->accepts_open || !onnx_has_open_dims(value))
         return value;
-    if (node->status == RVG_OK)
-        node->status =
-            RVG_FAIL(RVG_UNSUPPORTED, "it needs fixed shapes, and '%s' is %s", value->name,
-                     rvg_dims_format_desc(node->import->relations->dims, &value->desc).text);
+    needs_shape(node, false, "a fixed", value);
     return &node->nothing;
 }
 
@@ -122,12 +131,19 @@ static const Onnx__AttributeProto *typed(struct node *node, const char *name,
     return onnx_require(node, fits, "attribute '%s' has the wrong type", name) ? attribute : NULL;
 }
 
+/* A number of the file must not pass for an open dim. One that would is far past any size, and so
+ * means the same as the largest. */
+static int64_t plain(int64_t number)
+{
+    return rvg_dim_is_open(number) ? INT64_MAX : number;
+}
+
 int64_t onnx_int(struct node *node, const char *name, int64_t fallback)
 {
     const Onnx__AttributeProto *found =
         typed(node, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT);
 
-    return found ? found->i : fallback;
+    return found ? plain(found->i) : fallback;
 }
 
 float onnx_float(struct node *node, const char *name, float fallback)
@@ -142,8 +158,11 @@ struct ints onnx_ints(struct node *node, const char *name)
 {
     const Onnx__AttributeProto *found =
         typed(node, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS);
+    int64_t *items = found ? onnx_allocate(node, found->n_ints, sizeof *items) : NULL;
 
-    return found ? (struct ints){found->ints, found->n_ints, true} : (struct ints){0};
+    for (size_t i = 0; items && i < found->n_ints; i++)
+        items[i] = plain(found->ints[i]);
+    return items ? (struct ints){items, found->n_ints, true} : (struct ints){0};
 }
 
 const char *onnx_text(struct node *node, const char *name)
@@ -172,9 +191,9 @@ int onnx_choice(struct node *node, const char *name, const char *const *choices)
 bool onnx_is_constant(struct node *node, const struct value *value)
 {
     if (!value->data && node->status == RVG_OK)
-        node->status = RVG_FAIL(RVG_UNSUPPORTED,
-                                "'%s' must be a constant, or follow from the inputs' shapes alone",
-                                value->name);
+        node->status = RVG_FAIL(
+            RVG_UNSUPPORTED, "'%s' must be a constant, or follow from the inputs' %sshapes alone",
+            value->name, rvg_dims_count(node->import->relations->dims) ? "fixed " : "");
     return node->status == RVG_OK;
 }
 
@@ -191,8 +210,22 @@ struct ints onnx_elements(struct node *node, const struct value *value)
     int64_t *items = onnx_allocate(node, count, sizeof *items);
 
     for (int64_t i = 0; items && i < count; i++)
-        items[i] = onnx_load(value, i).integer;
+        items[i] = plain(onnx_load(value, i).integer);
     return (struct ints){items, items ? count : 0, items};
+}
+
+struct ints onnx_sizes(struct node *node, const struct value *value)
+{
+    if (value && value->sizes && node->status == RVG_OK)
+        return (struct ints){value->sizes, rvg_desc_elements(&value->desc), true};
+    return onnx_elements(node, value);
+}
+
+struct ints onnx_size_list(struct node *node, const char *attribute, size_t input)
+{
+    struct ints list = onnx_ints(node, attribute);
+
+    return list.given ? list : onnx_sizes(node, onnx_optional(node, input));
 }
 
 struct ints onnx_list(struct node *node, const char *attribute, size_t input)

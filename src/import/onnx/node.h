@@ -12,6 +12,9 @@ struct value {
     rvg_tensor_desc desc;
     rvg_data *data; /* of a constant */
     rvg_id id;      /* a constant has none until an op of the graph reads it */
+    /* The elements of a result of shape arithmetic, of which some are open dims. It is no constant,
+     * and likewise has no id until an op reads it. */
+    const int64_t *sizes;
 };
 
 /* The building of one graph. */
@@ -72,7 +75,8 @@ rvg_status onnx_import_node(struct import *import, const struct scheduled_node *
 bool onnx_check(struct node *node, rvg_status status);
 bool onnx_require(struct node *node, bool condition, const char *format, ...) RVG_PRINTF(3);
 bool onnx_supports(struct node *node, bool condition, const char *what);
-bool onnx_has_shape(struct node *node, const struct value *value);
+bool onnx_has_shape(struct node *node, const struct value *value); /* of plain numbers */
+bool onnx_has_dims(struct node *node, const struct value *value);  /* which may be open */
 bool onnx_is_constant(struct node *node, const struct value *value);
 void *onnx_allocate(struct node *node, size_t count, size_t size);
 
@@ -101,8 +105,12 @@ int onnx_choice(struct node *node, const char *name, const char *const *choices)
 /* The elements of a constant; not `given` if the value is null. */
 struct ints onnx_elements(struct node *node, const struct value *value);
 
+/* Likewise, but they may be open dims, as in the result of a Shape. */
+struct ints onnx_sizes(struct node *node, const struct value *value);
+
 /* A list that was an attribute in older opsets, and is an input in newer ones. */
 struct ints onnx_list(struct node *node, const char *attribute, size_t input);
+struct ints onnx_size_list(struct node *node, const char *attribute, size_t input);
 
 /* Likewise; `input` may be null. */
 struct floats onnx_float_list(struct node *node, const char *attribute, const struct value *input);
@@ -135,7 +143,7 @@ struct value *onnx_value(struct node *node, const rvg_tensor_desc *desc, rvg_dat
 /* A constant for the caller to fill; its `data` is null after an error. */
 struct value *onnx_constant(struct node *node, rvg_dtype dtype, struct ints dims);
 struct value *onnx_vector(struct node *node, struct ints elements);
-struct value *onnx_iota(struct node *node, rvg_dtype dtype, int64_t count);
+struct value *onnx_iota(struct node *node, rvg_dtype dtype, int64_t count); /* which may be open */
 struct value *onnx_scalar(struct node *node, const struct value *like, float number);
 struct value *onnx_integer(struct node *node, const struct value *like, int64_t number);
 
@@ -157,14 +165,19 @@ struct value *onnx_pad_axes(struct node *node, struct value *x, const int64_t *b
 struct value *onnx_pad(struct node *node, struct value *x, int axis, int64_t before, int64_t after,
                        struct value *fill);
 
-/* The product of the dimensions from `first` to below `end`, or RVG_UNKNOWN. */
+/* The product of the dimensions from `first` to below `end`; RVG_UNKNOWN if one is unknown or open.
+ */
 int64_t onnx_extent(const struct value *value, int first, int end);
 
 /* dims.c: sizes that may be open. RVG_UNKNOWN is not one. */
 
+bool onnx_knows_dims(const struct value *value); /* none is RVG_UNKNOWN */
 bool onnx_has_open_dims(const struct value *value);
 rvg_dim_info onnx_bounds(const struct node *node, int64_t dim);
 int64_t onnx_derive(struct node *node, rvg_dim_op op, int64_t a, int64_t b);
+
+/* As onnx_extent, but it may be open. */
+int64_t onnx_product(struct node *node, const struct value *value, int first, int end);
 
 /* Whether it holds for all extents. */
 bool onnx_is_at_most(struct node *node, int64_t a, int64_t b);
@@ -173,8 +186,25 @@ bool onnx_is_at_most(struct node *node, int64_t a, int64_t b);
  * they are, the graph is built again. */
 bool onnx_equate(struct node *node, int64_t a, int64_t b, const char *what);
 
-/* The s64 scalar that holds the size when the program runs. */
+/* For a size that the model is only defined for from `least` to `most`. If narrower bounds of a
+ * named dimension would exclude the rest, the graph is built again. */
+void onnx_narrow(struct node *node, int64_t dim, int64_t least, int64_t most);
+
+/* Refuses a size that is negative, or still may be after onnx_narrow. */
+bool onnx_check_size(struct node *node, int64_t size);
+
+/* How many of first, first + step, ... come before `end`. The step is a number. */
+int64_t onnx_count_steps(struct node *node, int64_t first, int64_t end, int64_t step);
+
+/* After the graph has refused an op: equates the sizes that its operands must share. */
+void onnx_relate_operands(struct node *node, const struct op_call *op);
+
+/* The s64 scalar that holds the size when the program runs, and the vector of several. */
 struct value *onnx_dim_value(struct node *node, int64_t dim);
+struct value *onnx_dim_vector(struct node *node, struct ints dims);
+
+/* Adds the ops that compute a value from its `sizes`. */
+rvg_status onnx_materialise_sizes(struct import *import, struct value *value);
 
 /* arithmetic.c: ONNX's meaning of ops on narrow types. */
 
@@ -186,7 +216,8 @@ struct value *onnx_apply(struct node *node, struct op_call op);
  */
 struct value *onnx_wrap(struct node *node, struct value *x, rvg_dtype dtype);
 
-bool onnx_is_half(rvg_dtype dtype); /* f16 or bf16 */
+bool onnx_is_half(rvg_dtype dtype);                             /* f16 or bf16 */
+bool onnx_is_among(const char *kind, const char *const *kinds); /* which end with null */
 
 /* Begins a formula of several ops. From here on its scalars and intermediates are f32 where they
  * would be f16 or bf16, and onnx_give rounds its results to the type of the node's first input. */
@@ -201,6 +232,7 @@ struct value *onnx_rounded(struct node *node, struct value *x);
 struct number {
     int64_t integer;
     float real;
+    bool is_open; /* `integer` is an open dim */
 };
 
 bool onnx_is_integral(rvg_dtype dtype);                  /* of a byte or more, and boolean too */
