@@ -18,9 +18,11 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 from PIL import Image
 from program import ROOT, Arrays
+from torch.utils._pytree import tree_structure, tree_unflatten
 
 FOLDER = ROOT / "build/models"
 RESNET, MINILM, GPT2 = "timm/resnet18.a1_in1k", "Xenova/all-MiniLM-L6-v2", "distilbert/distilgpt2"
+WHISPER = "openai/whisper-tiny"
 PHOTOGRAPHS = ["chelsea", "coffee", "rocket"]
 
 
@@ -64,12 +66,26 @@ def made_once(name: str, make: Callable[[Path], object]) -> Path:
     return folder / "model.onnx"
 
 
+def export(
+    network: torch.nn.Module,
+    example: tuple[object, ...],
+    path: Path,
+    exporter: str,
+    axes: dict[str, dict[int, str]],
+    outputs: list[str] | None = None,
+) -> None:
+    """`exporter` is one of PyTorch's two: "dynamo" or "torchscript". `axes` names the open axes of each input."""
+    shapes = tree_unflatten(axes.values(), tree_structure(example))
+    options = {"dynamic_shapes": shapes} if exporter == "dynamo" else {"dynamic_axes": axes, "dynamo": False}
+    torch.onnx.export(network.eval(), example, path, input_names=list(axes), output_names=outputs, **options)
+
+
 def resnet18() -> Path:
-    def export(path: Path) -> None:
+    def make(path: Path) -> None:
         network = timm.create_model(f"hf-hub:{RESNET}", pretrained=True).eval()
         torch.onnx.export(network, (torch.zeros(1, 3, 224, 224),), path, input_names=["image"], output_names=["logits"])
 
-    return made_once("resnet18", export)
+    return made_once("resnet18", make)
 
 
 def resnet18_int8() -> Path:
@@ -80,17 +96,17 @@ def resnet18_int8() -> Path:
     return made_once("resnet18_int8", quantise)
 
 
-def seeded_classifier(name: str, size: int) -> Path:
+def settled(name: str, size: int) -> torch.nn.Module:
     """One of torchvision's architectures. Its batch norms are settled on noise, so that the signal survives."""
+    torch.manual_seed(0)
+    network = torchvision.models.get_model(name, num_classes=50)
+    torch.optim.swa_utils.update_bn([torch.randn(4, 3, size, size)], network)
+    return network
 
-    def export(path: Path) -> None:
-        torch.manual_seed(0)
-        network = torchvision.models.get_model(name, num_classes=50)
-        images = torch.randn(4, 3, size, size)
-        torch.optim.swa_utils.update_bn([images], network)
-        torch.onnx.export(network.eval(), (images[:1],), path, input_names=["image"], dynamo=False)
 
-    return made_once(name, export)
+def seeded_classifier(name: str, size: int) -> Path:
+    example = (torch.zeros(1, 3, size, size),)
+    return made_once(name, lambda path: export(settled(name, size), example, path, "torchscript", {"image": {}}))
 
 
 def minilm() -> Path:
@@ -131,13 +147,52 @@ def tiny_llama_in_torch() -> Logits:
 
 
 def decoder(name: str, load: Callable[[], Logits], exporter: str) -> Path:
-    """`exporter` is one of PyTorch's two: "dynamo" or "torchscript"."""
+    def make(path: Path) -> None:
+        example = (torch.arange(16).reshape(2, 8), torch.ones(2, 8, dtype=torch.int64))
+        axes = {name: {0: "batch", 1: "length"} for name in ["input_ids", "attention_mask"]}
+        export(load(), example, path, exporter, axes, ["logits"])
 
-    def export(path: Path) -> None:
-        names = ["input_ids", "attention_mask"]
-        example = (torch.arange(8).unsqueeze(0), torch.ones(1, 8, dtype=torch.int64))
-        axes = {name: {1: "tokens"} for name in names}
-        options = {"dynamic_shapes": axes} if exporter == "dynamo" else {"dynamic_axes": axes, "dynamo": False}
-        torch.onnx.export(load(), example, path, input_names=names, output_names=["logits"], **options)
+    return made_once(f"{name}_without_past_{exporter}", make)
 
-    return made_once(f"{name}_{exporter}", export)
+
+class WhisperStem(torch.nn.Module):
+    """The convolutions with which Whisper's encoder begins."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        encoder = transformers.WhisperModel.from_pretrained(WHISPER).encoder
+        self.layers = torch.nn.Sequential(encoder.conv1, torch.nn.GELU(), encoder.conv2, torch.nn.GELU())
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return self.layers(features).permute(0, 2, 1)
+
+
+def whisper_stem(exporter: str) -> Path:
+    def make(path: Path) -> None:
+        axes = {"features": {0: "batch", 2: "frames"}}
+        export(WhisperStem(), (torch.zeros(2, 80, 100),), path, exporter, axes, ["hidden"])
+
+    return made_once(f"whisper_stem_{exporter}", make)
+
+
+def tiny_wav2vec2(exporter: str) -> Path:
+    """Seeded weights, with all seven strided convolutions, the grouped one of positions, and one layer."""
+
+    def make(path: Path) -> None:
+        torch.manual_seed(0)
+        sizes = {"hidden_size": 64, "intermediate_size": 96, "conv_dim": [32] * 7}
+        config = transformers.Wav2Vec2Config(num_hidden_layers=1, num_attention_heads=4, **sizes)
+        network, axes = transformers.Wav2Vec2ForCTC(config), {"audio": {0: "batch", 1: "samples"}}
+        export(network, (torch.zeros(2, 4000),), path, exporter, axes, ["logits"])
+
+    return made_once(f"wav2vec2_{exporter}", make)
+
+
+def open_classifier(name: str, exporter: str) -> Path:
+    """As seeded_classifier, for any batch and size of image."""
+
+    def make(path: Path) -> None:
+        axes = {"image": {0: "batch", 2: "height", 3: "width"}}
+        export(settled(name, 64), (torch.zeros(2, 3, 64, 96),), path, exporter, axes, ["logits"])
+
+    return made_once(f"{name}_{exporter}", make)
