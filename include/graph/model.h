@@ -78,6 +78,9 @@ typedef struct rvg_bounds {
 RVG_API rvg_status rvg_model_widen_bounds(const rvg_model *model, const rvg_tensor *inputs,
                                           rvg_bounds *bounds);
 
+/* The same rule without a model, for one size of each dimension. A negative size is passed over. */
+RVG_API void rvg_widen_bounds(rvg_bounds *bounds, const int64_t *sizes, size_t count);
+
 /* Gives bounds to each dimension that has none, and no size in `inputs`: 1 to 8 for a batch, but 1
  * if there are several lengths; 0 to 2,048 for a name with "past"; else 1 to 2,048. */
 RVG_API rvg_status rvg_model_default_bounds(const rvg_model *model, const rvg_tensor *inputs,

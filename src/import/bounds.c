@@ -157,7 +157,7 @@ static void grow(rvg_bounds *bounds, int64_t size)
 
 /* Lengths that grow together, as a cache's and its mask's do, pass their bounds a step apart. So
  * when one does, all that have grown before get room again. */
-static void widen(rvg_bounds *bounds, const int64_t *sizes, size_t count)
+void rvg_widen_bounds(rvg_bounds *bounds, const int64_t *sizes, size_t count)
 {
     bool is_passed = false;
 
@@ -183,7 +183,7 @@ rvg_status rvg_model_widen_bounds(const rvg_model *model, const rvg_tensor *inpu
     rvg_status status = model_find_sizes(model, inputs, &arena, &sizes);
 
     if (status == RVG_OK)
-        widen(bounds, sizes, model->dim_count);
+        rvg_widen_bounds(bounds, sizes, model->dim_count);
     arena_free(&arena);
     return status;
 }

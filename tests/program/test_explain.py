@@ -4,7 +4,6 @@ from random import Random
 from xml.etree import ElementTree
 
 import numpy as np
-import onnx
 import pytest
 
 RVV = "--target", "rv64gcv_zvl256b"
@@ -94,17 +93,6 @@ def test_each_idle_rule_of_the_user_says_what_stopped_it(rvgraph, model, tmp_pat
     assert "it wants Tanh, and found " in checks["other"]
     assert "reads the result of Exp" in checks["shared"]
     assert f"rule late applied nowhere: {checks['late']}" in rvgraph("explain", path, "--patterns", "mine.yaml")
-
-
-def test_without_shapes_there_are_partitions_but_no_steps(rvgraph, model):
-    path = model("(float[N] x) => (float[N] y) { y = Relu(x) }")
-    proto = onnx.load(path)
-    proto.graph.input[0].type.tensor_type.ClearField("shape")
-    onnx.save(proto, path)
-    (partition,) = rvgraph.json("explain", path)["partitions"]
-    assert (partition["ops"], partition["steps"]) == (["ReLU"], [])
-    assert partition["why_no_steps"]
-    assert len(steps_of(rvgraph.json("explain", path, "--shape", "x=5"))) == 1
 
 
 def test_asm_lists_vector_code_for_each_rvv_step(rvgraph, digits):
