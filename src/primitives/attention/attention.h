@@ -18,6 +18,9 @@ enum { BATCH, HEAD, TOKEN, CHANNEL, ATTENTION_RANK };
 /* The keys that one item takes where there are too few rows to share among threads. */
 enum { CHUNK_KEYS = 256 };
 
+/* Slabs are multiples of so many keys, as tiles mostly are. */
+enum { SLAB_GRAIN = 4 };
+
 /* The ports of the stream kernels. */
 enum { COPY_FROM, COPY_TO };
 enum { ADJUST_SCORES, ADJUST_MASK };
@@ -99,6 +102,7 @@ struct rows {
     int64_t batch, key_head, first, count;
     int64_t length;   /* the keys that may be read */
     int64_t position; /* among those, of query 0 */
+    struct span keys; /* that any of the rows sees */
 };
 
 /* The keys that a query sees; `end` is not below `first`. */

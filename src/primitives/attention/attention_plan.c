@@ -9,7 +9,7 @@
 #include "primitives/attention/attention.h"
 #include "primitives/validate.h"
 
-enum { PANEL_BLOCK_KEYS = 64, SLAB_GRAIN = 8 };
+enum { PANEL_BLOCK_KEYS = 64, ROW_GRAIN = 8 /* keeps vectors aligned */ };
 
 /* What the kernels of one attention are made with. */
 struct planner {
@@ -238,7 +238,7 @@ static rvg_status plan_blocking(const struct planner *p, struct blocking *blocki
         blocking->rows > min_of(lanes * 5 / 8, MOST_DOTS_COLUMNS) || channels > MOST_DOTS_DEPTH;
     if (blocking->rows_in_lanes) {
         blocking->queries = blocking->scores =
-            (struct strides){1, round_up(blocking->rows, SLAB_GRAIN)};
+            (struct strides){1, round_up(blocking->rows, ROW_GRAIN)};
     } else {
         blocking->queries = (struct strides){channels, 1};
         blocking->scores = (struct strides){blocking->block_keys, 1};
@@ -255,9 +255,9 @@ static void reserve_scratch(const struct planner *p)
 {
     struct attention *a = p->attention;
     const struct blocking *query = &a->by_query, *panel = &a->by_panel;
-    int64_t rows = round_up(max_of(query->rows, panel->rows), SLAB_GRAIN), f32 = sizeof(float);
-    int64_t scores = max_of(round_up(query->rows, SLAB_GRAIN) * query->block_keys,
-                            round_up(panel->rows, SLAB_GRAIN) * panel->block_keys);
+    int64_t rows = round_up(max_of(query->rows, panel->rows), ROW_GRAIN), f32 = sizeof(float);
+    int64_t scores = max_of(round_up(query->rows, ROW_GRAIN) * query->block_keys,
+                            round_up(panel->rows, ROW_GRAIN) * panel->block_keys);
     bool stages = a->keys.is_staged || a->values.is_staged;
 
     a->queries_at = plan_reserve(p->plan, rows * a->keys.channels * a->operand_bytes);

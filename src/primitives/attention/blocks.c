@@ -89,12 +89,18 @@ static void pack_queries(const struct rows *rows)
 /* Some tokens of the keys or of the values. */
 struct slab {
     int slot;
-    int64_t first, count;
+    int64_t key_head, first, count;
 };
 
+/* The first of the slabs from `first` to `end`. They are about equally long, so that each has the
+ * time to fetch the next. */
 static struct slab slab_of(const struct rows *rows, int slot, int64_t first, int64_t end)
 {
-    return (struct slab){slot, first, min_of(rows->blocking->slab_keys, end - first)};
+    int64_t most = rows->blocking->slab_keys, count = end - first;
+
+    if (count > most)
+        count = count >= 3 * most ? most : round_up(count / (count > 2 * most ? 3 : 2), SLAB_GRAIN);
+    return (struct slab){slot, rows->key_head, first, count};
 }
 
 static const struct cache *cache_of(const struct rows *rows, struct slab slab)
@@ -107,7 +113,7 @@ static const char *address_of(const struct rows *rows, struct slab slab)
     const int64_t *strides = cache_of(rows, slab)->strides;
 
     return rows->job->args[slab.slot] + rows->batch * strides[BATCH] +
-           rows->key_head * strides[HEAD] + slab.first * strides[TOKEN];
+           slab.key_head * strides[HEAD] + slab.first * strides[TOKEN];
 }
 
 /* The slab as a product's operand. */
@@ -185,23 +191,31 @@ static void adjust_scores(const struct rows *rows, struct span block)
     }
 }
 
+static void hide(float *scores, int64_t stride, int64_t first, int64_t end)
+{
+    for (int64_t key = first; key < end; key++)
+        scores[key * stride] = -INFINITY;
+}
+
 /* Only blocks at the ends of a panel's keys have any that some of its queries do not see. */
 static void hide_scores(const struct rows *rows, struct span block)
 {
     struct strides strides = rows->blocking->scores;
-    int64_t group = rows->attention->group;
+    int64_t group = rows->attention->group, query = rows->first / group;
+    int64_t keys = block.end - block.first;
 
-    if (attention_visible_keys(rows, rows->first / group).end >= block.end &&
+    if (attention_visible_keys(rows, query).end >= block.end &&
         attention_visible_keys(rows, (rows->first + rows->count - 1) / group).first <= block.first)
         return;
-    for (int64_t row = 0; row < rows->count; row++) {
-        struct span seen = attention_visible_keys(rows, (rows->first + row) / group);
-        float *scores = scores_of(rows) + row * strides.row;
+    for (int64_t row = 0; row < rows->count; query++) {
+        struct span seen = attention_visible_keys(rows, query);
 
-        for (int64_t key = block.first; key < min_of(seen.first, block.end); key++)
-            scores[(key - block.first) * strides.column] = -INFINITY;
-        for (int64_t key = max_of(seen.end, block.first); key < block.end; key++)
-            scores[(key - block.first) * strides.column] = -INFINITY;
+        for (; row < min_of((query + 1) * group - rows->first, rows->count); row++) {
+            float *scores = scores_of(rows) + row * strides.row;
+
+            hide(scores, strides.column, 0, min_of(seen.first - block.first, keys));
+            hide(scores, strides.column, max_of(seen.end - block.first, 0), keys);
+        }
     }
 }
 
@@ -251,28 +265,40 @@ static void find_weights(const struct rows *rows, int64_t keys, bool is_first,
     fold_scores(rows, &rows->blocking->find_weights, keys, partial);
 }
 
+/* What this thread is likely to read after a block: more keys of this head, or those of the next.
+ */
+static struct slab slab_after(const struct rows *rows, struct span block)
+{
+    struct slab slab = slab_of(rows, ATTENTION_KEY, block.end, rows->keys.end);
+
+    if (slab.count || rows->blocking != &rows->attention->by_query ||
+        rows->key_head + 1 == rows->attention->key_heads)
+        return slab;
+    slab = slab_of(rows, ATTENTION_KEY, rows->keys.first, rows->keys.end);
+    slab.key_head++;
+    return slab;
+}
+
 /* The factors apply once, with the block's first slab. */
-static void multiply_values(const struct rows *rows, struct span block, struct span keys,
+static void multiply_values(const struct rows *rows, struct span block, bool is_first,
                             struct partial partial)
 {
     const struct attention *a = rows->attention;
     float *factors = factors_of(rows);
 
-    for (int64_t first = block.first; first < block.end;) {
+    for (int64_t first = block.first; first < block.end; is_first = false) {
         struct slab slab = slab_of(rows, ATTENTION_VALUE, first, block.end);
         int64_t weights = (first - block.first) * rows->blocking->scores.column * a->operand_bytes;
 
-        if (first == block.first + rows->blocking->slab_keys)
-            for (int64_t row = 0; row < rows->count; row++)
-                factors[row] = 1;
         first += slab.count;
         multiply(rows, &rows->blocking->multiply_values,
-                 (struct thin_args){rows->count, slab.count,
-                                    rows->job->scratch + a->weights_at + weights,
-                                    operand_of(rows, slab), (char *)partial.values,
-                                    slab.first == keys.first ? NULL : factors},
+                 (struct thin_args){
+                     rows->count, slab.count, rows->job->scratch + a->weights_at + weights,
+                     operand_of(rows, slab), (char *)partial.values, is_first ? NULL : factors},
                  first < block.end ? slab_of(rows, ATTENTION_VALUE, first, block.end)
-                                   : slab_of(rows, ATTENTION_KEY, first, keys.end));
+                                   : slab_after(rows, block));
+        for (int64_t row = 0; first < block.end && row < rows->count; row++)
+            factors[row] = 1;
     }
 }
 
@@ -306,7 +332,7 @@ void attention_attend(const struct rows *rows, struct span keys, struct partial 
             adjust_scores(rows, block);
         hide_scores(rows, block);
         find_weights(rows, block.end - block.first, block.first == keys.first, partial);
-        multiply_values(rows, block, keys, partial);
+        multiply_values(rows, block, block.first == keys.first, partial);
     }
 }
 

@@ -79,23 +79,16 @@ static bool find_rows(const struct job *job, const struct grid *grid, int64_t ti
         rows->position = max_of(rows->position, 0);
     if (memory_is_present(&job->desc->args[ATTENTION_MASK].memory))
         rows->length = min_of(rows->length, job_dim(job, ATTENTION_MASK, CHANNEL));
+    rows->keys.first = attention_visible_keys(rows, rows->first / a->group).first;
+    rows->keys.end = attention_visible_keys(rows, (rows->first + rows->count - 1) / a->group).end;
     return true;
-}
-
-/* Those that any of the rows sees. */
-static struct span keys_of(const struct rows *rows)
-{
-    int64_t group = rows->attention->group;
-
-    return (struct span){attention_visible_keys(rows, rows->first / group).first,
-                         attention_visible_keys(rows, (rows->first + rows->count - 1) / group).end};
 }
 
 /* Rows whose keys make one chunk are finished at once. */
 static void run_item(const struct rows *rows, const struct grid *grid, int64_t tile, int64_t chunk)
 {
     const struct job *job = rows->job;
-    struct span keys = keys_of(rows);
+    struct span keys = rows->keys;
     struct partial total = partial_at(job->scratch + rows->attention->partial_at, rows->count);
     int64_t chunks = grid->is_by_query ? divide_up(keys.end - keys.first, CHUNK_KEYS) : 1;
     int64_t bytes = partial_bytes(rows->attention, rows->count);
