@@ -33,10 +33,13 @@ def group_query(m, dtype, totals, tokens, capacity, packed=False, rotated=0, ext
     is_kept = np.arange(capacity)[:, None] < np.array(totals)[:, None, None, None] - tokens
     pasts = [m.input((m.floats(batch, key_heads, capacity, size) * is_kept).astype(dtype)) for _ in range(2)]
     total = s32(max(*totals, tokens))
-    lengths = m.input(s32(totals) - 1), total if total > capacity else m.input(total)
+    lengths = m.input(s32(totals) - 1), m.input(total)
     angles = tables(m, dtype, total + 3, rotated // 2) if rotated else (None, None)
     attributes |= {"num_heads": heads, "kv_num_heads": key_heads, "do_rotary": int(rotated > 0)}
     m.add("GroupQueryAttention", *projections, *pasts, *lengths, *angles, *extras, outputs=3, domain=ORT, **attributes)
+    if packed:  # then the total need not be known early
+        m.graph.output[-2].type.CopyFrom(next(port.type for port in m.graph.input if port.name == pasts[0]))
+        m.graph.output[-2].type.tensor_type.shape.dim[2].dim_value = max(total, capacity)
 
 
 # The lengths, the new tokens and the past's capacity: first prompts, later ones, and single tokens.
@@ -54,11 +57,11 @@ def test_group_query_attention(m, dtype):
 
 @in_both_types
 def test_group_query_attention_with_positions_and_a_bias(m, dtype):
-    for totals, tokens, capacity in STEPS[2:]:
-        positions = m.input(m.random.integers(0, max(totals), (len(totals), tokens)))
+    for totals, tokens, capacity in STEPS:
+        positions = m.input(m.random.integers(0, 4, (len(totals), tokens)))
         for batch, heads in (1, 6), (len(totals), 1):
             bias = given(m, dtype, batch, heads, tokens, max(totals))
-            group_query(m, dtype, totals, tokens, capacity, rotated=32, extras=(positions, bias))
+            group_query(m, dtype, totals, tokens, capacity, batch == 1, rotated=32, extras=(positions, bias))
     m.check(tolerance=TOLERANCES[dtype])
 
 

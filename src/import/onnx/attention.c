@@ -10,7 +10,7 @@ struct value *onnx_split_heads(struct node *node, struct value *x, int64_t heads
 {
     int64_t *dims = x->desc.dims;
 
-    onnx_has_shape(node, x);
+    onnx_has_dims(node, x);
     onnx_supports(node,
                   x->desc.rank == 3
                       ? !rvg_dim_is_open(dims[2])
@@ -32,12 +32,19 @@ struct value *onnx_merge_heads(struct node *node, struct value *x)
     return onnx_reshape(node, x, INTS(x->desc.dims[0], x->desc.dims[1], onnx_extent(x, 2, 4)));
 }
 
+void onnx_equate_axis(struct node *node, const struct value *a, const struct value *b, int axis)
+{
+    if (a && b && axis < a->desc.rank && axis < b->desc.rank)
+        onnx_equate(node, a->desc.dims[axis], b->desc.dims[axis],
+                    axis == BATCH ? "the batches of its inputs" : "the lengths of its inputs");
+}
+
 struct value *onnx_after_past(struct node *node, struct value *x, size_t past_input)
 {
     struct value *past = onnx_optional(node, past_input);
 
     x = past ? onnx_concat(node, past, x, TOKEN) : x;
-    onnx_has_shape(node, x);
+    onnx_has_dims(node, x);
     return x;
 }
 
@@ -69,12 +76,6 @@ static struct value *index_along(struct node *node, struct value *x, int axis)
 {
     return onnx_apply(node,
                       (struct op_call){"GenIndex", OPERANDS(x), RVG_ATTRS(RVG_INT("axis", axis))});
-}
-
-struct value *onnx_count(struct node *node, int64_t length)
-{
-    return index_along(node,
-                       onnx_broadcast(node, onnx_scalar(node, &node->nothing, 0), INTS(length)), 0);
 }
 
 static struct value *hide_unless(struct node *node, struct value *visible, struct value *scores)
@@ -187,6 +188,10 @@ struct value *onnx_attend(struct node *node, const struct attention *a,
     bool op_is_faster =
         a->causal || onnx_bounds(node, a->query->desc.dims[TOKEN]).low <= FEW_QUERIES;
 
+    onnx_equate_axis(node, a->query, a->key, BATCH);
+    onnx_equate_axis(node, a->query, a->lengths, BATCH);
+    onnx_equate_axis(node, a->key, a->value, BATCH);
+    onnx_equate_axis(node, a->key, a->value, TOKEN);
     if (!onnx_require(node, heads > 0 && a->query->desc.dims[HEAD] % heads == 0,
                       "the query's heads are no multiple of the key's"))
         return &node->nothing;

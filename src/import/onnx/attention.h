@@ -15,11 +15,11 @@ struct value *onnx_split_heads(struct node *node, struct value *x, int64_t heads
 /* Gives [batch, token, head * channel], unless the node's first input is split. */
 struct value *onnx_merge_heads(struct node *node, struct value *x);
 
+/* Says that the two have one size on an axis, which may relate named dimensions. */
+void onnx_equate_axis(struct node *node, const struct value *a, const struct value *b, int axis);
+
 /* The keys or values of `x` after those of an input, if the node has that. */
 struct value *onnx_after_past(struct node *node, struct value *x, size_t past_input);
-
-/* The s32 numbers from 0 to below `length`, which may be open. */
-struct value *onnx_count(struct node *node, int64_t length);
 
 /* The op Attention's operands and attributes. */
 struct attention {

@@ -6,7 +6,7 @@ enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, LENGTHS };
 /* Before opset 24 a mask broadcasts over the keys, and from then on a short one hides the rest. */
 static struct value *read_mask(struct node *node, struct value *mask, const struct value *key)
 {
-    if (!mask || !onnx_has_shape(node, mask))
+    if (!mask || !onnx_has_dims(node, mask))
         return NULL;
     rvg_tensor_desc rows = mask->desc;
 
@@ -32,7 +32,6 @@ static int64_t read_window(struct node *node, bool is_causal)
 void onnx_map_attention(struct node *node)
 {
     onnx_accept_open(node);
-
     int64_t key_heads = onnx_int(node, "kv_num_heads", 0);
     int64_t shown = onnx_int(node, "qk_matmul_output_mode", 0);
     struct attention a = {.lengths = onnx_optional(node, LENGTHS),

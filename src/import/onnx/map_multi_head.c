@@ -21,7 +21,7 @@ static void read_projections(struct node *node, struct value *parts[3])
     for (int i = QUERY; i <= VALUE; i++) {
         struct value *x = packed ? packed : onnx_input(node, i);
 
-        onnx_has_shape(node, x);
+        onnx_has_dims(node, x);
         if (x->desc.rank == 5) {
             first = packed ? first : i;
             x = unpacked(node, packed = x, i - first);
@@ -41,13 +41,13 @@ static struct value *read_padding(struct node *node, struct value *key)
     struct value *mask = onnx_optional(node, PADDING), *is_kept;
     float filter = onnx_float(node, "mask_filter_value", -10000);
 
-    if (!mask || !onnx_has_shape(node, mask))
+    if (!mask || !onnx_has_dims(node, mask))
         return NULL;
     int64_t *dims = mask->desc.dims, batch = key->desc.dims[BATCH];
 
     if (mask->desc.rank == 1) {
         onnx_supports(node, dims[0] == batch, "a key_padding_mask of starts and ends");
-        is_kept = APPLY(node, "Less", onnx_count(node, key->desc.dims[TOKEN]),
+        is_kept = APPLY(node, "Less", onnx_iota(node, mask->desc.dtype, key->desc.dims[TOKEN]),
                         onnx_reshape(node, mask, INTS(batch, 1, 1, 1)));
     } else {
         mask = onnx_reshape(node, mask,
@@ -62,7 +62,6 @@ static struct value *read_padding(struct node *node, struct value *key)
 void onnx_map_multi_head_attention(struct node *node)
 {
     onnx_accept_open(node);
-
     struct value *parts[3], *bias = onnx_optional(node, SCORES_BIAS);
     struct attention a = {.past = onnx_optional(node, PAST_KEY)};
 

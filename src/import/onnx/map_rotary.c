@@ -15,7 +15,7 @@ struct value *onnx_count_from(struct node *node, struct value *first, struct val
     first = onnx_reshape(node, first, INTS(first->desc.rank ? first->desc.dims[0] : 1, 1));
     if (tokens == 1)
         return first;
-    return APPLY(node, "Add", first, onnx_cast(node, onnx_count(node, tokens), first->desc.dtype));
+    return APPLY(node, "Add", first, onnx_iota(node, first->desc.dtype, tokens));
 }
 
 /* Gives [batch, 1, token, pair], with a last axis of 1 where pairs are neighbours. */
@@ -83,7 +83,6 @@ static void give_rotated(struct node *node, struct value *x, struct angles angle
 void onnx_map_rotary_embedding(struct node *node)
 {
     onnx_accept_open(node);
-
     struct value *x = onnx_split_heads(node, onnx_input(node, 0), onnx_int(node, "num_heads", 0));
     struct value *positions = onnx_optional(node, 3);
     struct angles tables = {onnx_input(node, 1), onnx_input(node, 2)};
@@ -95,7 +94,6 @@ void onnx_map_rotary_embedding(struct node *node)
 void onnx_map_microsoft_rotary_embedding(struct node *node)
 {
     onnx_accept_open(node);
-
     struct value *x = onnx_input(node, 0), *positions = onnx_input(node, 1);
     struct angles tables = {onnx_input(node, 2), onnx_input(node, 3)};
     int64_t heads = onnx_int(node, "num_heads", 0), pairs = tables.cosine->desc.dims[1];

@@ -49,6 +49,10 @@ onnx_mapping onnx_map_reduce, onnx_map_reduce_sum_square, onnx_map_reduce_log_su
 /* map_attention.c, map_multi_head.c and map_group_query.c */
 onnx_mapping onnx_map_attention, onnx_map_multi_head_attention, onnx_map_group_query_attention;
 
+/* Marks a GroupQueryAttention's total length as deciding shapes, if it is an input of the model and
+ * the declarations do not tell how long the present is. */
+void onnx_find_total_length(const struct onnx_model *model, const struct scheduled_node *node);
+
 /* map_rotary.c */
 onnx_mapping onnx_map_rotary_embedding, onnx_map_microsoft_rotary_embedding;
 

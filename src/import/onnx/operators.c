@@ -239,6 +239,8 @@ void onnx_find_shape_inputs(struct onnx_model *model)
         const struct scheduled_node *node = model->nodes[n];
         bool decides = onnx_decides_shapes(node);
 
+        if (node->row->map == onnx_map_group_query_attention)
+            onnx_find_total_length(model, node);
         if (node->row->map == onnx_map_shape || node->row->map == onnx_map_size)
             continue;
         for (size_t i = 0; i < node->input_count; i++)
