@@ -135,11 +135,30 @@ int64_t dim_multiply(rvg_dims *dims, int64_t a, int64_t b)
     return combine(dims, 0, product, add_scaled(dims, 0, dim_factor(dims, a), dim_factor(dims, b)));
 }
 
-/* Whole multiples of the divisor come out of the constant, so that (n + 3) / 2 is (n + 1) / 2 + 1.
+/* The formula of `x / number`, if the sum is that plus a constant. */
+static const struct formula *lone_quotient(const rvg_dims *dims, const struct formula *sum)
+{
+    if (sum->term_count != 1 || sum->terms[0].factor != 1)
+        return NULL;
+    const struct formula *term = &open_dim_of(dims, sum->terms[0].dim)->formula;
+
+    return term->kind == FORMULA_QUOTIENT && !dim_is_open(term->terms[1].dim) ? term : NULL;
+}
+
+/* Quotients do not nest: (n / 5 + 1) / 2 is (n + 5) / 10.
+ * Whole multiples of the divisor come out of the constant, so that (n + 3) / 2 is (n + 1) / 2 + 1.
  */
 static int64_t divide_by_number(rvg_dims *dims, int64_t a, int64_t divisor)
 {
     struct formula sum = as_sum(dims, a);
+    const struct formula *inner = lone_quotient(dims, &sum);
+
+    if (inner && divisor > 1 && divisor < DIM_LIMIT / inner->terms[1].dim) {
+        int64_t first = inner->terms[1].dim;
+
+        a = dim_add(dims, inner->terms[0].dim, add_scaled(dims, 0, sum.constant, first));
+        return divide_by_number(dims, a, first * divisor);
+    }
     int64_t whole = divide_down(sum.constant, divisor), rest = sum.constant - whole * divisor;
 
     sum.constant = 0;

@@ -76,21 +76,69 @@ struct value *onnx_integer(struct node *node, const struct value *like, int64_t 
     return onnx_cast(node, scalar, like->desc.dtype);
 }
 
-rvg_status onnx_materialise(struct import *import, struct value *value)
+const rvg_attr *onnx_op_attribute(const struct op_call *op, const char *name)
 {
-    if (value->id != RVG_NO_ID)
-        return RVG_OK;
-    if (value->sizes)
-        return onnx_materialise_sizes(import, value);
-    return rvg_graph_add_constant(import->graph, value->name, &value->desc, value->data,
-                                  &value->id);
+    static const rvg_attr absent;
+
+    for (size_t i = 0; i < op->attr_count; i++)
+        if (!strcmp(op->attrs[i].name, name))
+            return &op->attrs[i];
+    return &absent;
+}
+
+struct value onnx_reshape_target(const struct op_call *op)
+{
+    const rvg_attr *shape = onnx_op_attribute(op, "shape");
+    bool copies_zeros = onnx_op_attribute(op, "special_zero")->value.integer;
+    const rvg_tensor_desc *source = &op->inputs[0]->desc;
+    struct value target = {0};
+
+    if (shape->count > RVG_MAX_RANK)
+        return target;
+    for (int axis = 0; (size_t)axis < shape->count; axis++) {
+        int64_t size = shape->value.integers[axis];
+
+        target.desc.dims[target.desc.rank++] =
+            size == 0 && copies_zeros && axis < source->rank ? source->dims[axis] : size;
+    }
+    return target;
+}
+
+/* An op of one operand is, unless it has an integer attribute, which may be an axis or a shape. */
+bool onnx_is_elementwise(const struct op_call *op)
+{
+    static const char *const kinds[] = {"Add",
+                                        "And",
+                                        "BitwiseAnd",
+                                        "Divide",
+                                        "Equal",
+                                        "Greater",
+                                        "GreaterEqual",
+                                        "Less",
+                                        "LessEqual",
+                                        "Maximum",
+                                        "Minimum",
+                                        "Multiply",
+                                        "Or",
+                                        "PReLU",
+                                        "Power",
+                                        "Select",
+                                        "SquaredDifference",
+                                        "Subtract",
+                                        "Xor",
+                                        NULL};
+    bool is_unary = op->input_count == 1;
+
+    for (size_t i = 0; i < op->attr_count; i++)
+        is_unary &= op->attrs[i].type != RVG_ATTR_INT && op->attrs[i].type != RVG_ATTR_INTS;
+    return is_unary || onnx_is_among(op->kind, kinds);
 }
 
 struct value *onnx_add_op(struct node *node, struct op_call op)
 {
     struct value *result = node->status == RVG_OK ? onnx_fold(node, &op) : &node->nothing;
 
-    if (result)
+    if (result || (result = onnx_apply_to_merged(node, &op)))
         return result;
 
     rvg_tensor_desc cast = {op.dtype, RVG_UNKNOWN};
@@ -107,7 +155,7 @@ struct value *onnx_add_op(struct node *node, struct op_call op)
         return &node->nothing;
     if (!onnx_check(node, rvg_graph_add_op(node->import->graph, &desc, &result->id))) {
         onnx_relate_operands(node, &op);
-        return &node->nothing;
+        return onnx_postpone_reshape(node, &op);
     }
     result->desc = *rvg_graph_tensor_desc(node->import->graph, result->id);
     return onnx_supports(node, result->desc.rank >= 0, "a result of unknown rank") ? result
@@ -226,6 +274,15 @@ struct value *onnx_pad(struct node *node, struct value *x, int axis, int64_t bef
     begin[axis] = before;
     end[axis] = after;
     return onnx_pad_axes(node, x, begin, end, "constant", fill);
+}
+
+struct value *onnx_fill_to_bound(struct node *node, struct value *x, int axis, struct value *fill)
+{
+    rvg_tensor_desc rest = x->desc;
+    int64_t dim = x->desc.dims[axis];
+
+    rest.dims[axis] = onnx_derive(node, RVG_DIM_SUBTRACT, onnx_bounds(node, dim).high, dim);
+    return onnx_concat(node, x, onnx_broadcast(node, fill, DIMS(rest)), axis);
 }
 
 int64_t onnx_extent(const struct value *value, int first, int end)

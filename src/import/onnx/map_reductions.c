@@ -24,19 +24,6 @@ static struct value *halve_until_one(struct node *node, const char *kind, struct
     return x;
 }
 
-/* Fills an open axis up to its bound with the value that changes nothing. */
-static struct value *filled_to_bound(struct node *node, struct value *x, int axis, int64_t neutral)
-{
-    rvg_tensor_desc rest = x->desc;
-    int64_t dim = x->desc.dims[axis];
-
-    if (!rvg_dim_is_open(dim))
-        return x;
-    rest.dims[axis] = onnx_derive(node, RVG_DIM_SUBTRACT, onnx_bounds(node, dim).high, dim);
-    return onnx_concat(node, x, onnx_broadcast(node, onnx_integer(node, x, neutral), DIMS(rest)),
-                       axis);
-}
-
 /* The graph's reductions are for floats. Integers stay exact as a tree of elementwise ops. */
 static struct value *reduce_axes(struct node *node, struct value *x, unsigned axes, bool keep_dims)
 {
@@ -56,9 +43,9 @@ static struct value *reduce_axes(struct node *node, struct value *x, unsigned ax
         !rvg_desc_bytes(&x->desc))
         return onnx_reduce(node, node->kind, x, axes, keep_dims);
     for (int axis = 0; axis < x->desc.rank; axis++) {
-        if (axes >> axis & 1)
-            x = halve_until_one(node, tree->pairwise, filled_to_bound(node, x, axis, tree->neutral),
-                                axis);
+        if (axes >> axis & 1 && rvg_dim_is_open(x->desc.dims[axis]))
+            x = onnx_fill_to_bound(node, x, axis, onnx_integer(node, x, tree->neutral));
+        x = axes >> axis & 1 ? halve_until_one(node, tree->pairwise, x, axis) : x;
         if (keep_dims || !(axes >> axis & 1))
             kept.dims[kept.rank++] = x->desc.dims[axis];
     }

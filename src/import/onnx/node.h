@@ -15,6 +15,7 @@ struct value {
     /* The elements of a result of shape arithmetic, of which some are open dims. It is no constant,
      * and likewise has no id until an op reads it. */
     const int64_t *sizes;
+    struct value *unmerged; /* the source of a reshape that waits; see merged.c */
 };
 
 /* The building of one graph. */
@@ -134,9 +135,18 @@ struct op_call {
     .inputs = (struct value *[]){__VA_ARGS__}, \
     .input_count = sizeof((struct value *[]){__VA_ARGS__}) / sizeof(struct value *)
 
+/* One that is left out is all zeros. */
+const rvg_attr *onnx_op_attribute(const struct op_call *op, const char *name);
+
+/* The shape of a StaticReshape with its zeros copied. Its -1 stays. */
+struct value onnx_reshape_target(const struct op_call *op);
+
+bool onnx_is_elementwise(const struct op_call *op);
+
 /* Adds the op to the graph as it is, or folds it. Mappings use onnx_apply. */
 struct value *onnx_add_op(struct node *node, struct op_call op);
 
+/* Gives the value its id in the graph, if it has none yet. */
 rvg_status onnx_materialise(struct import *import, struct value *value);
 struct value *onnx_value(struct node *node, const rvg_tensor_desc *desc, rvg_data *data);
 
@@ -164,6 +174,9 @@ struct value *onnx_pad_axes(struct node *node, struct value *x, const int64_t *b
 /* Adds `fill` at the ends of an axis. */
 struct value *onnx_pad(struct node *node, struct value *x, int axis, int64_t before, int64_t after,
                        struct value *fill);
+
+/* Fills an open axis up to its bound, which makes it fixed. */
+struct value *onnx_fill_to_bound(struct node *node, struct value *x, int axis, struct value *fill);
 
 /* The product of the dimensions from `first` to below `end`; RVG_UNKNOWN if one is unknown or open.
  */
@@ -196,15 +209,26 @@ bool onnx_check_size(struct node *node, int64_t size);
 /* How many of first, first + step, ... come before `end`. The step is a number. */
 int64_t onnx_count_steps(struct node *node, int64_t first, int64_t end, int64_t step);
 
-/* After the graph has refused an op: equates the sizes that its operands must share. */
-void onnx_relate_operands(struct node *node, const struct op_call *op);
-
 /* The s64 scalar that holds the size when the program runs, and the vector of several. */
 struct value *onnx_dim_value(struct node *node, int64_t dim);
 struct value *onnx_dim_vector(struct node *node, struct ints dims);
 
-/* Adds the ops that compute a value from its `sizes`. */
-rvg_status onnx_materialise_sizes(struct import *import, struct value *value);
+/* relate.c. After the graph has refused an op: equates the sizes that its operands must share. */
+void onnx_relate_operands(struct node *node, const struct op_call *op);
+
+/* merged.c: reshapes that merge open axes. */
+
+/* After the graph has refused an op: if it is such a reshape, clears the error and gives its
+ * result. */
+struct value *onnx_postpone_reshape(struct node *node, const struct op_call *op);
+
+/* The result of an op that reads one, if it can work on that reshape's source; else null. */
+struct value *onnx_apply_to_merged(struct node *node, const struct op_call *op);
+
+/* Merges the axes before `end`, with room for the bounds of open ones. In the result, neighbours
+ * along one of those axes are onnx_row_stride apart. */
+struct value *onnx_rows(struct node *node, struct value *x, int end);
+int64_t onnx_row_stride(const struct node *node, const struct value *x, int axis, int end);
 
 /* arithmetic.c: ONNX's meaning of ops on narrow types. */
 

@@ -28,27 +28,18 @@ static void relate_elementwise(struct node *node, const struct op_call *op)
                 relate_broadcast(node, DIMS(op->inputs[i]->desc), DIMS(op->inputs[j]->desc), 0);
 }
 
-static const rvg_attr *find_attribute(const struct op_call *op, const char *name)
+static void relate_shape(struct node *node, const struct op_call *op)
 {
-    static const rvg_attr absent;
+    const rvg_attr *shape = onnx_op_attribute(op, "shape");
 
-    for (size_t i = 0; i < op->attr_count; i++)
-        if (!strcmp(op->attrs[i].name, name))
-            return &op->attrs[i];
-    return &absent;
-}
-
-static struct ints shape_of(const struct op_call *op)
-{
-    const rvg_attr *shape = find_attribute(op, "shape");
-
-    return (struct ints){shape->value.integers, shape->count};
+    relate_broadcast(node, DIMS(op->inputs[0]->desc),
+                     (struct ints){shape->value.integers, shape->count}, 0);
 }
 
 static void relate_concat(struct node *node, const struct op_call *op)
 {
     const rvg_tensor_desc *first = &op->inputs[0]->desc;
-    int64_t joined = find_attribute(op, "axis")->value.integer;
+    int64_t joined = onnx_op_attribute(op, "axis")->value.integer;
 
     for (size_t i = 1; i < op->input_count; i++)
         for (int axis = 0;
@@ -66,8 +57,8 @@ static void relate_product(struct node *node, const struct op_call *op)
 {
     const rvg_tensor_desc *a = &op->inputs[0]->desc, *b = &op->inputs[1]->desc;
 
-    equate(node, depth_of(a, !find_attribute(op, "transpose_a")->value.integer),
-           depth_of(b, find_attribute(op, "transpose_b")->value.integer));
+    equate(node, depth_of(a, !onnx_op_attribute(op, "transpose_a")->value.integer),
+           depth_of(b, onnx_op_attribute(op, "transpose_b")->value.integer));
     relate_broadcast(node, DIMS(*a), DIMS(*b), 2);
 }
 
@@ -77,7 +68,7 @@ static void relate_channels(struct node *node, const struct op_call *op)
     int64_t channels;
 
     if (x->rank > 2 && weights->rank > 2 && rvg_desc_elements(weights) > 0 &&
-        !__builtin_mul_overflow(weights->dims[1], find_attribute(op, "groups")->value.integer,
+        !__builtin_mul_overflow(weights->dims[1], onnx_op_attribute(op, "groups")->value.integer,
                                 &channels) &&
         channels > 0 && channels <= INT32_MAX)
         equate(node, x->dims[1], channels);
@@ -86,14 +77,9 @@ static void relate_channels(struct node *node, const struct op_call *op)
 /* Sizes that both shapes have cancel. The rest must have equal products. */
 static void relate_reshape(struct node *node, const struct op_call *op)
 {
-    struct value from = *op->inputs[0], to = {0};
-    struct ints shape = shape_of(op);
-    bool copies_zeros = find_attribute(op, "special_zero")->value.integer;
+    struct value from = *op->inputs[0], to = onnx_reshape_target(op);
     struct node trial = {.import = node->import};
 
-    for (int i = 0; (size_t)i < shape.count && i < RVG_MAX_RANK; i++)
-        to.desc.dims[to.desc.rank++] =
-            shape.items[i] == 0 && copies_zeros ? from.desc.dims[i] : shape.items[i];
     for (int i = 0; i < to.desc.rank; i++)
         for (int j = 0; j < from.desc.rank; j++)
             if (rvg_dim_is_open(to.desc.dims[i]) && to.desc.dims[i] == from.desc.dims[j])
@@ -109,35 +95,12 @@ static void relate_reshape(struct node *node, const struct op_call *op)
 
 void onnx_relate_operands(struct node *node, const struct op_call *op)
 {
-    static const char *const elementwise[] = {"Add",
-                                              "And",
-                                              "BitwiseAnd",
-                                              "Divide",
-                                              "Equal",
-                                              "Greater",
-                                              "GreaterEqual",
-                                              "LayerNorm",
-                                              "Less",
-                                              "LessEqual",
-                                              "Maximum",
-                                              "Minimum",
-                                              "Multiply",
-                                              "Or",
-                                              "PReLU",
-                                              "Power",
-                                              "RMSNorm",
-                                              "Select",
-                                              "SquaredDifference",
-                                              "Subtract",
-                                              "Xor",
-                                              NULL};
-
     if (node->status != RVG_UNSUPPORTED)
         return;
-    if (onnx_is_among(op->kind, elementwise))
+    if (onnx_is_elementwise(op) || !strcmp(op->kind, "LayerNorm") || !strcmp(op->kind, "RMSNorm"))
         relate_elementwise(node, op);
     else if (!strcmp(op->kind, "Broadcast"))
-        relate_broadcast(node, DIMS(op->inputs[0]->desc), shape_of(op), 0);
+        relate_shape(node, op);
     else if (!strcmp(op->kind, "Concat"))
         relate_concat(node, op);
     else if (strstr(op->kind, "MatMul"))
