@@ -54,7 +54,8 @@ struct round_args {
     int64_t out_stride; /* from block to block, in bytes */
 };
 
-/* And to multiply `tiles` tiles of rows with all the columns of one panel. */
+/* And to multiply tiles, each with all the columns of its panel. Tiles of the full height lie one
+ * below another in one panel, and shorter ones side by side. */
 struct rounded_product_args {
     struct weight_panel weights;
     int64_t tiles; /* at least 1 */

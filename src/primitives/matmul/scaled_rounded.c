@@ -116,14 +116,15 @@ static void round_rows(const struct job *job, int64_t first, int64_t rows, char 
     }
 }
 
-/* Fills the buffer with a part's sums. */
+/* Fills the buffer with a part's sums. All its rows read a panel while that is in cache. */
 static void multiply_part(const struct job *job, struct tile part, const char *rounded,
                           int64_t stride)
 {
     const struct rounded *r = job->state;
     int64_t tiles = part.rows / r->tile_rows, tiled = tiles * r->tile_rows;
+    int64_t panels = tiles ? 1 : divide_up(part.columns, r->weights.panel);
 
-    for (int64_t n = 0; n < part.columns; n += r->weights.panel) {
+    for (int64_t n = 0; n < part.columns; n += panels * r->weights.panel) {
         struct rounded_product_args args = {
             scaled_weights_at(&r->weights, job->args, part.column + n, 0, r->weights.chunks), tiles,
             rounded, job->scratch + n * F32_BYTES, stride};
@@ -132,7 +133,7 @@ static void multiply_part(const struct job *job, struct tile part, const char *r
             kernel_call(&r->multiply[r->tile_rows - 1], &args);
         if (tiled == part.rows)
             continue;
-        args.tiles = 1;
+        args.tiles = panels;
         args.rounded += rounded_bytes(r, tiled);
         args.out += tiled * stride;
         kernel_call(&r->multiply[part.rows - tiled - 1], &args);

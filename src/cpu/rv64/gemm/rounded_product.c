@@ -26,7 +26,8 @@ struct generator {
     const struct rounded_desc *desc;
     int64_t panel;
     int lmul_log2, per_word; /* for f32; and the weights in a word */
-    bool is_fine;
+    int block_words;
+    bool is_fine, is_full;
     int ways;   /* sums that a row uses in turn, so that none waits for its own last step */
     int centre; /* the zero point that the integer sums assume */
     int words, scales, zeros, rounded, spare, spare_float;
@@ -82,14 +83,14 @@ static void load_word(struct generator *g)
     EMIT(&g->as, RV_ADDI, g->words, g->words, g->panel * sizeof(uint16_t));
 }
 
-/* One load serves a word: a multiply reads only the low bits, and the rest are shifted down. */
-static void load_factors(struct generator *g, int word)
+/* One load serves a word: a multiply reads only the low bits, and the rest are shifted down. The
+ * word after a block's last is the next block's first. */
+static void load_factors(struct generator *g, int row, int word)
 {
-    size_t offset = offsetof(struct rounded_block, factors[word * g->per_word]);
+    size_t offset = offsetof(struct rounded_block, factors[word % g->block_words * g->per_word]);
 
-    for (int r = 0; r < g->desc->rows; r++)
-        EMIT(&g->as, g->per_word == MAX_PER_WORD ? RV_LD : RV_LW, g->rows[r].factors[word % 2],
-             field_of(g, r, offset), g->rounded);
+    EMIT(&g->as, g->per_word == MAX_PER_WORD ? RV_LD : RV_LW, g->rows[row].factors[word % 2],
+         field_of(g, row + word / g->block_words * g->desc->rows, offset), g->rounded);
 }
 
 /* Signed weights are made unsigned. Multiplies do the shifting, since cores have more units for
@@ -122,59 +123,78 @@ static void multiply(struct generator *g, int k)
     }
 }
 
-static void load_header(struct generator *g, int row, bool begins_chunk)
+static void load_header(struct generator *g, int row)
+{
+    const struct row_registers *r = &g->rows[row];
+
+    EMIT(&g->as, RV_LW, r->offset, field_of(g, row, offsetof(struct rounded_block, sum)),
+         g->rounded);
+    EMIT(&g->as, RV_FLW, r->scale, field_of(g, row, offsetof(struct rounded_block, scale)),
+         g->rounded);
+}
+
+/* Makes the block's offset from its sum, and adds that to the chunk's. */
+static void use_header(struct generator *g, int row, bool begins_chunk)
 {
     struct assembler *as = &g->as;
     const struct weight_format *format = &g->desc->format;
     const struct row_registers *r = &g->rows[row];
 
-    EMIT(as, RV_LW, g->spare, field_of(g, row, offsetof(struct rounded_block, sum)), g->rounded);
-    EMIT(as, RV_FLW, r->scale, field_of(g, row, offsetof(struct rounded_block, scale)), g->rounded);
-    asm_multiply_immediate(as, r->offset, g->spare,
+    if (corrects_zeros(g))
+        EMIT(as, RV_FCVT_S_W, g->spare_float, r->offset);
+    asm_multiply_immediate(as, r->offset, r->offset,
                            g->centre + (format->is_signed << (format->bits - 1)));
-    if (!corrects_zeros(g))
-        return;
-    EMIT(as, RV_FCVT_S_W, g->spare_float, g->spare);
-    if (begins_chunk)
+    if (corrects_zeros(g) && begins_chunk)
         EMIT(as, RV_FMUL_S, r->sum, g->spare_float, r->scale);
-    else
+    else if (corrects_zeros(g))
         EMIT(as, RV_FMADD_S, r->sum, g->spare_float, r->scale, r->sum);
 }
 
-/* A prefetcher may follow few streams, and is left to follow the words. */
-static void prefetch_row(struct generator *g, int address, int64_t element_bytes)
+/* A prefetcher may follow few streams, and is left to follow the words. This hints at one line of a
+ * later chunk's scales or zeros, if there is such a line. */
+static void prefetch_line(struct generator *g, int64_t line)
 {
     enum { CHUNKS_AHEAD = 3 };
-    int64_t row_bytes = g->panel * element_bytes;
+    int64_t scales = g->panel * (int64_t)sizeof(float), zeros = scales / 2;
+    int64_t at = line * RVG_ALIGNMENT;
 
-    for (int64_t at = 0; at < row_bytes; at += RVG_ALIGNMENT)
-        asm_prefetch(&g->as, address, at + CHUNKS_AHEAD * row_bytes, false);
+    if (at < scales)
+        asm_prefetch(&g->as, g->scales, at + CHUNKS_AHEAD * scales, false);
+    else if (g->desc->format.has_zeros && at - scales < zeros)
+        asm_prefetch(&g->as, g->zeros, at - scales + CHUNKS_AHEAD * zeros, false);
 }
 
-/* Scalar loads wait behind vector ones, so they come first. */
-static void sum_block(struct generator *g, bool begins_chunk)
+/* All accesses share one port, which an incoming line holds too. So they are spread evenly among
+ * the multiplies. */
+static void sum_word(struct generator *g, int word, int first_word)
 {
-    int words = g->desc->block / g->per_word;
+    int rows = g->desc->rows;
+    bool is_last_word = word + 1 == g->block_words;
 
-    set_width(g, ZERO, 16);
-    for (int word = 0; word < words; word++) {
-        unpack_word(g);
-        if (word + 1 < words)
-            load_factors(g, word + 1);
-        for (int r = word; r < g->desc->rows; r += words)
-            load_header(g, r, begins_chunk);
-        if (begins_chunk && word == words / 2)
-            prefetch_row(g, g->scales, sizeof(float));
-        if (begins_chunk && word == words / 4 && g->desc->format.has_zeros)
-            prefetch_row(g, g->zeros, sizeof(int16_t));
-        for (int i = 0; i < g->per_word; i++) {
-            multiply(g, word * g->per_word + i);
-            if (i == 0 && (word + 1 < words || term_of(g, 0) != INTEGERS))
-                load_word(g);
-        }
+    unpack_word(g);
+    for (int r = word; r < rows; r += g->block_words)
+        load_header(g, r);
+    prefetch_line(g, first_word + g->block_words - 1 - word);
+    for (int i = 0; i < g->per_word; i++) {
+        for (int r = i; r < min_of(i + 2, rows) && i % 2 == 0; r++)
+            load_factors(g, r, word + 1);
+        multiply(g, word * g->per_word + i);
+        if (i == 0 && (!is_last_word || term_of(g, 0) != INTEGERS))
+            load_word(g);
     }
+    for (int r = word; r < rows; r += g->block_words)
+        use_header(g, r, first_word == 0);
+}
+
+/* `first_word` counts from the start of the chunk. */
+static void sum_block(struct generator *g, int first_word)
+{
+    set_width(g, ZERO, 16);
+    for (int word = 0; word < g->block_words; word++)
+        sum_word(g, word, first_word);
+    for (int r = 0; r < g->desc->rows; r++)
+        asm_move(&g->as, g->rows[r].factors[0], g->rows[r].factors[g->block_words % 2]);
     asm_add_immediate(&g->as, g->rounded, g->rounded, field_of(g, g->desc->rows, 0));
-    load_factors(g, 0);
 }
 
 /* Adding a block to the totals */
@@ -242,7 +262,7 @@ static void emit_chunk(struct generator *g)
     const struct rounded_desc *desc = g->desc;
 
     for (int k = 0; k < desc->format.chunk; k += desc->block) {
-        sum_block(g, k == 0);
+        sum_block(g, k / g->per_word);
         add_block(g);
         if (k + desc->block == desc->format.chunk && corrects_zeros(g))
             correct_zeros(g);
@@ -252,17 +272,32 @@ static void emit_chunk(struct generator *g)
 
 #define FIELD(field) offsetof(struct rounded_product_args, field)
 
+static void load_argument(struct generator *g, int reg, int64_t offset)
+{
+    EMIT(&g->as, RV_LD, reg, offset, A0);
+}
+
+static void begin_weights(struct generator *g)
+{
+    load_argument(g, g->words, FIELD(weights.words));
+    load_argument(g, g->scales, FIELD(weights.scales));
+    load_argument(g, g->zeros, FIELD(weights.zeros));
+    load_word(g);
+}
+
+static void begin_rows(struct generator *g)
+{
+    load_argument(g, g->rounded, FIELD(rounded));
+    for (int r = 0; r < g->desc->rows; r++)
+        load_factors(g, r, 0);
+}
+
+/* It leaves the weights at the next panel, and the rows at the next tile. */
 static void emit_tile(struct generator *g, int out)
 {
     struct assembler *as = &g->as;
     int chunks = asm_take_argument(as, FIELD(weights.chunks));
 
-    g->words = asm_take_argument(as, FIELD(weights.words));
-    g->scales = asm_take_argument(as, FIELD(weights.scales));
-    if (g->desc->format.has_zeros)
-        g->zeros = asm_take_argument(as, FIELD(weights.zeros));
-    load_factors(g, 0);
-    load_word(g);
     for (int r = 0; r < g->desc->rows; r++)
         EMIT(as, RV_VMV_V_I, totals_of(r), 0);
     struct label top = asm_label_here(as);
@@ -270,11 +305,18 @@ static void emit_tile(struct generator *g, int out)
     EMIT(as, RV_ADDI, chunks, chunks, -1);
     emit_chunk(g);
     asm_branch(as, RV_BNE, chunks, ZERO, top);
-    EMIT(as, RV_LD, g->spare, FIELD(out_stride), A0);
+    int row = chunks;
+
+    load_argument(g, g->spare, FIELD(out_stride));
+    asm_move(as, row, out);
     for (int r = 0; r < g->desc->rows; r++) {
-        EMIT(as, RV_VSE32_V, totals_of(r), out);
-        EMIT(as, RV_ADD, out, out, g->spare);
+        EMIT(as, RV_VSE32_V, totals_of(r), row);
+        EMIT(as, RV_ADD, row, row, g->spare);
     }
+    if (g->is_full)
+        asm_move(as, out, row);
+    else
+        EMIT(as, RV_ADDI, out, out, g->panel * sizeof(float));
 }
 
 static void take_registers(struct generator *g)
@@ -282,7 +324,10 @@ static void take_registers(struct generator *g)
     struct assembler *as = &g->as;
     int bits = g->desc->format.bits;
 
-    g->rounded = asm_take_argument(as, FIELD(rounded));
+    g->words = asm_take_x(as);
+    g->scales = asm_take_x(as);
+    g->zeros = asm_take_x(as);
+    g->rounded = asm_take_x(as);
     g->spare = asm_take_x(as);
     g->spare_float = asm_take_f(as);
     for (int i = 1; i < g->per_word; i++)
@@ -306,8 +351,10 @@ static void emit_kernel(struct generator *g)
     take_registers(g);
     asm_load_immediate(as, g->spare, g->panel);
     set_width(g, g->spare, 32);
+    (g->is_full ? begin_rows : begin_weights)(g);
     struct label top = asm_label_here(as);
 
+    (g->is_full ? begin_weights : begin_rows)(g);
     emit_tile(g, out);
     EMIT(as, RV_ADDI, tiles, tiles, -1);
     asm_branch(as, RV_BNE, tiles, ZERO, top);
@@ -331,7 +378,9 @@ static rvg_status generate(struct kernel_set *set, const void *description, stru
                           geometry.panel,
                           .lmul_log2 = log2_of_size(geometry.panel / geometry.vector),
                           .per_word = WEIGHT_WORD_BITS / desc->format.bits,
+                          .block_words = desc->block * desc->format.bits / WEIGHT_WORD_BITS,
                           .is_fine = is_fine,
+                          .is_full = desc->rows == rounded_tile_rows(desc->rounding),
                           .ways = (int)divide_up(is_fine ? 2 : 3, desc->rows),
                           .centre = centre_of(desc)};
     char name[64];
