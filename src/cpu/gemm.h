@@ -69,6 +69,12 @@ struct gemm_desc {
     /* A reduction may be cut into several kernels, with no effect on the result. Each but the first
      * resumes from `sums`, and each but the last suspends to it, and has no epilogue. */
     bool resumes, suspends;
+    /* Each call says how many of the tile's columns exist, and has only one panel unless all do. B
+     * and `sums` keep the room for all. */
+    bool has_open_width;
+    /* For one segment: each call says how many steps there are, and whether it resumes. `run` is
+     * only the most. */
+    bool has_open_depth;
     /* Hints, with no effect on the result. If not 0, A is fetched this many bytes before it is
      * read. */
     int64_t a_ahead;
@@ -93,6 +99,7 @@ struct gemm_args {
     const char *residual; /* may be `c` */
     int64_t a_stride, c_stride, residual_stride;
     const char *a_zero, *b_zero; /* one, and the first column's */
+    int64_t width, steps, resumes; /* where they are open */
 };
 
 rvg_status gemm_create(struct kernel_set *set, const struct gemm_desc *desc, struct kernel *kernel);

@@ -9,15 +9,16 @@ enum access {
     WHOLE,
     LEFT_MATRIX,  /* the batch and the rows are the same, and the depth is whole */
     RIGHT_MATRIX, /* the batch and the columns are the same, and the depth is whole */
-    BY_COLUMN,    /* its last axis follows the result's last */
     BY_CHANNEL,   /* its first axis follows the result's channels */
     WINDOWED,     /* an image under a window, whose channels come in groups */
+    GATHERED,     /* all of the gathered axis, and the same position along the others */
+    INDICES,      /* its axes are the result's, from the gathered one on */
 };
 
 #define PRODUCT                                                          \
     {                                                                    \
         [MATMUL_SOURCE] = LEFT_MATRIX, [MATMUL_WEIGHTS] = RIGHT_MATRIX,  \
-        [MATMUL_SOURCE_ZERO] = WHOLE, [MATMUL_WEIGHTS_ZERO] = BY_COLUMN, \
+        [MATMUL_SOURCE_ZERO] = WHOLE, [MATMUL_WEIGHTS_ZERO] = RIGHT_MATRIX, \
         [MATMUL_WEIGHTS_SCALE] = RIGHT_MATRIX                            \
     }
 
@@ -30,6 +31,7 @@ static const uint8_t accesses[PRIMITIVE_KIND_COUNT][MATMUL_SLOTS] = {
                                [CONV_SOURCE_ZERO] = WHOLE,
                                [CONV_WEIGHTS_ZERO] = BY_CHANNEL},
     [PRIMITIVE_POOLING] = {[SOURCE] = WINDOWED},
+    [PRIMITIVE_GATHER] = {[GATHER_DATA] = GATHERED, [GATHER_INDICES] = INDICES},
     [PRIMITIVE_MATMUL] = PRODUCT,
     [PRIMITIVE_INNER_PRODUCT] = PRODUCT,
 };
@@ -70,6 +72,15 @@ static struct dependence under_window(const struct primitive_desc *desc, int axi
     return (struct dependence){axis, 1, stride, low, high};
 }
 
+static struct dependence beside_gathered_axis(const struct primitive_desc *desc, int axis)
+{
+    int64_t gathered = desc->params.gather.axis;
+
+    if (axis == gathered)
+        return same_as(WHOLE_AXIS);
+    return same_as(axis < gathered ? axis : axis - 1 + desc->args[GATHER_INDICES].memory.rank);
+}
+
 uint32_t folded_axes(const struct primitive_desc *desc)
 {
     uint32_t axes = 0;
@@ -79,8 +90,8 @@ uint32_t folded_axes(const struct primitive_desc *desc)
     if (desc->kind == PRIMITIVE_NORMALIZATION)
         return desc->params.normalization.axes;
     for (int axis = 0; desc->kind == PRIMITIVE_REDUCTION && axis < RVG_MAX_RANK; axis++)
-        axes |= (uint32_t)(primitive_destination(desc)->dims[axis] !=
-                           desc->args[SOURCE].memory.dims[axis])
+        axes |= (uint32_t)(memory_dim(primitive_destination(desc), axis) !=
+                           memory_dim(&desc->args[SOURCE].memory, axis))
                 << axis;
     return axes;
 }
@@ -94,11 +105,12 @@ struct dependence dependence_of(const struct primitive_desc *desc, unsigned arg,
     switch (access_of(desc, arg)) {
     case WINDOWED: return under_window(desc, axis);
     case LEFT_MATRIX: return same_as(from_end == 1 ? WHOLE_AXIS : axis);
-    case RIGHT_MATRIX: return same_as(from_end == 2 ? WHOLE_AXIS : axis);
-    case BY_COLUMN: return same_as(from_end == 1 ? result->rank - 1 : WHOLE_AXIS);
+    case RIGHT_MATRIX: return same_as(from_end == 2 ? WHOLE_AXIS : result->rank - from_end);
     case BY_CHANNEL: return same_as(axis == 0 ? 1 : WHOLE_AXIS);
     case WHOLE: return same_as(WHOLE_AXIS);
-    default: return same_as(memory->dims[axis] == result->dims[axis] ? axis : WHOLE_AXIS);
+    case GATHERED: return beside_gathered_axis(desc, axis);
+    case INDICES: return same_as(axis + (int)desc->params.gather.axis);
+    default: return same_as(memory_dim(memory, axis) == memory_dim(result, axis) ? axis : WHOLE_AXIS);
     }
 }
 

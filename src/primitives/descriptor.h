@@ -230,4 +230,18 @@ static inline const struct memory_desc *primitive_destination(const struct primi
     return &desc->args[desc->attributes.post.stores[0].arg].memory;
 }
 
+static inline bool primitive_desc_is_open(const struct primitive_desc *desc)
+{
+    for (unsigned arg = 0; arg < desc->arg_count; arg++)
+        if (memory_is_open(&desc->args[arg].memory))
+            return true;
+    return false;
+}
+
+/* For a driver with `run_region`: whether that is all that is ever called. */
+static inline bool runs_by_regions(const struct primitive_desc *desc)
+{
+    return desc->attributes.in_loop || primitive_desc_is_open(desc);
+}
+
 #endif

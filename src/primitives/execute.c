@@ -2,6 +2,7 @@
 #include <fenv.h>
 
 #include "base/util.h"
+#include "primitives/open_step.h"
 #include "primitives/primitive.h"
 
 /* A rough cost of a step, which only decides how many threads to wake. */
@@ -20,6 +21,7 @@ struct phase {
     const struct primitive *primitive;
     struct job job; /* what all runs have in common */
     struct schedule schedule;
+    const struct box_cut *cut; /* of a step that is run by regions; else null */
     _Atomic int64_t next;      /* the first item that no thread has taken */
     _Atomic uint32_t moved_to; /* the VLEN that a thread found after a run, if it was another */
 };
@@ -29,11 +31,25 @@ static size_t aligned(size_t bytes)
     return round_up(bytes, RVG_ALIGNMENT);
 }
 
+static bool is_run_by_regions(const struct primitive *primitive)
+{
+    return primitive->is_open && !primitive->implementation->count_items;
+}
+
+/* For regions, each thread has shared scratch of its own, before the rest. */
+static size_t bytes_for_each_thread(const struct primitive *primitive)
+{
+    return aligned(primitive->plan.thread_bytes) +
+           (is_run_by_regions(primitive) ? aligned(primitive->plan.shared_bytes) : 0);
+}
+
 size_t primitive_scratch_bytes(const struct primitive *primitive, int threads)
 {
     const struct plan *plan = &primitive->plan;
     int64_t most_items = 0;
 
+    if (is_run_by_regions(primitive))
+        return threads * bytes_for_each_thread(primitive);
     for (int phase = 0; phase < MAX_PHASES; phase++)
         most_items = max_of(most_items, plan->items[phase]);
     return aligned(plan->shared_bytes) + min_of(threads, most_items) * aligned(plan->thread_bytes);
@@ -52,21 +68,36 @@ double primitive_balance(const struct primitive *primitive, int threads)
     return worst;
 }
 
-/* Whether so many equal parts keep the threads at least 7/8 busy. */
-static bool shares_evenly(int64_t parts, int64_t threads)
+/* The arithmetic is taken to shrink as the argument does that shrinks most. */
+static double cycles_of(const struct primitive *primitive, const int64_t *extents)
 {
-    return parts * 8 >= round_up(parts, threads) * 7;
+    const struct primitive_desc *desc = primitive->plan.desc;
+    double share = 1, bytes = primitive->is_open ? 0 : (double)primitive->moved_bytes;
+
+    for (unsigned arg = 0; primitive->is_open && arg < desc->arg_count; arg++) {
+        double present = (double)memory_present_bytes(&desc->args[arg].memory, extents);
+        double most = (double)memory_distinct_bytes(&desc->args[arg].memory);
+
+        bytes += present;
+        share = present < share * most ? present / most : share;
+    }
+    return primitive->plan.flops * share / FLOPS_PER_CYCLE + bytes / BYTES_PER_CYCLE;
 }
 
-static struct schedule schedule_of(const struct primitive *primitive, int phase,
+/* How many threads the step's work would repay. */
+static int64_t worthwhile_threads(const struct phase *phase, const struct workers *workers)
+{
+    enum { PLENTY = RUNS_PER_THREAD * MAX_THREADS };
+    double cycles = cycles_of(phase->primitive, phase->job.extents);
+
+    return cycles >= (double)workers->wake_cycles * PLENTY
+               ? PLENTY
+               : (int64_t)(cycles / (double)workers->wake_cycles);
+}
+
+static struct schedule schedule_of(int64_t items, int64_t grain, int64_t worthwhile,
                                    const struct workers *workers)
 {
-    int64_t items = primitive->plan.items[phase], grain = max_of(primitive->plan.grain[phase], 1);
-    double cycles =
-        primitive->plan.flops / FLOPS_PER_CYCLE + (double)primitive->moved_bytes / BYTES_PER_CYCLE;
-    int64_t worthwhile = cycles >= (double)workers->wake_cycles * (double)items
-                             ? items
-                             : (int64_t)(cycles / (double)workers->wake_cycles);
     int64_t threads = max_of(min_of(workers->count, worthwhile), 1);
 
     if (threads == 1 || !shares_evenly(divide_up(items, grain), threads))
@@ -112,7 +143,10 @@ static void run_job(struct phase *phase, const struct job *job)
 
     if (callers_rounding != FE_TONEAREST)
         fesetround(FE_TONEAREST);
-    phase->primitive->implementation->run(job);
+    if (phase->cut)
+        open_step_run(phase->primitive->implementation, job, phase->cut);
+    else
+        phase->primitive->implementation->run(job);
     if (callers_rounding != FE_TONEAREST)
         fesetround(callers_rounding);
     uint32_t vlen = wrong_vlen(phase->primitive);
@@ -126,8 +160,11 @@ static void take_runs(void *argument, size_t thread)
 {
     struct phase *phase = argument;
     struct job job = phase->job;
+    size_t skipped = thread * bytes_for_each_thread(phase->primitive);
 
-    job.scratch += thread * aligned(phase->primitive->plan.thread_bytes);
+    job.scratch += skipped;
+    job.shared += phase->cut ? skipped : 0;
+    job.shared_holds = &(int64_t){0};
     while (!wrong_vlen(phase->primitive) && take_run(phase, &job))
         run_job(phase, &job);
 }
@@ -142,14 +179,29 @@ static rvg_status check_vlen(const struct primitive *primitive, uint32_t wrong)
                     primitive->plan.kernels.target.vlen, wrong);
 }
 
-static rvg_status run_phase(struct phase *phase, const struct workers *workers)
+static int64_t count_items(const struct phase *phase, int64_t threads, struct box_cut *cut)
 {
     const struct primitive *primitive = phase->primitive;
 
+    if (phase->cut)
+        return open_step_cut(&primitive->plan, phase->job.extents, threads, cut);
+    return primitive->implementation->count_items
+               ? primitive->implementation->count_items(&phase->job)
+               : primitive->plan.items[phase->job.phase];
+}
+
+static rvg_status run_phase(struct phase *phase, const struct workers *workers, struct box_cut *cut)
+{
+    const struct primitive *primitive = phase->primitive;
+    int64_t worthwhile = workers->count > 1 ? worthwhile_threads(phase, workers) : 1;
+    int64_t items = count_items(phase, min_of(workers->count, worthwhile), cut);
+
     phase->job.first = 0;
-    phase->job.end = primitive->plan.items[phase->job.phase];
-    if (workers->count > 1 && !wrong_vlen(primitive)) {
-        phase->schedule = schedule_of(primitive, phase->job.phase, workers);
+    phase->job.end = items;
+    if (worthwhile > 1 && items > 1 && !wrong_vlen(primitive)) {
+        int64_t grain = phase->cut ? 1 : max_of(primitive->plan.grain[phase->job.phase], 1);
+
+        phase->schedule = schedule_of(items, grain, min_of(worthwhile, items), workers);
         phase->next = 0;
         if (phase->schedule.threads > 1)
             workers->parallel_for(workers->user, take_runs, phase, phase->schedule.threads);
@@ -169,18 +221,21 @@ rvg_status primitive_execute(const struct primitive *primitive, char *const *arg
 {
     const struct plan *plan = &primitive->plan;
     _Atomic(const char *) fault = NULL;
+    struct box_cut cut;
     struct phase phase = {.primitive = primitive,
+                          .cut = is_run_by_regions(primitive) ? &cut : NULL,
                           .job = {.desc = plan->desc,
                                   .state = plan->state,
                                   .args = args,
                                   .shared = scratch,
                                   .scratch = scratch + aligned(plan->shared_bytes),
                                   .fault = &fault,
+                                  .shared_holds = &(int64_t){0},
                                   .extents = extents}};
 
-    for (int i = 0; i < MAX_PHASES && plan->items[i] && !fault; i++) {
+    for (int i = 0; i < (phase.cut ? 1 : MAX_PHASES) && plan->items[i] && !fault; i++) {
         phase.job.phase = i;
-        RVG_TRY(run_phase(&phase, workers));
+        RVG_TRY(run_phase(&phase, workers, &cut));
     }
     return fault ? RVG_FAIL(RVG_INVALID, "%s", (const char *)fault) : RVG_OK;
 }

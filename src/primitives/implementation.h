@@ -3,6 +3,7 @@
 #ifndef PRIMITIVES_IMPLEMENTATION_H
 #define PRIMITIVES_IMPLEMENTATION_H
 
+#include "base/util.h"
 #include "cpu/kernel.h"
 #include "primitives/descriptor.h"
 #include "primitives/packing.h"
@@ -29,7 +30,16 @@ struct plan {
     double flops;
     /* Where not 0, a region begins at a multiple of this along that axis of the result. */
     int64_t alignment[RVG_MAX_RANK];
+    /* Bit i: `run_region` looks up the extent of axis i where it needs all of that axis, or a window
+     * on it, and takes a region that ends there whatever the alignment. */
+    uint32_t followed_axes;
 };
+
+/* Whether so many equal parts keep the threads at least 7/8 busy. */
+static inline bool shares_evenly(int64_t parts, int64_t threads)
+{
+    return parts * 8 >= round_up(parts, threads) * 7;
+}
 
 /* One run of a phase's items. Scratch is aligned to RVG_ALIGNMENT and holds garbage. */
 struct job {

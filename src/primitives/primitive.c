@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "primitives/open_step.h"
 #include "primitives/validate.h"
 
 #define AS_ROW(KIND, name) [PRIMITIVE_##KIND] = {#name, &name##_class},
@@ -77,6 +78,9 @@ static rvg_status prepare(const struct primitive_factory *factory,
     RVG_TRY(primitive->implementation->prepare(plan));
     plan->kernels.memo = NULL;
     primitive->moved_bytes = moved_bytes(desc);
+    primitive->is_open = primitive_desc_is_open(desc);
+    if (primitive->is_open && !primitive->implementation->count_items)
+        RVG_TRY(open_step_check(primitive->implementation, plan));
     if (!factory->executable)
         return RVG_OK;
     if (factory->linked)

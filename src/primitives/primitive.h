@@ -14,6 +14,7 @@ struct primitive {
     const struct implementation *implementation;
     struct plan plan;
     int64_t moved_bytes; /* of its arguments, each element once */
+    bool is_open;        /* the work depends on the extents */
 };
 
 /* Where primitives come from. */

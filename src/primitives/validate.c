@@ -1,6 +1,7 @@
 #include "primitives/validate.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/tensor_desc.h"
 #include "primitives/primitive.h"
@@ -18,6 +19,8 @@ rvg_status validate_memory(const struct memory_desc *memory)
         desc.strides[axis] = llabs(memory->strides[axis]);
     }
     memory_normalise(&normal);
+    REQUIRE(memcmp(normal.open, memory->open, sizeof normal.open) == 0,
+            "an axis past its rank is open");
     REQUIRE(memory_equal(&normal, memory), "an axis of size 1 has a stride");
     return desc_validate(&desc);
 }

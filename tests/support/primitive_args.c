@@ -19,13 +19,7 @@ bool position_next(struct position *position, const struct memory_desc *memory)
     return false;
 }
 
-/* The bytes that an argument spans. */
-struct block {
-    char *start;
-    size_t bytes;
-};
-
-static size_t bytes_of(const struct memory_desc *memory)
+size_t bytes_spanned(const struct memory_desc *memory)
 {
     struct memory_span span = memory_span(memory);
 
@@ -40,10 +34,10 @@ static struct block block_of(const struct trial *trial, int arg)
     struct memory_span span = memory_span(memory);
     int64_t size = dtype_bytes(memory->dtype);
 
-    return (struct block){trial->args[arg] + span.first * size, bytes_of(memory)};
+    return (struct block){trial->args[arg] + span.first * size, bytes_spanned(memory)};
 }
 
-static void *element(const struct trial *trial, int arg, const struct position *position)
+void *trial_element(const struct trial *trial, int arg, const struct position *position)
 {
     const struct memory_desc *memory = &trial->desc.args[arg].memory;
     int64_t offset = 0;
@@ -55,7 +49,7 @@ static void *element(const struct trial *trial, int arg, const struct position *
 
 double trial_get(const struct trial *trial, int arg, struct position position)
 {
-    const void *address = element(trial, arg, &position);
+    const void *address = trial_element(trial, arg, &position);
     rvg_dtype dtype = trial->desc.args[arg].memory.dtype;
 
     switch (dtype) {
@@ -73,7 +67,7 @@ double trial_get(const struct trial *trial, int arg, struct position position)
 
 void trial_set(struct trial *trial, int arg, struct position position, double value)
 {
-    void *address = element(trial, arg, &position);
+    void *address = trial_element(trial, arg, &position);
     rvg_dtype dtype = trial->desc.args[arg].memory.dtype;
 
     switch (dtype) {
@@ -118,7 +112,7 @@ void trial_slot(struct trial *trial, int slot, struct memory_desc memory, uint64
 {
     memory_normalise(&memory);
     trial->desc.args[slot] = (struct arg){memory, flags};
-    trial->args[slot] = (char *)guarded_allocate(bytes_of(&memory), random_side(trial)) -
+    trial->args[slot] = (char *)guarded_allocate(bytes_spanned(&memory), random_side(trial)) -
                         memory_span(&memory).first * dtype_bytes(memory.dtype);
     if (!(flags & ARG_WRITTEN) && memory_elements(&memory))
         fill(trial, slot);
@@ -157,8 +151,7 @@ void spoil_scratch(const struct plan *plan, const struct job *job)
 #endif
 }
 
-/* Only the last task finds work, and its scratch ends at the guard page. */
-static void last_task_first(void *user, void (*task)(void *, size_t), void *argument, size_t count)
+void last_task_first(void *user, void (*task)(void *, size_t), void *argument, size_t count)
 {
     (void)user;
     while (count--)
@@ -280,7 +273,7 @@ static void check_gaps(const struct trial *trial, int arg)
     char *gaps = copy_of(block);
 
     do
-        memset(gaps + ((char *)element(trial, arg, &position) - block.start), GAP, size);
+        memset(gaps + ((char *)trial_element(trial, arg, &position) - block.start), GAP, size);
     while (position_next(&position, memory));
     for (size_t i = 0; i < block.bytes; i++)
         ASSERT((uint8_t)gaps[i] == GAP, "a gap in argument %d was written", arg);

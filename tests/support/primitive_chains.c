@@ -246,5 +246,15 @@ void trial_check(const struct trial *trial,
     } while (position_next(&position, dims));
     for (int store = 0; store < post->store_count; store++)
         check_store(trial, post->stores[store], results, largest, tolerance);
+    struct trial open = *trial;
+    char name[64];
+
+    if ((trial->checks_open || random_one_in(&open.random, getenv("ALL") ? 1 : 4)) &&
+        (open.implementation = trial_run_open(&open))) {
+        snprintf(name, sizeof name, "open %s", open.implementation);
+        open.implementation = name;
+        for (int store = 0; store < post->store_count; store++)
+            check_store(&open, post->stores[store], results, largest, tolerance);
+    }
     free(results);
 }

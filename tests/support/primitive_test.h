@@ -20,6 +20,7 @@ struct trial {
     struct primitive_desc desc;
     struct target target;       /* this machine's, unless the test changes it */
     bool in_place;              /* the run stores over an operand, if one has the same layout */
+    bool checks_open;           /* trial_check's run with open dimensions is not left to chance */
     char *args[MAX_ARGS];       /* the address of each argument's element [0, 0, ...] */
     const char *implementation; /* the name of the one that ran */
 };
@@ -81,13 +82,30 @@ rvg_status trial_status(struct trial *trial);
 rvg_status trial_create_and_end(struct trial *trial, const rvg_allocator *allocator);
 
 /* Compares every store with the post-ops applied to `reference`. The tolerance is relative to the
- * largest result or store; infinities and NaN must match. A chain alone has a null reference. */
+ * largest result or store; infinities and NaN must match. A chain alone has a null reference.
+ * Some trials are then run with their dims as the extents of open ones, and compared again. */
 void trial_check(const struct trial *trial,
                  double (*reference)(const struct trial *, struct position), double tolerance);
 
 /* For the files of this harness. */
 
 enum { GAP = 0xff };
+
+/* The bytes that an argument spans. */
+struct block {
+    char *start;
+    size_t bytes;
+};
+
+size_t bytes_spanned(const struct memory_desc *memory);
+void *trial_element(const struct trial *trial, int arg, const struct position *position);
+
+/* A parallel-for in which only the last task finds work. Its scratch ends at the guard page. */
+void last_task_first(void *user, void (*task)(void *, size_t), void *argument, size_t count);
+
+/* Puts the results of a run with open dimensions in the trial's destinations, and returns the
+ * implementation's name. Null if no dimension was drawn to be open. */
+const char *trial_run_open(const struct trial *trial);
 
 /* The trial's arguments as the primitive takes them: packed, where it asks for that. */
 void bind_args(const struct trial *trial, const struct primitive *primitive, char **args);

@@ -85,6 +85,19 @@ static void add_tensor(struct scheduler *s, const struct members *members, struc
     s->body.tensor_count++;
 }
 
+/* No tile can be placed for an argument whose offset follows the extents. */
+static bool links_open_offset(const struct scheduler *s, const struct members *members)
+{
+    for (int i = 0; i < members->count; i++) {
+        const struct step *step = &s->steps[members->steps[members->count - 1 - i]];
+
+        for (unsigned arg = 0; arg < step_arg_count(step); arg++)
+            if (s->links[i][arg].tensor != NO_TENSOR && dim_is_open(step->args[arg].offset))
+                return true;
+    }
+    return false;
+}
+
 static bool is_read_later(const struct scheduler *s, const struct members *members, int writer,
                           struct location at)
 {
@@ -136,7 +149,7 @@ static rvg_status examine(struct scheduler *s, const struct members *members,
     if (!build_body(s, members))
         return RVG_OK;
     choice->refusal = APART_NO_REGIONS;
-    if (infer_bounds(&s->body, &s->bounds) != RVG_OK)
+    if (links_open_offset(s, members) || infer_bounds(&s->body, &s->bounds) != RVG_OK)
         return RVG_OK;
     if (s->tile) {
         *choice = nest_for_tile(&s->bounds, s->tile);

@@ -136,6 +136,12 @@ SPECIALISED void for_each_tile(const struct gemm_args *args, struct gemm_desc de
     int64_t offsets[GEMM_MAX_ROWS] = {0};
 
     at.row_offsets = offsets;
+    if (desc.has_open_width)
+        desc.columns = (int)args->width;
+    if (desc.has_open_depth) {
+        desc.run = args->steps;
+        desc.resumes = args->resumes;
+    }
     for (int64_t tile = 0; tile < args->tiles; tile++) {
         for (int64_t r = 0, row = tile * desc.rows; r < desc.rows; r++, row++)
             offsets[r] = desc.lists_rows ? args->row_offsets[row] : row * args->a_stride;

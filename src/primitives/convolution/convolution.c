@@ -16,6 +16,7 @@ struct convolution convolution_of(const struct primitive_desc *desc)
                             .pixels = 1};
 
     c.window = window_geometry(&params->window, source, &c.result);
+    c.has_open_window = is_open_image(source) || is_open_image(&c.result);
     c.inputs = source->dims[1] / c.groups;
     c.outputs = c.result.dims[1] / c.groups;
     for (int axis = 0; axis < MAX_SPATIAL; axis++)
@@ -47,6 +48,7 @@ rvg_status validate_weights(const struct convolution_params *params,
     int64_t outputs = result->dims[1];
 
     RVG_TRY(window_validate(&params->window, source, result));
+    REQUIRE(!source->open[1] && !result->open[1], "the channels are open");
     REQUIRE(params->groups > 0 && source->dims[1] % params->groups == 0 &&
                 outputs % params->groups == 0,
             "the groups do not divide the channels");
@@ -67,6 +69,8 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
 
     (void)inner_dims;
     REQUIRE(memory_is_present(source), "the source is missing");
+    REQUIRE(!memory_is_open(&desc->args[CONV_WEIGHTS].memory) && !memory_is_open(bias),
+            "the weights or the bias are open");
     RVG_TRY(validate_weights(&desc->params.convolution, source, &desc->args[CONV_WEIGHTS].memory,
                              result));
     REQUIRE(!memory_is_present(bias) || (bias->rank == 1 && bias->dims[0] == result->dims[1]),

@@ -12,6 +12,7 @@ struct convolution {
     int64_t source_bytes;            /* of an element */
     int64_t groups, inputs, outputs; /* the channels are those of one group */
     int64_t pixels;                  /* of one image of the result */
+    bool has_open_window;            /* only the extents tell which windows reach the padding */
 };
 
 /* Refuses weights that do not lead from the source to the result. */

@@ -47,6 +47,20 @@ static bool is_matrix(const struct convolution *c, int64_t *pixel_stride)
            merged_stride(&pixels, 0, 1 + MAX_SPATIAL, pixel_stride);
 }
 
+/* Whether each open axis is the same in the source and in the result. */
+static bool ends_with_source(const struct primitive_desc *desc)
+{
+    const struct memory_desc *source = &desc->args[CONV_SOURCE].memory,
+                             *result = primitive_destination(desc);
+
+    for (int axis = FIRST_SPATIAL; axis < source->rank; axis++)
+        if ((source->open[axis] || result->open[axis]) &&
+            (memory_dim(source, axis) != memory_dim(result, axis) ||
+             desc->params.convolution.window.stride[axis - FIRST_SPATIAL] > 1))
+            return false;
+    return true;
+}
+
 static rvg_status plan_source(struct plan *plan, struct direct *direct,
                               struct product_desc *product)
 {
@@ -54,7 +68,7 @@ static rvg_status plan_source(struct plan *plan, struct direct *direct,
     struct patch *patch = &direct->patch;
     int64_t pixel_stride;
 
-    direct->is_matrix = is_matrix(c, &pixel_stride);
+    direct->is_matrix = is_matrix(c, &pixel_stride) && ends_with_source(plan->desc);
     if (direct->is_matrix) {
         int64_t pixel_bytes = (c->source.channels + c->result.dims[1]) * c->source_bytes;
 
@@ -137,6 +151,7 @@ static rvg_status prepare(struct plan *plan)
     plan->grain[0] = grid_grain(&direct->grid);
     plan->thread_bytes =
         direct->patch.copy_bytes + epilogue_scratch_bytes(&direct->epilogue, &direct->product);
+    plan->followed_axes = SPATIAL_AXES;
     plan->flops = convolution_flops(c);
     convolution_align(plan, direct->grid.panel, 1, 1);
     return RVG_OK;
@@ -178,11 +193,13 @@ static void multiply_groups(const struct direct *direct, const struct epilogue_c
 static void run_tile(const struct job *job, struct tile tile)
 {
     const struct direct *direct = job->state;
+    struct window_geometry window = present_window(
+        direct->convolution.window, &job->desc->args[CONV_SOURCE].memory, job->extents);
 
     for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += tile.rows) {
         struct band band = direct->is_matrix
                                ? (struct band){.pixels = min_of(direct->band_rows, end - tile.row)}
-                               : patch_band(&direct->patch, (struct range){tile.row, end});
+                               : patch_band(&direct->patch, &window, (struct range){tile.row, end});
 
         tile.rows = band.pixels;
         multiply_groups(direct, &(struct epilogue_call){job->args, tile}, &band, job->scratch);

@@ -64,7 +64,7 @@ static bool reads_in_place(const struct patch *patch, const struct target *targe
         if (interior.end - interior.first < c->window.axes[axis].output)
             return false;
     }
-    return c->source.ring >= c->source.size[AXIS_HEIGHT] &&
+    return !c->has_open_window && c->source.ring >= c->source.size[AXIS_HEIGHT] &&
            (c->inputs == 1 || c->source.channel_stride == 1) &&
            !rows_collide(target, pixel_step * c->window.axes[AXIS_WIDTH].stride);
 }
@@ -188,11 +188,11 @@ rvg_status patch_plan(struct kernel_set *set, const struct convolution *convolut
 
 /* Running */
 
-struct band patch_band(const struct patch *patch, struct range pixels)
+struct band patch_band(const struct patch *patch, const struct window_geometry *window, struct range pixels)
 {
-    const struct window_axis *axes = patch->convolution->window.axes;
+    const struct window_axis *axes = window->axes;
     int64_t width = axes[AXIS_WIDTH].output, skipped = 0;
-    struct band band = {pixels.first, .pixels = pixels.end - pixels.first};
+    struct band band = {pixels.first, .pixels = pixels.end - pixels.first, .window = window};
 
     for (int axis = AXIS_WIDTH; axis >= 0; band.image /= axes[axis--].output) {
         band.first[axis] = band.image % axes[axis].output;
@@ -221,7 +221,7 @@ struct line {
 static struct line piece_of(const struct patch *patch, const struct band *band, int axis,
                             int64_t tap)
 {
-    const struct window_axis *window = &patch->convolution->window.axes[axis];
+    const struct window_axis *window = &band->window->axes[axis];
     bool splits = patch->axes[axis].splits_taps;
     struct line piece = {window_input(window, band->first[axis], tap), splits ? window->stride : 1,
                          splits ? band->count[axis] : shared_span(window, band->count[axis])};

@@ -38,10 +38,11 @@ struct band {
     int64_t image, first[MAX_SPATIAL], count[MAX_SPATIAL];
     int64_t pixels;
     const int64_t *pixel_offsets;
+    const struct window_geometry *window; /* of this execution */
 };
 
 /* As many of `pixels` as can be had at once. They are counted through all images. */
-struct band patch_band(const struct patch *patch, struct range pixels);
+struct band patch_band(const struct patch *patch, const struct window_geometry *window, struct range pixels);
 
 /* Returns what the offsets are added to. `source` is a group's first channel in the first image,
  * and `padding` is one element. */

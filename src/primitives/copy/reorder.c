@@ -27,7 +27,8 @@ struct copy {
     struct kernel kernel;
 };
 
-/* In the destination's order, with strides in bytes. */
+/* In the destination's order, with strides in bytes. An open axis ends before a gap, so it does not
+ * join the one outside it. */
 static struct nest loops_of(const struct memory_desc *from, const struct memory_desc *to)
 {
     int64_t bytes = dtype_bytes(to->dtype);
@@ -42,9 +43,13 @@ static struct nest loops_of(const struct memory_desc *from, const struct memory_
                 (outermost < 0 || llabs(to->strides[axis]) > llabs(to->strides[outermost])))
                 outermost = axis;
         taken[outermost] = true;
-        nest_add(&nest, (struct nest_loop){
-                            to->dims[outermost],
-                            {from->strides[outermost] * bytes, to->strides[outermost] * bytes}});
+        struct nest_loop loop = {
+            to->dims[outermost], {from->strides[outermost] * bytes, to->strides[outermost] * bytes}};
+
+        if (to->open[outermost] && loop.count > 1)
+            nest.loops[nest.depth++] = loop;
+        else
+            nest_add(&nest, loop);
     }
     return nest;
 }
@@ -96,6 +101,14 @@ static struct nest_loop take_copies(struct nest *nest, const struct nest_loop *c
     return nest_remove(nest, repeats ? last : -1);
 }
 
+static bool has_open_broadcast(const struct memory_desc *memory)
+{
+    for (int axis = 0; axis < memory->rank; axis++)
+        if (memory->open[axis] && !memory->strides[axis])
+            return true;
+    return false;
+}
+
 static rvg_status prepare(struct plan *plan)
 {
     const struct memory_desc *from = &plan->desc->args[SOURCE].memory;
@@ -109,7 +122,8 @@ static rvg_status prepare(struct plan *plan)
     copy->tiles = loops_of(from, to);
     struct nest_loop columns = nest_remove(&copy->tiles, copy->tiles.depth - 1);
 
-    copy->copies = take_copies(&copy->tiles, &columns, bytes);
+    copy->copies = has_open_broadcast(from) ? (struct nest_loop){.count = 1}
+                                            : take_copies(&copy->tiles, &columns, bytes);
     struct nest_loop rows = nest_remove(&copy->tiles, choose_rows(&copy->tiles, &columns));
     int64_t area = target_core(&plan->kernels.target)->l1_bytes / 2 / bytes;
     int64_t width =
@@ -161,6 +175,18 @@ static int64_t take_side(struct nest *nest, const struct nest_loop *side)
     return 1;
 }
 
+static void copy_matrix(const struct copy *copy, const char *from, char *to, int64_t rows,
+                        int64_t columns)
+{
+    const int64_t *down = copy->rows.strides, *across = copy->columns.strides;
+
+    for (int64_t y = 0; y < rows; y += copy->tile_rows)
+        for (int64_t x = 0; x < columns; x += copy->tile_columns)
+            pack_call(&copy->kernel, from + y * down[FROM] + x * across[FROM],
+                      to + y * down[TO] + x * across[TO], min_of(copy->tile_rows, rows - y),
+                      min_of(copy->tile_columns, columns - x));
+}
+
 static void run_region(const struct job *job, const struct region *region)
 {
     const struct copy *copy = job->state;
@@ -182,8 +208,7 @@ static void run_region(const struct job *job, const struct region *region)
 
     take_side(&nest, &copy->copies);
     for (int64_t left = nest_positions(&nest); left; left--, nest_step(&nest, &cursor))
-        pack_call(&copy->kernel, from + cursor.offsets[FROM], to + cursor.offsets[TO], rows,
-                  columns);
+        copy_matrix(copy, from + cursor.offsets[FROM], to + cursor.offsets[TO], rows, columns);
 }
 
 static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)

@@ -84,12 +84,26 @@ static rvg_status reopen(struct eltwise *self, struct chain_desc desc, struct ex
     return chain_open(&self->chain, &desc, e);
 }
 
+/* In elements of the destination. Beyond an open axis there is a gap. */
+static int64_t gapless_run(const struct memory_desc *destination)
+{
+    struct matrix_view all = view_of_layout(destination, ~0u);
+    int64_t inside = 1;
+
+    for (int i = destination->rank - 1; i >= 0; i--) {
+        inside *= destination->dims[all.order[i]];
+        if (destination->open[all.order[i]])
+            break;
+    }
+    return inside;
+}
+
 /* The columns are the innermost axes along which every argument has one stride. If those are very
  * short and cannot be joined, strided access along the next such axes is cheaper. */
 static rvg_status open_best_view(const struct primitive_desc *desc, struct eltwise *self,
                                  struct expr *e)
 {
-    RVG_TRY(reopen(self, chain_over_run(desc, 1, INT64_MAX), e));
+    RVG_TRY(reopen(self, chain_over_run(desc, 1, gapless_run(primitive_destination(desc))), e));
 
     int64_t first = self->chain.columns.dims[0], second = self->chain.columns.dims[1];
 
@@ -108,11 +122,9 @@ static bool revisits_lines(const struct expr *e, const struct chain *chain)
     return false;
 }
 
-static int64_t widest_tile(const struct eltwise *self)
+static int64_t widest_tile(const struct eltwise *self, int64_t rows)
 {
-    if (!self->keeps_tiles)
-        return ITEM_ELEMENTS;
-    return max_of(STRIDED_WIDTH, ITEM_ELEMENTS / 4 / self->chain.rows.extent);
+    return self->keeps_tiles ? max_of(STRIDED_WIDTH, ITEM_ELEMENTS / 4 / rows) : ITEM_ELEMENTS;
 }
 
 static int64_t repeated_bytes(const struct eltwise *self, const struct chain_port *port)
@@ -135,7 +147,7 @@ static rvg_status prepare(struct plan *plan)
     chain_append(chain, &e, source);
     self->keeps_tiles = revisits_lines(&e, chain);
     self->tiling =
-        tiling_make(chain->rows.extent, chain->columns.extent, widest_tile(self), ITEM_ELEMENTS);
+        tiling_make(chain->rows.extent, chain->columns.extent, widest_tile(self, chain->rows.extent), ITEM_ELEMENTS);
     plan->state = self;
     plan->items[0] = tiling_count(&self->tiling);
     plan->flops = (double)(chain->rows.extent * chain->columns.extent) * chain->ops->count;
@@ -208,11 +220,22 @@ static void run(const struct job *job)
         run_tile(job, tiling_take(&self->tiling, &item, self->keeps_tiles ? item + 1 : job->end));
 }
 
+static void run_in_bands(const struct job *job, struct tile tile)
+{
+    int64_t width = widest_tile(job->state, tile.rows);
+
+    for (int64_t end = tile.column + tile.columns; tile.column < end; tile.column += width) {
+        tile.columns = min_of(width, end - tile.column);
+        run_tile(job, tile);
+    }
+}
+
 static void run_region(const struct job *job, const struct region *region)
 {
     const struct eltwise *self = job->state;
 
-    region_run_tiles(job, region, primitive_destination(job->desc), &self->view, run_tile);
+    region_run_tiles(job, region, primitive_destination(job->desc), &self->view,
+                     self->keeps_tiles ? run_in_bands : run_tile);
 }
 
 /* There are no slots and no params, and chains are checked elsewhere. */

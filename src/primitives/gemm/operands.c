@@ -23,7 +23,7 @@ rvg_status validate_operand_types(const struct primitive_desc *desc, int zeros, 
 
         REQUIRE(!memory_is_present(zero) ||
                     (is_integer && zero->dtype == dtype_of(desc, slot) && zero->rank == 1 &&
-                     zero->dims[0] == (slot == MATMUL_SOURCE ? 1 : columns)),
+                     memory_dim(zero, 0) == (slot == MATMUL_SOURCE ? 1 : columns)),
                 "a zero point does not fit its operand");
     }
     return RVG_OK;

@@ -6,7 +6,7 @@
 #include "cpu/gemm.h"
 #include "primitives/descriptor.h"
 
-/* For weights that have no scale. */
+/* For weights that have no scale. `columns` is a dim. */
 rvg_status validate_operand_types(const struct primitive_desc *desc, int zeros, int64_t columns);
 
 /* Declines types that no unit of the target multiplies as they are. */

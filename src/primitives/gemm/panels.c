@@ -29,6 +29,10 @@ rvg_status panel_packer_create(struct kernel_set *set, const struct panels *pane
         RVG_TRY(pack_create(set, &desc, &packer->full));
     last.destination.row = panels_row_bytes(panels, full);
     last.usual_columns = panels->columns - full;
+    if (panels->has_open_columns) {
+        last.destination.row = width * bytes;
+        last.usual_columns = width;
+    }
     return last.usual_columns ? pack_create(set, &last, &packer->last) : RVG_OK;
 }
 
@@ -37,7 +41,7 @@ void panel_packer_run(const struct panel_packer *packer, const char *source, cha
 {
     const struct panels *panels = &packer->panels;
     int64_t width = panels->geometry.panel, step = packer->source.column;
-    int64_t full = min_of(part.columns, panels_full_columns(panels) - part.column);
+    int64_t full = part.columns & -width;
 
     for (int64_t r = 0; packer->by_rows && full > 0 && r < part.rows; r++)
         pack_call(&packer->full, source + r * packer->source.row,

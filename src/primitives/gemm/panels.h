@@ -15,6 +15,7 @@ enum { F32_BYTES = sizeof(float) };
 struct panels {
     struct gemm_geometry geometry;
     int64_t depth, columns;
+    bool has_open_columns; /* all panels have the full width, but any may be the last */
 };
 
 static inline struct panels panels_for(const struct target *target, enum gemm_unit unit,
@@ -70,7 +71,7 @@ struct panel_packer {
 rvg_status panel_packer_create(struct kernel_set *set, const struct panels *panels,
                                struct pack_strides source, struct panel_packer *packer);
 
-/* Copies a part whose columns are whole panels. `source` is the part's first element, and `packed`
+/* Copies a part whose columns are whole panels, or end where B does. `source` is the part's first element, and `packed`
  * is the top of its first panel. */
 void panel_packer_run(const struct panel_packer *packer, const char *source, char *packed,
                       struct tile part);

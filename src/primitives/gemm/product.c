@@ -7,6 +7,7 @@ struct depth_pass {
     const struct product_call *call;
     struct tile block;
     int kind;
+    int64_t depth;         /* of the call */
     int64_t k;             /* its first step */
     struct gemm_args args; /* A is that of the block's first row */
 };
@@ -31,6 +32,17 @@ struct tiles {
     int64_t output_row, output_column; /* what `output.c` is */
 };
 
+/* The room that a row of the block has among the suspended sums. */
+static int64_t sums_in_row(const struct depth_pass *pass)
+{
+    const struct product *product = pass->product;
+
+    return product->desc.has_open_columns
+               ? (pass->block.columns + product->panels.geometry.panel - 1) &
+                     -product->panels.geometry.panel
+               : pass->block.columns;
+}
+
 static void multiply_tiles(const struct depth_pass *pass, const struct tiles *tiles)
 {
     const struct product *product = pass->product;
@@ -42,16 +54,15 @@ static void multiply_tiles(const struct depth_pass *pass, const struct tiles *ti
     args.tiles = tiles->count;
     args.a += row_in_block * args.a_stride;
     args.row_offsets = args.row_offsets ? args.row_offsets + tiles->row : NULL;
-    args.sums += row_in_block * pass->block.columns * product->sum_bytes;
-    for (int i = 0; i < product->strip_count; i++) {
-        const struct column_strip *strip = &product->strips[i];
-        int64_t column = max_of(strip->first, pass->block.column);
-        int64_t columns = min_of(strip->end, end) - column;
+    args.sums += row_in_block * sums_in_row(pass) * product->sum_bytes;
+    for (int64_t column = pass->block.column, columns; column < end; column += columns) {
+        const struct column_strip *strip =
+            &product->strips[end - column <= product->strips[1].width];
         int64_t across = (column - pass->call->column) * product->sum_bytes;
 
-        if (columns <= 0)
-            continue;
-        args.panels = columns > strip->width ? (int32_t)columns / (int32_t)strip->width : 1;
+        args.width = min_of(end - column, strip->width);
+        args.panels = end - column > args.width ? (int32_t)(end - column) / (int32_t)args.width : 1;
+        columns = args.panels * args.width;
         args.b = b_at(pass, column);
         if (product->desc.types.has_b_zero)
             args.b_zero = pass->call->b_zero + column * product->desc.types.b_zero_stride;
@@ -117,7 +128,7 @@ static void prepare_a(struct depth_pass *pass, int64_t depth)
     if (product->keeps_a) {
         args->a_stride = product->gathered_stride;
         args->a = pass->call->scratch + product->gathered_at + pass->k * product->operand_bytes;
-    } else if (product->gathers_a) {
+    } else if (product->gathers_a && depth > 0) {
         char *gathered = pass->call->scratch + product->gathered_at;
 
         pack_call(&product->gather, args->a, gathered, pass->block.rows, depth);
@@ -141,24 +152,30 @@ static void prepare_b(const struct depth_pass *pass, int64_t depth)
                          call->scratch, (struct tile){0, block->column, depth, block->columns});
 }
 
+static void run_pass(struct depth_pass *pass, int64_t depth, bool keeps_b)
+{
+    pass->args.steps = depth;
+    pass->args.resumes = pass->k > 0;
+    if (pass->product->b_form == B_PACKED_BY_BLOCK && !keeps_b && depth > 0)
+        prepare_b(pass, depth);
+    prepare_a(pass, depth);
+    multiply_block(pass);
+    pass->k += depth;
+}
+
 static void run_passes(struct depth_pass *pass)
 {
     const struct product *product = pass->product;
-    const struct product_desc *desc = &product->desc;
-    bool keeps_b = pass->block.row > 0 && product->block_depth >= desc->depth;
+    bool keeps_b = pass->block.row > 0 && product->block_depth >= pass->depth;
 
     pass->k = 0;
     do {
-        int64_t depth = min_of(product->block_depth, desc->depth - pass->k);
+        int64_t depth = min_of(product->block_depth, pass->depth - pass->k);
 
         pass->kind = pass->k ? PASS_MIDDLE : PASS_FIRST;
-        if (pass->k + depth == desc->depth)
+        if (pass->k + depth == pass->depth)
             pass->kind = PASS_LAST;
-        if (product->b_form == B_PACKED_BY_BLOCK && !keeps_b)
-            prepare_b(pass, depth);
-        prepare_a(pass, depth);
-        multiply_block(pass);
-        pass->k += depth;
+        run_pass(pass, depth, keeps_b);
     } while (pass->kind != PASS_LAST);
 }
 
@@ -172,11 +189,7 @@ static void run_span(struct depth_pass *pass, int64_t end)
         pass->kind = depth < product->block_depth ? PASS_SHORT : PASS_MIDDLE;
         if (pass->k == 0)
             pass->kind = PASS_FIRST;
-        if (product->b_form == B_PACKED_BY_BLOCK)
-            prepare_b(pass, depth);
-        prepare_a(pass, depth);
-        multiply_block(pass);
-        pass->k += depth;
+        run_pass(pass, depth, false);
     }
 }
 
@@ -184,16 +197,18 @@ static void run_spans(struct depth_pass *pass)
 {
     const struct product *product = pass->product;
     struct long_sums sums = {&product->carrier, pass->call->scratch + product->carrier_at,
-                             pass->args.sums, pass->block.rows * pass->block.columns};
+                             pass->args.sums, pass->block.rows * sums_in_row(pass)};
 
     long_sums_begin(&sums);
-    for (pass->k = 0; pass->k < product->desc.depth;) {
+    for (pass->k = 0; pass->k < pass->depth;) {
         if (pass->k > 0)
             long_sums_carry(&sums);
-        run_span(pass, min_of(pass->k + product->span, round_up(pass->k + 1, product->stretch)));
+        int64_t end = min_of(pass->k + product->span, round_up(pass->k + 1, product->stretch));
+
+        run_span(pass, min_of(end, pass->depth));
     }
     long_sums_end(&sums);
-    pass->k = 0;
+    pass->k = pass->args.steps = 0;
     pass->kind = PASS_LAST;
     multiply_block(pass);
 }
@@ -202,6 +217,7 @@ void product_run(const struct product *product, const struct product_call *call)
 {
     int64_t end = call->column + call->columns;
     struct depth_pass pass = {product, call,
+                              .depth = product->desc.has_open_depth ? call->depth : product->desc.depth,
                               .args = {.row_offsets = call->row_offsets,
                                        .sums = call->scratch + product->sums_at,
                                        .a_zero = call->a_zero,
@@ -212,14 +228,14 @@ void product_run(const struct product *product, const struct product_call *call)
     for (int64_t first = 0; first < call->rows; first += product->band_rows) {
         int64_t last = min_of(first + product->band_rows, call->rows);
 
-        if (product->keeps_a)
+        if (product->keeps_a && pass.depth > 0)
             pack_call(&product->gather, call->a + first * product->desc.a.row,
-                      call->scratch + product->gathered_at, last - first, product->desc.depth);
+                      call->scratch + product->gathered_at, last - first, pass.depth);
         for (block->column = call->column; block->column < end; block->column += block->columns) {
             block->columns = min_of(product->block_columns, end - block->column);
             for (block->row = first; block->row < last; block->row += block->rows) {
                 block->rows = min_of(product->block_rows, last - block->row);
-                (product->span ? run_spans : run_passes)(&pass);
+                (product->span && is_long_sum(pass.depth) ? run_spans : run_passes)(&pass);
             }
         }
     }

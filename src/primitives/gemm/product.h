@@ -13,10 +13,11 @@ struct product_desc {
     int64_t rows; /* the most in one call */
     int64_t depth, columns;
     struct pack_strides a, b; /* any */
-    bool b_is_packed;         /* as panels_for gives it; its strides are unused */
+    bool b_is_packed;         /* as product_panels gives it; its strides are unused */
     struct register_epilogue epilogue;
     bool has_stream_epilogue; /* which is fastest on long rows */
     struct gemm_types types;
+    bool has_open_depth, has_open_columns; /* then each call may have fewer, or no depth at all */
     int64_t b_made_in; /* if not 0, each call makes B, a multiple of this many rows at a time */
 
     /* A window's A has no strides. Its rows lie at offsets that each call lists, and each is
@@ -25,15 +26,19 @@ struct product_desc {
     const int64_t *segment_offsets;
 };
 
+struct panels product_panels(const struct target *target, const struct product_desc *desc);
+
 enum { MAX_STRIPS = 2 };
 
 /* A pass is one block of the depth. The only one counts as the last. In a long sum, the block that
- * ends a stretch may be short, and the last pass has no steps: it only stores the totals. */
+ * ends a stretch may be short, and the last pass has no steps: it only stores the totals. With
+ * an open depth, a short pass and the last take any number of steps, and may be the first. */
 enum { PASS_LAST, PASS_FIRST, PASS_MIDDLE, PASS_SHORT, PASS_KINDS };
 
-/* Columns that one shape of tile serves: the full panels, or the last. */
+/* One width of tile: that of the full panels, or of the last. If the columns are open, these are a
+ * panel and half of one, and each serves any lesser width too. */
 struct column_strip {
-    int64_t first, end, width;
+    int64_t width;
     struct kernel kernels[PASS_KINDS][GEMM_MAX_ROWS]; /* by the tile's rows, less one */
 };
 
@@ -85,6 +90,7 @@ struct product_call {
     void (*make_b)(const void *b, struct tile part, char *packed);
     struct product_output output;
     char *scratch; /* aligned */
+    int64_t depth; /* if it is open */
 
     /* If set, `output.c` is a buffer of buffer_rows x block_columns. This is called each time that
      * it holds a complete part, whose place is counted from the call's first element. */

@@ -49,7 +49,7 @@ static void choose_operand_forms(const struct target *target, struct product *pr
     const struct product_desc *desc = &product->desc;
     struct gemm_geometry geometry = product->panels.geometry;
     int64_t bytes = product->operand_bytes;
-    bool b_is_contiguous = desc->b.column == bytes && desc->columns % geometry.vector == 0;
+    bool b_is_contiguous = desc->b.column == bytes && desc->columns % geometry.vector == 0 && !desc->has_open_columns;
     bool b_is_one_panel = llabs(desc->b.row) <= geometry.panel * bytes;
 
     if (desc->b_is_packed || desc->depth == 0)
@@ -226,18 +226,23 @@ static rvg_status plan_segments(struct arena *arena, struct product *product)
     return RVG_OK;
 }
 
-static void add_strip(struct product *product, int64_t first, int64_t end, int64_t width)
+static void add_strip(struct product *product, int64_t width)
 {
-    if (first < end)
-        product->strips[product->strip_count++] = (struct column_strip){first, end, width};
+    if (width > 0)
+        product->strips[product->strip_count++].width = width;
 }
 
 static void plan_strips(struct product *product)
 {
-    int64_t full = panels_full_columns(&product->panels), end = product->desc.columns;
+    int64_t panel = product->panels.geometry.panel, columns = product->desc.columns;
 
-    add_strip(product, 0, full, product->panels.geometry.panel);
-    add_strip(product, full, end, end - full);
+    if (product->desc.has_open_columns) {
+        add_strip(product, columns > panel / 2 ? panel : 0);
+        add_strip(product, panel / 2);
+    } else {
+        add_strip(product, columns >= panel ? panel : 0);
+        add_strip(product, columns % panel);
+    }
 }
 
 enum { NO_PASS = -1 };
@@ -247,6 +252,8 @@ static int64_t pass_depth(const struct product *product, int kind)
     int64_t depth = product->desc.depth, block = product->block_depth;
     int64_t passes = max_of(divide_up(depth, block), 1);
 
+    if (product->desc.has_open_depth && (kind == PASS_LAST || (kind == PASS_SHORT && product->span)))
+        return block;
     if (kind == PASS_SHORT)
         return product->stretch % block ? product->stretch % block : NO_PASS;
     if (kind == PASS_LAST)
@@ -271,11 +278,13 @@ static rvg_status create_kernels(struct kernel_set *set, const struct product *p
 {
     const struct product_desc *desc = &product->desc;
     bool in_place = product->b_form == B_IN_PLACE;
+    int64_t column = strip->width < product->panels.geometry.panel ? desc->columns - 1 : 0;
     struct gemm_desc kernel = {
         .types = desc->types,
         .columns = (int)strip->width,
+        .has_open_width = desc->has_open_columns,
         .lists_rows = desc->segments > 0,
-        .b_row_stride = in_place ? desc->b.row : panels_row_bytes(&product->panels, strip->first),
+        .b_row_stride = in_place ? desc->b.row : panels_row_bytes(&product->panels, column),
         .b_panel_stride =
             strip->width * product->operand_bytes * (in_place ? 1 : product->panels.depth)};
 
@@ -288,6 +297,7 @@ static rvg_status create_kernels(struct kernel_set *set, const struct product *p
         kernel.segments = kernel.run ? depth / kernel.run : 1;
         kernel.resumes = product->block_depth < desc->depth && kind != PASS_FIRST;
         kernel.suspends = kind != PASS_LAST;
+        kernel.has_open_depth = desc->has_open_depth && (kind == PASS_LAST || kind == PASS_SHORT);
         kernel.epilogue = kernel.suspends ? (struct register_epilogue){0} : desc->epilogue;
         kernel.prefetches_result =
             !kernel.suspends && (prefetches(desc) || kernel.epilogue.adds_residual);
@@ -297,6 +307,16 @@ static rvg_status create_kernels(struct kernel_set *set, const struct product *p
         }
     }
     return RVG_OK;
+}
+
+struct panels product_panels(const struct target *target, const struct product_desc *desc)
+{
+    struct panels panels = panels_for(target, desc->types.unit, desc->depth, desc->columns);
+
+    panels.has_open_columns = desc->has_open_columns;
+    if (desc->has_open_columns)
+        panels.columns = round_up(panels.columns, panels.geometry.panel);
+    return panels;
 }
 
 rvg_status product_plan(struct kernel_set *set, const struct product_desc *desc,
@@ -309,7 +329,7 @@ rvg_status product_plan(struct kernel_set *set, const struct product_desc *desc,
         .operand_bytes = facts->operand_bytes,
         .sum_bytes = facts->sum_bytes,
         .run = desc->segments > 1 ? desc->depth / desc->segments : 0,
-        .panels = panels_for(&set->target, desc->types.unit, desc->depth, desc->columns)};
+        .panels = product_panels(&set->target, desc)};
     choose_operand_forms(&set->target, product);
     choose_spans(product);
     choose_blocks(target_core(&set->target), product);

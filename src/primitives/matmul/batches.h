@@ -58,6 +58,17 @@ static inline int64_t matrix_columns(const struct memory_desc *memory)
     return memory->dims[memory->rank - 1];
 }
 
+/* The last two axes, as plan.followed_axes has them. */
+static inline uint32_t matrix_axes(const struct memory_desc *memory)
+{
+    return 3U << (memory->rank - 2);
+}
+
+static inline int64_t job_depth(const struct job *job)
+{
+    return job_dim(job, MATMUL_SOURCE, job->desc->args[MATMUL_SOURCE].memory.rank - 1);
+}
+
 /* Refuses operands that cannot be multiplied, and gives the dims of their product. */
 rvg_status validate_product(const struct memory_desc *left, const struct memory_desc *right,
                             struct memory_desc *product);

@@ -86,6 +86,7 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(ALLOCATED(dots = arena_copy(plan->kernels.arena, &sides, 1, sizeof sides)));
     RVG_TRY(create_kernel(plan, dots));
     plan->state = dots;
+    plan->followed_axes = matrix_axes(c);
     plan->items[0] = dots->batches.count * dots->lines;
     if (dots->depth > SPAN)
         RVG_TRY(carrier_create(&plan->kernels, BLOCK * dots->vectors, &dots->carrier));
@@ -112,7 +113,7 @@ static void multiply_block(const struct job *job, struct tile tile)
     const char *vector = job->args[slots[1]] + batch_offset(&dots->batches, slots[1], batch) +
                          (by_rows ? row : tile.column) * dots->vector_stride;
 
-    int64_t stride = tile.columns * F32_BYTES;
+    int64_t stride = tile.columns * F32_BYTES, depth = job_depth(job);
     struct long_sums sums = {&dots->carrier, job->scratch + dots->carrier_at, job->scratch,
                              lines * vectors};
     struct stream_args stream;
@@ -121,13 +122,13 @@ static void multiply_block(const struct job *job, struct tile tile)
     long_sums_begin(&sums);
     stream.rows = lines;
     stream.taps = 0;
-    for (int64_t k = 0; k < dots->depth; k += SPAN) {
+    for (int64_t k = 0; k < depth; k += SPAN) {
         if (k > 0) {
             long_sums_carry(&sums);
             matrix += SPAN * dtype_bytes(job->desc->args[slots[0]].memory.dtype);
             vector += SPAN * dtype_bytes(job->desc->args[slots[1]].memory.dtype);
         }
-        stream.columns = min_of(SPAN, dots->depth - k);
+        stream.columns = min_of(SPAN, depth - k);
         stream.ports[PORT_MATRIX] =
             (struct port_binding){{matrix + line * dots->line_stride}, dots->line_stride};
         for (int64_t i = 0; i < vectors; i++) {

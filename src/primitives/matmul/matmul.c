@@ -28,7 +28,7 @@ static rvg_status validate_matmul(const struct primitive_desc *desc, struct memo
             "the bias does not have the result's dims");
     if (memory_is_present(&desc->args[MATMUL_WEIGHTS_SCALE].memory))
         return validate_scaled_product(desc);
-    return validate_operand_types(desc, MATMUL_SOURCE_ZERO, matrix_columns(c));
+    return validate_operand_types(desc, MATMUL_SOURCE_ZERO, memory_dim(c, c->rank - 1));
 }
 
 static rvg_status validate_inner_product(const struct primitive_desc *desc,
@@ -43,16 +43,26 @@ static rvg_status validate_inner_product(const struct primitive_desc *desc,
  * as one panel does. */
 static rvg_status plan_reuse(struct plan *plan, struct matmul *matmul, struct product_desc *product)
 {
-    struct panels panels =
-        panels_for(&plan->kernels.target, product->types.unit, product->depth, product->columns);
+    struct panels panels = product_panels(&plan->kernels.target, product);
     int64_t bytes = panels.geometry.element_bytes, row_bytes = product->columns * bytes;
 
     if (product->b.column == bytes && product->b.row == row_bytes &&
-        row_bytes == panels_row_bytes(&panels, 0))
+        row_bytes == panels_row_bytes(&panels, 0) && !product->has_open_columns)
         return RVG_OK;
     product->b_is_packed = true;
     plan->shared_bytes = panels_bytes(&panels);
     return panel_packer_create(&plan->kernels, &panels, product->b, &matmul->packer);
+}
+
+/* Only such weights can be packed beforehand. */
+static bool is_whole_constant(const struct arg *weights)
+{
+    const struct memory_desc *memory = &weights->memory;
+
+    for (int axis = 0; axis < memory->rank; axis++)
+        if (memory->open[axis] && (memory->strides[axis] || axis >= memory->rank - 2))
+            return false;
+    return weights->flags & ARG_CONSTANT;
 }
 
 static rvg_status prepare(struct plan *plan)
@@ -62,7 +72,8 @@ static rvg_status prepare(struct plan *plan)
     const struct memory_desc *c = primitive_destination(desc);
     struct batches batches = batches_of(desc, MATMUL_WEIGHTS + 1);
     struct product_desc product = {batches.rows, matrix_rows(b), matrix_columns(b), batches.left,
-                                   matrix_strides(b)};
+                                   matrix_strides(b), .has_open_depth = b->open[b->rank - 2],
+ .has_open_columns = b->open[b->rank - 1]};
     struct matmul *matmul;
 
     if (memory_is_present(&desc->args[MATMUL_WEIGHTS_SCALE].memory))
@@ -70,7 +81,7 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(choose_operand_types(&plan->kernels.target, desc, MATMUL_SOURCE_ZERO, &product.types));
     RVG_TRY(NEW(plan->kernels.arena, matmul, 1));
     matmul->batches = batches;
-    product.b_is_packed = desc->args[MATMUL_WEIGHTS].flags & ARG_CONSTANT && product.depth > 0;
+    product.b_is_packed = is_whole_constant(&desc->args[MATMUL_WEIGHTS]) && product.depth > 0;
     if (product.b_is_packed)
         RVG_TRY(batches_pack(plan, &matmul->batches, MATMUL_WEIGHTS, product.types.unit));
     else if (desc->args[MATMUL_WEIGHTS].flags & ARG_REUSED && product.depth > 0)
@@ -86,6 +97,7 @@ static rvg_status prepare(struct plan *plan)
                                  matmul->product.panels.geometry.panel};
     plan->state = matmul;
     plan->alignment[c->rank - 1] = matmul->grid.panel;
+    plan->followed_axes = matrix_axes(c);
     plan->items[0] = grid_items(&matmul->grid);
     plan->grain[0] = grid_grain(&matmul->grid);
     plan->thread_bytes = epilogue_scratch_bytes(&matmul->epilogue, &matmul->product);
@@ -102,9 +114,12 @@ static const char *weights_of(const struct job *job, int64_t batch)
 
     if (!panels->depth)
         return job->args[MATMUL_WEIGHTS] + offset;
-    if (*job->shared_holds != name)
+    struct tile all = {0, 0, job_depth(job),
+                       job_dim(job, MATMUL_WEIGHTS, primitive_destination(job->desc)->rank - 1)};
+
+    if (*job->shared_holds != name && all.rows > 0)
         panel_packer_run(&matmul->packer, job->args[MATMUL_WEIGHTS] + offset, job->shared,
-                         (struct tile){0, 0, panels->depth, panels->columns});
+                         all);
     *job->shared_holds = name;
     return job->shared;
 }
@@ -117,6 +132,7 @@ static void run_tile(const struct job *job, struct tile tile)
     for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += tile.rows) {
         int64_t batch = tile.row / batches->rows;
         struct product_call call = {.column = tile.column,
+.depth = job_depth(job),
                                     .a = job->args[MATMUL_SOURCE] +
                                          batch_offset(batches, MATMUL_SOURCE, batch) +
                                          tile.row % batches->rows * batches->left.row,
@@ -139,9 +155,33 @@ static void run(const struct job *job)
         run_tile(job, grid_take(&matmul->grid, &item, job->end));
 }
 
+/* Whether the region is several products over the same weights, as an open batch of open rows is. */
+static bool repeats_weights(const struct job *job, const struct region *region)
+{
+    const struct memory_desc *weights = &job->desc->args[MATMUL_WEIGHTS].memory;
+    int rows = weights->rank - 2;
+
+    if (range_size(region->axes[rows]) == matrix_rows(primitive_destination(job->desc)))
+        return false;
+    for (int axis = 0; axis < rows; axis++)
+        if (range_size(region->axes[axis]) > 1 && !weights->strides[axis])
+            return true;
+    return false;
+}
+
+/* Such products take turns on each block of the weights, while that is in cache. */
 static void run_region(const struct job *job, const struct region *region)
 {
-    run_matrix_region(job, region, run_tile);
+    const struct matmul *matmul = job->state;
+    struct region block = *region;
+    struct range *columns = &block.axes[primitive_destination(job->desc)->rank - 1];
+    int64_t end = columns->end;
+    int64_t width = repeats_weights(job, region) ? matmul->product.block_columns : end;
+
+    for (; columns->first < end; columns->first += width) {
+        columns->end = min_of(columns->first + width, end);
+        run_matrix_region(job, &block, run_tile);
+    }
 }
 
 static const struct implementation gemm = {"gemm", prepare, run, run_region};

@@ -69,7 +69,7 @@ static void plan_work(struct plan *plan, struct rounded *r)
     r->band_rows =
         block_size(r->rows, min_of(max_of(fitting, r->tile_rows), MOST_BAND_ROWS), r->tile_rows);
     plan->thread_bytes = BUFFER_BYTES;
-    plan->shared_bytes = rounded_bytes(r, plan->desc->attributes.in_loop ? r->band_rows : r->rows) +
+    plan->shared_bytes = rounded_bytes(r, runs_by_regions(plan->desc) ? r->band_rows : r->rows) +
                          r->tile_rows * r->block_bytes;
     plan->items[PHASE_ROUND] = divide_up(r->rows, r->tile_rows);
     plan->items[PHASE_MULTIPLY] = divide_up(r->rows, r->band_rows) * r->panels;

@@ -6,9 +6,14 @@
 #include "primitives/reduce/reduce.h"
 #include "primitives/tiling.h"
 
-/* Every kernel begins with a port for each statistic, and this one. The buffer holds the elements
- * of a block between two sweeps, where they are not those of the source. */
-enum { PORT_BUFFER = MAX_STATISTICS };
+/* Every kernel begins with a port for each statistic, and these. The buffer holds the elements of
+ * a block between two sweeps, where they are not those of the source. */
+enum { PORT_COUNT = MAX_STATISTICS, PORT_BUFFER };
+
+/* What PORT_COUNT reads, where a row's length is open. */
+struct row_count {
+    float elements, reciprocal;
+};
 
 struct reduce_sweep {
     struct sweep_desc desc;
@@ -40,7 +45,11 @@ struct reduce {
     struct matrix_view views[2];
     bool across;                    /* each lane of a vector has a row of its own */
     bool side_by_side;              /* and neighbouring rows are neighbours in the source */
-    int64_t elements;               /* of a row */
+    int64_t elements;               /* of a row, at most */
+    uint32_t axes;                  /* that are folded */
+    bool has_open_rows;             /* one of those is open */
+    bool has_gaps;                  /* and one before it, in the view, is longer than 1 */
+    int64_t block_elements;         /* if not 0, what a block of open rows holds at most */
     struct tiling blocks;           /* of rows */
     int64_t most_rows;              /* in a block */
     int64_t slices, slice_elements; /* the parts of a long row, which are folded apart */
@@ -59,6 +68,8 @@ struct row_block {
     const struct job *job;
     const struct reduce *reduce;
     int64_t first, count;
+    int64_t elements, slices; /* of a row, in this execution */
+    struct row_count row_count;
     char *workspace;
     float *statistics;
     struct stream_args stream;

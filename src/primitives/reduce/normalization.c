@@ -46,7 +46,9 @@ static bool is_centred(const struct sweep_builder *b)
 
 static expr_id average(struct sweep_builder *b, int statistic)
 {
-    return expr_with(b->e, EXPR_MUL, sweep_statistic(b, statistic), 1 / (double)b->elements);
+    expr_id sum = sweep_statistic(b, statistic);
+
+    return expr_mul(b->e, sum, sweep_share(b));
 }
 
 static expr_id deviation(struct sweep_builder *b, expr_id x)

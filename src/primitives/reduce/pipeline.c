@@ -49,7 +49,7 @@ static rvg_status append_stage(const struct reduce *reduce, struct row_pipeline 
 {
     const struct reduce_sweep *sweep = p->stages[stage].sweep;
     struct chain *chain = &p->stages[stage].chain;
-    struct sweep_builder builder = {reduce->plan->desc, reduce->elements, e, .is_pipelined = true};
+    struct sweep_builder builder = {reduce->plan->desc, reduce, e, .is_pipelined = true};
 
     RVG_TRY(chain_open(chain, &sweep->chain_desc, e));
     if (chain->columns.count > 1)
@@ -137,7 +137,7 @@ static rvg_status create_kernel(const struct reduce *reduce, struct row_pipeline
         return DECLINE("the stages together would outrun the cache");
     return stream_create(&reduce->plan->kernels,
                          &(struct stream_desc){"pipelined_sweeps", &e, ALONG_ROWS, 0,
-                                               reduce->elements, true, p->lanes},
+                                               reduce->elements, !reduce->has_open_rows, p->lanes},
                          &p->kernel);
 }
 
@@ -149,7 +149,7 @@ rvg_status row_pipeline_plan(struct reduce *reduce)
 
     find_stages(reduce, p);
     if (target_has_rvv(target) && target_core(target)->in_order && p->stage_count > 1 &&
-        !reduce->across && reduce->slices == 1 && !reduce->shares_slices &&
+        !reduce->across && !reduce->has_gaps && reduce->slices == 1 && !reduce->shares_slices &&
         memory_elements(&reduce->dims[OVER_ROWS]) >= FEWEST_ROWS)
         status = create_kernel(reduce, p);
     if (status != RVG_UNSUPPORTED)
@@ -160,9 +160,7 @@ rvg_status row_pipeline_plan(struct reduce *reduce)
 
 static char *buffer_row(const struct row_block *block, int64_t row)
 {
-    const struct reduce *reduce = block->reduce;
-
-    return block->workspace + reduce->buffer_at + row * reduce->elements * (int64_t)sizeof(float);
+    return block->workspace + block->reduce->buffer_at + row * block->elements * (int64_t)sizeof(float);
 }
 
 /* Runs a sweep's own kernel on some rows of the block. `in_buffer` is where the first of them is.
@@ -170,7 +168,7 @@ static char *buffer_row(const struct row_block *block, int64_t row)
 static void run_alone(struct row_block *block, const struct reduce_sweep *sweep, int64_t row,
                       int64_t rows, int64_t in_buffer)
 {
-    int64_t first = block->first + row, elements = block->reduce->elements;
+    int64_t first = block->first + row, elements = block->elements;
     struct port_binding *ports = block->stream.ports;
 
     for (int i = 0; i < MAX_STATISTICS; i++)
@@ -188,7 +186,7 @@ static int64_t run_together(struct row_block *block, int64_t t)
 {
     const struct row_pipeline *p = &block->reduce->pipeline;
     struct stream_args *stream = &block->stream;
-    struct tile tile = {0, 0, block->count - t, block->reduce->elements};
+    struct tile tile = {0, 0, block->count - t, block->elements};
 
     for (int i = 0; i < MAX_STATISTICS; i++)
         stream->ports[i].base = statistic_of(block, i) + t - p->folded_by[i];

@@ -32,7 +32,7 @@ struct memory_desc reduce_row_dims(const struct memory_desc *source, uint32_t ax
 
     for (int axis = 0; axis < rows.rank; axis++)
         if (axes >> axis & 1)
-            rows.dims[axis] = 1;
+            memory_set_dim(&rows, axis, 1);
     memory_normalise(&rows);
     return rows;
 }
@@ -102,7 +102,7 @@ static void cut_slices(struct reduce *reduce)
         min_of(MOST_SLICES, divide_up(elements, reduce->across ? SLICE_ACROSS : SLICE_ALONG));
 
     /* Sharing takes a block out of cache between its sweeps, unless it was too large anyway. */
-    reduce->shares_slices = blocks % USUAL_THREADS && elements >= 4 * USUAL_THREADS * unit &&
+    reduce->shares_slices = blocks % USUAL_THREADS && elements >= 4 * USUAL_THREADS * unit && !primitive_desc_is_open(reduce->plan->desc) &&
                             memory_elements(&reduce->dims[OVER_ELEMENTS]) >= SHARED_ELEMENTS &&
                             blocks < (is_huge ? 4 : 1) * USUAL_THREADS;
     if (reduce->shares_slices)
@@ -124,9 +124,12 @@ static void plan_memory(struct reduce *reduce)
         if (reduce->sweeps[i].reads_buffer)
             buffered_rows = stages ? stages - 1 : reduce->most_rows;
     reduce->buffer_at = round_up(MAX_STATISTICS * reduce->slices * row, RVG_ALIGNMENT);
+    int64_t buffered = buffered_rows * reduce->elements;
+
+    if (reduce->block_elements)
+        buffered = min_of(buffered, reduce->block_elements);
     reduce->workspace_bytes =
-        reduce->buffer_at +
-        round_up(buffered_rows * reduce->elements * (int64_t)sizeof(float), RVG_ALIGNMENT);
+        reduce->buffer_at + round_up(buffered * (int64_t)sizeof(float), RVG_ALIGNMENT);
     plan->thread_bytes = round_up(MAX_STATISTICS * row, RVG_ALIGNMENT);
     if (reduce->shares_slices)
         plan->shared_bytes = tiling_count(&reduce->blocks) * reduce->workspace_bytes;
@@ -205,6 +208,23 @@ static bool is_streamed(const struct reduce *reduce)
     return !reduce->across && reduce->slices == 1 && !reduce->shares_slices;
 }
 
+static void find_open_axes(struct reduce *reduce, uint32_t axes)
+{
+    const struct memory_desc *source = &reduce->dims[OVER_ELEMENTS];
+    bool is_repeated = false;
+
+    reduce->axes = reduce->plan->followed_axes = axes;
+    for (int i = 0; i < source->rank; i++) {
+        int axis = reduce->views[OVER_ELEMENTS].order[i];
+
+        if (!(axes >> axis & 1))
+            continue;
+        reduce->has_open_rows |= source->open[axis] != 0;
+        reduce->has_gaps |= source->open[axis] && is_repeated;
+        is_repeated |= source->dims[axis] > 1;
+    }
+}
+
 rvg_status reduce_prepare(struct plan *plan, const struct reduce_desc *desc)
 {
     const struct memory_desc *source = &plan->desc->args[SOURCE].memory;
@@ -220,12 +240,15 @@ rvg_status reduce_prepare(struct plan *plan, const struct reduce_desc *desc)
     r->views[OVER_ELEMENTS] = view_of_layout(source, r->across ? ~desc->axes : desc->axes);
     r->views[OVER_ROWS] = view_of_layout(source, ~desc->axes);
     r->elements = memory_elements(source) / memory_elements(&r->dims[OVER_ROWS]);
+    find_open_axes(r, desc->axes);
     list_sweeps(r, desc);
     cut_blocks(r);
     cut_slices(r);
     count_items(r);
     RVG_TRY(row_pipeline_plan(r));
-    if (is_streamed(r))
+    if (r->has_open_rows && !r->across && !is_streamed(r)) /* shorter rows come in greater number */
+        r->block_elements = r->most_rows * r->elements;
+    if (is_streamed(r) || r->block_elements)
         r->most_rows = min_of(STREAMED_ROWS, memory_elements(&r->dims[OVER_ROWS]));
     plan_memory(r);
     RVG_TRY(plan_spans(r));

@@ -27,6 +27,7 @@ struct sweep_fold {
     enum expr_op op;
 };
 
+struct reduce;
 struct sweep_builder;
 
 struct sweep_desc {
@@ -50,7 +51,7 @@ struct reduce_desc {
 
 struct sweep_builder {
     const struct primitive_desc *desc;
-    int64_t elements; /* of a row */
+    const struct reduce *reduce;
     struct expr *e;
 
     /* The driver's own. */
@@ -60,6 +61,10 @@ struct sweep_builder {
     expr_id computed[MAX_STATISTICS]; /* but kept here; 0 for one that is in memory */
     int64_t offsets[MAX_STATISTICS];  /* from a statistic's port to this sweep's row, in bytes */
 };
+
+/* How many elements a row has, and the reciprocal of that. */
+expr_id sweep_count(struct sweep_builder *b);
+expr_id sweep_share(struct sweep_builder *b);
 
 expr_id sweep_slot(struct sweep_builder *b, int slot);
 void sweep_set_slot(struct sweep_builder *b, int slot, expr_id value);

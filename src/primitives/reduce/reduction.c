@@ -41,7 +41,7 @@ static expr_id finish_total(struct sweep_builder *b, expr_id unused)
 
     (void)unused;
     if (algorithm == REDUCE_MEAN)
-        return expr_with(b->e, EXPR_DIV, total, (double)b->elements);
+        return expr_binary(b->e, EXPR_DIV, total, sweep_count(b));
     return algorithm == REDUCE_L2 ? expr_unary(b->e, EXPR_SQRT, total) : total;
 }
 

@@ -46,19 +46,54 @@ static void start_folds(struct row_block *block, const struct reduce_sweep *swee
     }
 }
 
-static void run_elements(struct row_block *block, const struct reduce_sweep *sweep, int64_t first,
-                         int64_t count)
+/* Slices and the buffer count the elements that exist, but chains count them at the bounds. Gives
+ * the chains' numbers for those from `first` up to the next gap. */
+static struct range run_at_bounds(const struct row_block *block, int64_t first)
+{
+    const struct reduce *reduce = block->reduce;
+    const struct memory_desc *source = &reduce->dims[OVER_ELEMENTS];
+    int64_t at = 0, pitch = 1, left = first, gapless = 1;
+
+    for (int i = source->rank - 1; i >= 0; i--) {
+        int axis = reduce->views[OVER_ELEMENTS].order[i];
+        int64_t extent = memory_extent(source, axis, block->job->extents);
+
+        if (!(reduce->axes >> axis & 1))
+            continue;
+        gapless *= gapless == pitch ? extent : 1;
+        at += left % extent * pitch;
+        left /= extent;
+        pitch *= source->dims[axis];
+    }
+    return (struct range){at, at + gapless - first % gapless};
+}
+
+/* `at` is the chains' number for element `first`. */
+static void run_gapless(struct row_block *block, const struct reduce_sweep *sweep, int64_t first,
+                        int64_t at, int64_t count)
 {
     const struct reduce *reduce = block->reduce;
     struct port_binding *buffer = &block->stream.ports[PORT_BUFFER];
-    struct tile tile = reduce->across ? (struct tile){first, block->first, count, block->count}
-                                      : (struct tile){block->first, first, block->count, count};
+    struct tile tile = reduce->across ? (struct tile){at, block->first, count, block->count}
+                                      : (struct tile){block->first, at, block->count, count};
 
     buffer->base = block->workspace;
-    buffer->row_stride = (reduce->across ? reduce->most_rows : reduce->elements) * sizeof(float);
+    buffer->row_stride = (reduce->across ? reduce->most_rows : block->elements) * sizeof(float);
     buffer->first_index +=
         reduce->buffer_at + first * (reduce->across ? buffer->row_stride : (int64_t)sizeof(float));
     chain_run(&sweep->chain, &sweep->kernel, block->job->args, tile, &block->stream);
+}
+
+static void run_elements(struct row_block *block, const struct reduce_sweep *sweep, int64_t first,
+                         int64_t count)
+{
+    for (int64_t end = first + count; first < end; first += count) {
+        struct range run =
+            block->reduce->has_gaps ? run_at_bounds(block, first) : (struct range){first, end};
+
+        count = min_of(range_size(run), end - first);
+        run_gapless(block, sweep, first, run.first, count);
+    }
 }
 
 /* Takes a step of long_sum.h for each fold that is a sum. */
@@ -79,7 +114,7 @@ static void run_slice(struct row_block *block, const struct reduce_sweep *sweep,
 {
     const struct reduce *reduce = block->reduce;
     int64_t first = slice * reduce->slice_elements;
-    int64_t end = min_of(reduce->elements, first + reduce->slice_elements);
+    int64_t end = min_of(block->elements, first + reduce->slice_elements);
     /* Bands change the order of a sum, so they must not depend on this block's own width. */
     bool in_bands = reduce->side_by_side && sweep->fold_count && reduce->most_rows > NARROW_BLOCK;
     int64_t band = in_bands ? BAND : reduce->span;
@@ -107,7 +142,7 @@ static void combine_slices(struct row_block *block, const struct reduce_sweep *s
     if (reduce->slices == 1 || !sweep->fold_count)
         return;
     start_folds(block, sweep, WHOLE);
-    block->stream.rows = reduce->slices;
+    block->stream.rows = block->slices;
     block->stream.columns = block->count;
     block->stream.ports[PORT_BUFFER] =
         (struct port_binding){{block->workspace}, reduce->most_rows * sizeof(float)};
@@ -129,7 +164,7 @@ static void run_block(struct row_block *block)
     const struct reduce *reduce = block->reduce;
     for (const struct reduce_sweep *sweep = reduce->sweeps;
          sweep < reduce->sweeps + reduce->sweep_count; sweep++) {
-        for (int64_t slice = 0; sweep->desc.kind == OVER_ELEMENTS && slice < reduce->slices;
+        for (int64_t slice = 0; sweep->desc.kind == OVER_ELEMENTS && slice < block->slices;
              slice++)
             run_slice(block, sweep, slice);
         finish_sweep(block, sweep);
@@ -155,6 +190,17 @@ static void run_shared(struct row_block *block, int64_t item)
     }
 }
 
+static void count_open_elements(struct row_block *block)
+{
+    const struct reduce *reduce = block->reduce;
+
+    block->elements = 1;
+    for (int axis = 0; reduce->axes >> axis; axis++)
+        block->elements *= reduce->axes >> axis & 1 ? job_dim(block->job, SOURCE, axis) : 1;
+    block->slices = max_of(divide_up(block->elements, reduce->slice_elements), 1);
+    block->row_count = (struct row_count){(float)block->elements, 1 / (float)block->elements};
+}
+
 static void begin_job(struct row_block *block, const struct job *job)
 {
     block->job = job;
@@ -162,7 +208,12 @@ static void begin_job(struct row_block *block, const struct job *job)
     block->statistics =
         (float *)(job->scratch +
                   (block->reduce->shares_slices ? 0 : block->reduce->workspace_bytes));
+    block->elements = block->reduce->elements;
+    block->slices = block->reduce->slices;
+    if (block->reduce->has_open_rows)
+        count_open_elements(block);
     bind_statistics(block);
+    block->stream.ports[PORT_COUNT] = (struct port_binding){{&block->row_count}};
     block->stream.ports[PORT_BUFFER] = (struct port_binding){0};
 }
 
@@ -174,9 +225,13 @@ static void run_rows(const struct job *job, int64_t first, int64_t count)
 
     begin_job(&block, job);
     block.workspace = job->scratch;
+    int64_t most_rows = reduce->most_rows;
+
+    if (reduce->block_elements && block.elements)
+        most_rows = min_of(most_rows, reduce->block_elements / block.elements);
     for (block.first = first; block.first < first + count; block.first += block.count) {
-        block.count = min_of(reduce->most_rows, first + count - block.first);
-        if (stages && block.count >= stages) {
+        block.count = min_of(most_rows, first + count - block.first);
+        if (stages && block.count >= stages && block.elements) {
             row_pipeline_run(&block);
             bind_statistics(&block);
         } else {

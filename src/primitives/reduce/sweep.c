@@ -2,6 +2,20 @@
 #include "base/util.h"
 #include "primitives/reduce/driver.h"
 
+expr_id sweep_count(struct sweep_builder *b)
+{
+    return b->reduce->has_open_rows
+               ? expr_load(b->e, PORT_COUNT, offsetof(struct row_count, elements))
+               : expr_number(b->e, TYPE_F32, (double)b->reduce->elements);
+}
+
+expr_id sweep_share(struct sweep_builder *b)
+{
+    return b->reduce->has_open_rows
+               ? expr_load(b->e, PORT_COUNT, offsetof(struct row_count, reciprocal))
+               : expr_number(b->e, TYPE_F32, 1 / (double)b->reduce->elements);
+}
+
 expr_id sweep_slot(struct sweep_builder *b, int slot)
 {
     return expr_convert(b->e, TYPE_F32, expr_load(b->e, chain_port_of(b->chain, slot), 0));
@@ -38,6 +52,7 @@ struct expr sweep_expression(const struct reduce *reduce, bool lanes_are_rows)
     for (int i = 0; i < MAX_STATISTICS; i++)
         expr_port(&e, lanes_are_rows ? (struct port){RVG_F32, .same_every_row = true}
                                      : (struct port){RVG_F32, COLUMNS_BROADCAST});
+    expr_port(&e, (struct port){RVG_F32, COLUMNS_BROADCAST, .same_every_row = true});
     expr_port(&e, (struct port){RVG_F32});
     return e;
 }
@@ -97,7 +112,7 @@ static struct stream_desc stream_of(const struct reduce *reduce, const struct re
     } else if (sweep->desc.kind == OVER_ELEMENTS) {
         stream.usual_rows = rows;
         stream.usual_columns = reduce->slice_elements;
-        stream.has_fixed_columns = reduce->slices == 1 && !pipeline->stage_count;
+        stream.has_fixed_columns = reduce->slices == 1 && !pipeline->stage_count && !reduce->has_open_rows;
         stream.lanes = sweep->fold_count ? pipeline->lanes : 0;
     }
     stream.usual_columns = min_of(stream.usual_columns, chain->columns.dims[0]);
@@ -107,7 +122,7 @@ static struct stream_desc stream_of(const struct reduce *reduce, const struct re
 rvg_status sweep_create_kernels(struct reduce *reduce, struct reduce_sweep *sweep)
 {
     struct expr e = sweep_expression(reduce, sweep->desc.kind == OVER_ROWS || reduce->across);
-    struct sweep_builder builder = {reduce->plan->desc, reduce->elements, &e};
+    struct sweep_builder builder = {reduce->plan->desc, reduce, &e};
 
     RVG_TRY(chain_open(&sweep->chain, &sweep->chain_desc, &e));
     expr_id element = sweep_append(&builder, sweep, &sweep->chain, PORT_BUFFER);

@@ -3,6 +3,8 @@
  * narrow floats and repeats each channel as often as its group has outputs. */
 #include "cpu/depthwise.h"
 
+#include <string.h>
+
 #include "base/dtype.h"
 #include "primitives/convolution/convolution.h"
 #include "primitives/gemm/operands.h"
@@ -68,14 +70,19 @@ static void copy_pixels(const struct depthwise *self, const char *from, char *to
     }
 }
 
-static void copy_rows(const struct job *job, struct tile tile, char *to)
+/* In elements. */
+static int64_t plane_offset(const struct image *image, int64_t plane)
+{
+    return plane / image->size[AXIS_DEPTH] * image->batch_stride +
+           plane % image->size[AXIS_DEPTH] * image->stride[AXIS_DEPTH];
+}
+
+static void copy_rows(const struct job *job, const struct slab *slab, struct tile tile, char *to)
 {
     const struct depthwise *self = job->state;
     const struct image *source = &self->source;
     int64_t width = source->size[AXIS_WIDTH], row = tile.row / width;
-    int64_t plane = row / source->size[AXIS_HEIGHT];
-    int64_t offset = plane / source->size[AXIS_DEPTH] * source->batch_stride +
-                     plane % source->size[AXIS_DEPTH] * source->stride[AXIS_DEPTH];
+    int64_t offset = plane_offset(source, row / source->size[AXIS_HEIGHT]);
     bool is_one_run = source->stride[AXIS_HEIGHT] == width * source->stride[AXIS_WIDTH] &&
                       source->ring >= source->size[AXIS_HEIGHT];
     int64_t pixels = is_one_run ? tile.rows : width, y = row % source->size[AXIS_HEIGHT];
@@ -84,7 +91,38 @@ static void copy_rows(const struct job *job, struct tile tile, char *to)
         copy_pixels(self,
                     job->args[CONV_SOURCE] + (offset + image_row(source, y)) * self->element_bytes,
                     to + done * self->sweep.pixel_bytes, pixels,
-                    (struct range){tile.column, tile.column + tile.columns});
+                    slab->channels);
+}
+
+/* All that lies past the source's extents is padding. */
+static void copy_pieces(const struct job *job, const struct slab *slab, struct tile tile, char *to)
+{
+    const struct depthwise *self = job->state;
+    const struct sweep *sweep = &self->sweep;
+    const struct image *source = &self->source;
+    const char *zero = job->args[CONV_SOURCE_ZERO];
+    struct window_geometry present =
+        present_window(sweep->geometry, &job->desc->args[CONV_SOURCE].memory, job->extents);
+    int64_t width = sweep->geometry.axes[AXIS_WIDTH].input, row = tile.row / width;
+    int64_t plane = row / source->size[AXIS_HEIGHT], y = row % source->size[AXIS_HEIGHT];
+    int64_t start = window_input(&sweep->row, slab->pixels.first, 0);
+    int64_t first = min_of(max_of(-start, 0), width);
+    int64_t end = max_of(min_of(present.axes[AXIS_WIDTH].input - start, width), first);
+    int padding = memory_is_present(&job->desc->args[CONV_SOURCE_ZERO].memory) ? (uint8_t)*zero : 0;
+
+    for (int64_t done = 0; done < tile.rows; done += width, y++, to += width * sweep->pixel_bytes) {
+        if (y >= present.axes[AXIS_HEIGHT].input ||
+            plane % source->size[AXIS_DEPTH] >= present.axes[AXIS_DEPTH].input)
+            end = first;
+        int64_t offset = plane_offset(source, plane) + image_row(source, y) +
+                         (start + first) * source->stride[AXIS_WIDTH];
+
+        memset(to, padding, first * sweep->pixel_bytes);
+        if (first < end)
+            copy_pixels(self, job->args[CONV_SOURCE] + offset * self->element_bytes,
+                        to + first * sweep->pixel_bytes, end - first, slab->channels);
+        memset(to + end * sweep->pixel_bytes, padding, (width - end) * sweep->pixel_bytes);
+    }
 }
 
 static void filter_slab(const struct job *job, const struct slab *slab,
@@ -113,13 +151,13 @@ static rvg_status plan_copy(struct plan *plan, struct depthwise *self)
     bool by_groups = self->multiplier >= WIDE_GROUP;
     struct expr e = {.arena = plan->kernels.arena};
 
-    self->sweep.fill = copy_rows;
+    self->sweep.fill = self->sweep.takes_pieces ? copy_pieces : copy_rows;
     *run = (struct pack_desc){
         self->element_bytes,
         {source->stride[AXIS_WIDTH] * self->element_bytes,
          by_groups ? 0 : source->channel_stride * self->element_bytes},
         {self->sweep.pixel_bytes, (by_groups ? 1 : self->multiplier) * self->ring_element},
-        source->size[AXIS_WIDTH],
+        self->sweep.geometry.axes[AXIS_WIDTH].input,
         by_groups ? min_of(self->multiplier, self->sweep.block)
                   : divide_up(self->sweep.block, self->multiplier)};
     if (self->element_bytes == self->ring_element)
@@ -154,7 +192,7 @@ static rvg_status plan_sweep(struct plan *plan, struct depthwise *self)
     struct sweep *sweep = &self->sweep;
     bool is_contiguous = memory_is_contiguous(source, 1);
     bool in_place = self->element_bytes == self->ring_element && is_contiguous &&
-                    self->multiplier == 1 && suits_the_cache(self, source, core);
+                    self->multiplier == 1 && !sweep->takes_pieces && suits_the_cache(self, source, core);
     int64_t strip = depthwise_strip(&plan->kernels.target);
     int64_t rows = memory_elements(primitive_destination(plan->desc)) / sweep->channels /
                    sweep->geometry.axes[AXIS_WIDTH].output;
@@ -192,7 +230,8 @@ static rvg_status plan_filter(struct plan *plan, struct depthwise given, enum de
     plan->grain[self->filter.weights.phases] = self->sweep.geometry.axes[AXIS_HEIGHT].output;
     plan->thread_bytes = self->sweep.ring_bytes + self->filter.scratch_bytes;
     plan->alignment[1] = depthwise_strip(&plan->kernels.target);
-    plan->alignment[result->rank - 1] = result->dims[result->rank - 1];
+    plan->alignment[result->rank - 1] = self->sweep.geometry.axes[AXIS_WIDTH].output;
+    plan->followed_axes = self->sweep.takes_pieces ? SPATIAL_AXES : 0;
     return RVG_OK;
 }
 
@@ -212,11 +251,12 @@ static rvg_status prepare_convolution(struct plan *plan)
         return DECLINE("it takes floats, or bytes with no bias");
     if (!is_integer && is_long_sum(c.window.taps))
         return DECLINE("a sum over so many taps would drift");
-    return plan_filter(
-        plan,
-        (struct depthwise){c.source, dtype_bytes(source->dtype), depthwise_input_bytes(op),
-                           c.outputs, .sweep = {c.window, c.source.batch, c.groups * c.outputs}},
-        op, CONV_WEIGHTS);
+    struct depthwise given = {c.source, dtype_bytes(source->dtype), depthwise_input_bytes(op),
+                              c.outputs, .sweep = {c.window, c.source.batch, c.groups * c.outputs}};
+
+    if (c.has_open_window)
+        sweep_take_pieces(&given.sweep);
+    return plan_filter(plan, given, op, CONV_WEIGHTS);
 }
 
 /* After a ReLU, a maximum that keeps NaN is one instruction for each tap. */

@@ -18,7 +18,8 @@ static rvg_status plan_epilogue(struct plan *plan, int bias, struct filter *filt
 {
     int rank = primitive_destination(plan->desc)->rank;
     struct epilogue_desc desc = {chain_of_post_ops(plan->desc, view_channels_last(rank)), bias, 1,
-                                 depthwise_takes_bytes(filter->op) ? GEMM_INT8 : GEMM_F32};
+                                 depthwise_takes_bytes(filter->op) ? GEMM_INT8 : GEMM_F32,
+.buffers = filter->sweep->takes_pieces};
     const struct register_epilogue *registers = &filter->epilogue.in_registers;
 
     RVG_TRY(epilogue_plan(&plan->kernels, &desc, &filter->epilogue));
@@ -41,12 +42,12 @@ static void plan_output(const struct plan *plan, struct filter *filter)
         return;
 
     int64_t l1_bytes = target_core(&plan->kernels.target)->l1_bytes,
-            strip = filter->weights.channels;
-    int64_t strips = max_of(l1_bytes / (result.size[AXIS_WIDTH] * strip * ELEMENT), 1);
+            strip = filter->weights.channels, width = sweep->geometry.axes[AXIS_WIDTH].output;
+    int64_t strips = max_of(l1_bytes / (width * strip * ELEMENT), 1);
 
     filter->part_channels = min_of(sweep->block, strips * strip);
     filter->output_pixel = round_up(filter->part_channels * ELEMENT, RVG_ALIGNMENT);
-    filter->output_row = result.size[AXIS_WIDTH] * filter->output_pixel;
+    filter->output_row = width * filter->output_pixel;
     filter->part_rows = min_of(max_of(l1_bytes / 2 / filter->output_row, 1), sweep->step);
     filter->buffer_bytes = filter->part_rows * filter->output_row;
 }
@@ -158,6 +159,23 @@ static void run_strips(const struct filter *filter, struct depthwise_args *args,
     kernel_call(&filter->last, &last);
 }
 
+/* Stores as much of each row of the buffer as lies in the result. */
+static void store_pieces(const struct filter *filter, char *const *args, const struct slab *part,
+                         const char *buffer)
+{
+    const struct sweep *sweep = filter->sweep;
+    int64_t above = part->plane * sweep->geometry.axes[AXIS_HEIGHT].output;
+
+    for (int64_t y = part->rows.first; y < part->rows.end; y++, buffer += filter->output_row) {
+        struct tile tile = {(above + y) * sweep->row.output + part->pixels.first,
+                            part->channels.first, range_size(part->pixels),
+                            range_size(part->channels)};
+
+        epilogue_run_stream(&filter->epilogue, &(struct epilogue_call){args, tile}, buffer,
+                            filter->output_pixel);
+    }
+}
+
 /* `args` has the part's input and weights. */
 static void run_part(const struct filter *filter, char *const *job_args, const struct slab *part,
                      const struct input_rows *input, struct depthwise_args args, char *scratch)
@@ -180,7 +198,10 @@ static void run_part(const struct filter *filter, char *const *job_args, const s
         args.output = output.c + (y - part->rows.first) * filter->output_row;
         run_strips(filter, &args, range_size(part->channels));
     }
-    epilogue_run_stream(&filter->epilogue, &where, scratch, filter->output_pixel);
+    if (filter->sweep->takes_pieces)
+        store_pieces(filter, job_args, part, scratch);
+    else
+        epilogue_run_stream(&filter->epilogue, &where, scratch, filter->output_pixel);
 }
 
 void filter_run(const struct filter *filter, const struct job *job, const struct slab *slab,
@@ -198,7 +219,7 @@ void filter_run(const struct filter *filter, const struct job *job, const struct
             run_part(filter, job->args,
                      &(struct slab){slab->plane,
                                     {y, min_of(y + filter->part_rows, slab->rows.end)},
-                                    {c, min_of(c + filter->part_channels, slab->channels.end)}},
+                                    {c, min_of(c + filter->part_channels, slab->channels.end)}, slab->pixels},
                      input, args, scratch);
     }
 }

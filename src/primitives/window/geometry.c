@@ -56,7 +56,7 @@ rvg_status window_validate(const struct window *window, const struct memory_desc
                            const struct memory_desc *result)
 {
     RVG_TRY(validate_params(window, source));
-    REQUIRE(result->rank == source->rank && result->dims[0] == source->dims[0],
+    REQUIRE(result->rank == source->rank && memory_dim(result, 0) == memory_dim(source, 0),
             "the source and the result differ in rank or batch size");
     for (int i = 0; i < source->rank - 2; i++) {
         struct window_axis axis = axis_of(window, i, source->dims[2 + i], result->dims[2 + i]);
@@ -84,6 +84,15 @@ struct window_geometry window_geometry(const struct window *window,
                                     : axis_of(window, i, source->dims[2 + i], result->dims[2 + i]);
         geometry.taps *= geometry.axes[axis].size;
     }
+    return geometry;
+}
+
+struct window_geometry present_window(struct window_geometry geometry,
+                                      const struct memory_desc *source, const int64_t *extents)
+{
+    for (int axis = FIRST_SPATIAL; axis < source->rank; axis++)
+        geometry.axes[axis + MAX_SPATIAL - source->rank].input =
+            memory_extent(source, axis, extents);
     return geometry;
 }
 

@@ -35,6 +35,21 @@ rvg_status window_validate(const struct window *window, const struct memory_desc
 struct window_geometry window_geometry(const struct window *window,
                                        const struct memory_desc *source,
                                        const struct memory_desc *result);
+
+/* Whether a spatial axis is open. */
+static inline bool is_open_image(const struct memory_desc *memory)
+{
+    return memory->open[2] || memory->open[3] || memory->open[4];
+}
+
+/* The spatial axes, as plan.followed_axes has them. */
+enum { SPATIAL_AXES = ((1 << MAX_SPATIAL) - 1) << 2 };
+
+/* With the inputs of one execution, so that padding begins where they end. The outputs stay at
+ * their bounds, by which pixels are numbered. */
+struct window_geometry present_window(struct window_geometry geometry,
+                                      const struct memory_desc *source, const int64_t *extents);
+
 struct image image_of(const struct memory_desc *memory);
 
 /* Likewise, of an argument that may be a ring. */

@@ -20,7 +20,7 @@ struct lrn {
     struct lrn_stage square, scale;
     struct tiling tiling;
     int64_t before, after; /* the neighbours that can exist */
-    int64_t pixel_bytes, scratch_bytes;
+    int64_t pixel_bytes;
 };
 
 static expr_id factor_for(struct expr *e, const struct lrn_params *params, expr_id sum)
@@ -74,24 +74,24 @@ static rvg_status prepare(struct plan *plan)
     self->pixel_bytes = (self->before + channels + self->after) * ELEMENT;
     self->tiling =
         tiling_make(memory_elements(source) / channels, channels, channels, TILE_ELEMENTS);
-    self->scratch_bytes = tiling_largest(&self->tiling).rows * self->pixel_bytes;
     plan->state = self;
     plan->items[0] = tiling_count(&self->tiling);
-    plan->thread_bytes = self->scratch_bytes;
+    plan->thread_bytes = tiling_largest(&self->tiling).rows * self->pixel_bytes;
+    plan->alignment[1] = channels;
     plan->flops = (double)memory_elements(source) * (double)(self->before + self->after + 4);
     RVG_TRY(plan_stage(plan, false, &self->square));
     return plan_stage(plan, true, &self->scale);
 }
 
-static void run(const struct job *job)
+static void run_tile(const struct job *job, struct tile tile)
 {
     const struct lrn *self = job->state;
+    int64_t most = min_of(tiling_largest(&self->tiling).rows, tile.rows);
     struct stream_args stream;
 
-    memset(job->scratch, 0, self->scratch_bytes);
-    for (int64_t item = job->first; item < job->end; item++) {
-        struct tile tile = tiling_tile(&self->tiling, item);
-
+    memset(job->scratch, 0, most * self->pixel_bytes);
+    for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += most) {
+        tile.rows = min_of(most, end - tile.row);
         stream.taps = 0;
         stream.ports[PORT_SQUARES] = (struct port_binding){
             {job->scratch + self->before * ELEMENT}, self->pixel_bytes, .tap_stride = ELEMENT};
@@ -100,6 +100,22 @@ static void run(const struct job *job)
         stream.ports[PORT_SQUARES].base = job->scratch;
         chain_run(&self->scale.chain, &self->scale.kernel, job->args, tile, &stream);
     }
+}
+
+static void run(const struct job *job)
+{
+    const struct lrn *self = job->state;
+
+    for (int64_t item = job->first; item < job->end;)
+        run_tile(job, tiling_take(&self->tiling, &item, job->end));
+}
+
+static void run_region(const struct job *job, const struct region *region)
+{
+    const struct memory_desc *result = primitive_destination(job->desc);
+    struct matrix_view view = view_channels_last(result->rank);
+
+    region_run_tiles(job, region, result, &view, run_tile);
 }
 
 static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)
@@ -114,7 +130,7 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     return RVG_OK;
 }
 
-static const struct implementation two_passes = {"stream", prepare, run};
+static const struct implementation two_passes = {"stream", prepare, run, run_region};
 
 const struct primitive_class lrn_class = {
     SOURCE_SLOTS, validate, (const struct implementation *const[]){&two_passes, NULL}};

@@ -18,7 +18,7 @@ static float lowest_finite(rvg_dtype dtype)
 }
 
 /* Every value of a byte is exact in f32, so the maximum of bytes is too. */
-static expr_id pooled(struct expr *e, const struct pool *pool)
+static expr_id pooled(struct expr *e, const struct pool *pool, bool is_open)
 {
     expr_id input = expr_load(e, PORT_INPUT, 0), tap = expr_convert(e, TYPE_F32, input);
 
@@ -26,7 +26,7 @@ static expr_id pooled(struct expr *e, const struct pool *pool)
         return expr_mul(e, expr_fold_taps(e, EXPR_ADD, tap), expr_load(e, PORT_SCALAR, 0));
     expr_id most = expr_fold_taps(e, EXPR_MAX, tap);
 
-    if (!every_window_has_input(&pool->geometry))
+    if (is_open || !every_window_has_input(&pool->geometry))
         most = expr_binary(e, EXPR_MAX, most, expr_load(e, PORT_SCALAR, 0));
     return expr_convert(e, expr_type_of(e, input), most);
 }
@@ -70,19 +70,21 @@ rvg_status pool_plan(struct plan *plan, const struct window *window,
         pool->most_taps *= min_of(pool->geometry.axes[axis].size, pool->geometry.axes[axis].input);
     pool->scratch_bytes = round_up(pool->most_taps * (int64_t)sizeof(int64_t), RVG_ALIGNMENT);
     pool->empty_maximum = lowest_finite(input->dtype);
-    pool->interior = window_interior(&pool->geometry.axes[AXIS_WIDTH]);
+    plan->followed_axes = ~0U;
     plan->flops += (double)memory_elements(result) * (double)pool->most_taps;
 
     if (is_long_average(pool))
         RVG_TRY(plan_spans(&plan->kernels, input, pool));
+    struct range interior = window_interior(&pool->geometry.axes[AXIS_WIDTH]);
+
     expr_port(&e,
               (struct port){is_long_average(pool) ? RVG_F32 : input->dtype, .taps = TAPS_LISTED});
     expr_port(&e, (struct port){RVG_F32, COLUMNS_BROADCAST, .same_every_row = true});
     RVG_TRY(chain_open(&pool->chain, &post_ops, &e));
-    chain_append(&pool->chain, &e, pooled(&e, pool));
+    chain_append(&pool->chain, &e, pooled(&e, pool, is_open_image(input)));
     return stream_create(&plan->kernels,
                          &(struct stream_desc){"pooling", &e, ANY_ORDER,
-                                               max_of(range_size(pool->interior), 1),
+                                               max_of(range_size(interior), 1),
                                                usual_channels},
                          &pool->kernel);
 }
@@ -93,9 +95,8 @@ struct reach {
     int64_t counted;
 };
 
-static struct reach reach_of(const struct pool *pool, int which, int64_t output)
+static struct reach reach_of(const struct pool *pool, const struct window_axis *axis, int64_t output)
 {
-    const struct window_axis *axis = &pool->geometry.axes[which];
     int64_t first = window_input(axis, output, 0),
             last = window_input(axis, output, axis->size - 1);
 
@@ -168,16 +169,19 @@ static void sum_window(const struct pool *pool, const char *input, int64_t chann
 }
 
 /* Each call of the kernel is a run of pixels whose windows are cut alike. */
-void pool_run(const struct pool *pool, char *const *args, const struct input_rows *input,
-              struct tile tile, char *scratch)
+void pool_run(const struct pool *pool, const struct job *job, const struct input_rows *input,
+              struct tile tile)
 {
-    const struct window_axis *axes = pool->geometry.axes, *width = &axes[AXIS_WIDTH];
+    struct window_geometry present =
+        present_window(pool->geometry, &job->desc->args[SOURCE].memory, job->extents);
+    const struct window_axis *axes = present.axes, *width = &axes[AXIS_WIDTH];
+    struct range interior = window_interior(width);
     int64_t row = tile.row / width->output, end = tile.row + tile.rows;
-    int64_t *offsets = (int64_t *)scratch;
+    int64_t *offsets = (int64_t *)job->scratch;
     struct pixel pixel = {
         row % axes[AXIS_HEIGHT].output,
         tile.row % width->output,
-        {reach_of(pool, AXIS_DEPTH, row / axes[AXIS_HEIGHT].output % axes[AXIS_DEPTH].output)}};
+        {reach_of(pool, &axes[AXIS_DEPTH], row / axes[AXIS_HEIGHT].output % axes[AXIS_DEPTH].output)}};
     struct stream_args stream;
     float scalar;
 
@@ -185,22 +189,22 @@ void pool_run(const struct pool *pool, char *const *args, const struct input_row
         {input->base}, width->stride * input->pixel_stride, .tap_offsets = offsets};
     stream.ports[PORT_SCALAR] = (struct port_binding){{&scalar}};
     for (; tile.row < end; pixel.y++, pixel.x = 0) {
-        pixel.reach[AXIS_HEIGHT] = reach_of(pool, AXIS_HEIGHT, pixel.y);
+        pixel.reach[AXIS_HEIGHT] = reach_of(pool, &axes[AXIS_HEIGHT], pixel.y);
         for (; pixel.x < width->output && tile.row < end; pixel.x += tile.rows) {
-            bool is_interior = pixel.x >= pool->interior.first && pixel.x < pool->interior.end;
+            bool is_interior = pixel.x >= interior.first && pixel.x < interior.end;
 
-            pixel.reach[AXIS_WIDTH] = reach_of(pool, AXIS_WIDTH, pixel.x);
+            pixel.reach[AXIS_WIDTH] = reach_of(pool, width, pixel.x);
             stream.taps = list_taps(pool, input, &pixel, offsets);
             if (pool->algorithm == POOL_MAX)
                 scalar = stream.taps ? -INFINITY : pool->empty_maximum;
             else
                 scalar = share_of(&pixel);
-            tile.rows = is_interior ? min_of(pool->interior.end - pixel.x, end - tile.row) : 1;
+            tile.rows = is_interior ? min_of(interior.end - pixel.x, end - tile.row) : 1;
             if (is_long_average(pool)) {
                 tile.rows = 1;
-                sum_window(pool, input->base, tile.columns, scratch, &stream);
+                sum_window(pool, input->base, tile.columns, job->scratch, &stream);
             }
-            chain_run(&pool->chain, &pool->kernel, args, tile, &stream);
+            chain_run(&pool->chain, &pool->kernel, job->args, tile, &stream);
             tile.row += tile.rows;
         }
     }

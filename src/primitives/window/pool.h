@@ -11,7 +11,6 @@ struct pool {
     enum pooling_algorithm algorithm;
     int64_t most_taps;     /* that any window has inside the input */
     int64_t scratch_bytes; /* a multiple of RVG_ALIGNMENT */
-    struct range interior; /* of a row */
     float empty_maximum;   /* of a window of padding alone */
     struct chain chain;
     struct kernel kernel;
@@ -28,7 +27,7 @@ rvg_status pool_plan(struct plan *plan, const struct window *window,
                      int64_t usual_channels, struct pool *pool);
 
 /* Computes a part of the result's pixels by its channels, within one plane. */
-void pool_run(const struct pool *pool, char *const *args, const struct input_rows *input,
-              struct tile tile, char *scratch);
+void pool_run(const struct pool *pool, const struct job *job, const struct input_rows *input,
+              struct tile tile);
 
 #endif

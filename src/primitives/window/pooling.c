@@ -45,7 +45,7 @@ static void run_tile(const struct job *job, struct tile tile)
                                                  job->args[SOURCE], plane, tile.column);
 
         tile.rows = min_of(end, (plane + 1) * area) - tile.row;
-        pool_run(pool, job->args, &input, tile, job->scratch);
+        pool_run(pool, job, &input, tile);
     }
 }
 
@@ -73,7 +73,7 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     (void)inner_dims;
     REQUIRE(memory_is_present(source), "there is no source");
     RVG_TRY(window_validate(&desc->params.pooling.window, source, result));
-    REQUIRE(source->dims[1] == result->dims[1], "the source and the result differ in channels");
+    REQUIRE(memory_dim(source, 1) == memory_dim(result, 1), "the source and the result differ in channels");
     REQUIRE((uint64_t)desc->params.pooling.algorithm <= POOL_AVERAGE_WITHOUT_PADDING,
             "the algorithm is unknown");
     return RVG_OK;

@@ -5,10 +5,11 @@
 #include "primitives/chain.h"
 #include "primitives/window/geometry.h"
 
-/* Whole rows of one plane of the result. A plane is one depth of one image. */
+/* Rows of one plane of the result. A plane is one depth of one image. */
 struct slab {
     int64_t plane;
     struct range rows, channels;
+    struct range pixels; /* of each row, where a sweep takes rows in pieces */
 };
 
 /* A slab's input, with contiguous channels: in its tensor, or in a ring that holds a few rows. */

@@ -1,5 +1,19 @@
 #include "primitives/window/sweep.h"
 
+/* Wider pieces would copy fewer inputs twice, but compute more outputs past a row's end. */
+enum { WIDEST_PIECE = 64 };
+
+void sweep_take_pieces(struct sweep *sweep)
+{
+    struct window_axis *piece = &sweep->geometry.axes[AXIS_WIDTH];
+
+    sweep->takes_pieces = true;
+    sweep->row = *piece;
+    piece->output = divide_up(piece->output, divide_up(piece->output, WIDEST_PIECE));
+    piece->input = (piece->output - 1) * piece->stride + window_extent(piece);
+    piece->pad_begin = piece->pad_end = 0;
+}
+
 void sweep_fit_ring(struct sweep *sweep, const struct target *target)
 {
     const struct window_axis *axes = sweep->geometry.axes, *height = &axes[AXIS_HEIGHT];
@@ -62,7 +76,7 @@ static void fill_ring(struct descent *d)
         for (int64_t tap = d->depths.first; tap < d->depths.end; tap++) {
             int64_t plane = d->first_plane + tap * axes[AXIS_DEPTH].dilation;
 
-            d->sweep->fill(d->job,
+            d->sweep->fill(d->job, &d->slab,
                            (struct tile){(plane * height->input + d->filled) * width,
                                          d->slab.channels.first, rows * width,
                                          range_size(d->slab.channels)},
@@ -102,6 +116,16 @@ void sweep_run(const struct sweep *sweep, const struct job *job)
     }
 }
 
+static void descend_in_pieces(const struct sweep *sweep, const struct job *job, struct slab slab)
+{
+    int64_t end = slab.pixels.end, width = sweep->geometry.axes[AXIS_WIDTH].output;
+
+    for (; slab.pixels.first < end; slab.pixels.first += width) {
+        slab.pixels.end = min_of(slab.pixels.first + width, end);
+        descend(sweep, job, slab);
+    }
+}
+
 void sweep_run_region(const struct sweep *sweep, const struct job *job, const struct region *region)
 {
     struct range images = region->axes[0], channels = region->axes[1];
@@ -110,8 +134,9 @@ void sweep_run_region(const struct sweep *sweep, const struct job *job, const st
     for (int64_t image = images.first; image < images.end; image++)
         for (int64_t depth = depths.first; depth < depths.end; depth++)
             for (int64_t channel = channels.first; channel < channels.end; channel += sweep->block)
-                descend(sweep, job,
+                descend_in_pieces(sweep, job,
                         (struct slab){image * sweep->geometry.axes[AXIS_DEPTH].output + depth,
                                       region->axes[FIRST_SPATIAL + AXIS_HEIGHT],
-                                      {channel, min_of(channel + sweep->block, channels.end)}});
+                                      {channel, min_of(channel + sweep->block, channels.end)},
+ region->axes[FIRST_SPATIAL + AXIS_WIDTH]});
 }

@@ -136,6 +136,7 @@ static rvg_status plan_region(struct planner *p, int index)
         }
     }
     step->follows = nest_axes_moving(p, p->bounds->regions[index], result->rank);
+    step->is_open = memory_is_open(result);
     step->sliding_axis = sliding_axis(p->bounds, &p->loop->nest, index);
     step->keeps_overlap =
         step->sliding_axis != NO_AXIS && keeps_overlap(p->bounds, p->buffers, index);
@@ -173,6 +174,7 @@ static rvg_status plan_step(struct planner *p, int index, const struct primitive
     RVG_TRY(source->get(source->user, index, &desc, &step->primitive));
     RVG_TRY(check_primitive(given, step->primitive));
     step->shared_at = plan_reserve(&whole->plan, (int64_t)step->primitive->plan.shared_bytes);
+    whole->is_open |= step->primitive->is_open;
     whole->plan.flops += step->primitive->plan.flops;
     if (target_has_rvv(&step->primitive->plan.kernels.target))
         whole->plan.kernels.target = step->primitive->plan.kernels.target;
@@ -188,30 +190,32 @@ static void plan_items(struct planner *p)
 
     plan->items[0] = 1;
     for (int i = 0; i <= last; i++) {
-        loop->extents[i] = p->bounds->space.axes[loop->nest.axes[i]].extent;
+        loop->axes[i] = p->bounds->space.axes[loop->nest.axes[i]];
         loop->tile[i] = loop->nest.tile[loop->nest.axes[i]];
-        plan->items[0] *= i < last ? divide_up(loop->extents[i], loop->tile[i]) : loop->extents[i];
+        plan->items[0] *= divide_up(loop->axes[i].extent, i < last ? loop->tile[i] : 1);
     }
-    plan->grain[0] = loop->extents[last] % loop->tile[last] ? 0 : loop->tile[last];
+    if (loop->axes[last].extent % loop->tile[last] == 0 &&
+        !primitive_destination(plan->desc)->open[loop->axes[last].result_axis])
+        plan->grain[0] = loop->tile[last];
 }
 
 /* Callers see the digits of an axis as that one axis. */
 static void describe_tile(const struct planner *p)
 {
     const struct loop *loop = p->loop;
-    const struct memory_desc *result =
-        primitive_destination(loop->body.steps[loop->body.step_count - 1].desc);
+    const struct memory_desc *result = primitive_destination(loop->primitive.plan.desc);
     rvg_loop_info *info = &p->loop->info;
     uint32_t listed = 0;
 
     info->result = (rvg_tensor_desc){result->dtype, result->rank};
-    memcpy(info->result.dims, result->dims, result->rank * sizeof *result->dims);
+    memcpy(info->result.dims, memory_shape(result).dims, result->rank * sizeof *result->dims);
     info->tile = info->result;
     for (int i = 0; i < loop->nest.depth; i++) {
         const struct loop_axis *digit = &p->bounds->space.axes[loop->nest.axes[i]];
         int axis = digit->result_axis;
 
-        info->tile.dims[axis] = min_of(info->tile.dims[axis], loop->tile[i] * digit->unit);
+        if (loop->tile[i] * digit->unit < dim_bound(info->tile.dims[axis]))
+            info->tile.dims[axis] = loop->tile[i] * digit->unit;
         if (!(listed >> axis & 1))
             info->axes[info->axis_count++] = axis;
         listed |= 1U << axis;
@@ -249,6 +253,7 @@ rvg_status loop_create(struct arena *arena, const struct loop_bounds *bounds,
     loop->primitive.implementation = &loop_implementation;
     loop->primitive.plan.state = loop;
     RVG_TRY(copy_body(arena, body, &loop->body));
+    loop->primitive.plan.desc = loop->body.steps[body->step_count - 1].desc;
     RVG_TRY(NEW(arena, loop->steps, body->step_count));
     RVG_TRY(NEW(arena, loop->tensors, body->tensor_count));
     plan_items(&p);

@@ -13,7 +13,7 @@ struct loop_space {
     int count;
     struct loop_axis {
         int result_axis;
-        int64_t unit, extent;
+        int64_t unit, extent; /* at the bounds */
     } axes[MAX_LOOP_AXES];
 };
 

@@ -3,7 +3,10 @@
  * Each step is planned for its whole result, and is asked for one region of it at a time. So no
  * result depends on the tile. A step sees the tensors that it would see outside the loop, but of
  * those between the steps only a tile exists, in each thread's scratch: their addresses are moved
- * so that the elements in use fall there. */
+ * so that the elements in use fall there.
+ *
+ * Tiles are planned at the bounds. An execution takes those that reach into its last result, and
+ * cuts each step's region to that step's extents. */
 #ifndef BACKEND_DNNL_RUNTIME_LOOP_H
 #define BACKEND_DNNL_RUNTIME_LOOP_H
 
@@ -42,15 +45,18 @@ struct loop_step {
     VEC(struct tile_arg) tile_args;
     uint32_t follows; /* bit i: it runs again when the nest's axis i moves on */
     int sliding_axis; /* or NO_AXIS */
+    bool is_open;     /* its result */
     bool keeps_overlap;
     int64_t shared_at; /* in the scratch */
 };
 
 struct loop {
-    struct primitive primitive; /* runs it, given the arguments of all its steps in a row */
+    /* Runs it, given the arguments of all its steps in a row. Its descriptor is the last step's. */
+    struct primitive primitive;
     struct loop_body body;
     struct loop_nest nest;
-    int64_t extents[MAX_LOOP_AXES], tile[MAX_LOOP_AXES]; /* by axis of the nest */
+    struct loop_axis axes[MAX_LOOP_AXES]; /* those of the nest, in its order */
+    int64_t tile[MAX_LOOP_AXES];          /* likewise */
     struct loop_step *steps;
     struct loop_tensor *tensors;
     int64_t steps_scratch_at;

@@ -7,7 +7,9 @@
 struct cursor {
     const struct loop *loop;
     const struct job *job;
-    struct range tile[MAX_LOOP_AXES]; /* by axis of the nest */
+    int64_t extents[MAX_LOOP_AXES];   /* by axis of the nest */
+    int64_t rows;                     /* in a tile */
+    struct range tile[MAX_LOOP_AXES];
     uint32_t moved;                   /* bit i: along that axis, the tile is not the last one */
     bool is_next_row;                 /* along the row axis, it begins where the last one ended */
     char *tensors[MAX_LOOP_TENSORS];  /* where each one's element 0 would be */
@@ -62,6 +64,14 @@ static bool find_region(struct cursor *c, int index, struct region *region)
         is_empty |= range.first >= range.end;
         region->axes[axis->axis] = range;
     }
+    const struct memory_desc *result = primitive_destination(step->primitive->plan.desc);
+
+    for (int axis = 0; step->is_open && axis < result->rank; axis++) {
+        struct range *range = &region->axes[axis];
+
+        range->end = min_of(range->end, memory_extent(result, axis, c->job->extents));
+        is_empty |= range->first >= range->end;
+    }
     return !is_empty;
 }
 
@@ -114,21 +124,54 @@ static int64_t enter_tile(struct cursor *c, int64_t item)
 {
     const struct loop *loop = c->loop;
     int last = loop->nest.depth - 1;
-    int64_t row = item % loop->extents[last], rest = item / loop->extents[last];
-    int64_t rows = min_of(min_of(loop->tile[last], loop->extents[last] - row), c->job->end - item);
+    int64_t row = item % c->extents[last], rest = item / c->extents[last];
+    int64_t rows = min_of(min_of(c->rows, c->extents[last] - row), c->job->end - item);
 
     c->is_next_row = row > 0 && item > c->job->first;
     c->moved = (uint32_t)(row != c->tile[last].first || row + rows != c->tile[last].end) << last;
     c->tile[last] = (struct range){row, row + rows};
     for (int i = last - 1; i >= 0 && !c->is_next_row; i--) {
-        int64_t count = divide_up(loop->extents[i], loop->tile[i]);
+        int64_t count = divide_up(c->extents[i], loop->tile[i]);
         int64_t first = rest % count * loop->tile[i];
 
         c->moved |= (uint32_t)(first != c->tile[i].first) << i;
-        c->tile[i] = (struct range){first, min_of(first + loop->tile[i], loop->extents[i])};
+        c->tile[i] = (struct range){first, min_of(first + loop->tile[i], c->extents[i])};
         rest /= count;
     }
     return rows;
+}
+
+/* How many indices along an axis of the nest reach into the last result. */
+static int64_t trip_count(const struct job *job, int axis)
+{
+    const struct loop_axis *digit = &((const struct loop *)job->state)->axes[axis];
+    int64_t size =
+        memory_extent(primitive_destination(job->desc), digit->result_axis, job->extents);
+
+    return min_of(digit->extent, divide_up(size, digit->unit));
+}
+
+static int64_t count_items(const struct job *job)
+{
+    const struct loop *loop = job->state;
+    int last = loop->nest.depth - 1;
+    int64_t items = trip_count(job, last);
+
+    for (int i = 0; i < last; i++)
+        items *= divide_up(trip_count(job, i), loop->tile[i]);
+    return items;
+}
+
+/* Fewer rows than were planned for are cut into equal tiles again. */
+static void find_extents(struct cursor *c)
+{
+    int last = c->loop->nest.depth - 1;
+
+    for (int i = 0; i <= last; i++)
+        c->extents[i] = trip_count(c->job, i);
+    c->rows = c->loop->tile[last];
+    if (c->extents[last] < c->loop->axes[last].extent)
+        c->rows = divide_up(c->extents[last], divide_up(c->extents[last], c->rows));
 }
 
 /* A step whose region has not moved is not run again: its result is still there. */
@@ -136,6 +179,7 @@ static void run(const struct job *job)
 {
     struct cursor c = {job->state, job};
 
+    find_extents(&c);
     for (int64_t item = job->first, rows; item < job->end; item += rows) {
         rows = enter_tile(&c, item);
         place_tensors(&c);
@@ -145,4 +189,4 @@ static void run(const struct job *job)
     }
 }
 
-const struct implementation loop_implementation = {"tiles", .run = run};
+const struct implementation loop_implementation = {"tiles", .run = run, .count_items = count_items};

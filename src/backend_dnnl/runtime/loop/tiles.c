@@ -41,6 +41,25 @@ static bool partitions(const struct loop_space *space, const struct loop_nest *n
     return !interval_moves(&region) && region.low <= 0 && region.low + covered >= size;
 }
 
+/* The loop ends with its last result's extents, so another result must end there too. */
+static bool ends_with_loop(const struct loop_bounds *bounds, int step, int axis)
+{
+    const struct loop_body *body = bounds->body;
+    const struct memory_desc *last = primitive_destination(body->steps[body->step_count - 1].desc);
+    const struct interval *region = &bounds->regions[step][axis];
+
+    for (int j = 0; j < bounds->space.count; j++) {
+        const struct loop_axis *digit = &bounds->space.axes[j];
+
+        if (region->steps[j] && last->open[digit->result_axis] &&
+            (region->steps[j] != digit->unit || region->low != 0 ||
+             memory_dim(primitive_destination(body->steps[step].desc), axis) !=
+                 memory_dim(last, digit->result_axis)))
+            return false;
+    }
+    return true;
+}
+
 static bool writes_once(const struct loop_bounds *bounds, const struct loop_nest *nest, int step)
 {
     const struct memory_desc *result = primitive_destination(bounds->body->steps[step].desc);
@@ -48,7 +67,7 @@ static bool writes_once(const struct loop_bounds *bounds, const struct loop_nest
 
     for (int axis = 0; axis < result->rank; axis++)
         if (!partitions(&bounds->space, nest, bounds->regions[step][axis], result->dims[axis],
-                        &unused))
+                        &unused) || !ends_with_loop(bounds, step, axis))
             return false;
     for (int i = 0; i < nest->depth; i++)
         if (unused >> nest->axes[i] & 1)

@@ -78,7 +78,7 @@ static void plan_stages(const struct gemm_desc *desc, struct epilogue_code *code
     bool has_high = epilogue->clamps && epilogue->high < INFINITY;
 
     code->negated = has_high && epilogue->adds_bias;
-    add_stage(code, gemm_steps(desc) > 0, LAST_STEP);
+    add_stage(code, gemm_steps(desc) > 0 && !desc->has_open_depth, LAST_STEP);
     add_stage(code, epilogue->scales, SCALE);
     add_stage(code, epilogue->adds_bias, BIAS);
     add_stage(code, epilogue->adds_residual, RESIDUAL);

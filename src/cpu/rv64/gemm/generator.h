@@ -40,6 +40,7 @@ struct gemm_generator {
     int64_t walked; /* the bytes that `rows` have moved since that segment began */
 };
 
+/* In the code. That of an open depth has one round of its loop, and the steps that drain it. */
 static inline int64_t gemm_steps(const struct gemm_desc *desc)
 {
     return desc->segments * desc->run;
@@ -66,7 +67,7 @@ void gemm_set_width(struct gemm_generator *g, int columns, int64_t element_bytes
 /* The width in which products are made. */
 int64_t gemm_multiply_bytes(const struct gemm_generator *g);
 
-/* A tile's reduction but for its last step, whose rows the epilogue takes one by one. */
+/* A tile's reduction. Unless the depth is open, the epilogue takes its last step, row by row. */
 void gemm_emit_reduction(struct gemm_generator *g);
 void gemm_emit_multiply(struct gemm_generator *g, int row);
 void gemm_emit_epilogue(struct gemm_generator *g);

@@ -128,7 +128,7 @@ static void enter_segment_if_due(struct gemm_generator *g)
 
 static bool first_step_sets_sums(const struct gemm_generator *g)
 {
-    return !g->desc->resumes && gemm_steps(g->desc) > 0 &&
+    return !g->desc->resumes && !g->desc->has_open_depth && gemm_steps(g->desc) > 0 &&
            units[g->desc->types.unit].multiply != NO_OPCODE;
 }
 
@@ -188,14 +188,11 @@ static void emit_step(struct gemm_generator *g)
     g->step++;
 }
 
-/* Rounds of GEMM_UNROLL steps that stay inside one segment. */
-static void emit_unrolled_loop(struct gemm_generator *g, int64_t rounds)
+/* Rounds of GEMM_UNROLL steps, until A's first row is at `end`. */
+static void emit_rounds(struct gemm_generator *g, int end)
 {
     struct assembler *as = &g->as;
     int64_t round_bytes = GEMM_UNROLL * g->facts->operand_bytes;
-    int end = asm_take_x(as);
-
-    asm_add_immediate(as, end, g->rows[0], rounds * round_bytes);
     struct label top = asm_label_here(as);
 
     for (int i = 0; i < GEMM_UNROLL; i++)
@@ -203,9 +200,21 @@ static void emit_unrolled_loop(struct gemm_generator *g, int64_t rounds)
     for (int r = 0; r < g->desc->rows; r++)
         EMIT(as, RV_ADDI, g->rows[r], g->rows[r], round_bytes);
     asm_branch(as, RV_BNE, g->rows[0], end, top);
+    g->walked += round_bytes;
+}
+
+/* Rounds that stay inside one segment. */
+static void emit_unrolled_loop(struct gemm_generator *g, int64_t rounds)
+{
+    struct assembler *as = &g->as;
+    int64_t round_bytes = GEMM_UNROLL * g->facts->operand_bytes;
+    int end = asm_take_x(as);
+
+    asm_add_immediate(as, end, g->rows[0], rounds * round_bytes);
+    emit_rounds(g, end);
     g->step += (rounds - 1) * GEMM_UNROLL;
     g->k += (rounds - 1) * GEMM_UNROLL;
-    g->walked += rounds * round_bytes;
+    g->walked += (rounds - 1) * round_bytes;
     asm_release(as, end);
 }
 
@@ -265,19 +274,17 @@ static void load_b_zeros(struct gemm_generator *g)
     asm_release(as, offset);
 }
 
-static void load_first_operands(struct gemm_generator *g)
+/* B's first row, and A's elements for so many steps. */
+static void load_first_operands(struct gemm_generator *g, int64_t steps)
 {
     struct assembler *as = &g->as;
     const struct gemm_desc *desc = g->desc;
 
-    if (desc->types.has_b_zero)
-        load_b_zeros(g);
     if (g->jumps)
         EMIT(as, RV_LD, g->jumps, offsetof(struct gemm_args, segment_jumps), A0);
     if (desc->segments > 1)
         EMIT(as, RV_LD, g->jump, 0, g->jumps);
-    for (g->k = g->walked = 0; g->step < min_of(g->lookahead, gemm_steps(desc));
-         g->step++, g->k++) {
+    for (g->step = g->k = g->walked = 0; g->step < steps; g->step++, g->k++) {
         enter_segment_if_due(g);
         for (int r = 0; r < desc->rows; r++)
             load_scalar(g, r);
@@ -311,14 +318,22 @@ static void clear_sums(struct gemm_generator *g)
     gemm_set_width(g, ZERO, gemm_multiply_bytes(g));
 }
 
-void gemm_emit_reduction(struct gemm_generator *g)
+/* Leaves the last step's operands loaded, and the tile's whole width set. */
+static void emit_draining_steps(struct gemm_generator *g)
+{
+    while (g->step < gemm_steps(g->desc) - 1)
+        emit_step(g);
+    if (g->two_vectors)
+        gemm_set_width(g, g->width, gemm_multiply_bytes(g));
+}
+
+static void emit_fixed_reduction(struct gemm_generator *g)
 {
     int64_t steps = gemm_steps(g->desc);
-    uint64_t free_registers = g->as.free;
 
     g->step = 0;
     if (steps > 0)
-        load_first_operands(g);
+        load_first_operands(g, min_of(g->lookahead, steps));
     if (g->desc->resumes)
         resume_sums(g);
     else if (!first_step_sets_sums(g))
@@ -328,9 +343,87 @@ void gemm_emit_reduction(struct gemm_generator *g)
         emit_step(g);
         emit_middle_steps(g, steps - 1 - g->lookahead);
     }
-    while (g->step < steps - 1)
-        emit_step(g);
+    emit_draining_steps(g);
+}
+
+static void resume_or_clear_sums(struct gemm_generator *g)
+{
+    struct assembler *as = &g->as;
+    struct label resumed = asm_label(as), done = asm_label(as);
+
+    if (g->desc->resumes) {
+        EMIT(as, RV_LD, g->jump, offsetof(struct gemm_args, resumes), A0);
+        asm_branch(as, RV_BNE, g->jump, ZERO, resumed);
+    }
+    clear_sums(g);
+    if (g->desc->resumes)
+        asm_jump(as, done);
+    asm_bind(as, resumed);
+    if (g->desc->resumes)
+        resume_sums(g);
+    asm_bind(as, done);
+}
+
+static void multiply_all_rows(struct gemm_generator *g)
+{
+    for (int r = 0; r < g->desc->rows; r++)
+        gemm_emit_multiply(g, r);
+}
+
+/* Steps that each wait for their own operands. They count the register down to 0. */
+static void emit_plain_steps(struct gemm_generator *g, int count)
+{
+    struct assembler *as = &g->as;
+    struct label done = asm_label(as);
+
+    asm_branch(as, RV_BEQ, count, ZERO, done);
+    struct label top = asm_label_here(as);
+
+    load_first_operands(g, 1);
+    EMIT(as, RV_ADDI, count, count, -1);
+    for (int r = 0; r < g->desc->rows; r++)
+        EMIT(as, RV_ADDI, g->rows[r], g->rows[r], g->facts->operand_bytes);
+    multiply_all_rows(g);
+    asm_branch(as, RV_BNE, count, ZERO, top);
+    asm_bind(as, done);
+}
+
+/* The pipeline takes whole rounds and `lookahead` more steps. Plain steps first make up the rest. */
+static void emit_open_reduction(struct gemm_generator *g)
+{
+    struct assembler *as = &g->as;
+    struct label plain = asm_label(as), drain = asm_label(as), done = asm_label(as);
+    int count = TAKE_ARGUMENT(as, true, steps);
+
+    resume_or_clear_sums(g);
+    EMIT(as, RV_ADDI, g->jump, count, -g->lookahead);
+    asm_branch(as, RV_BLT, g->jump, ZERO, plain);
+    EMIT(as, RV_ANDI, count, g->jump, GEMM_UNROLL - 1);
+    asm_bind(as, plain);
+    emit_plain_steps(g, count);
+
+    EMIT(as, RV_LD, count, offsetof(struct gemm_args, steps), A0);
+    EMIT(as, RV_ADDI, count, count, -g->lookahead);
+    asm_branch(as, RV_BLT, count, ZERO, done);
+    load_first_operands(g, g->lookahead);
+    gemm_begin_prefetching(g);
+    EMIT(as, RV_ANDI, count, count, -GEMM_UNROLL);
+    asm_branch(as, RV_BEQ, count, ZERO, drain);
+    asm_multiply_immediate(as, count, count, g->facts->operand_bytes);
+    EMIT(as, RV_ADD, count, count, g->rows[0]);
+    emit_rounds(g, count);
+    asm_bind(as, drain);
+    emit_draining_steps(g);
+    multiply_all_rows(g);
+    asm_bind(as, done);
+}
+
+void gemm_emit_reduction(struct gemm_generator *g)
+{
+    uint64_t free_registers = g->as.free;
+
+    if (g->desc->types.has_b_zero && gemm_steps(g->desc) > 0)
+        load_b_zeros(g);
+    (g->desc->has_open_depth ? emit_open_reduction : emit_fixed_reduction)(g);
     g->as.free = free_registers;
-    if (g->two_vectors)
-        gemm_set_width(g, g->width, gemm_multiply_bytes(g));
 }

@@ -12,6 +12,21 @@ struct gemm_geometry rvv_gemm_geometry(const struct target *target, enum gemm_un
                                   (int)facts->operand_bytes};
 }
 
+/* From the end of one panel's reduction. */
+static void move_to_next_panel(struct gemm_generator *g)
+{
+    struct assembler *as = &g->as;
+    const struct gemm_desc *desc = g->desc;
+    int64_t steps = desc->has_open_depth ? 0 : gemm_steps(desc);
+
+    if (desc->has_open_depth) {
+        EMIT(as, RV_LD, g->jump, offsetof(struct gemm_args, steps), A0);
+        asm_multiply_immediate(as, g->jump, g->jump, desc->b_row_stride);
+        EMIT(as, RV_SUB, g->b, g->b, g->jump);
+    }
+    asm_add_immediate(as, g->b, g->b, desc->b_panel_stride - steps * desc->b_row_stride);
+}
+
 /* One group of rows, through all panels. */
 static void emit_panels(struct gemm_generator *g, int column_end)
 {
@@ -28,7 +43,7 @@ static void emit_panels(struct gemm_generator *g, int column_end)
     gemm_emit_epilogue(g);
     EMIT(as, RV_SUB, back, first_row, g->rows[0]);
     gemm_move_rows(g, back);
-    asm_add_immediate(as, g->b, g->b, desc->b_panel_stride - gemm_steps(desc) * desc->b_row_stride);
+    move_to_next_panel(g);
     asm_add_immediate(as, g->column, g->column, desc->columns * g->facts->sum_bytes);
     asm_branch(as, RV_BNE, g->column, column_end, top);
     asm_release(as, first_row);
@@ -69,7 +84,6 @@ static void take_registers(struct gemm_generator *g)
     int64_t lanes = rvv_gemm_geometry(&as->set->target, desc->types.unit).vector;
     bool is_integer = desc->types.unit == GEMM_INT8;
 
-    g->lookahead = is_integer ? 1 : MAX_LOOKAHEAD;
     for (int r = 0; r < desc->rows; r++) {
         g->rows[r] = asm_take_x(as);
         for (int i = 0; i < g->lookahead; i++)
@@ -79,7 +93,7 @@ static void take_registers(struct gemm_generator *g)
     g->column = asm_take_x(as);
     g->jump = asm_take_x(as);
     g->width = g->column;
-    if (desc->types.unit == GEMM_F32 && divide_up(desc->columns, lanes) == 3) {
+    if (desc->types.unit == GEMM_F32 && divide_up(desc->columns, lanes) == 3 && !desc->has_open_width) {
         g->width = asm_take_x(as);
         asm_load_immediate(as, g->two_vectors = asm_take_x(as), 2 * lanes);
     }
@@ -101,7 +115,10 @@ static void emit_kernel(struct gemm_generator *g)
         desc->lists_rows ? TAKE_ARGUMENT(as, true, row_offsets) : TAKE_ARGUMENT(as, true, a);
 
     take_registers(g);
-    asm_load_immediate(as, g->width, desc->columns);
+    if (desc->has_open_width)
+        EMIT(as, RV_LD, g->width, offsetof(struct gemm_args, width), A0);
+    else
+        asm_load_immediate(as, g->width, desc->columns);
     gemm_set_width(g, g->width, gemm_multiply_bytes(g));
     asm_multiply_immediate(as, column_end, column_end, desc->columns * g->facts->sum_bytes);
     struct label top = asm_label_here(as);
@@ -119,13 +136,18 @@ static void emit_kernel(struct gemm_generator *g)
 rvg_status rvv_gemm_create(struct kernel_set *set, const struct gemm_desc *desc,
                            struct kernel *kernel)
 {
-    struct gemm_generator g = {asm_begin(set), desc, gemm_facts(desc->types.unit), .group = 1};
+    struct gemm_desc in_code = *desc;
+    struct gemm_generator g = {asm_begin(set), &in_code, gemm_facts(desc->types.unit), .group = 1,
+                               .lookahead = desc->types.unit == GEMM_INT8 ? 1 : MAX_LOOKAHEAD};
     char name[64];
 
+    if (desc->has_open_depth)
+        in_code.run = GEMM_UNROLL + g.lookahead;
     while (g.group * rvv_gemm_geometry(&set->target, desc->types.unit).vector < desc->columns)
         g.group *= 2;
     emit_kernel(&g);
-    snprintf(name, sizeof name, "gemm_%s_%dx%d%s%s", g.facts->name, desc->rows, desc->columns,
+    snprintf(name, sizeof name, "gemm_%s_%dx%d%s%s%s", g.facts->name, desc->rows, desc->columns,
+             desc->has_open_depth ? "_open" : "",
              desc->resumes ? "_resume" : "", desc->suspends ? "_suspend" : "");
     return asm_finish(&g.as, name, kernel);
 }
