@@ -98,7 +98,7 @@ struct gemm_args {
     const char *bias;     /* one element for each column */
     const char *residual; /* may be `c` */
     int64_t a_stride, c_stride, residual_stride;
-    const char *a_zero, *b_zero; /* one, and the first column's */
+    const char *a_zero, *b_zero;   /* one, and the first column's */
     int64_t width, steps, resumes; /* where they are open */
 };
 

@@ -15,11 +15,11 @@ enum access {
     INDICES,      /* its axes are the result's, from the gathered one on */
 };
 
-#define PRODUCT                                                          \
-    {                                                                    \
-        [MATMUL_SOURCE] = LEFT_MATRIX, [MATMUL_WEIGHTS] = RIGHT_MATRIX,  \
+#define PRODUCT                                                             \
+    {                                                                       \
+        [MATMUL_SOURCE] = LEFT_MATRIX, [MATMUL_WEIGHTS] = RIGHT_MATRIX,     \
         [MATMUL_SOURCE_ZERO] = WHOLE, [MATMUL_WEIGHTS_ZERO] = RIGHT_MATRIX, \
-        [MATMUL_WEIGHTS_SCALE] = RIGHT_MATRIX                            \
+        [MATMUL_WEIGHTS_SCALE] = RIGHT_MATRIX                               \
     }
 
 /* By kind and slot. The slots that are not listed, and all of a chain's arguments, are elementwise.
@@ -31,7 +31,10 @@ static const uint8_t accesses[PRIMITIVE_KIND_COUNT][MATMUL_SLOTS] = {
                                [CONV_SOURCE_ZERO] = WHOLE,
                                [CONV_WEIGHTS_ZERO] = BY_CHANNEL},
     [PRIMITIVE_POOLING] = {[SOURCE] = WINDOWED},
-    [PRIMITIVE_GATHER] = {[GATHER_DATA] = GATHERED, [GATHER_INDICES] = INDICES},
+    [PRIMITIVE_GATHER] = {[GATHER_DATA] = GATHERED,
+                          [GATHER_INDICES] = INDICES,
+                          [GATHER_ZERO] = WHOLE,
+                          [GATHER_SCALE] = WHOLE},
     [PRIMITIVE_MATMUL] = PRODUCT,
     [PRIMITIVE_INNER_PRODUCT] = PRODUCT,
 };
@@ -110,7 +113,8 @@ struct dependence dependence_of(const struct primitive_desc *desc, unsigned arg,
     case WHOLE: return same_as(WHOLE_AXIS);
     case GATHERED: return beside_gathered_axis(desc, axis);
     case INDICES: return same_as(axis + (int)desc->params.gather.axis);
-    default: return same_as(memory_dim(memory, axis) == memory_dim(result, axis) ? axis : WHOLE_AXIS);
+    default:
+        return same_as(memory_dim(memory, axis) == memory_dim(result, axis) ? axis : WHOLE_AXIS);
     }
 }
 

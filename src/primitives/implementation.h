@@ -30,8 +30,8 @@ struct plan {
     double flops;
     /* Where not 0, a region begins at a multiple of this along that axis of the result. */
     int64_t alignment[RVG_MAX_RANK];
-    /* Bit i: `run_region` looks up the extent of axis i where it needs all of that axis, or a window
-     * on it, and takes a region that ends there whatever the alignment. */
+    /* Bit i: `run_region` looks up the extent of axis i where it needs all of that axis, or a
+     * window on it, and takes a region that ends there whatever the alignment. */
     uint32_t followed_axes;
 };
 

@@ -249,7 +249,7 @@ void trial_check(const struct trial *trial,
     struct trial open = *trial;
     char name[64];
 
-    if ((trial->checks_open || random_one_in(&open.random, getenv("ALL") ? 1 : 4)) &&
+    if ((trial->checks_open || random_one_in(&open.random, 4)) &&
         (open.implementation = trial_run_open(&open))) {
         snprintf(name, sizeof name, "open %s", open.implementation);
         open.implementation = name;

@@ -20,6 +20,8 @@ struct open_trial {
 
 static bool has_scaled_weights(const struct primitive_desc *desc)
 {
+    if (desc->kind == PRIMITIVE_GATHER)
+        return memory_is_present(&desc->args[GATHER_SCALE].memory);
     return (desc->kind == PRIMITIVE_MATMUL || desc->kind == PRIMITIVE_INNER_PRODUCT) &&
            memory_is_present(&desc->args[MATMUL_WEIGHTS_SCALE].memory);
 }
@@ -33,13 +35,13 @@ static bool may_open_result(const struct primitive_desc *desc, int axis)
     case PRIMITIVE_LRN: return axis != 1;
     case PRIMITIVE_POOLING: return axis != 1 || result->dims[axis] > 1;
     case PRIMITIVE_REDUCTION: return !(folded_axes(desc) >> axis & 1);
+    case PRIMITIVE_GATHER:
     case PRIMITIVE_MATMUL:
     case PRIMITIVE_INNER_PRODUCT: return axis < result->rank - 1 || !has_scaled_weights(desc);
     case PRIMITIVE_ELTWISE:
     case PRIMITIVE_BINARY:
     case PRIMITIVE_SOFTMAX:
-    case PRIMITIVE_NORMALIZATION:
-    case PRIMITIVE_GATHER: return true;
+    case PRIMITIVE_NORMALIZATION: return true;
     case PRIMITIVE_REORDER:
     case PRIMITIVE_CONCAT:
     case PRIMITIVE_SHUFFLE:
@@ -59,13 +61,13 @@ static int index_of(const struct primitive_desc *desc, unsigned arg, int axis)
     if (d.axis != WHOLE_AXIS && !may_open_result(desc, d.axis))
         return 0;
     if (d.axis != WHOLE_AXIS)
-        return is_same_position(&d) &&
-                       desc->args[arg].memory.dims[axis] == primitive_destination(desc)->dims[d.axis]
+        return is_same_position(&d) && desc->args[arg].memory.dims[axis] ==
+                                           primitive_destination(desc)->dims[d.axis]
                    ? OF_RESULT + d.axis
                    : OF_SOURCE + axis;
     switch (desc->kind) {
     case PRIMITIVE_REDUCTION:
-    case PRIMITIVE_GATHER: return OF_SOURCE + axis;
+    case PRIMITIVE_GATHER: return has_scaled_weights(desc) ? 0 : OF_SOURCE + axis;
     case PRIMITIVE_MATMUL:
     case PRIMITIVE_INNER_PRODUCT:
         return arg <= MATMUL_WEIGHTS && !has_scaled_weights(desc) ? OF_SOURCE : 0;
@@ -151,8 +153,8 @@ static void place_arg(struct open_trial *o, unsigned arg)
     struct position at = {0};
 
     block->bytes = bytes_spanned(&part);
-    block->start = guarded_allocate(block->bytes,
-                                    random_one_in(&o->trial.random, 4) ? GUARD_BEFORE : GUARD_AFTER);
+    block->start = guarded_allocate(block->bytes, random_one_in(&o->trial.random, 4) ? GUARD_BEFORE
+                                                                                     : GUARD_AFTER);
     o->trial.args[arg] = block->start - memory_span(&part).first * size;
     for (bool more = block->bytes && !(o->trial.desc.args[arg].flags & ARG_WRITTEN); more;
          more = position_next(&at, &part))
@@ -176,8 +178,8 @@ static void take_result(struct open_trial *o, unsigned arg, bool compares)
         memset(from, GAP, size);
     } while (position_next(&at, &part));
     for (size_t i = 0; i < o->blocks[arg].bytes; i++)
-        ASSERT((uint8_t)o->blocks[arg].start[i] == GAP, "%s: argument %u was written past an extent",
-               o->trial.implementation, arg);
+        ASSERT((uint8_t)o->blocks[arg].start[i] == GAP,
+               "%s: argument %u was written past an extent", o->trial.implementation, arg);
 }
 
 static void execute(struct open_trial *o, const struct primitive *primitive, int threads,

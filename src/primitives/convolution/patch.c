@@ -188,7 +188,8 @@ rvg_status patch_plan(struct kernel_set *set, const struct convolution *convolut
 
 /* Running */
 
-struct band patch_band(const struct patch *patch, const struct window_geometry *window, struct range pixels)
+struct band patch_band(const struct patch *patch, const struct window_geometry *window,
+                       struct range pixels)
 {
     const struct window_axis *axes = window->axes;
     int64_t width = axes[AXIS_WIDTH].output, skipped = 0;

@@ -42,7 +42,8 @@ struct band {
 };
 
 /* As many of `pixels` as can be had at once. They are counted through all images. */
-struct band patch_band(const struct patch *patch, const struct window_geometry *window, struct range pixels);
+struct band patch_band(const struct patch *patch, const struct window_geometry *window,
+                       struct range pixels);
 
 /* Returns what the offsets are added to. `source` is a group's first channel in the first image,
  * and `padding` is one element. */

@@ -66,7 +66,8 @@ static rvg_status prepare(struct plan *plan)
     const struct primitive_desc *desc = plan->desc;
     const struct memory_desc *data = &desc->args[GATHER_DATA].memory;
     const struct memory_desc *result = primitive_destination(desc);
-    struct memory_desc dense = memory_dense(data->dtype, result->rank, memory_shape(result).dims, NULL);
+    struct memory_desc dense =
+        memory_dense(data->dtype, result->rank, memory_shape(result).dims, NULL);
     int64_t axis = desc->params.gather.axis, bytes = dtype_bytes(data->dtype);
     struct gather *gather;
 
@@ -74,7 +75,7 @@ static rvg_status prepare(struct plan *plan)
         return DECLINE("the data has a scale");
     RVG_TRY(NEW(plan->kernels.arena, gather, 1));
     *gather = (struct gather){.axis_stride = data->strides[axis] * bytes,
-.view = view_row_major(result->rank),
+                              .view = view_row_major(result->rank),
                               .bytes = bytes,
                               .elements = memory_elements(result),
                               .direct = stores_unchanged(desc, data->dtype) &&
@@ -127,8 +128,7 @@ static bool fetch(const struct job *job, int64_t first, int64_t count, char *to)
             return false;
         copy_run(gather, to,
                  job->args[GATHER_DATA] + cursor.offsets[GATHER_DATA] +
-                     index * gather->axis_stride +
-                     skip * gather->run.strides[GATHER_DATA],
+                     index * gather->axis_stride + skip * gather->run.strides[GATHER_DATA],
                  length);
         to += length * gather->bytes;
         count -= length;

@@ -127,4 +127,9 @@ static void run(const struct job *job)
     run_tile(job, (struct tile){job->first, 0, job->end - job->first, gather->table.depth});
 }
 
-const struct implementation scaled_gather = {"scaled", prepare, run};
+static void run_region(const struct job *job, const struct region *region)
+{
+    run_matrix_region(job, region, run_tile);
+}
+
+const struct implementation scaled_gather = {"scaled", prepare, run, run_region};

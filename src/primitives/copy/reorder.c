@@ -44,7 +44,8 @@ static struct nest loops_of(const struct memory_desc *from, const struct memory_
                 outermost = axis;
         taken[outermost] = true;
         struct nest_loop loop = {
-            to->dims[outermost], {from->strides[outermost] * bytes, to->strides[outermost] * bytes}};
+            to->dims[outermost],
+            {from->strides[outermost] * bytes, to->strides[outermost] * bytes}};
 
         if (to->open[outermost] && loop.count > 1)
             nest.loops[nest.depth++] = loop;

@@ -146,8 +146,8 @@ static rvg_status prepare(struct plan *plan)
 
     chain_append(chain, &e, source);
     self->keeps_tiles = revisits_lines(&e, chain);
-    self->tiling =
-        tiling_make(chain->rows.extent, chain->columns.extent, widest_tile(self, chain->rows.extent), ITEM_ELEMENTS);
+    self->tiling = tiling_make(chain->rows.extent, chain->columns.extent,
+                               widest_tile(self, chain->rows.extent), ITEM_ELEMENTS);
     plan->state = self;
     plan->items[0] = tiling_count(&self->tiling);
     plan->flops = (double)(chain->rows.extent * chain->columns.extent) * chain->ops->count;

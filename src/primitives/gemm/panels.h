@@ -71,8 +71,8 @@ struct panel_packer {
 rvg_status panel_packer_create(struct kernel_set *set, const struct panels *panels,
                                struct pack_strides source, struct panel_packer *packer);
 
-/* Copies a part whose columns are whole panels, or end where B does. `source` is the part's first element, and `packed`
- * is the top of its first panel. */
+/* Copies a part whose columns are whole panels, or end where B does. `source` is the part's first
+ * element, and `packed` is the top of its first panel. */
 void panel_packer_run(const struct panel_packer *packer, const char *source, char *packed,
                       struct tile part);
 

@@ -216,13 +216,13 @@ static void run_spans(struct depth_pass *pass)
 void product_run(const struct product *product, const struct product_call *call)
 {
     int64_t end = call->column + call->columns;
-    struct depth_pass pass = {product, call,
-                              .depth = product->desc.has_open_depth ? call->depth : product->desc.depth,
-                              .args = {.row_offsets = call->row_offsets,
-                                       .sums = call->scratch + product->sums_at,
-                                       .a_zero = call->a_zero,
-                                       .c_stride = call->output.c_stride,
-                                       .residual_stride = call->output.residual_stride}};
+    struct depth_pass pass = {
+        product, call, .depth = product->desc.has_open_depth ? call->depth : product->desc.depth,
+        .args = {.row_offsets = call->row_offsets,
+                 .sums = call->scratch + product->sums_at,
+                 .a_zero = call->a_zero,
+                 .c_stride = call->output.c_stride,
+                 .residual_stride = call->output.residual_stride}};
     struct tile *block = &pass.block;
 
     for (int64_t first = 0; first < call->rows; first += product->band_rows) {

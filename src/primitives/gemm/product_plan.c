@@ -49,7 +49,8 @@ static void choose_operand_forms(const struct target *target, struct product *pr
     const struct product_desc *desc = &product->desc;
     struct gemm_geometry geometry = product->panels.geometry;
     int64_t bytes = product->operand_bytes;
-    bool b_is_contiguous = desc->b.column == bytes && desc->columns % geometry.vector == 0 && !desc->has_open_columns;
+    bool b_is_contiguous =
+        desc->b.column == bytes && desc->columns % geometry.vector == 0 && !desc->has_open_columns;
     bool b_is_one_panel = llabs(desc->b.row) <= geometry.panel * bytes;
 
     if (desc->b_is_packed || desc->depth == 0)
@@ -252,7 +253,8 @@ static int64_t pass_depth(const struct product *product, int kind)
     int64_t depth = product->desc.depth, block = product->block_depth;
     int64_t passes = max_of(divide_up(depth, block), 1);
 
-    if (product->desc.has_open_depth && (kind == PASS_LAST || (kind == PASS_SHORT && product->span)))
+    if (product->desc.has_open_depth &&
+        (kind == PASS_LAST || (kind == PASS_SHORT && product->span)))
         return block;
     if (kind == PASS_SHORT)
         return product->stretch % block ? product->stretch % block : NO_PASS;
@@ -324,12 +326,11 @@ rvg_status product_plan(struct kernel_set *set, const struct product_desc *desc,
 {
     const struct gemm_unit_facts *facts = gemm_facts(desc->types.unit);
 
-    *product = (struct product){
-        .desc = *desc,
-        .operand_bytes = facts->operand_bytes,
-        .sum_bytes = facts->sum_bytes,
-        .run = desc->segments > 1 ? desc->depth / desc->segments : 0,
-        .panels = product_panels(&set->target, desc)};
+    *product = (struct product){.desc = *desc,
+                                .operand_bytes = facts->operand_bytes,
+                                .sum_bytes = facts->sum_bytes,
+                                .run = desc->segments > 1 ? desc->depth / desc->segments : 0,
+                                .panels = product_panels(&set->target, desc)};
     choose_operand_forms(&set->target, product);
     choose_spans(product);
     choose_blocks(target_core(&set->target), product);

@@ -101,9 +101,10 @@ rvg_status validate_product(const struct memory_desc *left, const struct memory_
     REQUIRE(left->rank >= 2 && right->rank == left->rank,
             "the operands need one rank, of at least 2");
     for (int axis = 0; axis < left->rank - 2; axis++)
-        REQUIRE(memory_dim(left, axis) == memory_dim(right, axis), "the operands differ on batch axis %d",
-                axis);
-    REQUIRE(memory_dim(left, left->rank - 1) == memory_dim(right, right->rank - 2), "the operands differ in depth");
+        REQUIRE(memory_dim(left, axis) == memory_dim(right, axis),
+                "the operands differ on batch axis %d", axis);
+    REQUIRE(memory_dim(left, left->rank - 1) == memory_dim(right, right->rank - 2),
+            "the operands differ in depth");
     *product = (struct memory_desc){RVG_F32, left->rank};
     for (int axis = 0; axis < left->rank; axis++)
         memory_set_dim(product, axis, memory_dim(axis < left->rank - 1 ? left : right, axis));

@@ -71,9 +71,13 @@ static rvg_status prepare(struct plan *plan)
     const struct memory_desc *b = &desc->args[MATMUL_WEIGHTS].memory;
     const struct memory_desc *c = primitive_destination(desc);
     struct batches batches = batches_of(desc, MATMUL_WEIGHTS + 1);
-    struct product_desc product = {batches.rows, matrix_rows(b), matrix_columns(b), batches.left,
-                                   matrix_strides(b), .has_open_depth = b->open[b->rank - 2],
- .has_open_columns = b->open[b->rank - 1]};
+    struct product_desc product = {batches.rows,
+                                   matrix_rows(b),
+                                   matrix_columns(b),
+                                   batches.left,
+                                   matrix_strides(b),
+                                   .has_open_depth = b->open[b->rank - 2],
+                                   .has_open_columns = b->open[b->rank - 1]};
     struct matmul *matmul;
 
     if (memory_is_present(&desc->args[MATMUL_WEIGHTS_SCALE].memory))
@@ -118,8 +122,7 @@ static const char *weights_of(const struct job *job, int64_t batch)
                        job_dim(job, MATMUL_WEIGHTS, primitive_destination(job->desc)->rank - 1)};
 
     if (*job->shared_holds != name && all.rows > 0)
-        panel_packer_run(&matmul->packer, job->args[MATMUL_WEIGHTS] + offset, job->shared,
-                         all);
+        panel_packer_run(&matmul->packer, job->args[MATMUL_WEIGHTS] + offset, job->shared, all);
     *job->shared_holds = name;
     return job->shared;
 }
@@ -132,7 +135,7 @@ static void run_tile(const struct job *job, struct tile tile)
     for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += tile.rows) {
         int64_t batch = tile.row / batches->rows;
         struct product_call call = {.column = tile.column,
-.depth = job_depth(job),
+                                    .depth = job_depth(job),
                                     .a = job->args[MATMUL_SOURCE] +
                                          batch_offset(batches, MATMUL_SOURCE, batch) +
                                          tile.row % batches->rows * batches->left.row,
@@ -155,7 +158,8 @@ static void run(const struct job *job)
         run_tile(job, grid_take(&matmul->grid, &item, job->end));
 }
 
-/* Whether the region is several products over the same weights, as an open batch of open rows is. */
+/* Whether the region is several products over the same weights, as an open batch of open rows is.
+ */
 static bool repeats_weights(const struct job *job, const struct region *region)
 {
     const struct memory_desc *weights = &job->desc->args[MATMUL_WEIGHTS].memory;

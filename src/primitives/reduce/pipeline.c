@@ -160,7 +160,8 @@ rvg_status row_pipeline_plan(struct reduce *reduce)
 
 static char *buffer_row(const struct row_block *block, int64_t row)
 {
-    return block->workspace + block->reduce->buffer_at + row * block->elements * (int64_t)sizeof(float);
+    return block->workspace + block->reduce->buffer_at +
+           row * block->elements * (int64_t)sizeof(float);
 }
 
 /* Runs a sweep's own kernel on some rows of the block. `in_buffer` is where the first of them is.

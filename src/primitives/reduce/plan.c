@@ -102,7 +102,8 @@ static void cut_slices(struct reduce *reduce)
         min_of(MOST_SLICES, divide_up(elements, reduce->across ? SLICE_ACROSS : SLICE_ALONG));
 
     /* Sharing takes a block out of cache between its sweeps, unless it was too large anyway. */
-    reduce->shares_slices = blocks % USUAL_THREADS && elements >= 4 * USUAL_THREADS * unit && !primitive_desc_is_open(reduce->plan->desc) &&
+    reduce->shares_slices = blocks % USUAL_THREADS && elements >= 4 * USUAL_THREADS * unit &&
+                            !primitive_desc_is_open(reduce->plan->desc) &&
                             memory_elements(&reduce->dims[OVER_ELEMENTS]) >= SHARED_ELEMENTS &&
                             blocks < (is_huge ? 4 : 1) * USUAL_THREADS;
     if (reduce->shares_slices)

@@ -164,8 +164,7 @@ static void run_block(struct row_block *block)
     const struct reduce *reduce = block->reduce;
     for (const struct reduce_sweep *sweep = reduce->sweeps;
          sweep < reduce->sweeps + reduce->sweep_count; sweep++) {
-        for (int64_t slice = 0; sweep->desc.kind == OVER_ELEMENTS && slice < block->slices;
-             slice++)
+        for (int64_t slice = 0; sweep->desc.kind == OVER_ELEMENTS && slice < block->slices; slice++)
             run_slice(block, sweep, slice);
         finish_sweep(block, sweep);
     }

@@ -112,7 +112,8 @@ static struct stream_desc stream_of(const struct reduce *reduce, const struct re
     } else if (sweep->desc.kind == OVER_ELEMENTS) {
         stream.usual_rows = rows;
         stream.usual_columns = reduce->slice_elements;
-        stream.has_fixed_columns = reduce->slices == 1 && !pipeline->stage_count && !reduce->has_open_rows;
+        stream.has_fixed_columns =
+            reduce->slices == 1 && !pipeline->stage_count && !reduce->has_open_rows;
         stream.lanes = sweep->fold_count ? pipeline->lanes : 0;
     }
     stream.usual_columns = min_of(stream.usual_columns, chain->columns.dims[0]);

@@ -90,8 +90,7 @@ static void copy_rows(const struct job *job, const struct slab *slab, struct til
     for (int64_t done = 0; done < tile.rows; done += pixels, y++)
         copy_pixels(self,
                     job->args[CONV_SOURCE] + (offset + image_row(source, y)) * self->element_bytes,
-                    to + done * self->sweep.pixel_bytes, pixels,
-                    slab->channels);
+                    to + done * self->sweep.pixel_bytes, pixels, slab->channels);
 }
 
 /* All that lies past the source's extents is padding. */
@@ -192,7 +191,8 @@ static rvg_status plan_sweep(struct plan *plan, struct depthwise *self)
     struct sweep *sweep = &self->sweep;
     bool is_contiguous = memory_is_contiguous(source, 1);
     bool in_place = self->element_bytes == self->ring_element && is_contiguous &&
-                    self->multiplier == 1 && !sweep->takes_pieces && suits_the_cache(self, source, core);
+                    self->multiplier == 1 && !sweep->takes_pieces &&
+                    suits_the_cache(self, source, core);
     int64_t strip = depthwise_strip(&plan->kernels.target);
     int64_t rows = memory_elements(primitive_destination(plan->desc)) / sweep->channels /
                    sweep->geometry.axes[AXIS_WIDTH].output;

@@ -19,7 +19,7 @@ static rvg_status plan_epilogue(struct plan *plan, int bias, struct filter *filt
     int rank = primitive_destination(plan->desc)->rank;
     struct epilogue_desc desc = {chain_of_post_ops(plan->desc, view_channels_last(rank)), bias, 1,
                                  depthwise_takes_bytes(filter->op) ? GEMM_INT8 : GEMM_F32,
-.buffers = filter->sweep->takes_pieces};
+                                 .buffers = filter->sweep->takes_pieces};
     const struct register_epilogue *registers = &filter->epilogue.in_registers;
 
     RVG_TRY(epilogue_plan(&plan->kernels, &desc, &filter->epilogue));
@@ -219,7 +219,8 @@ void filter_run(const struct filter *filter, const struct job *job, const struct
             run_part(filter, job->args,
                      &(struct slab){slab->plane,
                                     {y, min_of(y + filter->part_rows, slab->rows.end)},
-                                    {c, min_of(c + filter->part_channels, slab->channels.end)}, slab->pixels},
+                                    {c, min_of(c + filter->part_channels, slab->channels.end)},
+                                    slab->pixels},
                      input, args, scratch);
     }
 }

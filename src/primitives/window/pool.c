@@ -84,8 +84,7 @@ rvg_status pool_plan(struct plan *plan, const struct window *window,
     chain_append(&pool->chain, &e, pooled(&e, pool, is_open_image(input)));
     return stream_create(&plan->kernels,
                          &(struct stream_desc){"pooling", &e, ANY_ORDER,
-                                               max_of(range_size(interior), 1),
-                                               usual_channels},
+                                               max_of(range_size(interior), 1), usual_channels},
                          &pool->kernel);
 }
 
@@ -95,7 +94,8 @@ struct reach {
     int64_t counted;
 };
 
-static struct reach reach_of(const struct pool *pool, const struct window_axis *axis, int64_t output)
+static struct reach reach_of(const struct pool *pool, const struct window_axis *axis,
+                             int64_t output)
 {
     int64_t first = window_input(axis, output, 0),
             last = window_input(axis, output, axis->size - 1);
@@ -178,10 +178,10 @@ void pool_run(const struct pool *pool, const struct job *job, const struct input
     struct range interior = window_interior(width);
     int64_t row = tile.row / width->output, end = tile.row + tile.rows;
     int64_t *offsets = (int64_t *)job->scratch;
-    struct pixel pixel = {
-        row % axes[AXIS_HEIGHT].output,
-        tile.row % width->output,
-        {reach_of(pool, &axes[AXIS_DEPTH], row / axes[AXIS_HEIGHT].output % axes[AXIS_DEPTH].output)}};
+    struct pixel pixel = {row % axes[AXIS_HEIGHT].output,
+                          tile.row % width->output,
+                          {reach_of(pool, &axes[AXIS_DEPTH],
+                                    row / axes[AXIS_HEIGHT].output % axes[AXIS_DEPTH].output)}};
     struct stream_args stream;
     float scalar;
 

@@ -73,7 +73,8 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     (void)inner_dims;
     REQUIRE(memory_is_present(source), "there is no source");
     RVG_TRY(window_validate(&desc->params.pooling.window, source, result));
-    REQUIRE(memory_dim(source, 1) == memory_dim(result, 1), "the source and the result differ in channels");
+    REQUIRE(memory_dim(source, 1) == memory_dim(result, 1),
+            "the source and the result differ in channels");
     REQUIRE((uint64_t)desc->params.pooling.algorithm <= POOL_AVERAGE_WITHOUT_PADDING,
             "the algorithm is unknown");
     return RVG_OK;

@@ -134,9 +134,10 @@ void sweep_run_region(const struct sweep *sweep, const struct job *job, const st
     for (int64_t image = images.first; image < images.end; image++)
         for (int64_t depth = depths.first; depth < depths.end; depth++)
             for (int64_t channel = channels.first; channel < channels.end; channel += sweep->block)
-                descend_in_pieces(sweep, job,
-                        (struct slab){image * sweep->geometry.axes[AXIS_DEPTH].output + depth,
-                                      region->axes[FIRST_SPATIAL + AXIS_HEIGHT],
-                                      {channel, min_of(channel + sweep->block, channels.end)},
- region->axes[FIRST_SPATIAL + AXIS_WIDTH]});
+                descend_in_pieces(
+                    sweep, job,
+                    (struct slab){image * sweep->geometry.axes[AXIS_DEPTH].output + depth,
+                                  region->axes[FIRST_SPATIAL + AXIS_HEIGHT],
+                                  {channel, min_of(channel + sweep->block, channels.end)},
+                                  region->axes[FIRST_SPATIAL + AXIS_WIDTH]});
 }

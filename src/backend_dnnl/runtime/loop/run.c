@@ -7,13 +7,13 @@
 struct cursor {
     const struct loop *loop;
     const struct job *job;
-    int64_t extents[MAX_LOOP_AXES];   /* by axis of the nest */
-    int64_t rows;                     /* in a tile */
+    int64_t extents[MAX_LOOP_AXES]; /* by axis of the nest */
+    int64_t rows;                   /* in a tile */
     struct range tile[MAX_LOOP_AXES];
-    uint32_t moved;                   /* bit i: along that axis, the tile is not the last one */
-    bool is_next_row;                 /* along the row axis, it begins where the last one ended */
-    char *tensors[MAX_LOOP_TENSORS];  /* where each one's element 0 would be */
-    int64_t done[MAX_LOOP_STEPS];     /* where each step's last region ended on its sliding axis */
+    uint32_t moved;                  /* bit i: along that axis, the tile is not the last one */
+    bool is_next_row;                /* along the row axis, it begins where the last one ended */
+    char *tensors[MAX_LOOP_TENSORS]; /* where each one's element 0 would be */
+    int64_t done[MAX_LOOP_STEPS];    /* where each step's last region ended on its sliding axis */
     int64_t shared_holds[MAX_LOOP_STEPS];
 };
 

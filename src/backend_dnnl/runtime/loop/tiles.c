@@ -67,7 +67,8 @@ static bool writes_once(const struct loop_bounds *bounds, const struct loop_nest
 
     for (int axis = 0; axis < result->rank; axis++)
         if (!partitions(&bounds->space, nest, bounds->regions[step][axis], result->dims[axis],
-                        &unused) || !ends_with_loop(bounds, step, axis))
+                        &unused) ||
+            !ends_with_loop(bounds, step, axis))
             return false;
     for (int i = 0; i < nest->depth; i++)
         if (unused >> nest->axes[i] & 1)

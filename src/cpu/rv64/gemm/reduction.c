@@ -388,7 +388,8 @@ static void emit_plain_steps(struct gemm_generator *g, int count)
     asm_bind(as, done);
 }
 
-/* The pipeline takes whole rounds and `lookahead` more steps. Plain steps first make up the rest. */
+/* The pipeline takes whole rounds and `lookahead` more steps. Plain steps first make up the rest.
+ */
 static void emit_open_reduction(struct gemm_generator *g)
 {
     struct assembler *as = &g->as;

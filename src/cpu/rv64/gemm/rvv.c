@@ -93,7 +93,8 @@ static void take_registers(struct gemm_generator *g)
     g->column = asm_take_x(as);
     g->jump = asm_take_x(as);
     g->width = g->column;
-    if (desc->types.unit == GEMM_F32 && divide_up(desc->columns, lanes) == 3 && !desc->has_open_width) {
+    if (desc->types.unit == GEMM_F32 && divide_up(desc->columns, lanes) == 3 &&
+        !desc->has_open_width) {
         g->width = asm_take_x(as);
         asm_load_immediate(as, g->two_vectors = asm_take_x(as), 2 * lanes);
     }
@@ -147,7 +148,7 @@ rvg_status rvv_gemm_create(struct kernel_set *set, const struct gemm_desc *desc,
         g.group *= 2;
     emit_kernel(&g);
     snprintf(name, sizeof name, "gemm_%s_%dx%d%s%s%s", g.facts->name, desc->rows, desc->columns,
-             desc->has_open_depth ? "_open" : "",
-             desc->resumes ? "_resume" : "", desc->suspends ? "_suspend" : "");
+             desc->has_open_depth ? "_open" : "", desc->resumes ? "_resume" : "",
+             desc->suspends ? "_suspend" : "");
     return asm_finish(&g.as, name, kernel);
 }
