@@ -9,6 +9,7 @@
 
 struct sizes {
     int64_t rows, groups, group, columns;
+    int64_t batches; /* 0 for one or two */
 };
 
 static double integer_of(const struct trial *t, int slot, struct position position)
@@ -58,7 +59,8 @@ static struct memory_desc shared(struct trial *t, rvg_dtype dtype, int64_t batch
 static struct trial *scaled_trial(struct sizes s, rvg_dtype dtype, uint64_t seed)
 {
     struct trial *t = trial_begin(PRIMITIVE_MATMUL, seed);
-    int64_t batches = 1 + random_one_in(&t->random, 5), depth = s.groups * s.group;
+    int64_t batches = s.batches ? s.batches : 1 + random_one_in(&t->random, 5),
+            depth = s.groups * s.group;
     struct memory_desc source = memory_dense(RVG_F32, 3, (int64_t[]){batches, s.rows, depth}, NULL);
     struct memory_desc result =
         memory_dense(RVG_F32, 3, (int64_t[]){batches, s.rows, s.columns}, NULL);
@@ -114,10 +116,11 @@ TEST_LOOP(rows_may_be_rounded, 12)
     trial_end(t);
 }
 
-/* Every height of tile, short blocks, groups of several blocks, and more than one band. */
-static const struct sizes coarse_shapes[] = {{1, 3, 32, 70}, {2, 2, 64, 5},  {3, 1, 256, 9},
-                                             {4, 3, 16, 33}, {7, 2, 12, 37}, {70, 1, 4, 66},
-                                             {1, 1, 8, 2100}};
+/* Every height of tile, short blocks, groups of several blocks, more than one band, and regions
+ * with gaps between their batches. */
+static const struct sizes coarse_shapes[] = {{1, 3, 32, 70},  {2, 2, 64, 5},   {3, 1, 256, 9},
+                                             {4, 3, 16, 33},  {7, 2, 12, 37},  {70, 1, 4, 66},
+                                             {1, 1, 8, 2100}, {3, 2, 8, 5, 7}, {9, 1, 4, 3, 12}};
 
 /* A step of at most 1/127 of the peak leaves an error of about 1/500 of a term's size. */
 TEST_LOOP(rows_may_be_rounded_coarsely, 2 * COUNT_OF(coarse_shapes))

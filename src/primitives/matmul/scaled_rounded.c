@@ -98,21 +98,58 @@ static rvg_status prepare(struct plan *plan)
 
 /* Running */
 
-/* Lays the rows out in tiles, of which the last may be short. */
-static void round_rows(const struct job *job, int64_t first, int64_t rows, char *out)
+/* The rows of a region, counted from 0. Gaps between its batches do not keep them from sharing a
+ * tile. */
+struct rows {
+    const struct region *region; /* null for the whole result */
+    int64_t count, run;          /* so many at a time are neighbours in the result */
+};
+
+static struct rows rows_of(const struct job *job, const struct region *region)
+{
+    const struct memory_desc *result = primitive_destination(job->desc);
+    struct rows rows = {region, 1, 1};
+    int64_t pitch = 1;
+
+    for (int axis = result->rank - 2; axis >= 0; pitch *= result->dims[axis--]) {
+        rows.run *= rows.run == pitch ? range_size(region->axes[axis]) : 1;
+        rows.count *= range_size(region->axes[axis]);
+    }
+    return rows;
+}
+
+static int64_t row_in_result(const struct job *job, const struct rows *rows, int64_t index)
+{
+    const struct memory_desc *result = primitive_destination(job->desc);
+    int64_t row = 0, pitch = 1;
+
+    if (!rows->region)
+        return index;
+    for (int axis = result->rank - 2; axis >= 0; pitch *= result->dims[axis--]) {
+        struct range range = rows->region->axes[axis];
+
+        row += (range.first + index % range_size(range)) * pitch;
+        index /= range_size(range);
+    }
+    return row;
+}
+
+/* Lays some of the rows out in tiles, of which the last may be short. */
+static void round_rows(const struct job *job, const struct rows *rows, struct range some, char *out)
 {
     const struct rounded *r = job->state;
 
-    for (int64_t top = 0; top < rows; top += r->tile_rows) {
-        int64_t height = min_of(r->tile_rows, rows - top);
+    for (int64_t top = some.first; top < some.end; top += r->tile_rows) {
+        int64_t height = min_of(r->tile_rows, some.end - top);
 
-        for (int64_t i = 0; i < height; i++)
+        for (int64_t i = 0; i < height; i++) {
+            int64_t offset = source_row_offset(&r->batches, row_in_result(job, rows, top + i));
+
             kernel_call(&r->round,
-                        &(struct round_args){r->blocks,
-                                             job->args[MATMUL_SOURCE] +
-                                                 source_row_offset(&r->batches, first + top + i),
-                                             out + rounded_bytes(r, top) + i * r->block_bytes,
-                                             height * r->block_bytes});
+                        &(struct round_args){r->blocks, job->args[MATMUL_SOURCE] + offset,
+                                             out + i * r->block_bytes, height * r->block_bytes});
+        }
+        out += rounded_bytes(r, height);
     }
 }
 
@@ -140,61 +177,83 @@ static void multiply_part(const struct job *job, struct tile part, const char *r
     }
 }
 
-static void multiply_band(const struct job *job, struct tile band, const char *rounded)
+/* Passes the buffer through the epilogue. */
+static void store_part(const struct job *job, const struct rows *rows, struct tile part,
+                       int64_t stride)
+{
+    const struct rounded *r = job->state;
+    struct epilogue_call call = {job->args, part};
+
+    for (int64_t done = 0; done < part.rows; done += call.tile.rows) {
+        call.tile.row = row_in_result(job, rows, part.row + done);
+        call.tile.rows = min_of(part.rows - done, rows->run - (part.row + done) % rows->run);
+        epilogue_run_stream(&r->epilogue, &call, job->scratch + done * stride, stride);
+    }
+}
+
+static void multiply_band(const struct job *job, const struct rows *rows, struct tile band,
+                          const char *rounded)
 {
     const struct rounded *r = job->state;
     int64_t width =
         min_of(BUFFER_BYTES / F32_BYTES / band.rows, MOST_BUFFER_COLUMNS) & -r->weights.panel;
-    struct epilogue_call part = {job->args, band};
+    struct tile part = band;
 
-    for (int64_t end = band.column + band.columns; part.tile.column < end;
-         part.tile.column += width) {
-        part.tile.columns = min_of(width, end - part.tile.column);
-        multiply_part(job, part.tile, rounded, width * F32_BYTES);
-        epilogue_run_stream(&r->epilogue, &part, job->scratch, width * F32_BYTES);
+    for (int64_t end = band.column + band.columns; part.column < end; part.column += width) {
+        part.columns = min_of(width, end - part.column);
+        multiply_part(job, part, rounded, width * F32_BYTES);
+        store_part(job, rows, part, width * F32_BYTES);
     }
 }
 
 static void run(const struct job *job)
 {
     const struct rounded *r = job->state;
+    const struct rows all = {NULL, r->rows, r->rows};
 
     if (job->phase == PHASE_ROUND) {
-        int64_t first = job->first * r->tile_rows, end = min_of(job->end * r->tile_rows, r->rows);
+        struct range some = {job->first * r->tile_rows, min_of(job->end * r->tile_rows, r->rows)};
 
-        round_rows(job, first, end - first, job->shared + rounded_bytes(r, first));
+        round_rows(job, &all, some, job->shared + rounded_bytes(r, some.first));
         return;
     }
     for (int64_t item = job->first, panels; item < job->end; item += panels) {
         int64_t row = item / r->panels * r->band_rows, column = item % r->panels * r->weights.panel;
 
         panels = min_of(job->end - item, r->panels - item % r->panels);
-        multiply_band(job,
+        multiply_band(job, &all,
                       (struct tile){row, column, min_of(r->band_rows, r->rows - row),
                                     min_of(panels * r->weights.panel, r->columns - column)},
                       job->shared + rounded_bytes(r, row));
     }
 }
 
-static void run_tile(const struct job *job, struct tile tile)
+/* The first and last rows tell a region's from any other's. 0 if they are not all kept. */
+static int64_t name_of(const struct job *job, const struct rows *rows)
 {
     const struct rounded *r = job->state;
-    int64_t band_rows = block_size(tile.rows, r->band_rows, r->tile_rows);
 
-    for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += band_rows) {
-        tile.rows = min_of(band_rows, end - tile.row);
-        int64_t name = tile.row * MOST_BAND_ROWS + tile.rows;
-
-        if (*job->shared_holds != name)
-            round_rows(job, tile.row, tile.rows, job->shared);
-        *job->shared_holds = name;
-        multiply_band(job, tile, job->shared);
-    }
+    if (rows->count > r->band_rows || r->rows > INT32_MAX)
+        return 0;
+    return row_in_result(job, rows, 0) * r->rows + row_in_result(job, rows, rows->count - 1) + 1;
 }
 
 static void run_region(const struct job *job, const struct region *region)
 {
-    run_matrix_region(job, region, run_tile);
+    const struct rounded *r = job->state;
+    struct range columns = region->axes[primitive_destination(job->desc)->rank - 1];
+    struct rows rows = rows_of(job, region);
+    int64_t height = block_size(rows.count, r->band_rows, r->tile_rows), name = name_of(job, &rows);
+
+    for (int64_t top = 0; top < rows.count; top += height) {
+        struct tile band = {top, columns.first, min_of(height, rows.count - top),
+                            range_size(columns)};
+
+        if (!name || name != *job->shared_holds)
+            round_rows(job, &rows, (struct range){top, top + band.rows}, job->shared);
+        multiply_band(job, &rows, band, job->shared);
+    }
+    *job->shared_holds = name;
 }
 
 const struct implementation rounded_matmul = {"rounded", prepare, run, run_region};
