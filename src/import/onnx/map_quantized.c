@@ -69,6 +69,13 @@ static struct value *convert(struct node *node, struct value *x, struct grid gri
     return onnx_apply(node, op);
 }
 
+/* It may have open dims, and so may any input that is read after it. */
+static struct value *open_input(struct node *node, size_t index)
+{
+    onnx_accept_open(node);
+    return onnx_input(node, index);
+}
+
 /* The scale and the zero point are this input and the next. */
 static struct grid grid_at(struct node *node, size_t input, int64_t axis)
 {
@@ -317,7 +324,7 @@ static struct value *block_zeros(struct node *node, rvg_dtype dtype, int64_t row
 void onnx_map_matmul_nbits(struct node *node)
 {
     static const char *const modes[] = {"strict", "strict", "f16", "relaxed", "s32"};
-    struct value *a = onnx_input(node, 0);
+    struct value *a = open_input(node, 0);
     int64_t k = onnx_int(node, "K", 0), n = onnx_int(node, "N", 0),
             bits = onnx_int(node, "bits", 4);
     int64_t block = onnx_int(node, "block_size", 0), level = onnx_int(node, "accuracy_level", 0);
@@ -415,5 +422,5 @@ void onnx_map_gather_quantized(struct node *node)
             ? onnx_reshape(node, dequantize_rows(node, data, grid, table.dtype, table.dims[last]),
                            DIMS(table))
             : convert(node, data, grid, grid.scale->desc.dtype, false);
-    onnx_give(node, onnx_gather(node, data, onnx_input(node, 1), axis));
+    onnx_give(node, onnx_gather(node, data, open_input(node, 1), axis));
 }
