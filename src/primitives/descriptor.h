@@ -150,12 +150,14 @@ enum scatter_mode {
      * `axis`. There the result may be longer than the data, and begins as zeros past it. */
     SCATTER_LINEAR,
     SCATTER_CIRCULAR, /* likewise, but they wrap around */
-    /* As ONNX's ScatterElements and ScatterND. Of several updates to one place, the last stays. */
+    /* As ONNX's ScatterElements and ScatterND. The updates apply in row-major order. */
     SCATTER_ELEMENTS,
     SCATTER_TUPLES,
 };
+/* What an update does to the element in its place. */
+enum scatter_reduction { SCATTER_REPLACE, SCATTER_ADD, SCATTER_MUL, SCATTER_MAX, SCATTER_MIN };
 struct scatter_params {
-    uint32_t mode, axis;
+    uint32_t mode, axis, reduction;
 };
 
 /* The op Attention. The query, key and value are [batch, heads, tokens, channels]. The lengths are

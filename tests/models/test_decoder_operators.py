@@ -167,3 +167,24 @@ def test_scatters(m, dtype):
     m.add("ScatterND", values(4, 3, 5), m.input(s64([1, 2])), values(5))
     m.add("ScatterND", values(70000), m.input(m.random.permutation(70000)[:66000, None]), values(66000))
     m.check(opset=24, tolerance=0)
+
+
+@pytest.mark.parametrize("dtype", [f32, s32, np.int8])
+def test_scatters_that_reduce(m, dtype):
+    def values(*shape):
+        return m.input((100 * m.floats(*shape)).astype(dtype))
+
+    for reduction in "add", "mul", "max", "min":
+        indices = m.input(m.random.integers(-2, 2, (3, 6)))
+        m.add("ScatterElements", values(4, 5), indices, values(3, 6), axis=1, reduction=reduction)
+        m.add("ScatterND", values(4, 3, 50), m.input(s64([[3], [0], [-1]])), values(3, 3, 50), reduction=reduction)
+    m.check()
+
+
+def test_scatters_that_decide_shapes(m):
+    x = given(m, f32, 2, 3, 4)
+    shape = m.add("Shape", x, shown=False)
+    m.add("Reshape", x, m.add("ScatterND", shape, s64([[0], [-1]]), s64([8, 1]), shown=False))
+    table = m.add("ScatterElements", s64([[0, 0], [0, 2]]), s64([[1, 0]]), s64([[12, 7]]), shown=False)
+    m.add("Reshape", x, m.add("Gather", table, s64(1), shown=False))
+    m.check()

@@ -407,6 +407,17 @@ static void set_input(struct step_builder *builder, int slot, const struct tenso
     set_source(builder, slot, tensor, memory_now(builder, tensor), FOLLOWS_INPUTS);
 }
 
+/* For an attribute whose choices are in the order of a descriptor's enum. */
+static uint32_t choice_of(const struct op *op, const char *name)
+{
+    const char *const *choices = schema_attr(op_schema(op->kind), name)->choices;
+    uint32_t index = 0;
+
+    while (!op_string_is(op, name, choices[index]))
+        index++;
+    return index;
+}
+
 bool describe_scatter(struct step_builder *builder, const struct op *op)
 {
     struct memory_desc shape = row_major(op->outputs[0]);
@@ -414,9 +425,10 @@ bool describe_scatter(struct step_builder *builder, const struct op *op)
     bool appends = op->kind == OP_TensorScatter;
 
     if (appends)
-        params->mode = op_string_is(op, "mode", "circular") ? SCATTER_CIRCULAR : SCATTER_LINEAR;
+        params->mode = choice_of(op, "mode");
     else
         params->mode = op->kind == OP_ScatterND ? SCATTER_TUPLES : SCATTER_ELEMENTS;
+    params->reduction = appends ? SCATTER_REPLACE : choice_of(op, "reduction");
     params->axis = op->kind == OP_ScatterND ? 0 : op->facts.axis;
     set_input(builder, SCATTER_DATA, op->inputs[0]);
     set_input(builder, SCATTER_UPDATES, op->inputs[appends ? 1 : 2]);
@@ -439,17 +451,11 @@ static void set_mask(struct step_builder *builder, const struct op *op, const st
 
 bool describe_attention(struct step_builder *builder, const struct op *op)
 {
-    static const char *const causalities[] = {[CAUSAL_NONE] = "none",
-                                              [CAUSAL_TOP_LEFT] = "top_left",
-                                              [CAUSAL_BOTTOM_RIGHT] = "bottom_right",
-                                              [CAUSAL_RIGHT_PADDED] = "right_padded"};
     struct memory_desc shape = row_major(op->outputs[0]);
     struct attention_params *params = &builder->desc.params.attention;
 
     *params = (struct attention_params){op_float(op, "scale"), op_float(op, "softcap"),
-                                        .window = op_int(op, "window")};
-    while (!op_string_is(op, "causal", causalities[params->causality]))
-        params->causality++;
+                                        choice_of(op, "causal"), op_int(op, "window")};
     for (size_t i = 0; i < op->input_count; i++)
         if (i <= ATTENTION_VALUE || dtype_is_index(op->inputs[i]->desc.dtype))
             set_input(builder, (int)i, op->inputs[i]);

@@ -23,8 +23,13 @@ rvg_status check_batch_indices(const rvg_tensor_desc *indices, const char *what,
 static rvg_status begin_scatter(struct inference *inference, const rvg_tensor_desc *updates)
 {
     const rvg_tensor_desc *data = inference->source;
+    bool reduces =
+        op_attr(inference->op, "reduction") && !op_string_is(inference->op, "reduction", "none");
 
     set_shape(inference->outputs, data);
+    if (reduces && data->dtype && !dtype_is_float(data->dtype) && !dtype_is_index(data->dtype))
+        return RVG_FAIL(RVG_UNSUPPORTED, "a reduction takes floats, s32 or s64, and not %s",
+                        rvg_dtype_name(data->dtype));
     if (data->dtype && updates->dtype && data->dtype != updates->dtype)
         return RVG_FAIL(RVG_INVALID, "the data is %s, and the updates are %s",
                         rvg_dtype_name(data->dtype), rvg_dtype_name(updates->dtype));

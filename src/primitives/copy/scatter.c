@@ -1,8 +1,9 @@
 /* Scatter. The first phase copies the data, unless the result is the same memory, and the second
- * writes the updates. That is one item, so that the last of several updates to one place wins. */
+ * writes the updates. That is one item, so that updates to one place apply in order. */
 #include "base/dtype.h"
 #include "base/util.h"
 #include "cpu/pack.h"
+#include "cpu/stream.h"
 #include "primitives/copy/copy.h"
 #include "primitives/nest.h"
 #include "primitives/validate.h"
@@ -11,11 +12,13 @@ enum { COPY, UPDATE }; /* the phases */
 enum { FROM, TO };     /* the tensors of a nest */
 enum { ITEM_BYTES = 1 << 14, MATRIX_RANK = 2 };
 
-/* Copies boxes between two tensors' last axes. Strides are in bytes. */
+/* Moves boxes between two tensors' last axes. Strides are in bytes. */
 struct mover {
     int rank;
     int64_t strides[NEST_TENSORS][RVG_MAX_RANK];
-    struct kernel matrix;
+    struct pack_desc matrix; /* of the last two */
+    bool reduces;            /* with a stream kernel; else a pack kernel copies */
+    struct kernel kernel;
 };
 
 struct scatter {
@@ -32,30 +35,48 @@ static bool appends(const struct primitive_desc *desc)
     return desc->params.scatter.mode <= SCATTER_CIRCULAR;
 }
 
+static void move_matrix(const struct mover *mover, const char *from, char *to, int64_t rows,
+                        int64_t columns)
+{
+    const struct pack_desc *matrix = &mover->matrix;
+    struct stream_args stream;
+
+    if (mover->reduces) {
+        stream.rows = rows;
+        stream.columns = columns;
+        stream.taps = 0;
+        stream.ports[FROM] =
+            (struct port_binding){{from}, matrix->source.row, matrix->source.column};
+        stream.ports[TO] =
+            (struct port_binding){{to}, matrix->destination.row, matrix->destination.column};
+        kernel_call(&mover->kernel, &stream);
+    } else if (mover->rank == 0) {
+        pack_element(to, from, matrix->element_bytes);
+    } else {
+        pack_call(&mover->kernel, from, to, rows, columns);
+    }
+}
+
 /* The first `rank` of `dims` are the box's. */
-static void move_box(const struct scatter *scatter, const struct mover *mover, const int64_t *dims,
-                     const char *from, char *to)
+static void move_box(const struct mover *mover, const int64_t *dims, const char *from, char *to)
 {
     int rank = mover->rank;
-    struct nest outer = {0};
+    int64_t rows = rank > 1 ? dims[rank - 2] : 1, columns = rank > 0 ? dims[rank - 1] : 1;
 
-    if (rank == 0) {
-        pack_element(to, from, scatter->bytes);
+    if (rows == 0 || columns == 0)
+        return;
+    if (rank <= MATRIX_RANK) {
+        move_matrix(mover, from, to, rows, columns);
         return;
     }
-    for (int axis = 0; axis < rank; axis++) {
-        if (dims[axis] == 0)
-            return;
-        if (axis < rank - MATRIX_RANK)
-            nest_add(&outer,
-                     (struct nest_loop){dims[axis],
-                                        {mover->strides[FROM][axis], mover->strides[TO][axis]}});
-    }
+    struct nest outer = {0};
     struct nest_cursor cursor = {0};
 
+    for (int axis = 0; axis < rank - MATRIX_RANK; axis++)
+        nest_add(&outer, (struct nest_loop){
+                             dims[axis], {mover->strides[FROM][axis], mover->strides[TO][axis]}});
     for (int64_t left = nest_positions(&outer); left > 0; left--, nest_step(&outer, &cursor))
-        pack_call(&mover->matrix, from + cursor.offsets[FROM], to + cursor.offsets[TO],
-                  rank > 1 ? dims[rank - 2] : 1, dims[rank - 1]);
+        move_matrix(mover, from + cursor.offsets[FROM], to + cursor.offsets[TO], rows, columns);
 }
 
 static struct graph_dims extents_of(const struct job *job, int arg)
@@ -98,8 +119,7 @@ static void copy_data(const struct job *job)
 
     box.dims[axis] = min_of(job->end * scatter->cut_step, box.dims[axis]) - first;
     if (box.dims[axis] > 0 && !is_in_place(job) && !would_shrink(job))
-        move_box(scatter, copy, box.dims,
-                 job->args[SCATTER_DATA] + first * copy->strides[FROM][axis],
+        move_box(copy, box.dims, job->args[SCATTER_DATA] + first * copy->strides[FROM][axis],
                  job->args[scatter->destination] + first * copy->strides[TO][axis]);
 }
 
@@ -112,7 +132,7 @@ static void clear_growth(const struct job *job)
     int64_t axis = job->desc->params.scatter.axis, kept = job_dim(job, SCATTER_DATA, (int)axis);
 
     box.dims[axis] -= kept;
-    move_box(scatter, &scatter->clear, box.dims, (const char *)&zero,
+    move_box(&scatter->clear, box.dims, (const char *)&zero,
              job->args[scatter->destination] + kept * scatter->clear.strides[TO][axis]);
 }
 
@@ -131,8 +151,7 @@ static bool append_rows(const struct job *job, int64_t position, const char *fro
         return false;
     for (; position >= 0 && left > 0; left -= box.dims[axis], position = 0) {
         box.dims[axis] = min_of(left, room - position);
-        move_box(scatter, update, box.dims + 1, from,
-                 to + position * update->strides[TO][axis - 1]);
+        move_box(update, box.dims + 1, from, to + position * update->strides[TO][axis - 1]);
         from += box.dims[axis] * update->strides[FROM][axis - 1];
     }
     return position >= 0;
@@ -184,7 +203,7 @@ static bool place_update(const struct job *job, const int64_t *at, const int64_t
             return false;
         to += (index < 0 ? index + size : index) * strides[axis];
     }
-    move_box(scatter, &scatter->update, box, job->args[SCATTER_UPDATES] + from,
+    move_box(&scatter->update, box, job->args[SCATTER_UPDATES] + from,
              job->args[scatter->destination] + to);
     return true;
 }
@@ -233,28 +252,63 @@ static int64_t count_items(const struct job *job)
                : divide_up(job_dim(job, SCATTER_DATA, scatter->cut_axis), scatter->cut_step);
 }
 
-/* Over the last `rank` axes of each. */
+static rvg_status create_reduction(struct plan *plan, struct mover *mover)
+{
+    static const enum expr_op ops[] = {[SCATTER_ADD] = EXPR_ADD,
+                                       [SCATTER_MUL] = EXPR_MUL,
+                                       [SCATTER_MAX] = EXPR_MAX,
+                                       [SCATTER_MIN] = EXPR_MIN};
+    const struct pack_desc *matrix = &mover->matrix;
+    const int64_t strides[] = {matrix->source.column, matrix->destination.column};
+    struct expr e = {.arena = plan->kernels.arena};
+    expr_id elements[NEST_TENSORS];
+
+    for (int side = FROM; side <= TO; side++) {
+        bool is_contiguous = strides[side] == matrix->element_bytes || matrix->usual_columns == 1;
+
+        expr_port(&e, (struct port){primitive_destination(plan->desc)->dtype,
+                                    is_contiguous ? COLUMNS_CONTIGUOUS : COLUMNS_STRIDED});
+        elements[side] = expr_load(&e, side, 0);
+    }
+    expr_store(
+        &e, TO, 0,
+        expr_binary(&e, ops[plan->desc->params.scatter.reduction], elements[TO], elements[FROM]));
+    return stream_create(&plan->kernels,
+                         &(struct stream_desc){"scatter_reduce", &e, ALONG_ROWS, matrix->usual_rows,
+                                               matrix->usual_columns},
+                         &mover->kernel);
+}
+
+/* The number for an axis that is counted from the end, if there is that axis. */
+static int64_t from_end(const int64_t *numbers, int rank, int back, int64_t missing)
+{
+    return back <= rank ? numbers[rank - back] : missing;
+}
+
+/* Over the last `rank` axes of `from` and of the result. */
 static rvg_status plan_mover(struct plan *plan, const struct memory_desc *from, int rank,
                              struct mover *mover)
 {
     const struct memory_desc *tensors[] = {from, primitive_destination(plan->desc)};
-    struct pack_desc pack = {dtype_bytes(tensors[TO]->dtype), .usual_rows = 1};
-    struct pack_strides *sides[] = {&pack.source, &pack.destination};
+    const int64_t *dims = from->dims + from->rank - rank;
+    struct pack_desc *matrix = &mover->matrix;
+    struct pack_strides *sides[] = {&matrix->source, &matrix->destination};
 
     mover->rank = rank;
-    if (rank == 0)
-        return RVG_OK;
+    *matrix = (struct pack_desc){dtype_bytes(from->dtype), .usual_rows = from_end(dims, rank, 2, 1),
+                                 from_end(dims, rank, 1, 1)};
     for (int side = FROM; side <= TO; side++) {
         int64_t *strides = mover->strides[side];
 
         for (int axis = 0; axis < rank; axis++)
             strides[axis] =
-                tensors[side]->strides[tensors[side]->rank - rank + axis] * pack.element_bytes;
-        *sides[side] = (struct pack_strides){rank > 1 ? strides[rank - 2] : 0, strides[rank - 1]};
+                tensors[side]->strides[tensors[side]->rank - rank + axis] * matrix->element_bytes;
+        *sides[side] =
+            (struct pack_strides){from_end(strides, rank, 2, 0), from_end(strides, rank, 1, 0)};
     }
-    pack.usual_rows = rank > 1 ? from->dims[from->rank - 2] : 1;
-    pack.usual_columns = from->dims[from->rank - 1];
-    return pack_create(&plan->kernels, &pack, &mover->matrix);
+    if (mover->reduces)
+        return create_reduction(plan, mover);
+    return rank > 0 ? pack_create(&plan->kernels, matrix, &mover->kernel) : RVG_OK;
 }
 
 /* Along its longest axis but the last, if that is enough to share. */
@@ -294,6 +348,7 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(NEW(plan->kernels.arena, scatter, 1));
     *scatter = (struct scatter){dtype_bytes(data->dtype), desc->attributes.post.stores[0].arg,
                                 index_axes_of(desc)};
+    scatter->update.reduces = desc->params.scatter.reduction != SCATTER_REPLACE;
     plan->state = scatter;
     cut_copy(plan, scatter);
     memcpy(zeros.dims, primitive_destination(desc)->dims, sizeof zeros.dims);
@@ -343,8 +398,8 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
 
     (void)inner_dims;
     REQUIRE(dtype_bytes(data->dtype) && params.mode <= SCATTER_TUPLES &&
-                params.axis < (uint32_t)data->rank,
-            "the data, the mode or the axis is out of range");
+                params.reduction <= SCATTER_MIN && params.axis < (uint32_t)data->rank,
+            "the data's type or a param is out of range");
     REQUIRE(dtype_is_index(indices->dtype) || (appends(desc) && !memory_is_present(indices)),
             "the indices are not s32 or s64");
     if (appends(desc))
