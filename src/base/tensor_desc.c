@@ -60,6 +60,17 @@ void desc_strides(const rvg_tensor_desc *desc, int64_t strides[RVG_MAX_RANK])
     }
 }
 
+bool desc_has_strides(const rvg_tensor_desc *desc, const int64_t *strides)
+{
+    int64_t own[RVG_MAX_RANK];
+    bool has = true;
+
+    desc_strides(desc, own);
+    for (int axis = 0; axis < desc->rank; axis++)
+        has &= dim_bound(desc->dims[axis]) <= 1 || own[axis] == strides[axis];
+    return has || !desc_most_elements(desc);
+}
+
 bool desc_is_open(const rvg_tensor_desc *desc)
 {
     bool is_open = false;

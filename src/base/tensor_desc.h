@@ -33,4 +33,7 @@ bool desc_same_shape(const rvg_tensor_desc *a, const rvg_tensor_desc *b);
  * dense. */
 void desc_strides(const rvg_tensor_desc *desc, int64_t strides[RVG_MAX_RANK]);
 
+/* Whether its elements lie where these strides would put them. Its shape is known. */
+bool desc_has_strides(const rvg_tensor_desc *desc, const int64_t *strides);
+
 #endif

@@ -24,18 +24,35 @@ rvg_id tensor_named(const rvg_graph *graph, const char *name)
     return RVG_NO_ID;
 }
 
-static rvg_tensor_desc read_desc(char *word)
+/* Such as 3, past, or past+length+-1. */
+static int64_t read_dim(const rvg_graph *graph, char *word)
+{
+    rvg_dims *dims = rvg_graph_dims(graph);
+    int64_t sum = 0;
+
+    for (char *term; (term = strsep(&word, "+"));) {
+        int64_t dim = strtoll(term, NULL, 10);
+
+        for (size_t i = 0; i < rvg_dims_count(dims); i++)
+            if (strcmp(rvg_dims_get(dims, i)->name, term) == 0)
+                dim = rvg_dims_get(dims, i)->dim;
+        ASSERT_OK(rvg_dims_derive(dims, RVG_DIM_ADD, sum, dim, &sum));
+    }
+    return sum;
+}
+
+static rvg_tensor_desc read_desc(const rvg_graph *graph, char *word)
 {
     char *dims = word, *type = strsep(&dims, "[");
     rvg_tensor_desc desc = {dtype_named(type), dims ? 0 : RVG_UNKNOWN};
 
     ASSERT(desc.dtype != RVG_DTYPE_UNKNOWN, "'%s' is neither a tensor nor a type", type);
     for (char *dim; (dim = strsep(&dims, ",]")) && *dim;)
-        desc.dims[desc.rank++] = *dim == '?' ? RVG_UNKNOWN : strtoll(dim, NULL, 10);
+        desc.dims[desc.rank++] = *dim == '?' ? RVG_UNKNOWN : read_dim(graph, dim);
     return desc;
 }
 
-static rvg_attr read_attr(char *word, int64_t *integers, float *reals)
+static rvg_attr read_attr(const rvg_graph *graph, char *word, int64_t *integers, float *reals)
 {
     char *value = word, *name = strsep(&value, "=");
     bool is_real = strchr(value, '.'), is_list = *value == '[';
@@ -45,8 +62,8 @@ static rvg_attr read_attr(char *word, int64_t *integers, float *reals)
         return RVG_STRING(name, value);
     value += is_list;
     for (char *item; (item = strsep(&value, ",]")) && *item; count++) {
-        integers[count] = strtoll(item, NULL, 10);
         reals[count] = strtof(item, NULL);
+        integers[count] = read_dim(graph, item);
     }
     if (!is_list)
         return is_real ? RVG_FLOAT(name, *reals) : RVG_INT(name, *integers);
@@ -78,11 +95,11 @@ static rvg_status add_op(rvg_graph *graph, struct statement *s, size_t output_co
         descs[i] = (rvg_tensor_desc){.rank = RVG_UNKNOWN};
     for (size_t i = output_count + 2; i < s->count; i++)
         if (strchr(s->words[i], '='))
-            s->attrs[op.attr_count++] = read_attr(s->words[i], s->integers[i], s->reals[i]);
+            s->attrs[op.attr_count++] = read_attr(graph, s->words[i], s->integers[i], s->reals[i]);
         else if (tensor_named(graph, s->words[i]) != RVG_NO_ID)
             inputs[op.input_count++] = tensor_named(graph, s->words[i]);
         else
-            descs[0] = read_desc(s->words[i]);
+            descs[0] = read_desc(graph, s->words[i]);
     return rvg_graph_add_op(graph, &op, NULL);
 }
 
@@ -91,6 +108,12 @@ static rvg_status add_statement(rvg_graph *graph, struct statement *s)
     size_t names = 0;
     rvg_id id;
 
+    if (s->count == 4 && strcmp(s->words[0], "dim") == 0)
+        return rvg_dims_add(rvg_graph_dims(graph), s->words[1], read_dim(graph, s->words[2]),
+                            read_dim(graph, s->words[3]), &(int64_t){0});
+    if (s->count == 3 && strcmp(s->words[0], "state") == 0)
+        return rvg_graph_add_state(graph, read_dim(graph, s->words[1]),
+                                   tensor_named(graph, s->words[2]));
     while (names < s->count && !strchr(":=", *s->words[names]))
         names++;
     if (names + 1 >= s->count) {
@@ -103,7 +126,7 @@ static rvg_status add_statement(rvg_graph *graph, struct statement *s)
     if (*s->words[names] == '=')
         return strchr("-0123456789", *first) ? add_literal(graph, s->words[0], strtof(first, NULL))
                                              : add_op(graph, s, names);
-    rvg_tensor_desc desc = read_desc(first);
+    rvg_tensor_desc desc = read_desc(graph, first);
 
     for (size_t i = 0; i < names; i++)
         RVG_TRY(rvg_graph_add_input(graph, s->words[i], &desc, &id));

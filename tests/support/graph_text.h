@@ -2,6 +2,8 @@
  *
  *     x : f32[2,?];   c = 0.5;   y = Add x c;   z = TypeCast y f16;   out y z;
  *     y mean variance = LayerNorm x epsilon=0.1 begin_norm_axis=-1;   s = ReduceSum x axes=[0,1]
+ *     dim n 0 8;   past : f32[n,4];   all = Concat past x axis=0 f32[n+2,4];   out all;   state 0
+ * past
  *
  * A type among an op's words describes its first output. A float attribute has a point. */
 #ifndef SUPPORT_GRAPH_TEXT_H

@@ -25,17 +25,12 @@ rvg_status archive_check_entry(const rvg_archive *archive, const void *context, 
 static bool takes_layout(const rvg_tensor_desc *port, const rvg_tensor_desc *given)
 {
     rvg_tensor_desc wanted = *port;
-    int64_t strides[RVG_MAX_RANK];
 
     if (given->layout == RVG_LAYOUT_ANY || rvg_desc_elements(given) <= 0)
         return true;
     memcpy(wanted.dims, given->dims, sizeof wanted.dims);
     desc_strides(&wanted, wanted.strides);
-    desc_strides(given, strides);
-    for (int axis = 0; axis < port->rank; axis++)
-        if (given->dims[axis] > 1 && strides[axis] != wanted.strides[axis])
-            return false;
-    return true;
+    return desc_has_strides(given, wanted.strides);
 }
 
 static bool is_state(const rvg_archive_entry *entry, size_t input)

@@ -5,15 +5,6 @@
 #include "backend_dnnl/lower/steps.h"
 #include "base/util.h"
 
-static bool has_strides(const rvg_tensor_desc *desc, const int64_t *strides)
-{
-    bool has = true;
-
-    for (int axis = 0; desc->layout == RVG_LAYOUT_STRIDED && axis < desc->rank; axis++)
-        has &= dim_bound(desc->dims[axis]) <= 1 || desc->strides[axis] == strides[axis];
-    return has;
-}
-
 rvg_status lay_out_state(const rvg_dims *dims, rvg_tensor_desc *input, rvg_tensor_desc *output)
 {
     rvg_tensor_desc both = output->layout == RVG_LAYOUT_STRIDED ? *output : *input;
@@ -28,7 +19,7 @@ rvg_status lay_out_state(const rvg_dims *dims, rvg_tensor_desc *input, rvg_tenso
         both.dims[axis] = max_of(dim_bound(input->dims[axis]), dim_bound(output->dims[axis]));
     RVG_TRY(desc_validate(&both));
     desc_strides(&both, both.strides);
-    if (!has_strides(input, both.strides))
+    if (input->layout == RVG_LAYOUT_STRIDED && !desc_has_strides(input, both.strides))
         return RVG_FAIL(RVG_INVALID, "they were given different strides");
     input->layout = output->layout = RVG_LAYOUT_STRIDED;
     memcpy(input->strides, both.strides, sizeof both.strides);
