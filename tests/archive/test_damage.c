@@ -4,7 +4,7 @@
 
 #include "archive/runtime/archive.h"
 #include "support/archive_test.h"
-#include "support/guarded.h"
+#include "support/open_graph.h"
 
 /* An emulator tries a sample of the bytes. */
 #ifdef __riscv
@@ -13,21 +13,22 @@ enum { BYTE_STEP = 23 };
 enum { BYTE_STEP = 1 };
 #endif
 
-enum { MAX_PORTS = 8, MAX_BYTES_TRIED = 1 << 20 };
-static const double MAX_FLOPS_TRIED = 1e7;
+enum network { PLAIN, LOOPING, OPEN, NETWORKS };
 
-static rvg_data *small_file(const char *target, bool has_loops)
+static rvg_data *small_file(const char *target, enum network network)
 {
-    struct reference_graph *g = has_loops ? looping_network() : small_network(1);
+    struct reference_graph *g = network == LOOPING ? looping_network() : small_network(1);
+    rvg_graph *open = open_network();
     rvg_context *context = context_for(target);
 
-    if (has_loops)
+    if (network == LOOPING)
         ASSERT_OK(add_looping_rules(context));
-    rvg_archive *archive = archive_of(context, g->graph);
+    rvg_archive *archive = archive_of(context, network == OPEN ? open : g->graph);
     rvg_data *file = bytes_of(archive);
 
     rvg_archive_close(archive);
     rvg_context_release(context);
+    rvg_graph_destroy(open);
     reference_end(g);
     return file;
 }
@@ -48,7 +49,7 @@ static rvg_status try_open(const void *bytes, size_t count, unsigned flags)
 
 TEST(every_truncation_and_every_damaged_byte_is_refused)
 {
-    rvg_data *file = small_file("generic", false);
+    rvg_data *file = small_file("generic", PLAIN);
     unsigned char *bytes = rvg_data_bytes(file);
     size_t size = rvg_data_size(file);
 
@@ -84,40 +85,6 @@ TEST(other_files_are_named_for_what_they_are)
                  "absent.rvg: cannot open it: No such file");
 }
 
-static bool is_quick(const rvg_program_info *info, const size_t *sizes, size_t count)
-{
-    double flops = 0, bytes = (double)info->scratchpad_bytes;
-
-    for (size_t i = 0; i < info->step_count; i++)
-        flops += info->steps[i].flops;
-    for (size_t i = 0; i < count; i++)
-        bytes += (double)sizes[i];
-    return flops < MAX_FLOPS_TRIED && bytes < MAX_BYTES_TRIED;
-}
-
-static void run_guarded(const rvg_program *program)
-{
-    const rvg_program_info *info = rvg_program_query(program);
-    size_t count = info->input_count + info->output_count, sizes[MAX_PORTS];
-    void *ports[MAX_PORTS];
-
-    ASSERT(count <= MAX_PORTS, "%zu ports", count);
-    for (size_t i = 0; i < count; i++)
-        sizes[i] =
-            rvg_desc_bytes(i < info->input_count ? &info->inputs[i].desc
-                                                 : &info->outputs[i - info->input_count].desc);
-    if (!is_quick(info, sizes, count))
-        return;
-    void *scratchpad = guarded_allocate(info->scratchpad_bytes, GUARD_AFTER);
-
-    for (size_t i = 0; i < count; i++)
-        ports[i] = guarded_allocate(sizes[i], GUARD_AFTER);
-    rvg_program_execute(program, (const void *const *)ports, ports + info->input_count, scratchpad);
-    for (size_t i = 0; i < count; i++)
-        guarded_free(ports[i], sizes[i]);
-    guarded_free(scratchpad, info->scratchpad_bytes);
-}
-
 static bool loads_and_runs(rvg_data *file, rvg_context *context)
 {
     rvg_archive *archive;
@@ -129,7 +96,7 @@ static bool loads_and_runs(rvg_data *file, rvg_context *context)
     if (status == RVG_OK)
         status = rvg_archive_load(archive, context, 0, &program);
     if (status == RVG_OK)
-        run_guarded(program);
+        run_if_quick(program);
     else
         ASSERT(strstr(rvg_last_error(), "the archive"), "%s", rvg_last_error());
     rvg_program_destroy(program);
@@ -148,12 +115,12 @@ static size_t end_of_index(rvg_data *file)
     return end + sizeof(uint64_t);
 }
 
-/* Even runs read the compiled section, and odd ones the source. The later half have loops. */
+/* Even runs read the compiled section, and odd ones the source. */
 static const unsigned char flips[] = {0x01, 0x04, 0x02, 0x80, 0x48, 0x01};
 
-TEST_LOOP(damage_under_right_checksums_is_refused_or_harmless, 2 * sizeof flips)
+TEST_LOOP(damage_under_right_checksums_is_refused_or_harmless, NETWORKS * sizeof flips)
 {
-    rvg_data *file = small_file("native", _i >= (int)sizeof flips), *damaged;
+    rvg_data *file = small_file("native", _i / sizeof flips), *damaged;
     rvg_context *context = context_for("native");
     size_t refused = 0, ran = 0;
 

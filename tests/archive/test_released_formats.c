@@ -1,7 +1,8 @@
-/* What a release wrote must open in every later one. version_1.rvg holds each kind of record, and
+/* What a release wrote must open in every later one. version_N.rvg holds each kind of record, and
  * version_1_names.txt each name that such a file may use. */
 #include <stdlib.h>
 
+#include "archive/runtime/archive.h"
 #include "base/dtype.h"
 #include "base/util.h"
 #include "graph/op_table.h"
@@ -12,7 +13,7 @@
 #define EXAMPLE SOURCE_DIR "/examples/ahead_of_time/"
 
 /* A sample's first entry is the example's model. The others multiply a transposed input by weights
- * of each of these types, and reverse the result's rows. */
+ * of each of these types, and reverse the result's rows. From version 2 on, open_network follows. */
 static const rvg_dtype weight_types[] = {RVG_F32, RVG_F16, RVG_S8, RVG_S4};
 enum { ROWS = 3, DEPTH = 16, COLUMNS = 20 };
 
@@ -103,6 +104,9 @@ static rvg_archive *make_sample(void)
     ASSERT_OK(rvg_archive_add_graph(builder, graph, NULL, NULL));
     for (size_t i = 0; i < COUNT_OF(weight_types); i++)
         add_product(builder, weight_types[i]);
+    rvg_graph_destroy(graph);
+    graph = open_network();
+    ASSERT_OK(rvg_archive_add_graph(builder, graph, NULL, NULL));
     ASSERT_OK(rvg_archive_build(builder, &archive));
     rvg_graph_destroy(graph);
     rvg_model_close(model);
@@ -134,7 +138,24 @@ static void check_product(rvg_dtype dtype, const float *x, const float *y)
     }
 }
 
-static void check_and_close(rvg_archive *sample)
+static void check_open_entry(const rvg_archive *sample, size_t entry)
+{
+    const float x[2][2][2] = {{{1, 2}, {3, 4}}, {{5, 6}, {7, 8}}}, w[2][2] = {{0, 1}, {2, 0}};
+    float cache[2][9][2] = {{{-1}}}, newest[2][2][2];
+    rvg_context *context = context_for("native");
+    rvg_program *program;
+    int64_t value;
+
+    ASSERT_OK(rvg_archive_load(sample, context, entry, &program));
+    ASSERT_OK(rvg_program_execute_at(program, (int64_t[]){5, 2}, (const void *[]){cache, x, w},
+                                     (void *[]){cache, newest, &value}, NULL, NULL));
+    ck_assert(cache[0][0][0] == -1 && cache[0][5][0] == 4 && cache[1][6][1] == 7);
+    ck_assert(newest[1][0][0] == 12 && value == 7);
+    rvg_program_destroy(program);
+    rvg_context_release(context);
+}
+
+static void check_and_close(rvg_archive *sample, int version)
 {
     FILE *expected = fopen(EXAMPLE "expected.txt", "r");
     float x[3 * 8 * 8], y[ROWS * COLUMNS];
@@ -150,6 +171,8 @@ static void check_and_close(rvg_archive *sample)
         run_entry(sample, 1 + i, x, y);
         check_product(weight_types[i], x, y);
     }
+    if (version >= 2)
+        check_open_entry(sample, 1 + COUNT_OF(weight_types));
     rvg_archive_close(sample);
 }
 
@@ -160,15 +183,17 @@ TEST(a_new_sample_runs)
 
     if (getenv("SAVE_SAMPLE"))
         ASSERT_OK(rvg_archive_save(sample, getenv("SAVE_SAMPLE")));
-    check_and_close(sample);
+    check_and_close(sample, FORMAT_VERSION);
 }
 
-TEST(the_sample_of_version_1_runs)
+TEST_LOOP(the_sample_of_each_version_runs, FORMAT_VERSION)
 {
+    char path[sizeof FOLDER + 32];
     rvg_archive *sample;
 
-    ASSERT_OK(rvg_archive_open(NULL, FOLDER "version_1.rvg", 0, &sample));
-    check_and_close(sample);
+    snprintf(path, sizeof path, FOLDER "version_%d.rvg", _i + 1);
+    ASSERT_OK(rvg_archive_open(NULL, path, 0, &sample));
+    check_and_close(sample, _i + 1);
 }
 
 static void check_attribute(const struct op_schema *schema, char *word)

@@ -108,7 +108,7 @@ TEST(states_are_checked)
     rvg_context_release(context);
 }
 
-#define PRODUCT "dim rows 1 64; x : f32[rows,32]; w : f32[32,48]; y = MatMul x w; out y;"
+#define PRODUCT "dim rows 1 64; a : f32[rows,32]; w : f32[32,48]; c = MatMul a w; out c;"
 
 TEST(one_row_has_a_plan_of_its_own)
 {

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 enum { MAX_BLOCK_BYTES = 4 << 20, CACHE_BYTES = 1 << 20, MAX_PORTS = 64, FORMATS = 4 };
-static const double MAX_WORK = 1e6;
 
 static void *allocate(void *user, size_t bytes, size_t alignment)
 {
@@ -53,33 +52,6 @@ FILE *nowhere(void)
     return file ? file : (file = fopen("/dev/null", "w"));
 }
 
-static const rvg_tensor_desc *port_desc(const rvg_program_info *info, size_t port)
-{
-    return port < info->input_count ? &info->inputs[port].desc
-                                    : &info->outputs[port - info->input_count].desc;
-}
-
-void exercise_program(const rvg_program *program)
-{
-    const rvg_program_info *info = rvg_program_query(program);
-    size_t count = info->input_count + info->output_count;
-    double work = 0;
-    void *ports[MAX_PORTS] = {NULL};
-
-    for (size_t i = 0; i < info->step_count; i++)
-        work += info->steps[i].flops + (double)info->steps[i].bytes;
-    for (size_t i = 0; i < count; i++)
-        work += (double)rvg_desc_bytes(port_desc(info, i));
-    if (work > MAX_WORK || count > MAX_PORTS)
-        return;
-    for (size_t i = 0; i < count; i++)
-        if (rvg_desc_bytes(port_desc(info, i)))
-            ports[i] = calloc(1, rvg_desc_bytes(port_desc(info, i)));
-    rvg_program_execute(program, (const void *const *)ports, ports + info->input_count, NULL);
-    for (size_t i = 0; i < count; i++)
-        free(ports[i]);
-}
-
 void exercise_graph(rvg_context *context, const rvg_graph *graph, rvg_format format)
 {
     rvg_partitions *partitions = NULL;
@@ -90,7 +62,7 @@ void exercise_graph(rvg_context *context, const rvg_graph *graph, rvg_format for
     if (context == rvv_context())
         rvg_explain(partitions, format, nowhere());
     else if (rvg_partitions_compile(partitions, NULL, NULL, &program) == RVG_OK)
-        exercise_program(program);
+        run_if_quick(program);
     rvg_program_destroy(program);
     rvg_partitions_destroy(partitions);
 }

@@ -2,7 +2,7 @@
 #ifndef FUZZ_EXERCISE_H
 #define FUZZ_EXERCISE_H
 
-#include <graph/rvgraph.h>
+#include "support/open_graph.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -18,9 +18,6 @@ rvg_context *rvv_context(void);
 
 /* A stream that discards what is written to it. */
 FILE *nowhere(void);
-
-/* Executes the program on zeros, if it is small. */
-void exercise_program(const rvg_program *program);
 
 /* Partitions, explains, compiles and executes. */
 void exercise_graph(rvg_context *context, const rvg_graph *graph, rvg_format format);

@@ -12,6 +12,8 @@ struct script {
     const uint8_t *bytes, *end;
     rvg_graph *graph;
     rvg_id tensor_count;
+    int64_t dims[MAX_CALLS];
+    size_t dim_count;
 };
 
 static unsigned choose(struct script *s, size_t count)
@@ -28,6 +30,8 @@ static int64_t choose_integer(struct script *s)
 {
     static const int64_t odd[] = {-1, -2, -9, 17, 67, 1 << 20, INT32_MAX, INT64_MAX, INT64_MIN};
 
+    if (s->dim_count && choose(s, 4) == 3)
+        return s->dims[choose(s, s->dim_count)];
     return rarely(s) ? odd[choose(s, COUNT_OF(odd))] : (1 + choose(s, 5)) % 5;
 }
 
@@ -140,6 +144,24 @@ static void add_output(struct script *s)
     rvg_graph_add_output(s->graph, "y", choose_tensor(s));
 }
 
+static void add_dim(struct script *s)
+{
+    rvg_dims *dims = rvg_graph_dims(s->graph);
+    const char name[] = {(char)('a' + s->dim_count), '\0'};
+    int64_t a = choose_integer(s), b = choose_integer(s), *dim = &s->dims[s->dim_count];
+    unsigned op = choose(s, 2 * RVG_DIM_MAX + 2);
+
+    s->dim_count += (op > RVG_DIM_MAX ? rvg_dims_add(dims, name, a, b, dim)
+                                      : rvg_dims_derive(dims, op, a, b, dim)) == RVG_OK;
+}
+
+static void add_state(struct script *s)
+{
+    size_t output = choose(s, 3);
+
+    rvg_graph_add_state(s->graph, output, choose_tensor(s));
+}
+
 /* As a framework would, with ports of its own; the graph goes on growing afterwards. */
 static void compile_partition(struct script *s)
 {
@@ -158,14 +180,14 @@ static void compile_partition(struct script *s)
     rvg_partition_compile(partitions, index, has_ports ? ports : NULL, NULL, &program);
     rvg_partitions_destroy(partitions);
     if (program)
-        exercise_program(program);
+        run_if_quick(program);
     rvg_program_destroy(program);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static void (*const calls[])(struct script * s) = {
-        add_op, add_op, add_op, add_op, add_input, add_input, add_constant, add_output,
+        add_op, add_op, add_op, add_op, add_input, add_input, add_constant, add_output, add_dim, add_state,
     };
     struct script s = {bytes, bytes + size};
 

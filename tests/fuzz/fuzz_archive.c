@@ -10,7 +10,7 @@ static void load(const rvg_archive *archive, rvg_context *context)
     if (rvg_archive_load(archive, context, rvg_archive_query(archive)->entry_count - 1, &program) ==
         RVG_OK) {
         rvg_explain_program(program, RVG_FORMAT_JSON, nowhere());
-        exercise_program(program);
+        run_if_quick(program);
     }
     rvg_program_destroy(program);
 }

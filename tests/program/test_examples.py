@@ -10,6 +10,11 @@ def test_fuse(start):
     assert printed.endswith("y = [[5.5, 0], [14.5, 5]]\n")
 
 
+def test_append(start):
+    rows = ["3 rows: 111 222 333 444", "5 rows: 122 244 366 488", "6 rows: 123 246 369 492"]
+    assert start("example_append")().splitlines() == rows
+
+
 def test_classify(start, digits, held_out):
     pixels, labels = held_out
     predicted = onnxruntime.InferenceSession(digits[0]).run(None, {"pixels": pixels})[0].argmax(1)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "archive/runtime/archive.h"
+#include "support/graph_text.h"
 
 struct reference_graph *small_network(int64_t batch)
 {
@@ -45,6 +46,26 @@ rvg_status add_looping_rules(rvg_context *context)
         "  products: {fuse: MatMul -> SoftMax -> MatMul, tile: 2}\n";
 
     return rvg_context_add_pattern_text(context, "loops", rules, strlen(rules));
+}
+
+rvg_graph *open_network(void)
+{
+    rvg_graph *graph = graph_from_text(
+        "dim past 0 6; dim length 1 3; old : f32[2,past,2]; x : f32[2,length,2]; w : f32[2,2];"
+        "y = MatMul x w; new = Concat old y axis=1; out new; state 0 old;"
+        "newest = Slice new starts=[0,past+length+-2,0] sizes=[2,2,2]; out newest");
+    rvg_dims *dims = rvg_graph_dims(graph);
+    int64_t past = rvg_dims_get(dims, 0)->dim, product, half, sum;
+    rvg_id value;
+
+    ASSERT_OK(rvg_dims_derive(dims, RVG_DIM_MULTIPLY, past, rvg_dims_get(dims, 1)->dim, &product));
+    ASSERT_OK(rvg_dims_derive(dims, RVG_DIM_MIN, product, 5, &product));
+    ASSERT_OK(rvg_dims_derive(dims, RVG_DIM_DIVIDE, past, 2, &half));
+    ASSERT_OK(rvg_dims_derive(dims, RVG_DIM_MAX, half, 1, &half));
+    ASSERT_OK(rvg_dims_derive(dims, RVG_DIM_ADD, product, half, &sum));
+    ASSERT_OK(rvg_graph_add_op(graph, &(rvg_op_desc){"Extent", RVG_ATTRS(RVG_INT("dim", sum))}, &value));
+    ASSERT_OK(rvg_graph_add_output(graph, "value", value));
+    return graph;
 }
 
 rvg_context *context_for(const char *target)

@@ -11,6 +11,11 @@ struct reference_graph *small_network(int64_t batch);
 struct reference_graph *looping_network(void);
 rvg_status add_looping_rules(rvg_context *context);
 
+/* With each kind of formula, a state, a requirement, a staged port and a plan for one row. It takes
+ * a cache [2, past, 2], rows [2, length, 2] and weights [2, 2], and appends their product. It also
+ * gives the cache's last two rows, and min(past * length, 5) + max(past / 2, 1) as an s64. */
+rvg_graph *open_network(void);
+
 /* With one thread. */
 rvg_context *context_for(const char *target);
 

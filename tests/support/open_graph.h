@@ -31,6 +31,10 @@ rvg_status run_begin(struct guarded_run *run, const rvg_program *program, const 
 rvg_status run_execute(const struct guarded_run *run);
 void run_end(struct guarded_run *run);
 
+/* For a program that may be forged: runs it at a few extents, unless that would take long. It may
+ * fail, but not leave its memory. */
+void run_if_quick(const rvg_program *program);
+
 /* Element `index`, counted row-major, of a port of f32. */
 float *run_element(const struct guarded_run *run, size_t port, int64_t index);
 

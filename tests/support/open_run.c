@@ -1,3 +1,4 @@
+#include "base/tensor_desc.h"
 #include "support/guarded.h"
 #include "support/open_graph.h"
 
@@ -88,4 +89,44 @@ void run_end(struct guarded_run *run)
         if (!is_state_output(run, port))
             guarded_free(run->memory[port], run->bytes[port]);
     guarded_free(run->scratchpad, rvg_program_query(run->program)->scratchpad_bytes);
+}
+
+static double size_of(const rvg_port *ports, size_t count)
+{
+    double size = 0;
+
+    for (size_t i = 0; i < count; i++)
+        size += (double)rvg_desc_bytes(&ports[i].desc) + (double)desc_most_elements(&ports[i].desc);
+    return size;
+}
+
+static bool is_quick(const rvg_program_info *info)
+{
+    const double most_flops = 1e7, most_bytes = 1 << 20;
+    double flops = 0, bytes = (double)info->scratchpad_bytes;
+
+    for (size_t i = 0; i < info->step_count; i++)
+        flops += info->steps[i].flops + (double)info->steps[i].bytes;
+    bytes += size_of(info->inputs, info->input_count) + size_of(info->outputs, info->output_count);
+    return flops < most_flops && bytes < most_bytes &&
+           info->input_count + info->output_count <= MAX_OPEN_PORTS;
+}
+
+void run_if_quick(const rvg_program *program)
+{
+    const rvg_dims *dims = rvg_program_query(program)->dims;
+    struct random random = {0};
+
+    for (int draw = 0; draw < (rvg_dims_count(dims) ? 6 : 1); draw++) {
+        int64_t extents[RVG_MAX_NAMED_DIMS];
+        struct guarded_run run;
+
+        draw_extents(&random, dims, extents);
+        if (is_quick(rvg_program_query(program)) &&
+            is_quick(rvg_program_query(rvg_program_plan(program, extents))) &&
+            run_begin(&run, program, extents) == RVG_OK) {
+            run_execute(&run);
+            run_end(&run);
+        }
+    }
 }

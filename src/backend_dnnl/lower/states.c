@@ -32,7 +32,7 @@ static bool can_update_in_place(const struct tensor *next, const struct tensor *
 {
     const struct op *op = next->producer;
 
-    if (op && strcmp(op_kind_name(op), "TensorScatter") == 0 && op->inputs[0] == old)
+    if (op && op->kind == OP_TensorScatter && op->inputs[0] == old)
         return old->reader_count == 1;
     while (op && op->kind == OP_Concat && op->inputs[0] != old)
         op = op->inputs[0]->producer;
