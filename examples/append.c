@@ -34,8 +34,8 @@ static rvg_status run(const rvg_program *program)
     void *outputs[] = {cache, sum};
 
     for (int64_t past = 0, length = 3; length > 0; past += length--) {
-        RVG_TRY(
-            rvg_program_execute_at(program, (int64_t[]){past, length}, inputs, outputs, NULL, NULL));
+        RVG_TRY(rvg_program_execute_at(program, (int64_t[]){past, length}, inputs, outputs, NULL,
+                                       NULL));
         printf("%d rows: %g %g %g %g\n", (int)(past + length), sum[0], sum[1], sum[2], sum[3]);
     }
     return RVG_OK;

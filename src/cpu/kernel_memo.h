@@ -1,5 +1,5 @@
-/* The layers of a network ask for many of the same kernels. While one program is made, a memo keeps
- * the code of each, which is far quicker to copy than to generate, and what searches found. */
+/* The layers of a network ask for many of the same kernels. A memo keeps the code of each, which is
+ * far quicker to copy than to generate, and what searches found. */
 #ifndef CPU_KERNEL_MEMO_H
 #define CPU_KERNEL_MEMO_H
 

@@ -13,7 +13,8 @@
 #define EXAMPLE SOURCE_DIR "/examples/ahead_of_time/"
 
 /* A sample's first entry is the example's model. The others multiply a transposed input by weights
- * of each of these types, and reverse the result's rows. From version 2 on, open_network follows. */
+ * of each of these types, and reverse the result's rows. From version 2 on, open_network follows.
+ */
 static const rvg_dtype weight_types[] = {RVG_F32, RVG_F16, RVG_S8, RVG_S4};
 enum { ROWS = 3, DEPTH = 16, COLUMNS = 20 };
 

@@ -210,3 +210,36 @@ TEST(a_failed_allocation_leaks_nothing)
 {
     fail_each_allocation(compile_with);
 }
+
+static long allocations_to_compile(rvg_context *context, struct allocation_counts *counts,
+                                   int bound)
+{
+    char text[128];
+    rvg_program *program;
+
+    snprintf(text, sizeof text, "dim n 2 %d; x : f32[n,64]; e = GELU x; y = SoftMax e", bound);
+    rvg_graph *graph = graph_from_text(text);
+    long before = counts->calls;
+
+    ASSERT_OK(rvg_graph_compile(context, graph, NULL, NULL, &program));
+    rvg_program_destroy(program);
+    rvg_graph_destroy(graph);
+    return counts->calls - before;
+}
+
+/* Generating a kernel allocates, and copying one hardly does. */
+TEST(wider_bounds_generate_no_kernel_again)
+{
+    struct allocation_counts counts = {0};
+    rvg_context *context;
+
+    ASSERT_OK(
+        rvg_context_create(&(rvg_context_options){"rv64gcv_zvl256b", counting_allocator(&counts), 1,
+                                                  .no_fusion = true},
+                           &context));
+    long first = allocations_to_compile(context, &counts, 600);
+    long second = allocations_to_compile(context, &counts, 1200);
+
+    ck_assert_int_lt(second, first * 3 / 4);
+    rvg_context_release(context);
+}

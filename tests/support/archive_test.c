@@ -63,7 +63,8 @@ rvg_graph *open_network(void)
     ASSERT_OK(rvg_dims_derive(dims, RVG_DIM_DIVIDE, past, 2, &half));
     ASSERT_OK(rvg_dims_derive(dims, RVG_DIM_MAX, half, 1, &half));
     ASSERT_OK(rvg_dims_derive(dims, RVG_DIM_ADD, product, half, &sum));
-    ASSERT_OK(rvg_graph_add_op(graph, &(rvg_op_desc){"Extent", RVG_ATTRS(RVG_INT("dim", sum))}, &value));
+    ASSERT_OK(
+        rvg_graph_add_op(graph, &(rvg_op_desc){"Extent", RVG_ATTRS(RVG_INT("dim", sum))}, &value));
     ASSERT_OK(rvg_graph_add_output(graph, "value", value));
     return graph;
 }

@@ -214,6 +214,7 @@ static rvg_status run_stages(struct lowering *l)
 {
     const rvg_context *context = l->request->context;
 
+    RVG_TRY(ALLOCATED(l->memo));
     RVG_TRY(NEW(&l->arena, l->placements, l->request->graph->tensors.count));
     RVG_TRY(NEW(&l->arena, l->builder, 1));
     l->builder->lowering = l;
@@ -235,7 +236,7 @@ static rvg_status lower_plan(const struct lowering_request *request, struct exec
     struct lowering l = {.request = &expanded,
                          .arena = arena_make(&request->context->allocator),
                          .extents = {SPACE_EXTENTS},
-                         .memo = {arena_make(&request->context->allocator)},
+                         .memo = context_lend_memo(request->context),
                          .partition = RVG_NO_PARTITION};
     rvg_status status = expand_request(&l.arena, &expanded, &copy);
 
@@ -243,7 +244,7 @@ static rvg_status lower_plan(const struct lowering_request *request, struct exec
         status = run_stages(&l);
     forget_weights(&l);
     rvg_graph_destroy(copy);
-    kernel_memo_free(&l.memo);
+    context_return_memo(request->context, l.memo);
     arena_free(&l.arena);
     if (status != RVG_OK)
         shared_release(l.executable);

@@ -4,7 +4,6 @@
 
 #include "backend_dnnl/lower/request.h"
 #include "backend_dnnl/lower/view.h"
-#include "cpu/kernel_memo.h"
 
 /* What is known of one tensor. */
 struct placement {
@@ -34,7 +33,7 @@ struct lowering {
     VEC(struct step_candidate) candidates; /* likewise */
     size_t partition;                      /* that new steps belong to */
     bool is_alone; /* that partition has one op, which is therefore fused with nothing */
-    struct kernel_memo memo;
+    struct kernel_memo *memo;
 };
 
 static inline struct placement *placement_of(const struct lowering *l, const struct tensor *tensor)

@@ -29,7 +29,7 @@ rvg_status find_primitive(struct lowering *l, const struct primitive_desc *desc,
     struct primitive_factory factory =
         context_factory(context, portable ? &generic : &l->request->target);
 
-    factory.memo = &l->memo;
+    factory.memo = l->memo;
     factory.log = log_of(l);
     rvg_status status = primitive_get(&factory, desc, primitive);
 

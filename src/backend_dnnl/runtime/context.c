@@ -7,15 +7,26 @@
 #include "base/allocator.h"
 #include "base/cpu_quota.h"
 #include "base/util.h"
+#include "cpu/kernel_memo.h"
 
 /* About 10 microseconds: a system call to wake the thread, and the cache misses of its start. */
 enum { WAKE_CYCLES = 16384 };
+
+/* The kernels that are kept for the next compilation take at most this part of the primitives'
+ * limit. */
+enum { MEMO_SHARE = 8 };
 
 static const size_t default_cache_bytes[RVG_CACHE_COUNT] = {
     [RVG_CACHE_PRIMITIVES] = 32 << 20,
     [RVG_CACHE_WEIGHTS] = 256 << 20,
     [RVG_CACHE_PROGRAMS] = 128 << 20,
 };
+
+static void destroy_memo(struct kernel_memo *memo)
+{
+    if (memo)
+        kernel_memo_free(memo);
+}
 
 static void destroy(void *self)
 {
@@ -27,6 +38,7 @@ static void destroy(void *self)
     thread_pool_stop(&allocator, &context->workers);
     shared_release(context->rules);
     shared_release(context->store);
+    destroy_memo(context->spare_memo);
     rvg_deallocate(&allocator, context->spare_scratchpad);
     rvg_deallocate(&allocator, context);
 }
@@ -199,4 +211,22 @@ void context_return_scratchpad(rvg_context *context, void *memory)
     struct scratchpad *returned = (void *)((char *)memory - sizeof *returned);
 
     rvg_deallocate(&context->allocator, atomic_exchange(&context->spare_scratchpad, returned));
+}
+
+struct kernel_memo *context_lend_memo(rvg_context *context)
+{
+    struct kernel_memo *memo = atomic_exchange(&context->spare_memo, NULL);
+    struct arena arena = arena_make(&context->allocator);
+
+    if (!memo && NEW(&arena, memo, 1) == RVG_OK)
+        memo->arena = arena;
+    return memo;
+}
+
+void context_return_memo(rvg_context *context, struct kernel_memo *memo)
+{
+    size_t limit = lru_stats(&context->caches[RVG_CACHE_PRIMITIVES]).limit_bytes / MEMO_SHARE;
+    bool is_kept = memo && memo->arena.bytes <= limit && memo->key.status == RVG_OK;
+
+    destroy_memo(is_kept ? atomic_exchange(&context->spare_memo, memo) : memo);
 }

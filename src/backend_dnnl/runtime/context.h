@@ -41,6 +41,7 @@ struct rvg_context {
     /* Loaded on first use, so that the runtime needs no pattern code. */
     struct shared *_Atomic rules;
     struct scratchpad *_Atomic spare_scratchpad;
+    struct kernel_memo *_Atomic spare_memo;
 };
 
 /* As rvg_context_create, which passes null for `linked`. */
@@ -53,5 +54,11 @@ struct primitive_factory context_factory(rvg_context *context, const struct targ
 /* At least `bytes`, or null if there is no memory. */
 void *context_lend_scratchpad(rvg_context *context, size_t bytes);
 void context_return_scratchpad(rvg_context *context, void *memory);
+
+/* The kernels of earlier compilations, so that one for wider bounds generates only what is new. A
+ * memo serves one thread, so another thread gets an empty one meanwhile. Null if there is no
+ * memory. */
+struct kernel_memo *context_lend_memo(rvg_context *context);
+void context_return_memo(rvg_context *context, struct kernel_memo *memo);
 
 #endif
