@@ -41,7 +41,8 @@ struct rvg_dims {
     struct arena *arena;
     VEC(struct open_dim) open; /* by index, less one */
     VEC(int64_t) named;
-    rvg_status status; /* see dim_algebra.h */
+    rvg_status status; /* and its message; see dim_algebra.h */
+    char message[96];
 };
 
 /* `dim` is an open one of this table. */

@@ -1,31 +1,41 @@
 #include "graph/dim_algebra.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/util.h"
 
-static int64_t fail(rvg_dims *dims, const char *why)
+/* The thread's message may be overwritten before anyone asks for the status. */
+static int64_t keep_failure(rvg_dims *dims, rvg_status status, const char *message)
 {
-    if (dims->status == RVG_OK)
-        dims->status = RVG_FAIL(RVG_UNSUPPORTED, "a formula of dimensions %s", why);
+    if (dims->status == RVG_OK) {
+        dims->status = status;
+        snprintf(dims->message, sizeof dims->message, "%s", message);
+    }
     return 0;
+}
+
+static int64_t fail(rvg_dims *dims, const char *message)
+{
+    return keep_failure(dims, RVG_UNSUPPORTED, message);
 }
 
 rvg_status dims_take_status(rvg_dims *dims)
 {
     rvg_status status = dims->status;
 
+    if (status == RVG_OK) /* without a write, since threads may share a graph that is not open */
+        return RVG_OK;
     dims->status = RVG_OK;
-    return status;
+    return RVG_FAIL(status, "%s", dims->message);
 }
 
 static int64_t intern(rvg_dims *dims, const struct formula *formula)
 {
-    int64_t dim = 0;
+    int64_t dim;
+    rvg_status status = dims_intern(dims, formula, &dim);
 
-    if (dims->status == RVG_OK)
-        dims->status = dims_intern(dims, formula, &dim);
-    return dims->status == RVG_OK ? dim : 0;
+    return status == RVG_OK ? dim : keep_failure(dims, status, rvg_last_error());
 }
 
 static int64_t intern_operation(rvg_dims *dims, enum formula_kind kind, int64_t a, int64_t b)
@@ -48,7 +58,7 @@ static struct formula as_sum(const rvg_dims *dims, int64_t dim)
 static int64_t intern_sum(rvg_dims *dims, const struct formula *sum)
 {
     if (!sum->term_count)
-        return dim_is_open(sum->constant) ? fail(dims, "overflows") : sum->constant;
+        return dim_is_open(sum->constant) ? fail(dims, "a dimension overflows") : sum->constant;
     if (sum->term_count == 1 && sum->terms[0].factor == 1 && !sum->constant)
         return sum->terms[0].dim;
     return intern(dims, sum);
@@ -58,7 +68,7 @@ static int64_t intern_sum(rvg_dims *dims, const struct formula *sum)
 static int64_t add_scaled(rvg_dims *dims, int64_t a, int64_t b, int64_t factor)
 {
     if (__builtin_mul_overflow(b, factor, &b) || __builtin_add_overflow(a, b, &a))
-        return fail(dims, "overflows");
+        return fail(dims, "a dimension overflows");
     return a;
 }
 
@@ -78,7 +88,7 @@ static int64_t combine(rvg_dims *dims, int64_t a, int64_t b, int64_t factor)
         if (term.dim == next_right)
             term.factor = add_scaled(dims, term.factor, right.terms[j++].factor, factor);
         if (term.factor && sum.term_count == MAX_TERMS)
-            return fail(dims, "has too many terms");
+            return fail(dims, "a sum of dimensions has too many terms");
         if (term.factor)
             sum.terms[sum.term_count++] = term;
     }
@@ -193,7 +203,8 @@ static bool cancel(rvg_dims *dims, int64_t *a, int64_t b)
 int64_t dim_divide(rvg_dims *dims, int64_t a, int64_t b)
 {
     if (!dim_is_open(b))
-        return b > 0 ? divide_by_number(dims, a, b) : fail(dims, "divides by less than 1");
+        return b > 0 ? divide_by_number(dims, a, b)
+                     : fail(dims, "a dimension is divided by less than 1");
     int64_t rest = dim_is_open(a) ? without_factor(dims, a) : a;
 
     if (!cancel(dims, &rest, without_factor(dims, b)))

@@ -10,7 +10,7 @@
 #ifdef __riscv
 enum { GRAPHS_EACH = 6 };
 #else
-enum { GRAPHS_EACH = 60 };
+enum { GRAPHS_EACH = 100 };
 #endif
 enum { DRAWS = 4 };
 

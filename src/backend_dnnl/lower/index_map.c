@@ -1,6 +1,7 @@
 #include "backend_dnnl/lower/index_map.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static struct memory_desc all_broadcast(rvg_dtype dtype, int rank, const int64_t *dims)
 {
@@ -58,21 +59,31 @@ int64_t map_slice(struct memory_desc *memory, int axis, int64_t start, int64_t s
     return offset;
 }
 
-/* Whether each open axis has as many elements outside it in both, and so keeps its spare room. */
+/* For each open axis, how many elements lie outside it. One whose bound is 1 has no spare room, and
+ * so is only counted. */
+struct open_axes {
+    int64_t outside[RVG_MAX_RANK], count, count_of_units;
+};
+
+static struct open_axes open_axes_of(const struct memory_desc *memory)
+{
+    struct open_axes axes = {{0}};
+    int64_t outside = 1;
+
+    for (int axis = 0; axis < memory->rank; outside *= memory->dims[axis++])
+        if (memory->open[axis] && memory->dims[axis] == 1)
+            axes.count_of_units++;
+        else if (memory->open[axis])
+            axes.outside[axes.count++] = outside;
+    return axes;
+}
+
+/* Whether the spare room after each open axis is at the same place in both. */
 static bool keeps_open_axes(const struct memory_desc *a, const struct memory_desc *b)
 {
-    int64_t outside_a = 1, outside_b = 1;
+    struct open_axes of_a = open_axes_of(a), of_b = open_axes_of(b);
 
-    for (int i = 0, j = 0;; outside_a *= a->dims[i++], outside_b *= b->dims[j++]) {
-        while (i < a->rank && !a->open[i])
-            outside_a *= a->dims[i++];
-        while (j < b->rank && !b->open[j])
-            outside_b *= b->dims[j++];
-        if (i == a->rank || j == b->rank)
-            return i == a->rank && j == b->rank;
-        if (outside_a != outside_b)
-            return false;
-    }
+    return memcmp(&of_a, &of_b, sizeof of_a) == 0;
 }
 
 /* Deals the elements out from the innermost axis on. `run` is how many more lie evenly spaced. */

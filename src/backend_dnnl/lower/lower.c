@@ -160,8 +160,6 @@ static rvg_status check_graph(struct lowering *l)
 
 static rvg_status finish_executable(struct lowering *l)
 {
-    if (dims_of(l)->open.count)
-        RVG_TRY(dims_take_status(dims_of(l)));
     RVG_TRY(dims_copy(&l->executable->dims, dims_of(l)));
     return executable_finish(l->executable);
 }
@@ -176,8 +174,8 @@ static const struct {
     {"bind_scalings", bind_scalings},
     {"propagate_preferred_views", propagate_preferred_views},
     {"lower_partitions", lower_partitions},
-    {"schedule_loops", schedule_loops},
     {"update_states", update_states},
+    {"schedule_loops", schedule_loops},
     {"plan_storage", plan_storage},
     {"finish", finish_executable},
 };
@@ -220,7 +218,10 @@ static rvg_status run_stages(struct lowering *l)
     l->builder->lowering = l;
     RVG_TRY(executable_create(&context->allocator, &l->request->target, &l->executable));
     for (size_t i = 0; i < COUNT_OF(stages); i++) {
-        RVG_TRY(stages[i].run(l));
+        rvg_status status = stages[i].run(l);
+
+        RVG_TRY(dims_take_status(dims_of(l))); /* which may have caused any other failure */
+        RVG_TRY(status);
         log_line(log_of(l), LOG_DECISIONS, "lowering %s: %zu steps", stages[i].name,
                  l->executable->steps.count);
     }
