@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <ftw.h>
 #include <limits.h>
+#include <ctype.h>
 #include <math.h>
 #include <onnx.pb-c.h>
 #include <stdio.h>
@@ -65,7 +66,7 @@ static rvg_tensor_desc parse_desc(char *word)
     rvg_tensor_desc desc = {dtype_named(strtok_r(word, "[", &rest))};
 
     for (char *dim; (dim = strtok_r(NULL, ",]", &rest));)
-        desc.dims[desc.rank++] = *dim == '?' ? RVG_UNKNOWN : strtoll(dim, NULL, 10);
+        desc.dims[desc.rank++] = !isdigit((unsigned char)*dim) ? RVG_UNKNOWN : strtoll(dim, NULL, 10);
     return desc;
 }
 
@@ -95,7 +96,8 @@ static Onnx__ValueInfoProto *parse_port(struct parser *p, rvg_tensor *tensor)
 
     port->name = next_word(p);
 
-    char *desc = next_word(p);
+    char *desc = next_word(p), *rest;
+    char *names = desc ? arena_printf(&p->model->arena, "%s", strchr(desc, '[')) : NULL;
 
     *tensor = desc ? parse_tensor(p, desc) : (rvg_tensor){0};
     port->type = MAKE(p, type_proto);
@@ -106,10 +108,15 @@ static Onnx__ValueInfoProto *parse_port(struct parser *p, rvg_tensor *tensor)
     type->shape = MAKE(p, tensor_shape_proto);
     for (int axis = 0; axis < tensor->desc.rank; axis++) {
         Onnx__TensorShapeProto__Dimension *dim = MAKE(p, tensor_shape_proto__dimension);
+        char *name = strtok_r(axis ? NULL : names, "[,]", &rest);
 
-        dim->dim_value = tensor->desc.dims[axis];
-        if (dim->dim_value != RVG_UNKNOWN)
+        if (tensor->desc.dims[axis] != RVG_UNKNOWN) {
             dim->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
+            dim->dim_value = tensor->desc.dims[axis];
+        } else if (*name != '?') {
+            dim->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM;
+            dim->dim_param = name;
+        }
         *APPEND(p, type->shape, dim) = dim;
     }
     return port;

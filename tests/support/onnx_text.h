@@ -1,6 +1,6 @@
 /* ONNX models written as text, one statement after another:
  *
- *   opset 13;  input x f32[2,?];  constant w f32[2] 0.5 -1;  external v f32[2] location=v.bin;
+ *   opset 13;  input x f32[n,?];  constant w f32[2] 0.5 -1;  external v f32[2] location=v.bin;
  *   Mul x w -> t;  Pad t pads - -> y mode=edge alpha=0.5 axis=1 perm=[1,0];  output y
  *
  * `-` is an input or output that is left out. An input may have values, and an output the
