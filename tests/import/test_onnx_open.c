@@ -25,7 +25,8 @@ static rvg_status build_open(const rvg_model *model, const rvg_tensor *inputs, r
 
     for (size_t i = 0; i < rvg_model_dim_count(model); i++)
         if (strcmp(rvg_model_dim_name(model, i), "total") != 0)
-            bounds[i] = (rvg_bounds){RVG_BOUNDS_GIVEN, strcmp(rvg_model_dim_name(model, i), "past") != 0, HIGH};
+            bounds[i] = (rvg_bounds){RVG_BOUNDS_GIVEN,
+                                     strcmp(rvg_model_dim_name(model, i), "past") != 0, HIGH};
     return rvg_model_graph_for_bounds(model, inputs, bounds, graph);
 }
 
@@ -42,7 +43,7 @@ static void *draw_values(struct arena *arena, struct random *random, const rvg_t
     return values;
 }
 
-/* Where the model is not defined, the open program must say so too. */
+/* Past the end of a table the model is not defined, and the open program must say so too. */
 static void compare_at(const char *text, const rvg_model *model, rvg_context *context,
                        const rvg_program *open, const int64_t *extents, struct random *random)
 {
@@ -54,7 +55,11 @@ static void compare_at(const char *text, const rvg_model *model, rvg_context *co
     rvg_graph *graph;
     rvg_program *fixed;
 
-    ASSERT_OK(rvg_program_port_descs(open, extents, input_descs, output_descs));
+    if (rvg_program_port_descs(open, extents, input_descs, output_descs) != RVG_OK) {
+        ASSERT(strstr(rvg_last_error(), "needs n + past <= 5"), "%s, in: %s", rvg_last_error(),
+               text);
+        return;
+    }
     for (size_t i = 0; i < info->input_count; i++)
         inputs[i] = draw_values(&arena, random, &input_descs[i]);
     for (size_t i = 0; i < info->output_count; i++) {
@@ -78,8 +83,9 @@ static void compare_at(const char *text, const rvg_model *model, rvg_context *co
     }
     ASSERT_OK(rvg_program_execute(fixed, inputs, wanted, NULL));
     for (size_t i = 0; i < info->output_count; i++)
-        ASSERT(!memcmp(got[i], wanted[i], rvg_desc_bytes(&output_descs[i])), "%s differs for %s in: %s",
-               info->outputs[i].name, rvg_desc_format(&input_descs[0]).text, text);
+        ASSERT(!memcmp(got[i], wanted[i], rvg_desc_bytes(&output_descs[i])),
+               "%s differs for %s in: %s", info->outputs[i].name,
+               rvg_desc_format(&input_descs[0]).text, text);
     rvg_program_destroy(fixed);
     rvg_graph_destroy(graph);
     arena_free(&arena);
@@ -92,8 +98,10 @@ static void assert_signature(const rvg_program_info *info, const char *wanted)
     FILE *out = fmemopen(text, sizeof text, "w");
 
     for (size_t i = 0; i < info->input_count; i++)
-        fprintf(out, "%s ", strchr(rvg_dims_format_desc(info->dims, &info->inputs[i].desc).text, '['));
-    fprintf(out, "-> %s", strchr(rvg_dims_format_desc(info->dims, &info->outputs[0].desc).text, '['));
+        fprintf(out, "%s ",
+                strchr(rvg_dims_format_desc(info->dims, &info->inputs[i].desc).text, '['));
+    fprintf(out, "-> %s",
+            strchr(rvg_dims_format_desc(info->dims, &info->outputs[0].desc).text, '['));
     fclose(out);
     ck_assert_str_eq(text, wanted);
 }
@@ -113,7 +121,8 @@ static void check_open(struct open_case c)
 
     ASSERT_OK(rvg_context_create(&(rvg_context_options){.threads = 1}, &context));
     ASSERT_OK(build_open(model, NULL, &graph));
-    ASSERT(rvg_graph_compile(context, graph, NULL, NULL, &program) == RVG_OK, "%s, in: %s", rvg_last_error(), c.text);
+    ASSERT(rvg_graph_compile(context, graph, NULL, NULL, &program) == RVG_OK, "%s, in: %s",
+           rvg_last_error(), c.text);
     const rvg_dims *dims = rvg_program_query(program)->dims;
 
     assert_signature(rvg_program_query(program), c.signature);
@@ -123,7 +132,9 @@ static void check_open(struct open_case c)
         for (size_t i = 0; i < rvg_dims_count(dims); i++) {
             const rvg_dim_info *dim = rvg_dims_get(dims, i);
 
-            extents[i] = draw == 0 ? dim->low : draw == 1 ? dim->high : random_between(&random, dim->low, dim->high);
+            extents[i] = draw == 0   ? dim->low
+                         : draw == 1 ? dim->high
+                                     : random_between(&random, dim->low, dim->high);
         }
         compare_at(c.text, model, context, program, extents, &random);
     }
@@ -133,11 +144,11 @@ static void check_open(struct open_case c)
     rvg_context_release(context);
 }
 
-#define CHECK_OPEN(name, ...)                                      \
-    static const struct open_case name##_cases[] = {__VA_ARGS__};  \
-    TEST_SERIES(name, COUNT_OF(name##_cases))                      \
-    {                                                              \
-        check_open(name##_cases[_i]);                              \
+#define CHECK_OPEN(name, ...)                                     \
+    static const struct open_case name##_cases[] = {__VA_ARGS__}; \
+    TEST_SERIES(name, COUNT_OF(name##_cases))                     \
+    {                                                             \
+        check_open(name##_cases[_i]);                             \
     }
 
 /* clang-format off */
@@ -203,7 +214,7 @@ CHECK_OPEN(relations,
     {"[b,n] [b,n] -> [b,2 * n]", "input x f32[b,n]; input z f32[?,?]; Concat x z -> y axis=1; output y; Add x z -> a; output a"},
     {"[b,5] -> [b,2]", TABLE "input x f32[b,n]; MatMul x table -> y; output y"},
     {"[b,1] -> [b]", MATRIX "Squeeze x one -> y; output y"},
-    {"[n,2] [past,2] -> [min(n, 5),2]", DECODER TABLE "Slice table zero n -> y; output y"},
+    {"[n,2] [past,2] -> [min(5, n),2]", DECODER TABLE "Slice table zero n -> y; output y"},
     {"[n,2] [past,2] -> [n,2]", DECODER TABLE "Slice table p end -> rows; Add x rows -> y; output y"},
     {"[n,2] [past,2] -> [n + past,2]", DECODER TABLE "Slice table zero end -> rows; Concat cache x -> all axis=0;"
      "Add all rows -> y; output y"},
@@ -256,10 +267,12 @@ TEST(sizes_that_the_open_graph_would_not_serve_are_refused)
 
     ASSERT_FAILS(build_open(model, SHAPES(2, HIGH + 1, 2, HIGH + 1), &graph), RVG_INVALID,
                  "dimension 'n' is 8, outside its bounds of 1 to 7");
-    ASSERT_FAILS(build_open(model, SHAPES(2, 3, 1, 3), &graph), RVG_UNSUPPORTED,
-                 "dimension 'z_axis0' is 1, but with open dimensions the model needs it to be batch");
-    ASSERT_FAILS(rvg_model_graph_for_bounds(model, NULL, (rvg_bounds[3]){{RVG_BOUNDS_GIVEN, 1, 2}}, &graph),
-                 RVG_INVALID, "dimension 'n' has neither bounds nor a size");
+    ASSERT_FAILS(
+        build_open(model, SHAPES(2, 3, 1, 3), &graph), RVG_UNSUPPORTED,
+        "dimension 'z_axis0' is 1, but with open dimensions the model needs it to be batch");
+    ASSERT_FAILS(
+        rvg_model_graph_for_bounds(model, NULL, (rvg_bounds[3]){{RVG_BOUNDS_GIVEN, 1, 2}}, &graph),
+        RVG_INVALID, "dimension 'n' has neither bounds nor a size");
     rvg_model_close(model);
 }
 
@@ -277,8 +290,10 @@ TEST(one_name_may_be_given_two_sizes)
 
 TEST(a_table_lowers_a_bound_and_a_window_raises_one)
 {
-    rvg_model *model = open_text(NUMBERS TABLE "input x f32[n,2]; Shape x -> n end=1; Slice table zero n -> rows;"
-                                 "Add x rows -> y; output y; input z f32[1,1,m]; MaxPool z -> p kernel_shape=[3]; output p");
+    rvg_model *model = open_text(
+        NUMBERS TABLE
+        "input x f32[n,2]; Shape x -> n end=1; Slice table zero n -> rows;"
+        "Add x rows -> y; output y; input z f32[1,1,m]; MaxPool z -> p kernel_shape=[3]; output p");
     rvg_graph *graph;
 
     ASSERT_OK(build_open(model, NULL, &graph));
@@ -297,7 +312,8 @@ TEST(bounds_are_widened_a_few_times_as_a_cache_grows)
 
     for (int64_t past = 0; past < 2000; past++) {
         ASSERT_OK(rvg_model_widen_bounds(model, SHAPES(1, past, 1500, past + 1), bounds));
-        ASSERT(bounds[1].low == 0 && bounds[1].high >= past && bounds[3].high > past, "at %d", (int)past);
+        ASSERT(bounds[1].low == 0 && bounds[1].high >= past && bounds[3].high > past, "at %d",
+               (int)past);
         changes += bounds[1].high != last[1].high || bounds[3].high != last[3].high;
         memcpy(last, bounds, sizeof last);
     }
@@ -326,7 +342,8 @@ static rvg_status import_revised(const rvg_allocator *allocator)
 
 TEST(each_allocation_may_fail)
 {
-    revised_path = write_text_model(DECODER TABLE "input mask f32[total,2]; Slice table p end -> rows; Add x rows -> a;"
-                                    "Concat cache a -> all axis=0; Mul all mask -> y; output y; output end");
+    revised_path = write_text_model(
+        DECODER TABLE "input mask f32[total,2]; Slice table p end -> rows; Add x rows -> a;"
+                      "Concat cache a -> all axis=0; Mul all mask -> y; output y; output end");
     fail_each_allocation(import_revised);
 }

@@ -2,12 +2,13 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
 import transformers
-from pretrained import FOLDER, WHISPER, export, made_once
+from pretrained import FOLDER, WHISPER, Logits, export, made_once
 from program import Arrays
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -98,9 +99,9 @@ class CachedStep(torch.nn.Module):
         return [result.logits, *flattened(result.past_key_values)]
 
 
-def decoder_with_past(name: str, decoder: torch.nn.Module, exporter: str) -> Path:
+def decoder_with_past(name: str, load: Callable[[], Logits], exporter: str) -> Path:
     def make(path: Path) -> None:
-        ones = torch.ones(2, 8, dtype=torch.int64)
+        decoder, ones = load().decoder, torch.ones(2, 8, dtype=torch.int64)
         with torch.no_grad():
             past = tuple(flattened(decoder(ones[:, :5], use_cache=True).past_key_values))
         axes = {"input_ids": {0: "batch", 1: "length"}, "attention_mask": {0: "batch", 1: "total"}}

@@ -23,6 +23,8 @@ from torch.utils._pytree import tree_structure, tree_unflatten
 FOLDER = ROOT / "build/models"
 RESNET, MINILM, GPT2 = "timm/resnet18.a1_in1k", "Xenova/all-MiniLM-L6-v2", "distilbert/distilgpt2"
 WHISPER = "openai/whisper-tiny"
+BERT_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+EXPORTERS = ["dynamo", "torchscript"]
 PHOTOGRAPHS = ["chelsea", "coffee", "rocket"]
 
 

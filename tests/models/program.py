@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +16,20 @@ import onnxruntime
 ROOT = Path(__file__).resolve().parents[2]
 ON_RVV = shlex.join([str(ROOT / "scripts/emulate"), str(ROOT / "build/rv64/rvgraph")])
 COMMAND = shlex.split(os.environ.get("RVGRAPH", ON_RVV))
+ON_HOST = ROOT / "build/host/rvgraph"
 TARGET = "rv64gcv_zvl256b"
 
 Arrays = dict[str, np.ndarray]
 
 
-def call(*words: object) -> str:
-    done = subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, check=False)
+def call(*words: object, command: Sequence[object] = COMMAND) -> str:
+    done = subprocess.run([*map(str, command), *map(str, words)], capture_output=True, text=True, check=False)
     assert done.returncode == 0, f"status {done.returncode}: {done.stderr}"
     return done.stdout
 
 
 def run(model: Path, inputs: Arrays, *shared: object, names: list[str] | None = None) -> list[np.ndarray]:
-    names = names or [port.name for port in onnx.load(model, load_external_data=False).graph.output]
+    names = names or output_names(model)
     with tempfile.TemporaryDirectory() as folder:
         options = list(shared)
         for i, (name, values) in enumerate(inputs.items()):
@@ -37,6 +39,26 @@ def run(model: Path, inputs: Arrays, *shared: object, names: list[str] | None = 
             options += ["--output", f"{name}={folder}/out{i}.npy"]
         call("run", model, *options)
         return [np.load(f"{folder}/out{i}.npy") for i in range(len(names))]
+
+
+def compiled(model: Path, folder: Path, bounds: dict[str, str], *options: object) -> Path:
+    """One entry for all sizes within the bounds. It is compiled on this machine, as for a board."""
+    path, dims = folder / "model.rvg", [word for item in bounds.items() for word in ("--dim", "=".join(item))]
+    target = "native" if "RVGRAPH" in os.environ else TARGET
+    call("compile", model, "-o", path, "--target", target, *dims, *options, command=[ON_HOST])
+    return path
+
+
+def explained(model: Path) -> dict[str, Any]:
+    return dict(json.loads(call("explain", model, "--format", "json", command=[ON_HOST])))
+
+
+def bounds_of(model: Path) -> dict[str, str]:
+    return {dim["name"]: f"{dim['low']}..{dim['high']}" for dim in explained(model)["dims"]}
+
+
+def output_names(model: Path) -> list[str]:
+    return [port.name for port in onnx.load(model, load_external_data=False).graph.output]
 
 
 def partitions(model: Path, inputs: Arrays) -> list[dict[str, Any]]:
@@ -53,9 +75,17 @@ def without_loops(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [inner for step in steps for inner in step.get("steps", [step])]
 
 
-def run_in_onnxruntime(model: Path, inputs: Arrays) -> list[np.ndarray]:
+def onnxruntime_session(model: Path) -> onnxruntime.InferenceSession:
     """Unoptimised, since its fused int8 kernels saturate on some x86 processors."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
-    return list(onnxruntime.InferenceSession(model, options).run(None, inputs))
+    return onnxruntime.InferenceSession(model, options)
+
+
+def run_in_onnxruntime(model: Path, inputs: Arrays) -> list[np.ndarray]:
+    return list(onnxruntime_session(model).run(None, inputs))
+
+
+def assert_near(got: np.ndarray, wanted: np.ndarray, tolerance: float = 1e-4) -> None:
+    np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * np.abs(wanted).max(initial=0), strict=True)

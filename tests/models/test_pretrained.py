@@ -4,14 +4,13 @@ import numpy as np
 import pretrained
 import pytest
 import torch
-from program import moving_steps, partitions, run, run_in_onnxruntime, without_loops
+from pretrained import BERT_INPUTS, EXPORTERS
+from program import assert_near, moving_steps, partitions, run, run_in_onnxruntime, without_loops
 
 SENTENCES = [
     "The cat sat on the mat.",
     "It was the best of times, it was the worst of times, it was the age of wisdom, it was the age of foolishness.",
 ]
-BERT_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
-EXPORTERS = ["dynamo", "torchscript"]
 
 
 def steps_of(model, inputs):
@@ -29,10 +28,6 @@ def assert_attention_is_fused(model, inputs, layers):
         plain = [step["primitive"] for step in without_loops(part["steps"])]
         assert [name for name in plain if name in ("matmul", "softmax")] == ["matmul", "softmax", "matmul"]
     assert "reorder" not in steps_of(model, inputs), "heads are split, merged and repeated by addressing"
-
-
-def assert_near(got, wanted, tolerance=1e-4):
-    np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * np.abs(wanted).max())
 
 
 def top(logits, count):

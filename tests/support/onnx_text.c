@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <ftw.h>
 #include <limits.h>
-#include <ctype.h>
 #include <math.h>
 #include <onnx.pb-c.h>
 #include <stdio.h>
@@ -66,7 +65,8 @@ static rvg_tensor_desc parse_desc(char *word)
     rvg_tensor_desc desc = {dtype_named(strtok_r(word, "[", &rest))};
 
     for (char *dim; (dim = strtok_r(NULL, ",]", &rest));)
-        desc.dims[desc.rank++] = !isdigit((unsigned char)*dim) ? RVG_UNKNOWN : strtoll(dim, NULL, 10);
+        desc.dims[desc.rank++] =
+            !isdigit((unsigned char)*dim) ? RVG_UNKNOWN : strtoll(dim, NULL, 10);
     return desc;
 }
 
