@@ -146,6 +146,9 @@ def test_attention(m, dtype):
             m.add("Attention", q, k, v, None, k, v, outputs=3, is_causal=causal)
         m.add("Attention", q, k, v, None, None, None, lengths, is_causal=causal)
         m.add("Attention", q, k, v, given(m, dtype, 4, tokens, 50), None, None, lengths, is_causal=causal)
+        m.add("Attention", q, k, v, None, None, None, lengths, outputs=4, is_causal=causal)
+        del m.graph.output[-3:-1]
+        m.graph.node[-1].output[1:3] = "", ""
     m.check(opset=24, tolerance=TOLERANCES[dtype])
 
 

@@ -83,16 +83,43 @@ static struct value *hide_unless(struct node *node, struct value *visible, struc
     return APPLY(node, "Select", visible, scores, onnx_scalar(node, scores, -INFINITY));
 }
 
-/* A query sees the past and the new keys up to its own position. */
-static struct value *hide_future(struct node *node, struct value *scores, const struct value *past)
+static struct value *size_like(struct node *node, const struct value *like, int64_t size)
 {
-    struct value *row = index_along(node, scores, scores->desc.rank - 2);
-    struct value *column = index_along(node, scores, scores->desc.rank - 1);
+    return onnx_cast(node, onnx_dim_value(node, size), like->desc.dtype);
+}
 
-    if (past)
-        row = APPLY(node, "Add", row,
-                    onnx_cast(node, onnx_dim_value(node, past->desc.dims[TOKEN]), row->desc.dtype));
-    return hide_unless(node, APPLY(node, "GreaterEqual", row, column), scores);
+static struct value *is_near(struct node *node, struct value *from, struct value *to,
+                             int64_t window)
+{
+    return APPLY(node, "Less", APPLY(node, "Subtract", to, from), size_like(node, to, window));
+}
+
+/* Hides keys by their position, and by how far that is from the query's. */
+static struct value *hide_by_position(struct node *node, const struct attention *a,
+                                      struct value *scores)
+{
+    int last = scores->desc.rank - 1;
+    struct value *query = index_along(node, scores, last - 1),
+                 *key = index_along(node, scores, last);
+
+    if (a->past)
+        query = APPLY(node, "Add", query, size_like(node, query, a->past->desc.dims[TOKEN]));
+    if (a->lengths) {
+        struct ints column = {(int64_t[]){scores->desc.dims[BATCH], 1, 1, 1, 1}, last + 1};
+        struct value *length =
+            onnx_reshape(node, onnx_cast(node, a->lengths, key->desc.dtype), column);
+
+        scores = hide_unless(node, APPLY(node, "Less", key, length), scores);
+        length = APPLY(node, "Subtract", length, size_like(node, key, scores->desc.dims[last - 1]));
+        query = APPLY(node, "Add", query, length);
+    }
+    if (a->causal)
+        scores = hide_unless(node, APPLY(node, "GreaterEqual", query, key), scores);
+    if (a->window)
+        scores = hide_unless(node, is_near(node, key, query, a->window), scores);
+    if (a->window_ahead)
+        scores = hide_unless(node, is_near(node, query, key, a->window_ahead), scores);
+    return scores;
 }
 
 /* A bias of -inf hides a score even if that is NaN or +inf, as those of padding may be. */
@@ -149,6 +176,11 @@ static struct value *ungrouped(struct node *node, struct value *x)
                : onnx_reshape(node, x, INTS(dims[0], onnx_extent(x, 1, 3), dims[3], dims[4]));
 }
 
+static bool hides_by_position(const struct attention *a)
+{
+    return a->causal || a->lengths || a->window || a->window_ahead;
+}
+
 static struct value *attend_by_formula(struct node *node, const struct attention *a,
                                        struct value *stages[STAGE_COUNT])
 {
@@ -164,7 +196,7 @@ static struct value *attend_by_formula(struct node *node, const struct attention
         return x;
     found[AFTER_SOFTCAP] = x = capped(node, x, a->softcap);
     x = a->mask ? masked(node, x, a->mask, heads, sharing) : x;
-    found[AFTER_MASK] = x = a->causal ? hide_future(node, x, a->past) : x;
+    found[AFTER_MASK] = x = hides_by_position(a) ? hide_by_position(node, a, x) : x;
     found[AFTER_SOFTMAX] = x = weights_of(node, x);
     for (int stage = 0; stages && stage < STAGE_COUNT; stage++)
         stages[stage] = ungrouped(node, found[stage]);
@@ -172,21 +204,21 @@ static struct value *attend_by_formula(struct node *node, const struct attention
     return ungrouped(node, onnx_rounded(node, x));
 }
 
-/* The op aligns a causal query with the first key or with the last. */
-static bool op_can_align(struct node *node, const struct attention *a)
+/* The op's windows are causal, and it aligns a causal query with the first key or with the last. */
+static bool op_can_hide(struct node *node, const struct attention *a)
 {
-    return !a->causal || !a->past ||
-           onnx_derive(node, RVG_DIM_ADD, a->past->desc.dims[TOKEN], a->query->desc.dims[TOKEN]) ==
-               a->key->desc.dims[TOKEN];
+    if (!a->causal)
+        return !a->window && !a->window_ahead;
+    return !a->past || onnx_derive(node, RVG_DIM_ADD, a->past->desc.dims[TOKEN],
+                                   a->query->desc.dims[TOKEN]) == a->key->desc.dims[TOKEN];
 }
 
 struct value *onnx_attend(struct node *node, const struct attention *a,
                           struct value *stages[STAGE_COUNT])
 {
     int64_t heads = a->key->desc.dims[HEAD];
-    bool needs_op = a->lengths || a->window;
     bool op_is_faster =
-        a->causal || onnx_bounds(node, a->query->desc.dims[TOKEN]).low <= FEW_QUERIES;
+        hides_by_position(a) || onnx_bounds(node, a->query->desc.dims[TOKEN]).low <= FEW_QUERIES;
 
     onnx_equate_axis(node, a->query, a->key, BATCH);
     onnx_equate_axis(node, a->query, a->lengths, BATCH);
@@ -195,12 +227,8 @@ struct value *onnx_attend(struct node *node, const struct attention *a,
     if (!onnx_require(node, heads > 0 && a->query->desc.dims[HEAD] % heads == 0,
                       "the query's heads are no multiple of the key's"))
         return &node->nothing;
-    if (stages || !op_can_align(node, a) || !(needs_op || op_is_faster)) {
-        onnx_supports(
-            node, !needs_op,
-            "giving the scores, or more new keys than queries, with lengths or a window,");
+    if (stages || !op_is_faster || !op_can_hide(node, a))
         return attend_by_formula(node, a, stages);
-    }
     return onnx_add_op(
         node,
         (struct op_call){"Attention", OPERANDS(a->query, a->key, a->value, a->lengths, a->mask),

@@ -25,9 +25,9 @@ struct value *onnx_after_past(struct node *node, struct value *x, size_t past_in
 struct attention {
     struct value *query, *key, *value, *lengths, *mask; /* the last two may be null */
     float scale, softcap;
-    const char *causal; /* null if it is not */
-    int64_t window;
-    /* If not null, causal queries come after these keys, however many are new. */
+    const char *causal;           /* null if it is not */
+    int64_t window, window_ahead; /* if not 0, how many keys a query sees each way, with its own */
+    /* If not null, the queries come after these keys, however many are new. */
     const struct value *past;
 };
 

@@ -18,15 +18,12 @@ static struct value *read_mask(struct node *node, struct value *mask, const stru
     return onnx_broadcast(node, mask, DIMS(rows));
 }
 
-/* A causal query sees nothing to its right, whatever the window allows. */
-static int64_t read_window(struct node *node, bool is_causal)
+static int64_t read_window(struct node *node, const char *attribute)
 {
-    int64_t left = onnx_int(node, "left_window_size", -1);
-    int64_t right = onnx_int(node, "right_window_size", -1);
+    int64_t size = onnx_int(node, attribute, -1);
 
-    onnx_require(node, left >= -1 && right >= -1, "a window's size is below -1");
-    onnx_supports(node, is_causal || (left < 0 && right < 0), "a window that is not causal");
-    return left < INT32_MAX ? left + 1 : 0;
+    onnx_require(node, size >= -1, "%s is below -1", attribute);
+    return size < INT32_MAX ? size + 1 : 0;
 }
 
 void onnx_map_attention(struct node *node)
@@ -48,7 +45,8 @@ void onnx_map_attention(struct node *node)
     a.scale = onnx_float(node, "scale", onnx_usual_scale(a.query));
     if (onnx_int(node, "is_causal", 0))
         a.causal = a.past || a.lengths ? "bottom_right" : "top_left";
-    a.window = read_window(node, a.causal);
+    a.window = read_window(node, "left_window_size");
+    a.window_ahead = read_window(node, "right_window_size");
     onnx_round_once(node);
     onnx_attribute(node, "softmax_precision"); /* it is computed in f32 */
     onnx_require(node, !a.lengths || !a.past, "it has both a past and nonpad_kv_seqlen");

@@ -213,6 +213,7 @@ void onnx_map_group_query_attention(struct node *node)
 
     refuse_extensions(node);
     onnx_supports(node, window != 0, "a local_window_size of 0");
+    onnx_require(node, a.causal || window < 0, "a local window must be causal");
     onnx_round_once(node);
     read_projections(node, &a, &places);
     a.key = appended(node, a.key, PAST_KEY, places.starts);
