@@ -21,6 +21,19 @@ static struct op_call with_inputs_as(struct node *node, struct op_call op, rvg_d
     return op;
 }
 
+/* Such a value need not wrap, and so stays a formula of the open dimensions. */
+static bool has_32_bit_sizes(const struct node *node, const struct value *x)
+{
+    bool fits = x->sizes != NULL;
+
+    for (int64_t i = 0; fits && i < rvg_desc_elements(&x->desc); i++) {
+        rvg_dim_info bounds = onnx_bounds(node, x->sizes[i]);
+
+        fits = bounds.low >= INT32_MIN && bounds.high <= INT32_MAX;
+    }
+    return fits;
+}
+
 struct value *onnx_wrap(struct node *node, struct value *x, rvg_dtype dtype)
 {
     int bits = rvg_dtype_bits(dtype);
@@ -32,7 +45,7 @@ struct value *onnx_wrap(struct node *node, struct value *x, rvg_dtype dtype)
     bool narrows = onnx_is_integer(x->desc.dtype) && onnx_is_integer(dtype) &&
                    (bits < rvg_dtype_bits(x->desc.dtype) || (bits <= 8 && dtype != x->desc.dtype));
 
-    if (!narrows)
+    if (!narrows || (dtype == RVG_S32 && has_32_bit_sizes(node, x)))
         return onnx_cast(node, x, dtype);
     x = onnx_cast(node, x, x->desc.dtype == RVG_S64 ? RVG_S64 : RVG_S32);
 

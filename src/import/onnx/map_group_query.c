@@ -178,6 +178,8 @@ static struct value *appended(struct node *node, struct value *x, size_t past_in
     rvg_tensor_desc present = past->desc;
 
     onnx_equate_axis(node, past, x, BATCH);
+    onnx_equate_axis(node, past, x, HEAD);
+    onnx_equate_axis(node, past, x, CHANNEL);
     present.dims[TOKEN] = onnx_derive(node, RVG_DIM_MAX, present.dims[TOKEN], least_present(node));
     return onnx_add_op(node, (struct op_call){"TensorScatter", OPERANDS(past, x, starts),
                                               RVG_ATTRS(INTS_ATTR("shape", DIMS(present)))});
