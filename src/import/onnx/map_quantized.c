@@ -166,7 +166,7 @@ static struct value *divide_narrowly(struct node *node, struct value *x, struct 
 
 void onnx_map_quantize(struct node *node)
 {
-    struct value *x = onnx_input(node, 0), *zero = onnx_optional(node, 2);
+    struct value *x = open_input(node, 0), *zero = onnx_optional(node, 2);
     struct grid grid = linear_grid(node);
     rvg_dtype dtype = dtype_attribute(node, "output_dtype", zero ? zero->desc.dtype : RVG_U8);
     rvg_dtype precision = dtype_attribute(node, "precision", grid.scale->desc.dtype);
@@ -183,7 +183,7 @@ void onnx_map_quantize(struct node *node)
 
 void onnx_map_dequantize(struct node *node)
 {
-    struct value *x = onnx_input(node, 0);
+    struct value *x = open_input(node, 0);
     struct grid grid = linear_grid(node);
     rvg_dtype dtype = dtype_attribute(node, "output_dtype", grid.scale->desc.dtype);
 
@@ -195,12 +195,13 @@ void onnx_map_dequantize(struct node *node)
 
 void onnx_map_dynamic_quantize(struct node *node)
 {
-    struct value *x = onnx_input(node, 0), *nought = onnx_scalar(node, x, 0);
-    struct value *one = onnx_scalar(node, x, 1), *all = flattened(node, x);
+    struct value *x = open_input(node, 0), *nought = onnx_scalar(node, x, 0);
+    struct value *one = onnx_scalar(node, x, 1),
+                 *all = onnx_has_open_dims(x) ? x : flattened(node, x);
     struct value *low =
-        APPLY(node, "Minimum", onnx_reduce(node, "ReduceMin", all, 1, false), nought);
+        APPLY(node, "Minimum", onnx_reduce(node, "ReduceMin", all, ~0U, false), nought);
     struct value *high =
-        APPLY(node, "Maximum", onnx_reduce(node, "ReduceMax", all, 1, false), nought);
+        APPLY(node, "Maximum", onnx_reduce(node, "ReduceMax", all, ~0U, false), nought);
     struct value *range = APPLY(node, "Subtract", high, low);
     struct value *step = APPLY(node, "Divide", range, onnx_scalar(node, x, UINT8_MAX));
     struct value *scale = APPLY(node, "Select", APPLY(node, "Equal", range, nought), one, step);
@@ -217,7 +218,7 @@ enum { SOURCE, SOURCE_GRID, WEIGHTS = 3, WEIGHTS_GRID, RESULT_GRID = 6, BIAS = 8
 
 static struct value *dequantized(struct node *node, size_t input, int64_t axis)
 {
-    return convert(node, onnx_input(node, input), grid_at(node, input + 1, axis), RVG_F32, false);
+    return convert(node, open_input(node, input), grid_at(node, input + 1, axis), RVG_F32, false);
 }
 
 static void give_requantized(struct node *node, struct value *y)
@@ -251,9 +252,9 @@ void onnx_map_qlinear_matmul(struct node *node)
 static void read_integer_operands(struct node *node, struct value *operands[4])
 {
     for (size_t i = 0; i < 2; i++) {
+        operands[i] = open_input(node, i);
         struct value *zero = onnx_optional(node, i + 2);
 
-        operands[i] = onnx_input(node, i);
         operands[i + 2] = flattened(node, zero ? zero : onnx_scalar(node, operands[i], 0));
     }
 }
