@@ -7,6 +7,7 @@ from .model import load
 from .network import Network
 from .program import Program
 from .report import Report
+from .session import Session
 from .tensor_type import TensorType
 
 __version__ = library_version()
@@ -18,6 +19,7 @@ __all__ = [
     "Network",
     "Program",
     "Report",
+    "Session",
     "Tensor",
     "TensorType",
     "UnsupportedError",

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._library import Handle, InvalidError, c_string, check, create, ffi, lib, text
+from .bounds import Bound, Bounds, c_bounds, from_c_bounds
 from .context import Context
-from .network import SourceNetwork
+from .network import SourceNetwork, Types, Values
 from .program import Program
-from .recent import Recent
-from .tensor_type import Array, TensorType, c_descs
+from .tensor_type import TensorType, address_of, c_descs
 
 Attribute: TypeAlias = int | float | str | Sequence[int] | Sequence[float]
 FLOAT_LISTS = {"scales"}  # which may be written with integers
@@ -35,7 +35,7 @@ class Constant:
             dtype = np.float32 if array.dtype == np.float64 else array.dtype.newbyteorder("=")
         declared = TensorType(np.dtype(dtype), array.shape)
         self.desc, memory = c_descs([declared]), declared.to_memory(array)
-        source = ffi.cast("void *", memory.ctypes.data)
+        source = address_of(memory)
         self.data = create("rvg_data", lib.rvg_data_release, lib.rvg_data_create, ffi.NULL, source, memory.nbytes)
 
 
@@ -60,6 +60,18 @@ def c_attribute(name: str, value: Any, keep: list[Handle]) -> dict[str, Any]:
     return {"name": kept(c_string(name)), "type": kind, "count": count, "value": member}
 
 
+def axis_name(input_name: str, axis: int, dim: int | str) -> str | None:
+    return dim if isinstance(dim, str) else f"{input_name}_axis{axis}" if dim == -1 else None
+
+
+def add_dim(graph: Handle, name: str, bound: Bound, size: int) -> int:
+    if size >= 0 and not bound.low <= size <= bound.high:
+        raise InvalidError(f"dimension '{name}' is {size}, outside its bounds of {bound.low} to {bound.high}")
+    dim = ffi.new("int64_t *")
+    check(lib.rvg_dims_add(lib.rvg_graph_dims(graph), name.encode(), bound.low, bound.high, dim))
+    return int(dim[0])
+
+
 class Graph(SourceNetwork):
     """Kinds of ops and their attributes are oneDNN Graph's; docs/ops.md lists them."""
 
@@ -69,15 +81,19 @@ class Graph(SourceNetwork):
         self._output_count = 0
         self._shared: list[Constant] = []  # kept, so that later graphs can find them
 
-    def input(self, name: str, shape: Sequence[int] | None, dtype: DTypeLike = np.float32) -> Tensor:
-        """A dimension of -1 is settled when the graph runs."""
+    def input(self, name: str, shape: Sequence[int | str] | None, dtype: DTypeLike = np.float32) -> Tensor:
+        """A string is an open dimension, which inputs may share. -1 is one of its own, named as in "x_axis0"."""
         if name in self.inputs:
             raise InvalidError(f"there is already an input '{name}'")
-        if shape is not None and not all(isinstance(dim, Integral) for dim in shape):
-            raise InvalidError(f"input '{name}': {shape} is not a shape; write -1 for an unknown dimension")
-        declared, ids = TensorType(np.dtype(dtype), None if shape is None else tuple(shape)), ffi.new("rvg_id[1]")
+        axes = () if shape is None else tuple(shape)
+        if not all(isinstance(dim, Integral) or (isinstance(dim, str) and dim) for dim in axes):
+            raise InvalidError(f"input '{name}': {shape} is not a shape; write -1 or a name for an open dimension")
+        sizes = None if shape is None else tuple(-1 if isinstance(dim, str) else dim for dim in shape)
+        declared, ids = TensorType(np.dtype(dtype), sizes), ffi.new("rvg_id[1]")
         check(lib.rvg_graph_add_input(self.handle, name.encode(), c_descs([declared]), ids))
         self.inputs[name] = declared
+        self.axis_names[name] = tuple(axis_name(name, axis, dim) for axis, dim in enumerate(axes))
+        self._bounds |= {dim: Bound() for dim in self.axis_names[name] if dim and dim not in self._bounds}
         return self._tensor(ids[0])
 
     def constant(self, values: ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
@@ -120,7 +136,7 @@ class Graph(SourceNetwork):
     def output(self, name: str, tensor: Tensor) -> None:
         check(lib.rvg_graph_add_output(self.handle, name.encode(), self._id(tensor)))
         self._output_count += 1
-        self._programs = Recent()
+        self._forget_programs()
 
     def why_unsupported(self) -> str | None:
         """The reason of the first partition that the context's target cannot run."""
@@ -135,7 +151,7 @@ class Graph(SourceNetwork):
         return self._compile_graph(self.handle, inputs, outputs)
 
     def _tensor(self, tensor_id: int) -> Tensor:
-        self._programs = Recent()
+        self._forget_programs()
         return Tensor(self, tensor_id, TensorType.from_c(lib.rvg_graph_tensor_desc(self.handle, tensor_id)))
 
     def _id(self, value: Tensor | ArrayLike) -> int:
@@ -144,5 +160,42 @@ class Graph(SourceNetwork):
             raise InvalidError("the tensor belongs to another graph")
         return tensor.id
 
-    def _graph(self, types: Sequence[TensorType], values: Mapping[str, Array]) -> Handle:
-        return create("rvg_graph", lib.rvg_graph_destroy, lib.rvg_graph_copy, self.handle, c_descs(types))
+    def _copy(self, graph: Handle, inputs: Handle) -> Handle:
+        return create("rvg_graph", lib.rvg_graph_destroy, lib.rvg_graph_copy, graph, inputs)
+
+    def _sizes(self, types: Types) -> list[int]:
+        """Of each named dimension; -1 where no input tells."""
+        sizes = dict.fromkeys(self._bounds, -1)
+        for (name, axes), given in zip(self.axis_names.items(), types, strict=True):
+            for dim, size in zip(axes, given.shape or (), strict=False):
+                if dim and size >= 0:
+                    if sizes[dim] not in (-1, size):
+                        raise InvalidError(f"input '{name}': dimension '{dim}' is {size}, but elsewhere {sizes[dim]}")
+                    sizes[dim] = size
+        return list(sizes.values())
+
+    def _build(self, types: Types, values: Values, bounds: Bounds | None) -> Handle:
+        graph, dims = self._copy(self.handle, ffi.NULL), dict(zip(self._bounds, self._sizes(types), strict=True))
+        for (name, size), bound in zip(dims.items(), bounds or (), strict=False):
+            if bound.origin:
+                dims[name] = add_dim(graph, name, bound, size)
+        descs = c_descs(types)
+        for desc, axes in zip(descs, self.axis_names.values(), strict=True):
+            for axis, dim in enumerate(axes):
+                if dim:
+                    desc.dims[axis] = dims[dim]
+        return self._copy(graph, descs)
+
+    def _widened(self, types: Types, bounds: Bounds) -> Bounds:
+        lib.rvg_widen_bounds(changed := c_bounds(bounds), self._sizes(types), len(bounds))
+        return from_c_bounds(changed)
+
+    def _with_defaults(self, types: Types, bounds: Bounds) -> Bounds:
+        return bounds
+
+    def _attempts(self, types: Types, bounds: Bounds) -> list[Bounds]:
+        fixed = tuple(
+            bound._replace(low=size, high=size) if bound.low <= size <= bound.high else bound
+            for bound, size in zip(bounds, self._sizes(types), strict=True)
+        )
+        return list(dict.fromkeys([bounds, fixed]))

@@ -1,18 +1,19 @@
 """Networks read from files."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
 
 from ._library import Handle, check, create, ffi, lib, text
+from .bounds import Bound, Bounds, c_bounds, from_c_bounds
 from .context import Context, FilePath, real_path
-from .network import Network, SourceNetwork
-from .program import Program, port_types
+from .network import Network, SourceNetwork, Types, Values
+from .program import Program, port_types, state_names
 from .report import Report
-from .tensor_type import Array, TensorType, c_descs
+from .tensor_type import TensorType, address_of, c_descs, shape_of
 
 
 def load(path: FilePath, context: Context | None = None, *, mmap: bool = False) -> Network:
@@ -23,6 +24,10 @@ def load(path: FilePath, context: Context | None = None, *, mmap: bool = False) 
     return Archive(path, context, mmap=mmap) if Path(path).suffix.lower() == ".rvg" else Model(path, context)
 
 
+def c_tensors(types: Types) -> Handle:
+    return ffi.new("rvg_tensor[]", [{"desc": each.to_c()} for each in types])
+
+
 class Model(SourceNetwork):
     def __init__(self, path: FilePath, context: Context | None) -> None:
         self.handle = model = create("rvg_model", lib.rvg_model_close, lib.rvg_model_open, ffi.NULL, os.fsencode(path))
@@ -31,20 +36,44 @@ class Model(SourceNetwork):
         )
         super().__init__(context, {names[i]: TensorType.from_c(lib.rvg_model_input_desc(model, i)) for i in names})
         self._shape_inputs = [names[i] for i in names if lib.rvg_model_input_decides_shapes(model, i)]
+        dims = [text(lib.rvg_model_dim_name(model, i)) for i in range(lib.rvg_model_dim_count(model))]
+        self._bounds = dict.fromkeys(dims, Bound())
+        for index, name in names.items():
+            axes = (lib.rvg_model_input_dim(model, index, axis) for axis in range(len(self.inputs[name].shape or ())))
+            self.axis_names[name] = tuple(dims[dim] if dim >= 0 else None for dim in axes)
         data_files = takewhile(bool, (lib.rvg_model_data_file(model, i) for i in count()))
         self._files = [real_path(path), *map(ffi.string, data_files)]
 
-    def _files_needed_beside(self, entries: Sequence[Sequence[TensorType]]) -> Sequence[bytes]:
+    def _files_needed_beside(self, entries: Sequence[Types]) -> Sequence[bytes]:
         return self._files
 
-    def _graph(self, types: Sequence[TensorType], values: Mapping[str, Array]) -> Handle:
-        named = dict(zip(self.inputs, types, strict=True))
-        memory = {name: replace(named[name], strides=None).to_memory(array) for name, array in values.items()}
-        tensors = [
-            {"desc": each.to_c(), "data": ffi.cast("void *", memory[name].ctypes.data if name in memory else 0)}
-            for name, each in named.items()
-        ]
-        return create("rvg_graph", lib.rvg_graph_destroy, lib.rvg_model_graph_for_values, self.handle, tensors)
+    def _build(self, types: Types, values: Values, bounds: Bounds | None) -> Handle:
+        tensors, memory = c_tensors(types), []
+        for tensor, name, declared in zip(tensors, self.inputs, types, strict=True):
+            if name in values:
+                memory.append(replace(declared, strides=None).to_memory(values[name]))
+                tensor.data = address_of(memory[-1])
+        arguments = self.handle, tensors, ffi.NULL if bounds is None else c_bounds(bounds)
+        return create("rvg_graph", lib.rvg_graph_destroy, lib.rvg_model_graph_for_bounds, *arguments)
+
+    def _widened(self, types: Types, bounds: Bounds) -> Bounds:
+        check(lib.rvg_model_widen_bounds(self.handle, c_tensors(types), changed := c_bounds(bounds)))
+        return from_c_bounds(changed)
+
+    def _with_defaults(self, types: Types, bounds: Bounds) -> Bounds:
+        check(lib.rvg_model_default_bounds(self.handle, c_tensors(types), changed := c_bounds(bounds)))
+        return from_c_bounds(changed)
+
+    def _attempts(self, types: Types, bounds: Bounds) -> list[Bounds]:
+        attempts, tensors, narrowed = [bounds], c_tensors(types), c_bounds(bounds)
+        while lib.rvg_model_narrow_bounds(self.handle, tensors, narrowed):
+            attempts.append(from_c_bounds(narrowed))
+        return attempts
+
+
+def axis_name(dims: Handle, dim: int) -> str | None:
+    formatted = lib.rvg_dims_format(dims, dim)
+    return text(formatted.text) if lib.rvg_dim_is_open(dim) else None
 
 
 class Archive(Network):
@@ -59,22 +88,29 @@ class Archive(Network):
             for name, first in entries[0].items()
         }
         super().__init__(context, inputs)
+        first = info.entries[0]
+        self.states = state_names(first)
+        for index, name in enumerate(inputs):
+            self.axis_names[name] = tuple(axis_name(first.dims, dim) for dim in shape_of(first.inputs[index].desc))
 
-    def _files_needed_beside(self, entries: Sequence[Sequence[TensorType]]) -> Sequence[bytes]:
+    def _files_needed_beside(self, entries: Sequence[Types]) -> Sequence[bytes]:
         keeps_all = len(set(map(self._entry, entries))) == lib.rvg_archive_query(self.handle).entry_count
         return [] if keeps_all else [self._file]
 
-    def _entry(self, types: Sequence[TensorType]) -> int:
+    def _entry(self, types: Types) -> int:
         entry = ffi.new("size_t *")
         check(lib.rvg_archive_find(self.handle, c_descs(types), len(types), entry))
         return int(entry[0])
 
-    def _compile(self, types: Sequence[TensorType], values: Mapping[str, Array]) -> Program:
+    def _compile(self, types: Types, values: Values) -> Program:
+        return self._compile_planned(types)
+
+    def _compile_planned(self, types: Types) -> Program:
         arguments = self.handle, self.context.handle, self._entry(types)
         return Program(create("rvg_program", lib.rvg_program_destroy, lib.rvg_archive_load, *arguments))
 
-    def _explain(self, types: Sequence[TensorType]) -> Report:
+    def _explain(self, types: Types) -> Report:
         return Report(partial(lib.rvg_explain_archive, self.handle, self.context.handle, self._entry(types)))
 
-    def _add_entry(self, builder: Handle, types: Sequence[TensorType]) -> None:
+    def _add_entry(self, builder: Handle, types: Types) -> None:
         check(lib.rvg_archive_add_entry(builder, self.handle, self._entry(types)))

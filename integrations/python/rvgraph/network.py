@@ -1,41 +1,77 @@
 """What graphs and loaded models have in common."""
 
+import difflib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._library import Handle, InvalidError, check, create, ffi, lib
+from ._library import Error, Handle, InvalidError, check, create, ffi, lib
+from .bounds import Bound, Bounds, Result, first_that_works, log
 from .context import Context, FilePath, default_context
-from .program import Program, about_input, check_names
-from .recent import Recent
+from .program import Call, Program, about_input, check_names
+from .recent import Recent, bookkeeping
 from .report import Report, written_by
-from .tensor_type import Array, TensorType, c_descs
+from .session import Session
+from .tensor_type import Array, TensorType, c_descs, c_shapes, shape_of
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
+Types: TypeAlias = Sequence[TensorType]  # one for each input
+Values: TypeAlias = Mapping[str, Array]  # of the inputs that decide shapes
+
+
+class Occasion(NamedTuple):
+    """The call for which a program was compiled. It may serve other shapes, but only with the same setting."""
+
+    setting: tuple[object, ...]
+    shapes: tuple[tuple[int, ...], ...]
 
 
 class Network(ABC):
-    """`shapes` maps names of inputs to their shapes, and is needed for those with unknown dimensions."""
+    """`shapes` maps names of inputs to their shapes, and fixes the dimensions that they have.
+
+    `axis_names` has the name of each axis of each input, or None for one of a fixed size. `states` has the input of
+    each state by its output.
+    """
 
     def __init__(self, context: Context | None, inputs: dict[str, TensorType]) -> None:
         self.context = context or default_context()
         self.inputs = inputs
-        self._programs: Recent[Program] = Recent()
+        self.axis_names: dict[str, tuple[str | None, ...]] = {}
+        self.states: dict[str, str] = {}
         self._shape_inputs: list[str] = []  # whose values decide shapes
+        self._forget_programs()
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
-        """Gives the outputs by name. Each new set of shapes is compiled on first use."""
+        """Gives the outputs by name. It compiles on first use, and again when a size passes its bounds."""
         check_names(inputs, self.inputs, need_all=True)
-        arrays = {name: np.asarray(values) for name, values in inputs.items()}
-        return self._program({name: array.shape for name, array in arrays.items()}, arrays).run(arrays)
+        arrays = {name: np.asarray(inputs[name]) for name in self.inputs}
+        return self.call(c_shapes([array.shape for array in arrays.values()]), arrays).run_once(arrays)
+
+    def session(self) -> Session:
+        """Runs the network with states that last from call to call."""
+        return Session(self)
+
+    def call(self, shapes: Handle, arrays: Mapping[str, Array]) -> Call:
+        """Finds or compiles a program for inputs of these shapes."""
+        values = {name: arrays[name] for name in self._shape_inputs if name in arrays}
+        setting = self.context.revision, *(tuple(array.flat) for array in values.values())
+        for place, (occasion, program) in enumerate(self._running.items()):
+            if occasion.setting == setting and (extents := program.extents_for(shapes)) is not None:
+                if place:
+                    self._running.find(occasion)
+                return Call(program, extents)
+        occasion = Occasion(setting, tuple(map(shape_of, shapes)))
+        return self._running.get(occasion, partial(self._compile_successor, occasion, values)).call(shapes)
 
     def compile(self, shapes: Shapes | None = None) -> Program:
-        return self._program(shapes, {})
+        types = self._types(shapes)
+        return self._planned.get((self.context.revision, types), partial(self._compile_planned, types))
 
     def explain(self, shapes: Shapes | None = None) -> Report:
         return self._explain(self._types(shapes))
@@ -63,50 +99,133 @@ class Network(ABC):
                 types[name] = types[name].with_shape(shape)
         return tuple(types.values())
 
-    def _program(self, shapes: Shapes | None, arrays: Mapping[str, Array]) -> Program:
-        types = self._types(shapes)
-        values = {name: arrays[name] for name in self._shape_inputs if name in arrays}
-        key = self.context.revision, types, *(tuple(array.flat) for array in values.values())
-        return self._programs.get(key, lambda: self._compile(types, values))
+    def _forget_programs(self) -> None:
+        self._running: Recent[Program] = Recent()  # by their occasions
+        self._planned: Recent[Program] = Recent()  # that `compile` gave
 
-    def _files_needed_beside(self, entries: Sequence[Sequence[TensorType]]) -> Sequence[bytes]:
+    def _compile_successor(self, occasion: Occasion, values: Values) -> Program:
+        """It replaces the programs whose own shapes it takes too."""
+        program = self._compile(self._types(dict(zip(self.inputs, occasion.shapes, strict=True))), values)
+        log.info("compiled with the open dimensions %s", program.dims)
+        for old, _ in self._running.items():
+            if old.setting == occasion.setting and program.extents_for(c_shapes(old.shapes)) is not None:
+                self._running.discard(old)
+        return program
+
+    def _files_needed_beside(self, entries: Sequence[Types]) -> Sequence[bytes]:
         """The files that it was read from, unless these entries hold all that they do."""
         return []
 
     @abstractmethod
-    def _compile(self, types: Sequence[TensorType], values: Mapping[str, Array]) -> Program: ...
+    def _compile(self, types: Types, values: Values) -> Program:
+        """For a call with these inputs, and for those that are likely to follow."""
 
     @abstractmethod
-    def _explain(self, types: Sequence[TensorType]) -> Report: ...
+    def _compile_planned(self, types: Types) -> Program: ...
 
     @abstractmethod
-    def _add_entry(self, builder: Handle, types: Sequence[TensorType]) -> None: ...
+    def _explain(self, types: Types) -> Report: ...
+
+    @abstractmethod
+    def _add_entry(self, builder: Handle, types: Types) -> None: ...
 
 
 class SourceNetwork(Network):
-    """A network that gives a graph for each set of input types."""
+    """A network that gives a graph for each set of input types and bounds."""
 
-    @abstractmethod
-    def _graph(self, types: Sequence[TensorType], values: Mapping[str, Array]) -> Handle: ...
+    def __init__(self, context: Context | None, inputs: dict[str, TensorType]) -> None:
+        super().__init__(context, inputs)
+        self._bounds: dict[str, Bound] = {}  # of each named dimension
+
+    @property
+    def dims(self) -> dict[str, tuple[int, int] | None]:
+        """The bounds of each named dimension so far."""
+        return {name: (bound.low, bound.high) if bound.origin else None for name, bound in self._bounds.items()}
+
+    def bound(self, name: str, low: int, high: int | None = None) -> None:
+        """Bounds a named dimension for good, or without `high` fixes it."""
+        if name not in self._bounds:
+            nearest = difflib.get_close_matches(name, self._bounds, 1, 0)
+            raise InvalidError(
+                f"unknown dimension '{name}'; " + (f"the nearest is '{nearest[0]}'" if nearest else "it has none")
+            )
+        high = low if high is None else high
+        if not 0 <= low <= high < 2**31:
+            raise InvalidError(f"dimension '{name}' cannot go from {low} to {high}")
+        self._bounds[name] = Bound(lib.RVG_BOUNDS_GIVEN, low, high)
+        self._forget_programs()
+
+    def add_state(self, output: str, input: str) -> None:
+        """Makes the two ports one buffer, which a `session` keeps. A * in both names stands for the same text."""
+        self.states[output] = input
+        self._forget_programs()
 
     def suggest_patterns(self, shapes: Shapes | None = None) -> str:
         """As `rvgraph patterns suggest`: YAML for the rules that would save the most traffic."""
-        return written_by(partial(lib.rvg_suggest_patterns, self.context.handle, self._graph(self._types(shapes), {})))
+        suggest = partial(lib.rvg_suggest_patterns, self.context.handle)
+        return self._use_planned(self._types(shapes), lambda graph: written_by(partial(suggest, graph)))
 
-    def _compile(self, types: Sequence[TensorType], values: Mapping[str, Array]) -> Program:
-        return self._compile_graph(self._graph(types, values), None, None)
+    @abstractmethod
+    def _build(self, types: Types, values: Values, bounds: Bounds | None) -> Handle:
+        """Without bounds, a dimension that has no size stays unknown."""
 
-    def _compile_graph(
-        self, graph: Handle, inputs: Sequence[TensorType] | None, outputs: Sequence[TensorType] | None
-    ) -> Program:
+    @abstractmethod
+    def _widened(self, types: Types, bounds: Bounds) -> Bounds: ...
+
+    @abstractmethod
+    def _with_defaults(self, types: Types, bounds: Bounds) -> Bounds: ...
+
+    @abstractmethod
+    def _attempts(self, types: Types, bounds: Bounds) -> list[Bounds]:
+        """These bounds, and narrower ones for when they are refused."""
+
+    def _forget_programs(self) -> None:
+        super()._forget_programs()
+        self._refusals: Counter[int] = Counter()
+
+    def _graph(self, types: Types, values: Values, bounds: Bounds | None) -> Handle:
+        graph = self._build(types, values, bounds)
+        for output, state_input in self.states.items():
+            check(lib.rvg_graph_add_named_states(graph, output.encode(), state_input.encode()))
+        return graph
+
+    def _compile(self, types: Types, values: Values) -> Program:
+        with bookkeeping:
+            bounds = self._widened(types, tuple(self._bounds.values()))
+            self._bounds = dict(zip(self._bounds, bounds, strict=True))
+        attempts = self._attempts(types, bounds)
+        return first_that_works(
+            attempts, lambda each: self._compile_graph(self._graph(types, values, each)), self._refusals
+        )
+
+    def _use_planned(self, types: Types, use: Callable[[Handle], Result]) -> Result:
+        """As the program does: with the given bounds, and default ones where there is no size."""
+        given = tuple(each if each.origin == lib.RVG_BOUNDS_GIVEN else Bound() for each in self._bounds.values())
+        attempts = self._attempts(types, self._with_defaults(types, given))
+        return first_that_works(attempts, lambda bounds: use(self._graph(types, {}, bounds)), Counter())
+
+    def _compile_planned(self, types: Types) -> Program:
+        return self._use_planned(types, self._compile_graph)
+
+    def _compile_graph(self, graph: Handle, inputs: Types | None = None, outputs: Types | None = None) -> Program:
         arguments = self.context.handle, graph, c_descs(inputs), c_descs(outputs)
         return Program(create("rvg_program", lib.rvg_program_destroy, lib.rvg_graph_compile, *arguments))
 
     def _partition(self, graph: Handle) -> Handle:
         return create("rvg_partitions", lib.rvg_partitions_destroy, lib.rvg_graph_partition, self.context.handle, graph)
 
-    def _explain(self, types: Sequence[TensorType]) -> Report:
-        return Report(partial(lib.rvg_explain, self._partition(self._graph(types, {}))))
+    def _explain(self, types: Types) -> Report:
+        def unless_refused_open(graph: Handle) -> Handle:
+            if lib.rvg_dims_count(lib.rvg_graph_dims(graph)):
+                self._compile_graph(graph)
+            return graph
 
-    def _add_entry(self, builder: Handle, types: Sequence[TensorType]) -> None:
-        check(lib.rvg_archive_add_graph(builder, self._graph(types, {}), ffi.NULL, ffi.NULL))
+        try:
+            graph = self._use_planned(types, unless_refused_open)
+        except Error as error:
+            log.info("not every dimension can be open: %s", error)
+            graph = self._graph(types, {}, None)
+        return Report(partial(lib.rvg_explain, self._partition(graph)))
+
+    def _add_entry(self, builder: Handle, types: Types) -> None:
+        self._use_planned(types, lambda graph: check(lib.rvg_archive_add_graph(builder, graph, ffi.NULL, ffi.NULL)))

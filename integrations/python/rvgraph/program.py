@@ -1,12 +1,13 @@
-"""A network compiled for one set of input shapes."""
+"""A compiled network: for one set of input shapes, or for all within the bounds of its open dimensions."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ._library import Handle, InvalidError, check, ffi, lib, text
-from .tensor_type import Array, TensorType
+from .tensor_type import PACKED, Array, TensorType, address_of, c_shapes, shape_of
 
 
 def port_types(ports: Handle, count: int) -> dict[str, TensorType]:
@@ -14,6 +15,12 @@ def port_types(ports: Handle, count: int) -> dict[str, TensorType]:
     if len(types) != count:
         raise InvalidError("two inputs or two outputs have the same name")
     return types
+
+
+def state_names(ports: Handle) -> dict[str, str]:
+    """The input of each state by its output, in a program's info or an archive's entry."""
+    pairs = (ports.states[i] for i in range(ports.state_count))
+    return {text(ports.outputs[pair.output].name): text(ports.inputs[pair.input].name) for pair in pairs}
 
 
 def check_names(given: Mapping[str, object], inputs: Collection[str], *, need_all: bool) -> None:
@@ -38,27 +45,146 @@ def pointers(addresses: Iterable[int]) -> Handle:
     return ffi.new("void *[]", [ffi.cast("void *", address) for address in addresses])
 
 
+class Port:
+    """Moves arrays in and out. A decoder has a hundred ports, so a plain one takes a short way.
+
+    `desc` is the port at the extents of one call. Memory comes with its address.
+    """
+
+    def __init__(self, name: str, declared: TensorType) -> None:
+        self.name, self.dtype = name, declared.dtype
+        self._is_plain = declared.strides is None and declared.dtype.isbuiltin == 1 and declared.dtype not in PACKED
+
+    def source(self, array: Array, desc: Handle) -> tuple[Array, Handle]:
+        if self._is_plain and array.dtype == self.dtype and (flags := array.flags).c_contiguous and flags.aligned:
+            return array, ffi.from_buffer(array)
+        with about_input(self.name):
+            memory = TensorType.from_c(desc).to_memory(array)
+        return memory, address_of(memory)
+
+    def destination(self, desc: Handle) -> tuple[Array, Handle]:
+        if self._is_plain:
+            memory = np.empty(shape_of(desc), self.dtype)
+            return memory, ffi.from_buffer(memory)
+        memory = TensorType.from_c(desc).empty()
+        return memory, address_of(memory)
+
+    def result(self, memory: Array, desc: Handle) -> Array:
+        return memory if self._is_plain else TensorType.from_c(desc).from_memory(memory)
+
+
+class StateBuffer:
+    """The memory of one state, with room for the program's upper bounds."""
+
+    def __init__(self, info: Handle, index: int) -> None:
+        self.input, self.output = info.states[index].input, info.states[index].output
+        self._name = text(info.inputs[self.input].name)
+        descs = info.inputs[self.input].desc, info.outputs[self.output].desc
+        self._memory = np.empty(max(lib.rvg_desc_bytes(ffi.addressof(desc)) for desc in descs), np.uint8)
+        self.address = address_of(self._memory)
+
+    def view(self, desc: Handle) -> Array:
+        return TensorType.from_c(desc).view(self._memory)
+
+    def write(self, desc: Handle, values: Array) -> None:
+        view = self.view(desc)
+        if values.dtype != view.dtype:
+            with about_input(self._name):
+                values = TensorType(view.dtype, view.shape).to_memory(values).reshape(view.shape)
+        view[...] = values
+
+
+class Call:
+    """A program's ports at some extents, and their memory."""
+
+    def __init__(self, program: "Program", extents: Handle) -> None:
+        self.program, self._extents = program, extents
+        self.inputs = ffi.new("rvg_tensor_desc[]", len(program.inputs))
+        self.outputs = ffi.new("rvg_tensor_desc[]", len(program.outputs))
+        check(lib.rvg_program_port_descs(program.handle, extents, self.inputs, self.outputs))
+
+    def run(self, arrays: Mapping[str, Array], states: Iterable[StateBuffer]) -> dict[str, Array]:
+        """Gives the outputs that are not states."""
+        program = self.program
+        sources, destinations = ffi.new("void *[]", len(self.inputs)), ffi.new("void *[]", len(self.outputs))
+        kept, results = [], []
+        for state in states:
+            sources[state.input] = destinations[state.output] = state.address
+        for index, port in program.plain_inputs:
+            memory, sources[index] = port.source(arrays[port.name], self.inputs[index])
+            kept.append(memory)
+        for index, port in program.plain_outputs:
+            desc = self.outputs[index]
+            memory, destinations[index] = port.destination(desc)
+            results.append((port, memory, desc))
+        check(lib.rvg_program_execute_at(program.handle, self._extents, sources, destinations, ffi.NULL, ffi.NULL))
+        return {port.name: port.result(memory, desc) for port, memory, desc in results}
+
+    def run_once(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        """Copies each state in from `arrays`, and gives its new value among the outputs."""
+        if not self.program.states:
+            return self.run(arrays, ())
+        inputs, outputs = list(self.program.inputs), list(self.program.outputs)
+        states = self.program.new_state_buffers()
+        for state in states:
+            state.write(self.inputs[state.input], arrays[inputs[state.input]])
+        results = self.run(arrays, states)
+        results.update((outputs[state.output], state.view(self.outputs[state.output])) for state in states)
+        return {name: results[name] for name in outputs}
+
+
 class Program:
-    """It is immutable, and many threads may run it at once."""
+    """It is immutable, and many threads may run it at once.
+
+    `dims` has the bounds of each open dimension, which is -1 in `inputs` and `outputs`. `states` has the input of each
+    state by its output.
+    """
 
     def __init__(self, handle: Handle) -> None:
         self.handle = handle
-        info = lib.rvg_program_query(handle)
+        self._info = info = lib.rvg_program_query(handle)
         self.inputs = port_types(info.inputs, info.input_count)
         self.outputs = port_types(info.outputs, info.output_count)
+        dims = (lib.rvg_dims_get(info.dims, i) for i in range(lib.rvg_dims_count(info.dims)))
+        self.dims = {text(dim.name): (dim.low, dim.high) for dim in dims}
+        self.states = state_names(info)
+        self.plain_inputs = self._ports(self.inputs, set(self.states.values()))
+        self.plain_outputs = self._ports(self.outputs, self.states)
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
-        """An input is copied only if its type or layout differs from its port's."""
+        """An input is copied only if its type or layout differs from its port's, or if it is a state."""
         check_names(inputs, self.inputs, need_all=True)
-        sources, results = [], {name: port.empty() for name, port in self.outputs.items()}
-        for name, port in self.inputs.items():
-            with about_input(name):
-                sources.append(port.to_memory(inputs[name]))
-        self.execute([array.ctypes.data for array in sources], [array.ctypes.data for array in results.values()])
-        return {name: self.outputs[name].from_memory(flat) for name, flat in results.items()}
+        arrays = {name: np.asarray(inputs[name]) for name in self.inputs}
+        return self.call(c_shapes([array.shape for array in arrays.values()])).run_once(arrays)
 
-    def execute(self, inputs: Collection[int], outputs: Collection[int]) -> None:
+    def execute(
+        self, inputs: Collection[int], outputs: Collection[int], extents: Mapping[str, int] | None = None
+    ) -> None:
         """Runs on the caller's memory: an address for each port, laid out as the port says."""
         if (len(inputs), len(outputs)) != (len(self.inputs), len(self.outputs)):
             raise InvalidError(f"the program has {len(self.inputs)} inputs and {len(self.outputs)} outputs")
-        check(lib.rvg_program_execute(self.handle, pointers(inputs), pointers(outputs), ffi.NULL))
+        if set(extents or ()) != set(self.dims):
+            raise InvalidError(f"the extents must be those of the open dimensions, {list(self.dims)}")
+        sizes = [extents[name] for name in self.dims] if extents else ffi.NULL
+        check(lib.rvg_program_execute_at(self.handle, sizes, pointers(inputs), pointers(outputs), ffi.NULL, ffi.NULL))
+
+    def extents_for(self, shapes: Handle) -> Handle | None:
+        """None unless it takes inputs of these shapes."""
+        extents = ffi.new("int64_t[]", len(self.dims))
+        return extents if lib.rvg_program_find_extents(self.handle, shapes, extents) == lib.RVG_OK else None
+
+    def call(self, shapes: Handle) -> Call:
+        if (extents := self.extents_for(shapes)) is not None:
+            return Call(self, extents)
+        cause = text(lib.rvg_last_error())
+        for (name, port), desc in zip(self.inputs.items(), shapes, strict=True):
+            with about_input(name):
+                port.with_shape(shape_of(desc))
+        raise InvalidError(cause)
+
+    def new_state_buffers(self) -> list[StateBuffer]:
+        return [StateBuffer(self._info, index) for index in range(len(self.states))]
+
+    @staticmethod
+    def _ports(types: Mapping[str, TensorType], states: Collection[str]) -> list[tuple[int, Port]]:
+        return [(index, Port(name, types[name])) for index, name in enumerate(types) if name not in states]

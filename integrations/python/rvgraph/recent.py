@@ -6,7 +6,7 @@ import os
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from threading import Lock, RLock
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 Value = TypeVar("Value")
@@ -31,16 +31,26 @@ class Recent(Generic[Value]):
         self._capacity = capacity
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        if (value := self._find(key)) is not None:
+        if (value := self.find(key)) is not None:
             return value
         with bookkeeping:  # a child has its own locks, since it lacks the threads that hold its parent's
             turn = makers.setdefault((os.getpid(), self, key), Lock())
         with turn:
-            if (value := self._find(key)) is None:
+            if (value := self.find(key)) is None:
                 self._keep(key, value := make())
         return value
 
-    def _find(self, key: Hashable) -> Value | None:
+    def items(self) -> list[tuple[Any, Value]]:
+        """The latest first."""
+        with bookkeeping:
+            return list(reversed(self._values.items()))
+
+    def discard(self, key: Hashable) -> None:
+        with bookkeeping:
+            dropped = self._values.pop(key, None)
+        del dropped
+
+    def find(self, key: Hashable) -> Value | None:
         with bookkeeping:
             if (value := self._values.get(key)) is not None:
                 self._values.move_to_end(key)

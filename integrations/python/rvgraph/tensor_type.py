@@ -37,9 +37,35 @@ def library_type(dtype: DTypeLike) -> int:
     return LIBRARY_TYPES[np.dtype(dtype)]
 
 
+def check_rank(shape: Sequence[int]) -> None:
+    if len(shape) > lib.RVG_MAX_RANK:
+        raise UnsupportedError(f"the shape {shape} is past the limit of {lib.RVG_MAX_RANK} dimensions")
+
+
+def shape_of(desc: Handle) -> tuple[int, ...]:
+    return tuple(ffi.unpack(desc.dims, desc.rank))
+
+
+def set_shape(desc: Handle, shape: Sequence[int]) -> None:
+    check_rank(shape)
+    desc.rank, desc.dims, desc.layout = len(shape), shape, lib.RVG_LAYOUT_DENSE
+
+
+def c_shapes(shapes: Sequence[Sequence[int]]) -> Handle:
+    """Descriptions without types, which match any."""
+    descs = ffi.new("rvg_tensor_desc[]", len(shapes))
+    for desc, shape in zip(descs, shapes, strict=True):
+        set_shape(desc, shape)
+    return descs
+
+
+def address_of(array: Array) -> Handle:
+    return ffi.cast("void *", array.ctypes.data)
+
+
 @dataclass(frozen=True)
 class TensorType:
-    """A dimension of -1, or a shape of None, is not known yet. Strides count elements; None means row-major."""
+    """A dimension of -1, or a shape of None, is open or not known yet. Strides count elements; None means row-major."""
 
     dtype: np.dtype[Any]
     shape: tuple[int, ...] | None
@@ -47,13 +73,12 @@ class TensorType:
 
     @staticmethod
     def from_c(desc: Handle) -> "TensorType":
-        shape = tuple(desc.dims)[: desc.rank] if desc.rank >= 0 else None
+        shape = tuple(-1 if lib.rvg_dim_is_open(dim) else dim for dim in shape_of(desc)) if desc.rank >= 0 else None
         strides = tuple(desc.strides)[: desc.rank] if desc.layout == lib.RVG_LAYOUT_STRIDED else None
         return TensorType(NUMPY_TYPES[desc.dtype], shape, strides)
 
     def to_c(self) -> dict[str, Any]:
-        if len(self.shape or ()) > lib.RVG_MAX_RANK:
-            raise UnsupportedError(f"the shape {self.shape} is past the limit of {lib.RVG_MAX_RANK} dimensions")
+        check_rank(self.shape or ())
         return {
             "dtype": library_type(self.dtype),
             "rank": lib.RVG_UNKNOWN if self.shape is None else len(self.shape),
