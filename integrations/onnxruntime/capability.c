@@ -116,8 +116,10 @@ static rvg_status try_node(struct survey *s, struct verdict *v)
     ORT_TRY(Node_GetDomain, v->node, &domain);
     ORT_TRY(Node_GetEpName, v->node, &owner);
     ORT_TRY(Node_GetOperatorType, v->node, &type);
-    if (*domain || (owner && *owner))
-        return RVG_FAIL(RVG_UNSUPPORTED, "%s belongs to %s", type, *domain ? domain : owner);
+    if (owner && *owner)
+        return RVG_FAIL(RVG_UNSUPPORTED, "%s belongs to %s", type, owner);
+    if (!is_known_domain(domain) || strcmp(type, "EPContext") == 0)
+        return RVG_FAIL(RVG_UNSUPPORTED, "%s belongs to %s", type, domain);
     rvg_status status = submodel_write(&selection, &submodel);
 
     if (status == RVG_OK)

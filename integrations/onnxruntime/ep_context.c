@@ -38,6 +38,8 @@ static rvg_status load(struct group *group, const rvg_archive *archive)
         if ((i < entry->input_count ? entry->inputs[i] : entry->outputs[i - entry->input_count])
                 .desc.layout != RVG_LAYOUT_DENSE)
             return RVG_FAIL(RVG_INVALID, "%s: its ports are not dense", group->name);
+    if (entry->state_count)
+        return RVG_FAIL(RVG_INVALID, "%s: it has state", group->name);
     if (rvg_archive_check(archive, context) != RVG_OK)
         say(group->provider->logger, ORT_LOGGING_LEVEL_WARNING, "%s: compiling it again",
             rvg_last_error());

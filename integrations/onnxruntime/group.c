@@ -61,14 +61,17 @@ static rvg_status bind_ports(struct group *group, struct values inputs, struct v
 static rvg_status open_submodel(struct group *group)
 {
     struct source *stated = &group->stated;
+    struct occasion occasion;
     struct variant *variant;
 
     RVG_TRY(submodel_open(&stated->submodel, group->name, &stated->model));
     if (rvg_model_input_count(stated->model) != group->input_count)
         return RVG_FAIL(RVG_INVALID, "%s: its inputs are not those of its node", group->name);
+    RVG_TRY(NEW(&group->arena, group->bounds, rvg_model_dim_count(stated->model)));
     if (!has_fixed_shapes(stated->model))
         return RVG_OK;
-    RVG_TRY(variant_take(group, stated, NULL, &variant));
+    RVG_TRY(occasion_create(&group->arena, group, stated->model, &occasion));
+    RVG_TRY(variant_take(group, stated, &occasion, THESE_STATES, &variant));
     variant_release(variant);
     return RVG_OK;
 }

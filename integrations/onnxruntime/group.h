@@ -7,15 +7,28 @@
 #include "onnxruntime/provider.h"
 #include "onnxruntime/submodel.h"
 
-enum { MAX_VARIANTS = 32 };
+enum { MAX_VARIANTS = 32, MAX_NARROWINGS = 2 };
 
-/* A program for one set of input shapes, and of the values that decide shapes. */
+/* Inputs and outputs, by their positions in the group, that the session has bound to one buffer. */
+struct pairs {
+    rvg_in_place_pair *items;
+    size_t count, capacity;
+};
+
+/* What a program is wanted for. */
+struct occasion {
+    rvg_tensor *inputs;
+    rvg_tensor_desc *descs; /* of the same */
+    struct pairs states;
+};
+
+/* A program for all input shapes within some bounds, and one set of values that decide shapes. */
 struct variant {
     struct arena arena;
     atomic_size_t references;
-    bool is_overridden; /* as its source is */
-    rvg_tensor *inputs;
-    rvg_program *program; /* null where rvgraph refused, and ONNX Runtime's kernels run */
+    bool is_overridden;       /* as its source is */
+    struct occasion occasion; /* that it was compiled for; it has data only of those values */
+    rvg_program *program;     /* null where rvgraph refused, and ONNX Runtime's kernels run */
 };
 
 #define UNBOUND SIZE_MAX
@@ -50,6 +63,8 @@ struct group {
     struct source *_Atomic settled; /* with the session's constants, from the first run on */
     OrtSession *_Atomic fallback;
     struct variant *variants[MAX_VARIANTS]; /* under the shared lock; the latest used first */
+    rvg_bounds *bounds;                     /* likewise; they hold all the shapes seen so far */
+    atomic_size_t refusals[MAX_NARROWINGS]; /* how often each try in turn has not been enough */
 };
 
 /* Destroy `*group` in any case. */
@@ -76,10 +91,23 @@ bool same_type_and_shape(const rvg_tensor_desc *a, const rvg_tensor_desc *b);
 /* Whether the model's inputs are fully known, and their values decide no shape. */
 bool has_fixed_shapes(const rvg_model *model);
 
-/* Finds or compiles. `inputs` may be null for a model with fixed shapes. */
-rvg_status variant_take(struct group *group, const struct source *source, const rvg_tensor *inputs,
+/* With the inputs that the model declares. Without a model, the caller fills them in. */
+rvg_status occasion_create(struct arena *arena, const struct group *group, const rvg_model *model,
+                           struct occasion *occasion);
+
+bool same_pairs(struct pairs a, struct pairs b);
+
+/* Finds or compiles. Which ports share a buffer shows only once a program has told the outputs'
+ * shapes. Until then any states will do, and the latest variant's are the best guess. */
+enum states_wanted { ANY_STATES, THESE_STATES };
+rvg_status variant_take(struct group *group, const struct source *source,
+                        const struct occasion *occasion, enum states_wanted wanted,
                         struct variant **variant);
 void variant_release(struct variant *variant);
+
+/* compile.c: leaves `*program` null, with a warning, if rvgraph refuses. */
+rvg_status compile_for(struct group *group, const rvg_model *model, const struct occasion *occasion,
+                       rvg_program **program);
 
 /* compute.c */
 rvg_status group_compute(struct group *group, OrtKernelContext *kernel);

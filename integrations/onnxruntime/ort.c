@@ -72,6 +72,7 @@ rvg_status type_of_value(const OrtValueInfo *value, struct tensor_type *type)
         ORT(CastTypeInfoToTensorInfo, any, &info) != RVG_OK || !info)
         return RVG_FAIL(RVG_UNSUPPORTED, "'%s' is not known to be a tensor", name_of(value));
     RVG_TRY(read_type(info, type));
+    ORT_TRY(GetSymbolicDimensions, info, type->axis_names, type->desc.rank);
     if (type->desc.rank == 0 && !is_constant(value)) /* 1.23 cannot tell a scalar from no shape */
         type->desc.rank = RVG_UNKNOWN;
     return RVG_OK;

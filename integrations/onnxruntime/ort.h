@@ -49,6 +49,8 @@ bool is_constant(const OrtValueInfo *value);
 struct tensor_type {
     ONNXTensorElementDataType code;
     rvg_tensor_desc desc; /* with an unknown rank or dimensions where ONNX Runtime knows none */
+    const char
+        *axis_names[RVG_MAX_RANK]; /* from type_of_value; null or empty where there is none */
 };
 
 /* RVG_UNSUPPORTED for what is not a tensor of a type and rank that rvgraph has. */

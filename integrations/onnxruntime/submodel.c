@@ -5,14 +5,15 @@
 #include <string.h>
 
 /* The numbers of the fields of onnx.proto. */
-enum { MODEL_IR_VERSION = 1, MODEL_GRAPH = 7, MODEL_OPSET = 8, OPSET_VERSION = 2 };
+enum { MODEL_IR_VERSION = 1, MODEL_GRAPH = 7, MODEL_OPSET = 8 };
+enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
 enum { GRAPH_NODE = 1, GRAPH_NAME = 2, GRAPH_INITIALIZER = 5, GRAPH_INPUT = 11, GRAPH_OUTPUT = 12 };
 enum { NODE_INPUT = 1, NODE_OUTPUT = 2, NODE_NAME = 3, NODE_OP_TYPE = 4, NODE_ATTRIBUTE = 5 };
-enum { ATTRIBUTE_NAME = 1, ATTRIBUTE_TYPE = 20 };
+enum { NODE_DOMAIN = 7, ATTRIBUTE_NAME = 1, ATTRIBUTE_TYPE = 20 };
 enum { TENSOR_DIMS = 1, TENSOR_TYPE = 2, TENSOR_NAME = 8, TENSOR_RAW_DATA = 9 };
 enum { TENSOR_EXTERNAL_DATA = 13, TENSOR_LOCATION = 14, ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 enum { VALUE_NAME = 1, VALUE_TYPE = 2, TYPE_TENSOR = 1, TYPE_ELEMENT = 1, TYPE_SHAPE = 2 };
-enum { SHAPE_DIM = 1, DIM_VALUE = 1 };
+enum { SHAPE_DIM = 1, DIM_VALUE = 1, DIM_PARAM = 2 };
 
 /* Each kind of attribute: its AttributeType, and the field that holds its value. */
 static const struct attribute_kind {
@@ -225,13 +226,14 @@ static rvg_status put_node(struct writer *w, const OrtNode *node)
         const OrtOpAttr **items;
         size_t count;
     } attributes;
-    const char *name, *type;
+    const char *name, *type, *domain;
 
     ORT_LIST(&w->arena, inputs, Node, Inputs, node);
     ORT_LIST(&w->arena, outputs, Node, Outputs, node);
     ORT_LIST(&w->arena, attributes, Node, Attributes, node);
     ORT_TRY(Node_GetName, node, &name);
     ORT_TRY(Node_GetOperatorType, node, &type);
+    ORT_TRY(Node_GetDomain, node, &domain);
     for (size_t i = 0; i < inputs.count; i++)
         if (is_constant(inputs.items[i]) && declares(w, inputs.items[i]))
             RVG_TRY(put_constant(w, inputs.items[i]));
@@ -243,37 +245,53 @@ static rvg_status put_node(struct writer *w, const OrtNode *node)
         put_text(w, NODE_OUTPUT, name_of(outputs.items[i]));
     put_text(w, NODE_NAME, name);
     put_text(w, NODE_OP_TYPE, type);
+    put_text(w, NODE_DOMAIN, domain);
     for (size_t i = 0; i < attributes.count; i++)
         RVG_TRY(put_attribute(w, attributes.items[i]));
     return end(w, start);
 }
 
-/* Outputs get no shape: the importer infers it. */
+static void put_shape(struct writer *w, const struct tensor_type *type)
+{
+    size_t shape = begin(w, TYPE_SHAPE);
+
+    for (int axis = 0; axis < type->desc.rank; axis++) {
+        size_t dim = begin(w, SHAPE_DIM);
+
+        if (type->desc.dims[axis] >= 0)
+            put_integer(w, DIM_VALUE, type->desc.dims[axis]);
+        else if (type->axis_names[axis] && *type->axis_names[axis])
+            put_text(w, DIM_PARAM, type->axis_names[axis]);
+        end(w, dim);
+    }
+    end(w, shape);
+}
+
+/* The importer infers the outputs' shapes. Only the model's own declarations can tell it more: that
+ * a cache keeps its length. */
 static rvg_status put_port(struct writer *w, int field, const OrtValueInfo *value)
 {
     size_t start = begin(w, field);
+    bool has_shape = field == GRAPH_INPUT;
     struct tensor_type type;
 
     RVG_TRY(type_of_value(value, &type));
+    if (!has_shape)
+        ORT_TRY(ValueInfo_IsGraphOutput, value, &has_shape);
     put_text(w, VALUE_NAME, name_of(value));
     size_t any = begin(w, VALUE_TYPE), tensor = begin(w, TYPE_TENSOR);
 
     put_integer(w, TYPE_ELEMENT, type.code);
-    if (field == GRAPH_INPUT && type.desc.rank != RVG_UNKNOWN) {
-        size_t shape = begin(w, TYPE_SHAPE);
-
-        for (int axis = 0; axis < type.desc.rank; axis++) {
-            size_t dim = begin(w, SHAPE_DIM);
-
-            if (type.desc.dims[axis] >= 0)
-                put_integer(w, DIM_VALUE, type.desc.dims[axis]);
-            end(w, dim);
-        }
-        end(w, shape);
-    }
+    if (has_shape && type.desc.rank != RVG_UNKNOWN)
+        put_shape(w, &type);
     end(w, tensor);
     end(w, any);
     return end(w, start);
+}
+
+bool is_known_domain(const char *domain)
+{
+    return !*domain || strcmp(domain, "com.microsoft") == 0;
 }
 
 static rvg_status put_versions(struct writer *w, const OrtGraph *graph)
@@ -289,9 +307,10 @@ static rvg_status put_versions(struct writer *w, const OrtGraph *graph)
     ORT_TRY(Graph_GetOperatorSets, graph, domains, versions, count);
     put_integer(w, MODEL_IR_VERSION, ir_version < LEAST_IR_VERSION ? LEAST_IR_VERSION : ir_version);
     for (size_t i = 0; i < count; i++)
-        if (!*domains[i]) {
+        if (is_known_domain(domains[i])) {
             size_t start = begin(w, MODEL_OPSET);
 
+            put_text(w, OPSET_DOMAIN, domains[i]);
             put_integer(w, OPSET_VERSION, versions[i]);
             end(w, start);
         }

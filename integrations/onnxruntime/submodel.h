@@ -31,6 +31,9 @@ struct submodel {
     VEC(struct constant) constants; /* the location of an external one is its index, in decimal */
 };
 
+/* Whether the importer has operators of this domain. */
+bool is_known_domain(const char *domain);
+
 /* Release `submodel` in any case. */
 rvg_status submodel_write(const struct selection *selection, struct submodel *submodel);
 rvg_status submodel_from_bytes(const void *bytes, size_t size, struct submodel *submodel);

@@ -1,4 +1,4 @@
-/* A group's programs, one for each set of shapes that it has lately been given. */
+/* A group's programs, which between them serve the shapes that it has lately been given. */
 #include <string.h>
 
 #include "common/lock.h"
@@ -20,41 +20,56 @@ bool same_type_and_shape(const rvg_tensor_desc *a, const rvg_tensor_desc *b)
            memcmp(a->dims, b->dims, a->rank * sizeof *a->dims) == 0;
 }
 
-static bool serves(const struct variant *variant, const rvg_tensor *inputs, size_t count)
+rvg_status occasion_create(struct arena *arena, const struct group *group, const rvg_model *model,
+                           struct occasion *occasion)
 {
-    for (size_t i = 0; i < count; i++) {
-        const rvg_tensor *kept = &variant->inputs[i];
-
-        if (!same_type_and_shape(&kept->desc, &inputs[i].desc) ||
-            (kept->data && memcmp(kept->data, inputs[i].data, rvg_desc_bytes(&kept->desc)) != 0))
-            return false;
-    }
-    return true;
+    *occasion = (struct occasion){0};
+    RVG_TRY(NEW(arena, occasion->inputs, group->input_count));
+    RVG_TRY(NEW(arena, occasion->descs, group->input_count));
+    for (size_t i = 0; model && i < group->input_count; i++)
+        occasion->inputs[i].desc = occasion->descs[i] = *rvg_model_input_desc(model, i);
+    return RVG_OK;
 }
 
-static rvg_status compile(const struct group *group, const rvg_model *model,
-                          const rvg_tensor *inputs, struct variant *variant)
+bool same_pairs(struct pairs a, struct pairs b)
 {
-    rvg_graph *graph;
+    return a.count == b.count &&
+           (!a.count || memcmp(a.items, b.items, a.count * sizeof *a.items) == 0);
+}
 
-    RVG_TRY(NEW(&variant->arena, variant->inputs, group->input_count));
-    for (size_t i = 0; i < group->input_count; i++) {
-        rvg_tensor *kept = &variant->inputs[i];
+static bool serves(const struct variant *variant, const struct occasion *occasion, size_t count)
+{
+    int64_t extents[RVG_MAX_NAMED_DIMS];
 
-        kept->desc = inputs ? inputs[i].desc : *rvg_model_input_desc(model, i);
-        if (inputs && rvg_model_input_decides_shapes(model, i))
-            RVG_TRY(ALLOCATED(kept->data = arena_copy(&variant->arena, inputs[i].data,
-                                                      rvg_desc_bytes(&kept->desc), 1)));
+    for (size_t i = 0; i < count; i++) {
+        const rvg_tensor *kept = &variant->occasion.inputs[i], *given = &occasion->inputs[i];
+
+        if ((kept->data || !variant->program) && !same_type_and_shape(&kept->desc, &given->desc))
+            return false;
+        if (kept->data && rvg_desc_bytes(&kept->desc) &&
+            memcmp(kept->data, given->data, rvg_desc_bytes(&kept->desc)) != 0)
+            return false;
     }
-    rvg_status status = rvg_model_graph_for_values(model, variant->inputs, &graph);
+    return !variant->program ||
+           rvg_program_find_extents(variant->program, occasion->descs, extents) == RVG_OK;
+}
 
-    if (status == RVG_OK)
-        status = rvg_graph_compile(group->provider->context, graph, NULL, NULL, &variant->program);
-    rvg_graph_destroy(graph);
-    if (status != RVG_INVALID && status != RVG_UNSUPPORTED)
-        return status;
-    say(group->provider->logger, ORT_LOGGING_LEVEL_WARNING,
-        "ONNX Runtime's own kernels run %s for these shapes: %s", group->name, rvg_last_error());
+static rvg_status keep_occasion(const struct group *group, const rvg_model *model,
+                                const struct occasion *occasion, struct variant *variant)
+{
+    struct occasion *kept = &variant->occasion;
+    struct arena *arena = &variant->arena;
+
+    RVG_TRY(occasion_create(arena, group, NULL, kept));
+    for (size_t i = 0; i < group->input_count; i++) {
+        kept->inputs[i].desc = kept->descs[i] = occasion->descs[i];
+        if (rvg_model_input_decides_shapes(model, i))
+            RVG_TRY(
+                ALLOCATED(kept->inputs[i].data = arena_copy(arena, occasion->inputs[i].data,
+                                                            rvg_desc_bytes(&kept->descs[i]), 1)));
+    }
+    FOR_EACH (const rvg_in_place_pair, state, occasion->states)
+        RVG_TRY(PUSH(arena, kept->states, *state));
     return RVG_OK;
 }
 
@@ -66,15 +81,17 @@ void variant_release(struct variant *variant)
     }
 }
 
-static rvg_status create(const struct group *group, const struct source *source,
-                         const rvg_tensor *inputs, struct variant **variant)
+static rvg_status create(struct group *group, const struct source *source,
+                         const struct occasion *occasion, struct variant **variant)
 {
     struct arena arena = {0};
 
     RVG_TRY(NEW(&arena, *variant, 1));
     **variant = (struct variant){arena, 1, source->is_overridden};
-    rvg_status status = compile(group, source->model, inputs, *variant);
+    rvg_status status = keep_occasion(group, source->model, occasion, *variant);
 
+    if (status == RVG_OK)
+        status = compile_for(group, source->model, &(*variant)->occasion, &(*variant)->program);
     if (status != RVG_OK)
         variant_release(*variant);
     return status;
@@ -89,13 +106,14 @@ static void put_first(struct group *group, struct variant *variant, size_t place
 }
 
 static struct variant *find(struct group *group, const struct source *source,
-                            const rvg_tensor *inputs)
+                            const struct occasion *occasion, enum states_wanted wanted)
 {
     for (size_t place = 0; place < MAX_VARIANTS && group->variants[place]; place++) {
         struct variant *variant = group->variants[place];
 
         if (variant->is_overridden == source->is_overridden &&
-            (!inputs || serves(variant, inputs, group->input_count))) {
+            (wanted == ANY_STATES || same_pairs(variant->occasion.states, occasion->states)) &&
+            serves(variant, occasion, group->input_count)) {
             put_first(group, variant, place);
             return variant;
         }
@@ -103,35 +121,69 @@ static struct variant *find(struct group *group, const struct source *source,
     return NULL;
 }
 
-/* Gives the variant that made room: one with the model's constants if the session has others, or
- * else the least recently used. */
-static struct variant *insert(struct group *group, struct variant *variant)
+/* One with the model's constants goes if the session has others, and so does one whose own shapes
+ * the new one takes too. */
+static bool replaces(const struct group *group, const struct variant *variant,
+                     const struct variant *old)
 {
-    struct variant *first = group->variants[0];
-    size_t place = first && first->is_overridden != variant->is_overridden ? 0 : MAX_VARIANTS - 1;
-    struct variant *dropped = group->variants[place];
+    return old->is_overridden != variant->is_overridden ||
+           (same_pairs(old->occasion.states, variant->occasion.states) &&
+            serves(variant, &old->occasion, group->input_count));
+}
 
-    put_first(group, variant, place);
-    return dropped;
+/* Lists the variants that it replaces. If there are none, the least recently used may make room. */
+static void insert(struct group *group, struct variant *variant, struct variant **dropped)
+{
+    size_t kept = 0;
+
+    for (size_t place = 0; place < MAX_VARIANTS && group->variants[place]; place++) {
+        struct variant *old = group->variants[place];
+
+        group->variants[place] = NULL;
+        if (kept == MAX_VARIANTS - 1 || replaces(group, variant, old))
+            *dropped++ = old;
+        else
+            group->variants[kept++] = old;
+    }
+    put_first(group, variant, kept);
+}
+
+static rvg_status add(struct group *group, const struct source *source,
+                      const struct occasion *occasion, struct variant **variant)
+{
+    struct variant *made, *dropped[MAX_VARIANTS] = {0};
+
+    RVG_TRY(create(group, source, occasion, &made));
+    lock_shared();
+    *variant = find(group, source, occasion, THESE_STATES);
+    if (*variant)
+        dropped[0] = made;
+    else
+        insert(group, *variant = made, dropped);
+    unlock_shared();
+    for (size_t i = 0; i < MAX_VARIANTS; i++)
+        variant_release(dropped[i]);
+    return RVG_OK;
 }
 
 /* No thread waits for another's compilation. Of two that compile the same shapes, the first wins.
  */
-rvg_status variant_take(struct group *group, const struct source *source, const rvg_tensor *inputs,
+rvg_status variant_take(struct group *group, const struct source *source,
+                        const struct occasion *occasion, enum states_wanted wanted,
                         struct variant **variant)
 {
-    struct variant *made, *dropped;
+    struct occasion guessed = *occasion;
+    struct variant *latest = NULL;
 
     lock_shared();
-    *variant = find(group, source, inputs);
+    *variant = find(group, source, occasion, wanted);
+    if (!*variant && wanted == ANY_STATES && (latest = group->variants[0])) {
+        latest->references++;
+        guessed.states = latest->occasion.states;
+    }
     unlock_shared();
-    if (*variant)
-        return RVG_OK;
-    RVG_TRY(create(group, source, inputs, &made));
-    lock_shared();
-    *variant = find(group, source, inputs);
-    dropped = *variant ? made : insert(group, *variant = made);
-    unlock_shared();
-    variant_release(dropped);
-    return RVG_OK;
+    rvg_status status = *variant ? RVG_OK : add(group, source, &guessed, variant);
+
+    variant_release(latest);
+    return status;
 }

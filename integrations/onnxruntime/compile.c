@@ -1,0 +1,163 @@
+/* Compiling a group with as many open dimensions as it can have. */
+#include "common/lock.h"
+#include "onnxruntime/group.h"
+
+struct compilation {
+    struct group *group;
+    const rvg_model *model;
+    const struct occasion *occasion;
+    struct pairs states;
+    struct arena arena;
+    rvg_bounds *bounds;
+};
+
+static bool is_refusal(rvg_status status)
+{
+    return status == RVG_INVALID || status == RVG_UNSUPPORTED;
+}
+
+static rvg_status widen_bounds(struct compilation *c)
+{
+    size_t count = rvg_model_dim_count(c->model);
+
+    RVG_TRY(NEW(&c->arena, c->bounds, count));
+    lock_shared();
+    rvg_status status = rvg_model_widen_bounds(c->model, c->occasion->inputs, c->group->bounds);
+
+    for (size_t dim = 0; dim < count; dim++)
+        c->bounds[dim] = c->group->bounds[dim];
+    unlock_shared();
+    return status;
+}
+
+/* A state has the strides of its bounds, and the session's buffer is dense, so its dimensions are
+ * fixed. A length that grows, as a mask's does, will then end at the buffer's capacity. */
+static void fit_bounds_to_states(const struct compilation *c)
+{
+    int64_t capacity = 0;
+
+    FOR_EACH (const rvg_in_place_pair, state, c->states) {
+        const rvg_tensor_desc *desc = &c->occasion->descs[state->input];
+
+        for (int axis = 0; axis < desc->rank; axis++) {
+            int dim = rvg_model_input_dim(c->model, state->input, axis);
+
+            if (dim != RVG_UNKNOWN)
+                c->bounds[dim] = (rvg_bounds){RVG_BOUNDS_GIVEN, desc->dims[axis], desc->dims[axis]};
+            if (axis == desc->rank - 2) /* as in [batch, head, token, channel] */
+                capacity = max_of(capacity, desc->dims[axis]);
+        }
+    }
+    for (size_t i = 0; i < c->group->input_count; i++)
+        for (int axis = 0; axis < c->occasion->descs[i].rank; axis++) {
+            int dim = rvg_model_input_dim(c->model, i, axis);
+
+            if (dim != RVG_UNKNOWN && c->bounds[dim].origin == RVG_BOUNDS_GROWN &&
+                c->occasion->descs[i].dims[axis] <= capacity && c->bounds[dim].low < capacity)
+                c->bounds[dim].high = capacity;
+        }
+}
+
+static rvg_status check_states_keep_their_shapes(const rvg_program *program)
+{
+    const rvg_program_info *info = rvg_program_query(program);
+
+    for (size_t i = 0; i < info->state_count; i++) {
+        const rvg_in_place_pair *state = &info->states[i];
+        const rvg_port *output = &info->outputs[state->output];
+
+        if (!same_type_and_shape(&info->inputs[state->input].desc, &output->desc))
+            return RVG_FAIL(RVG_UNSUPPORTED, "'%s' is %s, which may outgrow its buffer",
+                            output->name, rvg_dims_format_desc(info->dims, &output->desc).text);
+    }
+    return RVG_OK;
+}
+
+static rvg_status compile_graph(const struct compilation *c, rvg_graph *graph,
+                                rvg_program **program)
+{
+    const struct group *group = c->group;
+
+    FOR_EACH (const rvg_in_place_pair, state, c->states)
+        RVG_TRY(rvg_graph_add_named_states(graph, rvg_model_output_name(c->model, state->output),
+                                           rvg_model_input_name(c->model, state->input)));
+    RVG_TRY(rvg_graph_compile(group->provider->context, graph, NULL, NULL, program));
+    return check_states_keep_their_shapes(*program);
+}
+
+static rvg_status try_bounds(const struct compilation *c, const rvg_bounds *bounds,
+                             rvg_program **program)
+{
+    rvg_graph *graph;
+
+    RVG_TRY(rvg_model_graph_for_bounds(c->model, c->occasion->inputs, bounds, &graph));
+    rvg_status status = compile_graph(c, graph, program);
+
+    rvg_graph_destroy(graph);
+    if (status != RVG_OK) {
+        rvg_program_destroy(*program);
+        *program = NULL;
+    }
+    return status;
+}
+
+/* A refusal may hold for all shapes or only for these, so such a try is repeated, but ever more
+ * rarely. */
+static rvg_status try_open_bounds(const struct compilation *c, const rvg_bounds *bounds,
+                                  atomic_size_t *refusals, rvg_program **program)
+{
+    size_t count = (*refusals)++;
+
+    if (count & (count - 1))
+        return RVG_UNSUPPORTED;
+    rvg_status status = try_bounds(c, bounds, program);
+
+    if (status == RVG_OK)
+        *refusals = 0;
+    else if (is_refusal(status))
+        say(c->group->provider->logger, ORT_LOGGING_LEVEL_INFO,
+            "not every dimension can be open: %s", rvg_last_error());
+    return status;
+}
+
+static rvg_status try_ever_narrower(struct compilation *c, rvg_program **program)
+{
+    RVG_TRY(widen_bounds(c));
+    fit_bounds_to_states(c);
+    for (size_t place = 0; place < MAX_NARROWINGS; place++) {
+        const rvg_bounds *wider =
+            arena_copy(&c->arena, c->bounds, rvg_model_dim_count(c->model), sizeof *wider);
+
+        RVG_TRY(ALLOCATED(wider));
+        if (!rvg_model_narrow_bounds(c->model, c->occasion->inputs, c->bounds))
+            break;
+        rvg_status status = try_open_bounds(c, wider, &c->group->refusals[place], program);
+
+        if (!is_refusal(status))
+            return status;
+    }
+    return try_bounds(c, c->bounds, program);
+}
+
+rvg_status compile_for(struct group *group, const rvg_model *model, const struct occasion *occasion,
+                       rvg_program **program)
+{
+    const OrtLogger *logger = group->provider->logger;
+    struct compilation c = {group, model, occasion, occasion->states};
+    rvg_status status = try_ever_narrower(&c, program);
+
+    if (is_refusal(status) && c.states.count) {
+        say(logger, ORT_LOGGING_LEVEL_INFO, "%s has no state: %s", group->name, rvg_last_error());
+        c.states.count = 0;
+        status = try_ever_narrower(&c, program);
+    }
+    arena_free(&c.arena);
+    if (status == RVG_OK)
+        say(logger, ORT_LOGGING_LEVEL_INFO, "compiled %s with %zu open dimensions and %zu states",
+            group->name, rvg_dims_count(rvg_program_query(*program)->dims), c.states.count);
+    if (!is_refusal(status))
+        return status;
+    say(logger, ORT_LOGGING_LEVEL_WARNING, "ONNX Runtime's own kernels run %s for these shapes: %s",
+        group->name, rvg_last_error());
+    return RVG_OK;
+}
