@@ -86,6 +86,10 @@ if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
     add_executable(example_${name} ${example})
     target_link_libraries(example_${name} PRIVATE rvgraph_shared m)
   endforeach()
+  find_package(OpenMP QUIET COMPONENTS C)
+  add_executable(example_generate examples/generate/generate.c)
+  target_link_libraries(example_generate PRIVATE rvgraph_runtime_shared
+                        $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)
 
   # All that stands above; `all` has the tests too.
   get_directory_property(products BUILDSYSTEM_TARGETS)

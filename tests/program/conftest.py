@@ -28,6 +28,10 @@ class Program:
         assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr
         return done.stderr if status else done.stdout
 
+    def notes(self, *words):
+        """Standard error after a success."""
+        return subprocess.run([*self.words, *words], cwd=self.folder, capture_output=True, text=True, check=True).stderr
+
     def json(self, *words):
         return json.loads(self(*words, "--format", "json"))
 
@@ -57,6 +61,9 @@ def model(tmp_path):
         proto = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> graph {text}')
         for value in [*proto.graph.input, *proto.graph.output]:
             value.name = (rename or {}).get(value.name, value.name)
+            for dim in value.type.tensor_type.shape.dim:
+                if dim.dim_param in (rename or {}):
+                    dim.dim_param = rename[dim.dim_param]
         for node in proto.graph.node:
             for names in node.input, node.output:
                 names[:] = [(rename or {}).get(name, name) for name in names]
