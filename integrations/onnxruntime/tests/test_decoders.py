@@ -1,0 +1,91 @@
+"""Language models through the provider: lengths that grow, and caches in one buffer."""
+
+import re
+
+import numpy as np
+import onnx
+import onnx.parser
+import onnxruntime as ort
+import pytest
+import tiny_decoder
+from provider import placement, session
+
+PROMPT, TEXT = [5, 17, 3], np.random.default_rng(0).integers(0, tiny_decoder.VOCABULARY, 2000).tolist()
+
+
+def logging_session(path, config=None):
+    options = ort.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 1, 1
+    return session(path, path.parent, config, options, threads="1")
+
+
+def compilations(capfd):
+    """The number of states in each."""
+    log = capfd.readouterr().err
+    assert "own kernels" not in log
+    return [int(states) for states in re.findall(r"compiled \S+ with \d+ open dimensions and (\d+) states", log)]
+
+
+def check_logits(step, path, text):
+    peer, names = tiny_decoder.reference(path)
+    got, wanted = (tiny_decoder.logits_along(each, names, PROMPT, text) for each in (step, peer))
+    np.testing.assert_allclose(got, wanted, atol=2e-3)
+
+
+def with_shared_caches(used, capacity):
+    """As onnxruntime-genai does with past_present_share_buffer."""
+    binding = used.io_binding()
+    caches = [port.name for port in used.get_inputs() if port.name.startswith("past")]
+    buffers = [ort.OrtValue.ortvalue_from_numpy(np.zeros((1, 1, capacity, tiny_decoder.HEAD), "f")) for _ in caches]
+
+    def step(inputs):
+        binding.clear_binding_outputs()
+        binding.bind_output("logits")
+        for name, buffer in zip(caches, buffers, strict=True):
+            binding.bind_ortvalue_input(name, buffer)
+            binding.bind_ortvalue_output(name.replace("past_key_values", "present"), buffer)
+        for name, values in inputs.items():
+            binding.bind_cpu_input(name, values)
+        used.run_with_iobinding(binding)
+        return binding.get_outputs()[0].numpy()
+
+    return step
+
+
+@pytest.mark.parametrize("form", tiny_decoder.FORMS)
+def test_2000_tokens_compile_a_few_times(tmp_path, capfd, form):
+    path = tiny_decoder.save(tmp_path / "decoder.onnx", form)
+    used = logging_session(path)
+    check_logits(tiny_decoder.stepper(used)[0], path, TEXT)
+    assert 2 <= len(compilations(capfd)) <= 12
+    assert placement(used) == {"rvgraph": 1}
+
+
+def test_caches_in_one_buffer_are_states(tmp_path, capfd):
+    path = tiny_decoder.save(tmp_path / "decoder.onnx", "grouped")
+    used = logging_session(path)
+    check_logits(with_shared_caches(used, 2048), path, TEXT)
+    assert compilations(capfd) == [0, 4, 4]
+    check_logits(tiny_decoder.stepper(used)[0], path, TEXT[:20])
+    check_logits(with_shared_caches(used, 30), path, TEXT[:27])
+
+
+@pytest.mark.parametrize("rows", [3, "N"])
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_any_output_may_share_an_inputs_buffer(tmp_path, rows, is_exported):
+    """`y` has the shape of `x`, and `z` has another."""
+    text = f"g (float[{rows}, 3] x) => (float[{rows}, 3] y, z) {{ y = MatMul(x, x) t = Transpose(x) z = Flatten<axis = 0>(t) }}"
+    path, saved = tmp_path / "model.onnx", tmp_path / "saved.onnx"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {text}'), path)
+    used = session(path, tmp_path, {"ep.context_enable": int(is_exported), "ep.context_file_path": saved})
+    used = session(saved, tmp_path) if is_exported else used
+    x = np.arange(9, dtype="f").reshape(3, 3)
+    wanted = {"y": x @ x, "z": x.T.reshape(1, 9)}
+    for shared, apart in ("y", "z"), ("z", "y"), ("y", "z"):
+        binding, memory = used.io_binding(), x.copy()
+        binding.bind_input("x", "cpu", 0, np.float32, x.shape, memory.ctypes.data)
+        binding.bind_output(apart)
+        binding.bind_output(shared, "cpu", 0, np.float32, wanted[shared].shape, memory.ctypes.data)
+        used.run_with_iobinding(binding)
+        np.testing.assert_array_equal(memory.ravel(), wanted[shared].ravel())
+        np.testing.assert_array_equal(binding.get_outputs()[0].numpy(), wanted[apart])

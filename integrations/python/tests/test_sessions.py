@@ -1,0 +1,167 @@
+"""Open dimensions and state."""
+
+import gc
+import logging
+import re
+import weakref
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+import rvgraph
+import tiny_decoder
+from tiny_decoder import logits_along, with_caches
+
+RANDOM = np.random.default_rng(0)
+PROMPT = [5, 17, 3]
+
+
+@pytest.fixture
+def log(caplog):
+    caplog.set_level(logging.INFO, "rvgraph")
+    return lambda start: [message for message in caplog.messages if message.startswith(start)]
+
+
+@pytest.fixture(params=tiny_decoder.FORMS)
+def decoder(request, tmp_path):
+    return tiny_decoder.save(tmp_path / "decoder.onnx", request.param)
+
+
+def tokens(count):
+    return RANDOM.integers(0, tiny_decoder.VOCABULARY, count).tolist()
+
+
+def load_with_state(path):
+    model = rvgraph.load(path, rvgraph.Context(threads=1))
+    model.add_state(*tiny_decoder.STATES)
+    return model
+
+
+def check_logits(step, path, text):
+    peer, names = tiny_decoder.reference(path)
+    np.testing.assert_allclose(logits_along(step, names, PROMPT, text), logits_along(peer, names, PROMPT, text), atol=2e-3)
+
+
+def logits_of(session):
+    return lambda inputs: session.run(inputs)["logits"]
+
+
+@pytest.mark.parametrize("has_state", [False, True])
+def test_2000_tokens_compile_a_few_times_and_keep_one_program(decoder, log, monkeypatch, has_state):
+    programs, create = weakref.WeakSet(), rvgraph.Program.__init__
+    monkeypatch.setattr(rvgraph.Program, "__init__", lambda self, handle: (create(self, handle), programs.add(self))[0])
+    model = load_with_state(decoder) if has_state else rvgraph.load(decoder, rvgraph.Context(threads=1))
+    check_logits(logits_of(model.session()) if has_state else with_caches(model.run, model.inputs), decoder, tokens(2000))
+    gc.collect()
+    assert 2 <= len(log("compiled")) <= 12 and not log("not every")
+    assert len(programs) == 1
+
+
+def test_memory_follows_the_cache(decoder, resident_bytes):
+    model = load_with_state(decoder)
+    session = model.session()
+    logits_along(logits_of(session), model.inputs, PROMPT, tokens(20))
+    before = resident_bytes()
+    for past in range(23, 2000):
+        session.run(tiny_decoder.step_inputs(model.inputs, [1], past))
+    assert resident_bytes() - before < 2 * sum(state.nbytes for state in session.states.values()) + 12e6
+
+
+def test_a_session_can_be_reset_read_and_set(decoder):
+    model, text = load_with_state(decoder), tokens(9)
+    session, other = model.session(), model.session()
+    check_logits(logits_of(session), decoder, text)
+    assert {state.shape for state in session.states.values()} == {(1, 1, 12, tiny_decoder.HEAD)}
+    inputs, states = tiny_decoder.step_inputs(model.inputs, [7], 12), session.states
+    through_run, through_other = model.run(inputs | states), other.run(inputs | states)
+    np.testing.assert_array_equal(through_other["logits"], session.run(inputs)["logits"])
+    np.testing.assert_array_equal(through_run["logits"], through_other["logits"])
+    np.testing.assert_array_equal(through_run["present.1.key"], session.states["past_key_values.1.key"])
+    session.reset()
+    assert not session.states
+    check_logits(logits_of(session), decoder, text[::-1])
+
+
+def test_a_refused_call_leaves_the_states(decoder):
+    model = load_with_state(decoder)
+    session = model.session()
+
+    def step(inputs):
+        with pytest.raises(ValueError, match="int64 cannot hold"):
+            session.run(inputs | {"input_ids": inputs["input_ids"] + 0.5})
+        return session.run(inputs)["logits"]
+
+    check_logits(step, decoder, tokens(20))
+
+
+def test_a_saved_file_keeps_its_bounds_and_states(decoder, tmp_path, log):
+    model = load_with_state(decoder)
+    model.bound("past", 0, 12)
+    model.save(tmp_path / "decoder.rvg")
+    compiled = rvgraph.load(tmp_path / "decoder.rvg")
+    assert compiled.compile().dims["past"] == (0, 12) and compiled.states["present.0.key"] == "past_key_values.0.key"
+    session = compiled.session()
+    check_logits(logits_of(session), decoder, tokens(10))
+    assert len(log("compiled")) == 1
+    with pytest.raises(ValueError, match="dimension 'past' is 13, outside its bounds of 0 to 12"):
+        session.run(tiny_decoder.step_inputs(model.inputs, [1], 13))
+
+
+def running_sum():
+    graph = rvgraph.Graph()
+    x, seen = graph.input("x", ("batch", "length")), graph.input("seen", ("batch", "past"))
+    graph.output("all", joined := graph.op("Concat", seen, x, axis=1))
+    graph.output("sum", graph.op("ReduceSum", joined, axes=[1]))
+    graph.add_state("all", "seen")
+    return graph
+
+
+def test_a_graph_has_open_dimensions_and_state(log):
+    session, values = running_sum().session(), RANDOM.integers(-9, 9, (2, 600))
+    for end in range(3, 601, 3):
+        assert session.run({"x": values[:, end - 3 : end]})["sum"].tolist() == values[:, :end].sum(1).tolist()
+    assert len(log("compiled")) <= 9
+
+
+def test_a_state_of_a_fixed_size_starts_with_zeros():
+    graph = rvgraph.Graph()
+    graph.output("new", graph.op("Add", graph.input("old", (-1, 2)), graph.input("x", ("old_axis0", 2))))
+    graph.add_state("new", "old")
+    session = graph.session()
+    for _ in range(3):
+        session.run({"x": [[1, 2]] * 3})
+    assert session.states["old"].tolist() == [[3, 6]] * 3
+
+
+def test_bounds_follow_the_sizes_unless_they_are_given(log):
+    graph = rvgraph.Graph()
+    graph.output("y", graph.op("Negate", graph.input("x", ("rows", "columns"))))
+    graph.bound("columns", 0, 5)
+    for shape, rows in ((6, 2), (1, 6)), ((3, 5), (1, 6)), ((7, 0), (1, 14)):
+        assert graph.run({"x": np.ones(shape)})["y"].tolist() == (-np.ones(shape)).tolist()
+        assert graph.dims == {"rows": rows, "columns": (0, 5)}
+    assert len(log("compiled")) == 2
+    with pytest.raises(ValueError, match="dimension 'columns' is 6, outside its bounds of 0 to 5"):
+        graph.run({"x": np.ones((1, 6))})
+
+
+def test_what_cannot_be_open_is_compiled_for_each_size(tmp_path, log):
+    text = "(float[batch, n] x) => (y) { s = Shape<start = 1>(x) y = Tile(x, r) }"
+    pytest.fail(text)
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        (lambda graph: graph.bound("lenght", 1, 4), "unknown dimension 'lenght'; the nearest is 'length'"),
+        (lambda graph: graph.bound("length", 4, 1), "cannot go from 4 to 1"),
+        (lambda graph: (graph.add_state("summ", "x"), graph.session().run({"x": [[1]]})), "nearest is 'sum'"),
+        (lambda graph: graph.session().run({}), "['x'] have no values"),
+        (lambda graph: graph.run({"x": [[1]], "seen": [[1], [2]]}), "'batch' is 2, but elsewhere 1"),
+        (lambda graph: rvgraph.Graph().session(), "has no state"),
+    ],
+)
+def test_slips_are_named(action, message):
+    with pytest.raises(ValueError, match=re.escape(message)):
+        action(running_sum())
