@@ -155,6 +155,17 @@ static bool may_try_again(const struct import *import, rvg_status status)
     return (status == RVG_UNSUPPORTED || status == RVG_INVALID) && !import->has_wrong_states;
 }
 
+/* If this fails too, the earlier refusal tells more. */
+static rvg_status try_unknown_sizes(struct import *import, rvg_status refusal)
+{
+    const char *cause = arena_printf(&import->arena, "%s", rvg_last_error());
+
+    RVG_TRY(ALLOCATED(cause));
+    if (check_shapes_are_whole(import, false) != RVG_OK && try_graph(import, NULL) == RVG_OK)
+        return RVG_OK;
+    return RVG_FAIL(refusal, "%s", cause);
+}
+
 static rvg_status try_graphs(struct import *import, enum unsized unsized)
 {
     rvg_status status = try_graph(import, import->bounds);
@@ -164,9 +175,8 @@ static rvg_status try_graphs(struct import *import, enum unsized unsized)
     while (may_try_again(import, status) &&
            rvg_model_narrow_bounds(import->model, import->inputs, import->bounds))
         status = try_graph(import, import->bounds);
-    if (may_try_again(import, status) && unsized == UNSIZED_MAY_BE_UNKNOWN &&
-        check_shapes_are_whole(import, false) != RVG_OK)
-        status = try_graph(import, NULL);
+    if (may_try_again(import, status) && unsized == UNSIZED_MAY_BE_UNKNOWN)
+        status = try_unknown_sizes(import, status);
     if (status == RVG_OK && *why_not_open)
         print_note(import->session->notes, "not every dimension can be open: ", why_not_open);
     return may_try_again(import, status) ? advise(import, status) : status;

@@ -106,7 +106,7 @@ class TensorType:
 
     def view(self, flat: Array) -> Array:
         assert self.shape is not None
-        strides = None if self.strides is None else [stride * flat.itemsize for stride in self.strides]
+        strides = None if self.strides is None else [stride * self.dtype.itemsize for stride in self.strides]
         return np.ndarray(self.shape, self.dtype, flat.view(np.uint8), strides=strides)
 
     def lays_out(self, array: Array) -> bool:
