@@ -67,6 +67,26 @@ def test_compile_tells_its_defaults(rvgraph, decoder):
     assert "--dim past=0..2048" in notes and "--dim batch=1" in notes and "--dim length" not in notes
 
 
+def test_what_cannot_be_open_is_named_and_fixed(rvgraph, model):
+    """The rank of a Squeeze's result depends on the sizes that it is given."""
+    text = "(float[batch, n] x) => (y) <int64[1] axes = {{1}}> {{ maxima = ReduceMax(x, axes) y = Squeeze({}) }}"
+    path = model(text.format("maxima"))
+    assert re.search("Squeeze.*--dim batch=1", rvgraph.notes("compile", path, "-o", "m.rvg"), re.DOTALL)
+    assert bounds(rvgraph.json("explain", "m.rvg")) == {"n": (1, 2048)}
+    assert re.search("not every.*Squeeze", rvgraph("explain", path))
+    path = model(text.format("x"))
+    assert re.search("Squeeze.*--shape x=", rvgraph("compile", path, "-o", "m.rvg", status=1))
+    check(rvgraph, path, path, values(1, 5), "--dim", "batch=1..4", "--dim", "n=1..9")
+
+
+def test_without_sizes_or_bounds_there_are_partitions_but_no_steps(rvgraph, model):
+    unread = ", ".join(f"float[n{i}] unread{i}" for i in range(64))
+    path = model(f"(float[n] x, {unread}) => (y) {{ y = Relu(x) }}")
+    (partition,) = rvgraph.json("explain", path)["partitions"]
+    assert (partition["ops"], partition["steps"]) == (["ReLU"], []) and partition["why_no_steps"]
+    assert "past the limit of 64" in rvgraph("explain", path)
+
+
 def test_bench_lists_the_plan_that_ran_and_no_rates(rvgraph, decoder):
     rvgraph("compile", decoder, *STATES, "--dim", "length=1..16", "-o", "decoder.rvg")
     partitions = rvgraph.json("explain", "decoder.rvg")["partitions"]

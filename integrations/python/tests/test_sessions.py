@@ -40,7 +40,9 @@ def load_with_state(path):
 
 def check_logits(step, path, text):
     peer, names = tiny_decoder.reference(path)
-    np.testing.assert_allclose(logits_along(step, names, PROMPT, text), logits_along(peer, names, PROMPT, text), atol=2e-3)
+    np.testing.assert_allclose(
+        logits_along(step, names, PROMPT, text), logits_along(peer, names, PROMPT, text), atol=2e-3
+    )
 
 
 def logits_of(session):
@@ -52,7 +54,9 @@ def test_2000_tokens_compile_a_few_times_and_keep_one_program(decoder, log, monk
     programs, create = weakref.WeakSet(), rvgraph.Program.__init__
     monkeypatch.setattr(rvgraph.Program, "__init__", lambda self, handle: (create(self, handle), programs.add(self))[0])
     model = load_with_state(decoder) if has_state else rvgraph.load(decoder, rvgraph.Context(threads=1))
-    check_logits(logits_of(model.session()) if has_state else with_caches(model.run, model.inputs), decoder, tokens(2000))
+    check_logits(
+        logits_of(model.session()) if has_state else with_caches(model.run, model.inputs), decoder, tokens(2000)
+    )
     gc.collect()
     assert 2 <= len(log("compiled")) <= 12 and not log("not every")
     assert len(programs) == 1
@@ -146,9 +150,19 @@ def test_bounds_follow_the_sizes_unless_they_are_given(log):
         graph.run({"x": np.ones((1, 6))})
 
 
-def test_what_cannot_be_open_is_compiled_for_each_size(tmp_path, log):
-    text = "(float[batch, n] x) => (y) { s = Shape<start = 1>(x) y = Tile(x, r) }"
-    pytest.fail(text)
+@pytest.mark.parametrize(("squeezed", "compilations"), [("maxima", 2), ("x", 4)], ids=["batch", "all"])
+def test_what_cannot_be_open_is_fixed(tmp_path, log, squeezed, compilations):
+    """The rank of a Squeeze's result depends on the sizes that it is given."""
+    text = f"""<ir_version: 10, opset_import: ["": 21]> g (float[batch, n] x) => (y) <int64[1] axes = {{1}}> {{
+        maxima = ReduceMax(x, axes) y = Squeeze({squeezed}) }}"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    model = rvgraph.load(tmp_path / "model.onnx")
+    for shape in (2, 6), (2, 3), (1, 6), (1, 1), (2, 6):
+        x = RANDOM.standard_normal(shape, np.float32)
+        np.testing.assert_array_equal(
+            model.run({"x": x})["y"], (x if squeezed == "x" else x.max(1)).squeeze(), strict=True
+        )
+    assert len(log("compiled")) == compilations and "Squeeze" in log("not every")[0]
 
 
 @pytest.mark.parametrize(
