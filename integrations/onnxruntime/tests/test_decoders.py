@@ -74,7 +74,8 @@ def test_caches_in_one_buffer_are_states(tmp_path, capfd):
 @pytest.mark.parametrize("is_exported", [False, True])
 def test_any_output_may_share_an_inputs_buffer(tmp_path, rows, is_exported):
     """`y` has the shape of `x`, and `z` has another."""
-    text = f"g (float[{rows}, 3] x) => (float[{rows}, 3] y, z) {{ y = MatMul(x, x) t = Transpose(x) z = Flatten<axis = 0>(t) }}"
+    text = f"""g (float[{rows}, 3] x) => (float[{rows}, 3] y, z) {{
+        y = MatMul(x, x) t = Transpose(x) z = Flatten<axis = 0>(t) }}"""
     path, saved = tmp_path / "model.onnx", tmp_path / "saved.onnx"
     onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {text}'), path)
     used = session(path, tmp_path, {"ep.context_enable": int(is_exported), "ep.context_file_path": saved})
