@@ -106,6 +106,12 @@ rules:
     absorb: feeders
     priority: 10
 
+  # With its feeders, a layer reads quantised weights as they are.
+  recurrent:
+    fuse: RNN | GRU | LSTM
+    absorb: feeders
+    priority: 10
+
   # The residual add is computed as the rows are read, and stored if the next block wants it.
   add_normalization:
     let:

@@ -61,6 +61,13 @@ typedef struct rvg_loop_info {
     size_t cached_bytes; /* what each thread keeps of the tensors between the steps */
 } rvg_loop_info;
 
+/* Steps that run once for each time step of a recurrent layer. Their flops and bytes are those of
+ * all turns. */
+typedef struct rvg_scan_info {
+    size_t step_count;
+    int64_t turns; /* it may be an open dim */
+} rvg_scan_info;
+
 typedef struct rvg_step_info {
     size_t partition;           /* the index of the partition that it came from */
     const char *primitive;      /* such as "convolution", or "loop" */
@@ -74,6 +81,7 @@ typedef struct rvg_step_info {
     const rvg_loop_info *loop; /* null unless it is one */
     /* Why it is in no loop with a later step of its partition that reads its result; else null. */
     const char *why_apart;
+    rvg_scan_info scan; /* that begins with this step; else it has no steps */
 } rvg_step_info;
 
 typedef struct rvg_program_info {

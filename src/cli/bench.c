@@ -113,6 +113,12 @@ static void print_step(const struct timings *t, size_t index)
     const rvg_step_info *step = &t->session->plan->steps[index];
     double us = step_median(t, index);
 
+    if (step->scan.step_count) {
+        printf("%5s scan of steps %zu to %zu; their figures are those of all ", "", index,
+               index + step->scan.step_count - 1);
+        print_plain(stdout, rvg_dims_format(t->session->plan->dims, step->scan.turns).text);
+        puts(" turns");
+    }
     printf("%5zu %12.1f", index, us);
     if (has_rates(t))
         printf(" %8.2f %11zu %7.2f", giga_per_second(step->flops, us), step->bytes,

@@ -68,6 +68,13 @@ static void write_step_object(FILE *out, const rvg_dims *dims, const rvg_step_in
         write_string(out, i ? ", " : "", step->post_ops[i]);
     fprintf(out, "], \"flops\": %.0f, \"bytes\": %zu", step->flops, step->bytes);
     write_field(out, "why_apart", step->why_apart);
+    if (step->scan.step_count) {
+        fprintf(out, ", \"scan_steps\": %zu", step->scan.step_count);
+        if (rvg_dim_is_open(step->scan.turns))
+            write_field(out, "turns", rvg_dims_format(dims, step->scan.turns).text);
+        else
+            fprintf(out, ", \"turns\": %" PRId64, step->scan.turns);
+    }
     if (step->loop)
         write_loop(out, dims, step->loop);
     fputc('}', out);

@@ -22,7 +22,7 @@ const char *why_only_grouped(const struct section *section)
     for (size_t i = 0; i < section->steps.indices.count; i++) {
         const rvg_step_info *step = listed_step(&section->steps, i);
 
-        if (step->loop)
+        if (step->loop || step->scan.step_count)
             return NULL;
         moving += strcmp(step->kernel, "none") != 0;
         apart += step->why_apart != NULL;

@@ -41,15 +41,30 @@ static void write_loop(FILE *out, const rvg_dims *dims, const rvg_loop_info *loo
         write_plain_step(out, &loop->steps[i], "  ", style);
 }
 
+/* Whether a scan holds the step. A scan's steps are neighbours in one partition. */
+static bool is_in_scan(const struct step_list *list, size_t position)
+{
+    size_t first = position;
+
+    while (first > 0 && !listed_step(list, first)->scan.step_count)
+        first--;
+    return position < first + listed_step(list, first)->scan.step_count;
+}
+
 static void write_step(FILE *out, const struct step_list *list, size_t position,
                        const struct line_style *style)
 {
     const rvg_step_info *step = listed_step(list, position);
 
+    if (step->scan.step_count) {
+        fprintf(out, "%sscan  of ", style->indent);
+        style->write_name(out, rvg_dims_format(dims_of(list), step->scan.turns).text);
+        fprintf(out, " turns%s", style->end);
+    }
     if (step->loop)
         write_loop(out, dims_of(list), step->loop, style);
     else
-        write_plain_step(out, step, "", style);
+        write_plain_step(out, step, is_in_scan(list, position) ? "  " : "", style);
     if (step->why_apart)
         fprintf(out, "%s  apart from its reader: %s%s", style->indent, step->why_apart, style->end);
 }

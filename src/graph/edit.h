@@ -8,6 +8,10 @@
 rvg_status graph_insert_op(rvg_graph *graph, struct op *before, const rvg_op_desc *desc,
                            struct op **op);
 
+/* Likewise, with `kind` in place of the name in `desc`. */
+rvg_status graph_insert_kind(rvg_graph *graph, struct op *before, enum op_kind kind,
+                             const rvg_op_desc *desc, struct op **op);
+
 /* Makes a complete op live, just ahead of `before` or last, and a reader of its inputs. */
 void graph_link_op(rvg_graph *graph, struct op *before, struct op *op);
 

@@ -159,8 +159,8 @@ static rvg_status prepare_op(rvg_graph *graph, struct op *op, const rvg_op_desc 
     return op->kind == OP_End ? PUSH(&graph->arena, graph->ends, op) : RVG_OK;
 }
 
-rvg_status graph_insert_op(rvg_graph *graph, struct op *before, const rvg_op_desc *desc,
-                           struct op **op)
+rvg_status graph_insert_kind(rvg_graph *graph, struct op *before, enum op_kind kind,
+                             const rvg_op_desc *desc, struct op **op)
 {
     size_t tensor_count = graph->tensors.count;
     struct op *added;
@@ -168,7 +168,7 @@ rvg_status graph_insert_op(rvg_graph *graph, struct op *before, const rvg_op_des
     RVG_TRY(NEW(&graph->arena, added, 1));
     added->id = graph->ops.count;
     added->dims = &graph->dims;
-    RVG_TRY(op_kind_named(desc->kind, &added->kind));
+    added->kind = kind;
     RVG_TRY(ALLOCATED(added->name = copy_name(graph, desc->name)));
     rvg_status status = prepare_op(graph, added, desc);
 
@@ -181,6 +181,15 @@ rvg_status graph_insert_op(rvg_graph *graph, struct op *before, const rvg_op_des
     graph_link_op(graph, before, added);
     *op = added;
     return RVG_OK;
+}
+
+rvg_status graph_insert_op(rvg_graph *graph, struct op *before, const rvg_op_desc *desc,
+                           struct op **op)
+{
+    enum op_kind kind;
+
+    RVG_TRY(op_kind_named(desc->kind, &kind));
+    return graph_insert_kind(graph, before, kind, desc, op);
 }
 
 rvg_status rvg_graph_add_op(rvg_graph *graph, const rvg_op_desc *op, rvg_id *outputs)

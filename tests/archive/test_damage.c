@@ -4,6 +4,7 @@
 
 #include "archive/runtime/archive.h"
 #include "support/archive_test.h"
+#include "support/graph_text.h"
 #include "support/open_graph.h"
 
 /* An emulator tries a sample of the bytes. */
@@ -13,22 +14,26 @@ enum { BYTE_STEP = 23 };
 enum { BYTE_STEP = 1 };
 #endif
 
-enum network { PLAIN, LOOPING, OPEN, NETWORKS };
+enum network { PLAIN, LOOPING, OPEN, RECURRENT, NETWORKS };
+
+static const char recurrent_network[] =
+    "x : f32[5,2,3]; w : f32[4,3]; r : f32[4,4]; b : f32[4]; h : f32[2,4];"
+    "y last = RNN x w r b h reverse=1; out y last";
 
 static rvg_data *small_file(const char *target, enum network network)
 {
     struct reference_graph *g = network == LOOPING ? looping_network() : small_network(1);
-    rvg_graph *open = open_network();
+    rvg_graph *other = network == OPEN ? open_network() : graph_from_text(recurrent_network);
     rvg_context *context = context_for(target);
 
     if (network == LOOPING)
         ASSERT_OK(add_looping_rules(context));
-    rvg_archive *archive = archive_of(context, network == OPEN ? open : g->graph);
+    rvg_archive *archive = archive_of(context, network >= OPEN ? other : g->graph);
     rvg_data *file = bytes_of(archive);
 
     rvg_archive_close(archive);
     rvg_context_release(context);
-    rvg_graph_destroy(open);
+    rvg_graph_destroy(other);
     reference_end(g);
     return file;
 }

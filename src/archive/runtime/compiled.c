@@ -3,12 +3,13 @@
  *               count blob...  count step...  row_dims
  *   requirement smaller larger op
  *   step        0 plain  |  count loop                  the count is of the loop's steps
- *   plain       form descriptor? partition+1 why_apart (view_name | argument...)
+ *   plain       form descriptor? place (view_name | argument...)
+ *   place       partition+1 why_apart count turns?      the count is of a scan that begins here
  *   loop        tensors kept_whole (form descriptor alignment... link...)...
- *               depth (axis tile)...  (partition+1 why_apart argument...)...
+ *               depth (axis tile)...  (place argument...)...
  *   link        tensor+1 offset
  *   descriptor  count (zeros word)...     its 32-bit words, each after the zero words before it
- *   argument    space index offset packing_checksum */
+ *   argument    space index offset advance alternates packing_checksum */
 #include "archive/runtime/compiled.h"
 
 #include <string.h>
@@ -63,6 +64,9 @@ static void put_place(struct encoder *e, const struct step *step)
 {
     put_number(e, step->partition + 1);
     put_number(e, step->why_apart);
+    put_number(e, step->scan.step_count);
+    if (step->scan.step_count)
+        put_signed(e, step->scan.turns);
 }
 
 static void put_args(struct encoder *e, const struct step *step)
@@ -71,6 +75,8 @@ static void put_args(struct encoder *e, const struct step *step)
         put_number(e, step->args[i].space);
         put_number(e, step->args[i].index);
         put_signed(e, step->args[i].offset);
+        put_signed(e, step->args[i].advance.bytes);
+        put_number(e, step->args[i].advance.alternates);
         put_number(e, packing_checksum(primitive_packing(step->primitive, i)));
     }
 }
@@ -268,6 +274,8 @@ static rvg_status read_args(struct decoder *d, struct step *step)
         step->args[i].space = get_below(d, SPACE_COUNT, "an argument's space");
         step->args[i].index = get_below(d, UINT32_MAX, "an argument's index");
         step->args[i].offset = get_signed(d);
+        step->args[i].advance.bytes = get_signed(d);
+        step->args[i].advance.alternates = get_below(d, 2, "whether an argument alternates");
         if (get_number(d) != packing_checksum(primitive_packing(step->primitive, i)) &&
             d->status == RVG_OK)
             return RVG_FAIL(RVG_INVALID, "argument %u is not packed as the step reads it", i);
@@ -290,6 +298,8 @@ static void read_place(struct decoder *d, struct step *step)
 {
     step->partition = get_number(d) - 1;
     step->why_apart = get_below(d, WHY_APART_COUNT, "why a step is apart");
+    step->scan.step_count = get_count(d);
+    step->scan.turns = step->scan.step_count ? get_signed(d) : 0;
 }
 
 static rvg_status read_step(struct loader *l)

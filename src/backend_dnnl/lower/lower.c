@@ -5,6 +5,7 @@
 #include "backend_dnnl/lower/order.h"
 #include "backend_dnnl/lower/ports.h"
 #include "backend_dnnl/lower/requirements.h"
+#include "backend_dnnl/lower/scans.h"
 #include "backend_dnnl/lower/select_step.h"
 #include "backend_dnnl/lower/states.h"
 #include "backend_dnnl/lower/step_builder.h"
@@ -43,8 +44,8 @@ static bool is_addressing(const struct lowering *l, const struct op *op)
 {
     struct quantized unused;
 
-    return op_has_class(op, CLASS_VIEW) || is_dequantize(op) || stays_quantized(l, op, &unused) ||
-           (is_widening_cast(op) && !l->is_alone);
+    return op_has_class(op, CLASS_VIEW) || op->kind == OP_Extent || is_dequantize(op) ||
+           stays_quantized(l, op, &unused) || (is_widening_cast(op) && !l->is_alone);
 }
 
 static rvg_status lower_first(struct lowering *l, struct op *const *ops, size_t count,
@@ -54,10 +55,16 @@ static rvg_status lower_first(struct lowering *l, struct op *const *ops, size_t 
     struct quantized quantized;
 
     *taken = 1;
+    if (op->kind == OP_ScanBegin)
+        return lower_scan_begin(l, op);
+    if (op->kind == OP_ScanEnd)
+        return lower_scan_end(l, op);
     if (is_empty(op->outputs[0]))
         return lower_empty(l, op);
     if (l->is_alone)
         RVG_TRY(materialise_inputs(l, op));
+    if (op->kind == OP_Extent)
+        return lower_extent(l, op);
     if (is_dequantize(op))
         return lower_dequantize(l, op);
     if (stays_quantized(l, op, &quantized))
@@ -66,8 +73,6 @@ static rvg_status lower_first(struct lowering *l, struct op *const *ops, size_t 
         return lower_view(l, op);
     if (is_grouped_quantize(op))
         return lower_grouped_quantize(l, op);
-    if (op->kind == OP_Extent)
-        return lower_extent(l, op);
     if (op->kind == OP_Concat)
         return lower_concat(l, ops, count, taken);
     return lower_fused(l, ops, count, taken);
@@ -99,8 +104,15 @@ static bool has_its_inputs(const struct lowering *l, const struct op *op)
     return true;
 }
 
+static rvg_status lower_in_fusing_order(struct lowering *l, struct op_chain **chain_of,
+                                        struct op **ops, size_t count)
+{
+    RVG_TRY(order_for_fusion(l, chain_of, ops, count));
+    return lower_ops(l, ops, count);
+}
+
 /* Views of the partition's inputs are lowered first, so that none stands between two ops that could
- * share a step. */
+ * share a step. No op moves into a scan or out of it. */
 static rvg_status lower_partition(struct lowering *l, rvg_ids ids, struct op_chain **chain_of,
                                   struct op **ops)
 {
@@ -109,14 +121,18 @@ static rvg_status lower_partition(struct lowering *l, rvg_ids ids, struct op_cha
     l->is_alone = ids.count == 1;
     FOR_EACH (const rvg_id, id, ids) {
         struct op *op = l->request->graph->ops.items[*id];
+        bool is_bracket = op->kind == OP_ScanBegin || op->kind == OP_ScanEnd;
 
-        if (has_its_inputs(l, op) && is_addressing(l, op))
+        if (is_bracket) {
+            RVG_TRY(lower_in_fusing_order(l, chain_of, ops, count));
+            count = 0;
+        }
+        if (is_bracket || (has_its_inputs(l, op) && is_addressing(l, op)))
             RVG_TRY(lower_ops(l, &op, 1));
         else
             ops[count++] = op;
     }
-    RVG_TRY(order_for_fusion(l, chain_of, ops, count));
-    return lower_ops(l, ops, count);
+    return lower_in_fusing_order(l, chain_of, ops, count);
 }
 
 static rvg_status lower_partitions(struct lowering *l)
@@ -187,6 +203,9 @@ static void dump_steps(const struct executable *executable, const struct log *lo
 
     for (size_t i = 0; i < executable->steps.count; i++) {
         const struct step *step = &executable->steps.items[i];
+        if (step->scan.step_count)
+            log_line(log, LOG_DUMPS, "  scan of %zu steps, %s times:", step->scan.step_count,
+                     rvg_dims_format(&executable->dims, step->scan.turns).text);
         if (step->loop)
             log_line(log, LOG_DUMPS, "  loop of %zu steps:", step_span(step));
         log_line(log, LOG_DUMPS, "  step %zu: %s, %s", i,

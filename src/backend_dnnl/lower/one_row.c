@@ -10,16 +10,19 @@
 
 static bool has_fixed_weights(const struct op *op)
 {
-    return (op->kind == OP_MatMul || op->kind == OP_IntegerMatMul) &&
+    return (op->kind == OP_MatMul || op->kind == OP_IntegerMatMul ||
+            op_has_class(op, CLASS_RECURRENT)) &&
            rvg_desc_elements(&op->inputs[1]->desc) > 0;
 }
 
-static uint64_t names_in(const rvg_dims *dims, const rvg_tensor_desc *desc)
+/* A recurrent layer takes its time steps one by one anyway. */
+static uint64_t row_names(const struct op *op)
 {
+    const rvg_tensor_desc *source = &op->inputs[0]->desc;
     uint64_t names = 0;
 
-    for (int axis = 0; axis < desc->rank; axis++)
-        names |= dim_names(dims, desc->dims[axis]);
+    for (int axis = op_has_class(op, CLASS_RECURRENT); axis < source->rank; axis++)
+        names |= dim_names(op->dims, source->dims[axis]);
     return names;
 }
 
@@ -31,7 +34,7 @@ uint64_t row_dims_of(const rvg_graph *graph)
     FOR_EACH_OP (op, graph) {
         if (!graph->dims.named.count || !has_fixed_weights(op))
             continue;
-        uint64_t names = names_in(&graph->dims, &op->inputs[0]->desc);
+        uint64_t names = row_names(op);
         double elements = (double)rvg_desc_elements(&op->inputs[1]->desc);
 
         all_weights += names ? elements : 0;

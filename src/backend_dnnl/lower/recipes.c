@@ -38,6 +38,8 @@ static const struct recipe recipes[OP_KIND_COUNT] = {
     [OP_Broadcast] = {PRIMITIVE_REORDER, .view_name = "broadcast"},
     [OP_Extent] = {PRIMITIVE_REORDER, .view_name = "extent"},
     [OP_Reorder] = {PRIMITIVE_REORDER, .view_name = "identity"},
+    [OP_ScanBegin] = {PRIMITIVE_REORDER, ROW_MAJOR, .view_name = "scan"},
+    [OP_ScanEnd] = {PRIMITIVE_REORDER, ROW_MAJOR, .view_name = "scan"},
     [OP_Slice] = {PRIMITIVE_REORDER, .view_name = "slice"},
     [OP_StaticReshape] = {PRIMITIVE_REORDER, .view_name = "reshape"},
     [OP_StaticTranspose] = {PRIMITIVE_REORDER, .view_name = "transpose"},

@@ -47,13 +47,13 @@ static rvg_status locate(struct lowering *l, const struct view *view, const stru
 
     if (!buffer || (memory_elements(&view->memory) == 0 && !packing))
         return RVG_OK;
+    location->advance = buffer->advance;
     if (buffer->constant)
         return locate_weights(l, view, packing, location);
-    buffer->uses++;
-
-    *location =
-        (struct location){buffer->space, buffer->index,
-                          dim_multiply(dims_of(l), view->offset, dtype_bytes(view->memory.dtype))};
+    (buffer->whole ? buffer->whole : buffer)->uses++;
+    location->space = buffer->space;
+    location->index = buffer->index;
+    location->offset = dim_multiply(dims_of(l), view->offset, dtype_bytes(view->memory.dtype));
     return RVG_OK;
 }
 

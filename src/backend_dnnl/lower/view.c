@@ -65,7 +65,8 @@ struct view concat_slice(const struct op *op, const struct view *whole, int64_t 
 
 bool view_is_constant(const struct view *view)
 {
-    bool is_constant = view->buffer && view->buffer->constant && !dim_is_open(view->offset);
+    bool is_constant = view->buffer && view->buffer->constant && !dim_is_open(view->offset) &&
+                       !view->buffer->advance.bytes;
 
     for (int axis = 0; axis < view->memory.rank; axis++)
         is_constant &= !view->memory.open[axis] || !view->memory.strides[axis];

@@ -20,6 +20,10 @@ struct buffer {
     bool is_live; /* these three are set when storage is planned */
     size_t first_step, last_step;
     struct conversion *conversion; /* its latest copy in another layout, for the next reader */
+    /* In a scan, memory whose address changes with the turn has a record of its own. */
+    struct advance advance;
+    struct buffer *whole; /* the first record of that memory, or null if this is it */
+    bool varies;          /* a scan writes other values to it in each turn */
 };
 
 /* A tensor in a buffer. */

@@ -1,6 +1,7 @@
 #include "backend_dnnl/memory/storage.h"
 
 #include "backend_dnnl/memory/offsets.h"
+#include "base/util.h"
 
 struct storage {
     struct live_range *ranges;
@@ -76,13 +77,14 @@ static rvg_status share_in_place(struct lowering *l, struct storage *storage, si
     return RVG_OK;
 }
 
-/* A loop's steps take turns, so all that they use is alive from its first step to its last. */
+/* The steps of a loop or a scan take turns, so all that they use is alive from the first of them to
+ * the last. */
 static void find_first_and_last_uses(const struct lowering *l)
 {
     const struct step *steps = l->executable->steps.items;
 
     for (size_t first = 0, end; first < l->executable->steps.count; first = end) {
-        end = first + step_span(&steps[first]);
+        end = first + max_of(step_span(&steps[first]), steps[first].scan.step_count);
         for (const struct step *step = &steps[first]; step < &steps[end]; step++)
             for (unsigned i = 0; i < step_arg_count(step); i++) {
                 struct buffer *buffer = buffer_at(l, step->args[i]);
@@ -99,10 +101,11 @@ static void find_first_and_last_uses(const struct lowering *l)
 
 static rvg_status list_live_ranges(struct lowering *l, struct storage *storage)
 {
-    for (size_t index = 0; index < l->executable->steps.count; index++) {
+    for (size_t index = 0, scan_end = 0; index < l->executable->steps.count; index++) {
         const struct step *step = &l->executable->steps.items[index];
 
-        if (step->primitive && !step->primitive->plan.desc->attributes.in_loop)
+        scan_end = max_of(scan_end, index + step->scan.step_count);
+        if (step->primitive && index >= scan_end && !step->primitive->plan.desc->attributes.in_loop)
             RVG_TRY(share_in_place(l, storage, index));
         for (unsigned i = 0; i < step_arg_count(step); i++) {
             const struct buffer *buffer = buffer_at(l, step->args[i]);
@@ -132,7 +135,8 @@ rvg_status plan_storage(struct lowering *l)
             if (at->space == SPACE_SCRATCH)
                 *at = (struct location){
                     SPACE_SCRATCH, 0,
-                    dim_add(dims_of(l), storage.range_of[at->index]->offset, at->offset)};
+                    dim_add(dims_of(l), storage.range_of[at->index]->offset, at->offset),
+                    at->advance};
     l->executable->tensor_bytes = plan.bytes;
     l->executable->live_bytes = plan.live_bytes;
     return RVG_OK;

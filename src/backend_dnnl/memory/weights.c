@@ -98,7 +98,8 @@ rvg_status locate_weights(struct lowering *l, const struct view *view,
     rvg_data *source = view->buffer->constant;
     int64_t offset = dim_multiply(dims_of(l), view->offset, dtype_bytes(view->memory.dtype));
 
-    *location = (struct location){SPACE_WEIGHTS, .offset = packing ? 0 : offset};
+    location->space = SPACE_WEIGHTS;
+    location->offset = packing ? 0 : offset;
     if (!packing && l->request->is_temporary)
         return list_weights(l, &(struct weights){source}, &location->index);
 

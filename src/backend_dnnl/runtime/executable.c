@@ -62,7 +62,8 @@ static rvg_status describe_primitive(struct arena *arena, const struct primitive
 
 /* `loop` is null for a step that is in none. A loop keeps its own tiles inside the scratch. */
 static rvg_status finish_step(struct executable *executable, struct step *step,
-                              const struct loop *loop, int place, rvg_step_info *info)
+                              const struct loop *loop, int place, int64_t turns,
+                              rvg_step_info *info)
 {
     *info = (rvg_step_info){step->partition, step->view_name, "view", "none", .balance_8 = 1};
     if (!step->primitive)
@@ -78,9 +79,11 @@ static rvg_status finish_step(struct executable *executable, struct step *step,
             info->bytes -= memory_distinct_bytes(&desc->args[arg].memory);
             step->args[arg] = (struct location){SPACE_NONE};
         } else {
-            RVG_TRY(check_arg(executable, step, arg));
+            RVG_TRY(check_arg(executable, step, arg, turns));
         }
     }
+    info->flops *= (double)dim_bound(turns);
+    info->bytes *= dim_bound(turns);
     return RVG_OK;
 }
 
@@ -100,7 +103,7 @@ static rvg_status finish_loop(struct executable *executable, struct step *first,
                             .balance_8 = primitive_balance(&loop->primitive, BALANCE_THREADS),
                             .loop = &loop->info};
     for (int i = 0; i < loop->body.step_count; i++) {
-        RVG_TRY(finish_step(executable, &first[i], loop, i, &steps[i]));
+        RVG_TRY(finish_step(executable, &first[i], loop, i, 1, &steps[i]));
         steps[i].balance_8 = info->balance_8;
         if (strcmp(steps[i].kernel, "rvv") != 0)
             info->kernel = steps[i].kernel;
@@ -110,11 +113,29 @@ static rvg_status finish_loop(struct executable *executable, struct step *first,
     return RVG_OK;
 }
 
+/* Sets how often a step runs, and how many more steps its scan has. */
+static rvg_status follow_scan(struct executable *executable, const struct step *step,
+                              rvg_scan_info *scan)
+{
+    size_t left = executable->steps.items + executable->steps.count - step;
+    bool is_inside = scan->step_count > 0;
+
+    if (!is_inside)
+        *scan = step->scan.step_count ? step->scan : (rvg_scan_info){1, 1};
+    if ((is_inside && step->scan.step_count) || scan->step_count > left ||
+        ((is_inside || step->scan.step_count) && step->loop) || dim_bound(scan->turns) < 1)
+        return RVG_FAIL(RVG_INVALID,
+                        "a scan has no turns, runs past the last step, or holds a loop or a scan");
+    scan->step_count--;
+    return dims_check(&executable->dims, scan->turns);
+}
+
 rvg_status executable_finish(struct executable *executable)
 {
 #define AS_TEXT(NAME, text) [APART_##NAME] = (text),
     static const char *const reasons[WHY_APART_COUNT] = {REASONS_APART(AS_TEXT)};
 #undef AS_TEXT
+    rvg_scan_info scan = {0};
 
     RVG_TRY(plan_frame(executable));
     RVG_TRY(NEW(&executable->arena, executable->step_infos.items, executable->steps.count));
@@ -124,9 +145,11 @@ rvg_status executable_finish(struct executable *executable)
         size_t index = executable->step_infos.count++;
         rvg_step_info *info = &executable->step_infos.items[index];
 
+        RVG_TRY_AT(follow_scan(executable, step, &scan), "step %zu", index);
         RVG_TRY_AT(step->loop ? finish_loop(executable, step, info)
-                              : finish_step(executable, step, NULL, 0, info),
+                              : finish_step(executable, step, NULL, 0, scan.turns, info),
                    "step %zu", index);
+        info->scan = step->scan;
         info->why_apart = reasons[step[step_span(step) - 1].why_apart];
         executable->first_steps[index] = i;
     }

@@ -23,11 +23,18 @@ enum space {
     SPACE_COUNT
 };
 
+/* How an address changes from one turn of a scan to the next. */
+struct advance {
+    int64_t bytes;
+    bool alternates; /* every second turn is back at the first address */
+};
+
 /* Where element [0, 0, ...] of an argument is. */
 struct location {
     uint32_t space;
     uint32_t index; /* of the port or the weights */
     int64_t offset; /* in bytes; it may be an open dim */
+    struct advance advance;
 };
 
 /* X(NAME, text): why a step shares no loop with one that reads its result. Of the reasons that
@@ -52,7 +59,8 @@ struct step {
     const char *view_name;       /* of that op */
     struct location *args;       /* one that lies in a loop's tile has none */
     size_t partition;
-    struct loop *loop; /* if one begins here; its other steps follow */
+    struct loop *loop;  /* if one begins here; its other steps follow */
+    rvg_scan_info scan; /* likewise. It has no loops in it */
     enum why_apart why_apart;
     uint64_t unchecked_args; /* bit i: only the extents tell whether argument i fits its memory */
 };

@@ -12,7 +12,8 @@ struct execution {
     const void *const *inputs;
     void *const *outputs;
     char *scratchpad;
-    int64_t *extents; /* in the scratchpad's frame */
+    int64_t *extents;    /* in the scratchpad's frame */
+    int64_t turn, turns; /* of the scan that runs; elsewhere turn 0 of 1 */
 };
 
 static char *callers_memory(const struct execution *execution, size_t port)
@@ -134,7 +135,8 @@ static char *address_of(const struct execution *execution, struct location at)
 {
     char *start = start_of(execution, at);
 
-    return (start ? start : execution->scratchpad) + dim_value(at.offset, execution->extents);
+    return (start ? start : execution->scratchpad) + dim_value(at.offset, execution->extents) +
+           (at.advance.alternates ? execution->turn & 1 : execution->turn) * at.advance.bytes;
 }
 
 static rvg_status run_step(const struct execution *execution, const struct step *step)
@@ -144,8 +146,8 @@ static rvg_status run_step(const struct execution *execution, const struct step 
     char *args[MAX_LOOP_STEPS * MAX_ARGS], **arg = args;
 
     for (const struct step *member = step; member < step + step_span(step); member++) {
-        if (member->unchecked_args)
-            RVG_TRY(check_args_at(executable, member, execution->extents));
+        if (member->unchecked_args && !execution->turn)
+            RVG_TRY(check_args_at(executable, member, execution->extents, execution->turns));
         for (unsigned i = 0; i < member->primitive->plan.desc->arg_count; i++)
             *arg++ = address_of(execution, member->args[i]);
     }
@@ -163,12 +165,14 @@ static double now_us(void)
     return (double)now.tv_sec * 1e6 + (double)now.tv_nsec * 1e-3;
 }
 
-static rvg_status run_steps(const struct execution *execution, double *step_us)
+/* Adds each step's time to `step_us`. */
+static rvg_status run_range(const struct execution *execution, size_t first, size_t end,
+                            double *step_us)
 {
     const struct executable *executable = execution->program->executable;
     double started = step_us ? now_us() : 0;
 
-    for (size_t i = 0; i < executable->step_infos.count; i++) {
+    for (size_t i = first; i < end; i++) {
         const struct step *step = first_step(executable, i);
 
         if (step->primitive)
@@ -177,9 +181,28 @@ static rvg_status run_steps(const struct execution *execution, double *step_us)
         if (step_us) {
             double ended = step->primitive ? now_us() : started;
 
-            step_us[i] = ended - started;
+            step_us[i] += ended - started;
             started = ended;
         }
+    }
+    return RVG_OK;
+}
+
+static rvg_status run_steps(struct execution *execution, double *step_us)
+{
+    const rvg_program_info *info = &execution->program->info;
+
+    for (size_t i = 0; step_us && i < info->step_count; i++)
+        step_us[i] = 0;
+    for (size_t first = 0, end; first < info->step_count; first = end) {
+        rvg_scan_info scan = info->steps[first].scan;
+
+        end = first + max_of(scan.step_count, 1);
+        while (!scan.step_count && end < info->step_count && !info->steps[end].scan.step_count)
+            end++;
+        execution->turns = scan.step_count ? dim_value(scan.turns, execution->extents) : 1;
+        for (execution->turn = 0; execution->turn < execution->turns; execution->turn++)
+            RVG_TRY(run_range(execution, first, end, step_us));
     }
     return RVG_OK;
 }

@@ -3,6 +3,7 @@
 #include "backend_dnnl/runtime/frame.h"
 #include "base/dtype.h"
 #include "base/tensor_desc.h"
+#include "base/util.h"
 
 rvg_status check_size(struct executable *executable, int64_t dim)
 {
@@ -61,32 +62,46 @@ static bool fits_in(const struct memory_desc *memory, int64_t offset, int64_t ro
            offset <= room - (span.last + 1) * size;
 }
 
+/* It is enough to look at the two turns that lie farthest apart. */
+static bool fits_in_turns(const struct memory_desc *memory, struct location at, int64_t turns,
+                          int64_t room)
+{
+    int64_t last = min_of(turns - 1, at.advance.alternates ? 1 : INT64_MAX), moved;
+
+    return fits_in(memory, at.offset, room) &&
+           at.advance.bytes % max_of(dtype_bytes(memory->dtype), 1) == 0 &&
+           !__builtin_mul_overflow(at.advance.bytes, last, &moved) &&
+           !__builtin_add_overflow(at.offset, moved, &moved) && fits_in(memory, moved, room);
+}
+
 static rvg_status refuse_arg(unsigned index)
 {
     return RVG_FAIL(RVG_INVALID, "argument %u lies outside its memory", index);
 }
 
-rvg_status check_arg(const struct executable *executable, struct step *step, unsigned index)
+rvg_status check_arg(const struct executable *executable, struct step *step, unsigned index,
+                     int64_t turns)
 {
     const struct arg *arg = &step->primitive->plan.desc->args[index];
     const struct packing *packing = primitive_packing(step->primitive, (int)index);
     struct location at = step->args[index];
     int64_t room = space_bytes(executable, at);
+    bool is_at_start = !at.offset && !at.advance.bytes;
 
     if (arg->flags & ARG_WRITTEN && at.space != SPACE_NONE && at.space != SPACE_OUTPUT &&
         at.space != SPACE_SCRATCH)
         return RVG_FAIL(RVG_INVALID, "argument %u writes to memory that is read-only", index);
     if (packing)
-        return at.space == SPACE_WEIGHTS && at.offset == 0 && room == packing->bytes
+        return at.space == SPACE_WEIGHTS && is_at_start && room == packing->bytes
                    ? RVG_OK
                    : refuse_arg(index);
     if (!memory_is_present(&arg->memory) || memory_elements(&arg->memory) == 0)
-        return at.space == SPACE_NONE && at.offset == 0 ? RVG_OK : refuse_arg(index);
+        return at.space == SPACE_NONE && is_at_start ? RVG_OK : refuse_arg(index);
     bool varies = dim_is_open(at.offset) || follows_extents(executable, at);
 
-    if (!varies && fits_in(&arg->memory, at.offset, room))
+    if (!varies && fits_in_turns(&arg->memory, at, dim_bound(turns), room))
         return RVG_OK;
-    if (room < 0 || !(varies || memory_is_open(&arg->memory)))
+    if (room < 0 || !(varies || dim_is_open(turns) || memory_is_open(&arg->memory)))
         return refuse_arg(index);
     step->unchecked_args |= UINT64_C(1) << index;
     return dims_check(&executable->dims, at.offset);
@@ -103,7 +118,7 @@ static int64_t room_at(const struct executable *e, struct location at, const int
 }
 
 rvg_status check_args_at(const struct executable *executable, const struct step *step,
-                         const int64_t *extents)
+                         const int64_t *extents, int64_t turns)
 {
     for (uint64_t left = step->unchecked_args; left; left &= left - 1) {
         unsigned index = __builtin_ctzll(left);
@@ -112,8 +127,9 @@ rvg_status check_args_at(const struct executable *executable, const struct step 
 
         for (int axis = 0; axis < memory.rank; axis++)
             memory.dims[axis] = memory_extent(&memory, axis, extents);
+        at.offset = dim_value(at.offset, extents);
         if (memory_elements(&memory) &&
-            !fits_in(&memory, dim_value(at.offset, extents), room_at(executable, at, extents)))
+            !fits_in_turns(&memory, at, turns, room_at(executable, at, extents)))
             return refuse_arg(index);
     }
     return RVG_OK;

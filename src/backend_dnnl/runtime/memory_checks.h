@@ -9,11 +9,12 @@
 rvg_status check_size(struct executable *executable, int64_t dim);
 rvg_status check_open_axes(struct executable *executable, const struct memory_desc *memory);
 
-/* Checks an argument, or adds it to the step's unchecked ones. */
-rvg_status check_arg(const struct executable *executable, struct step *step, unsigned index);
+/* Checks an argument in each of `turns`, or adds it to the step's unchecked ones. */
+rvg_status check_arg(const struct executable *executable, struct step *step, unsigned index,
+                     int64_t turns);
 
 /* Checks those. */
 rvg_status check_args_at(const struct executable *executable, const struct step *step,
-                         const int64_t *extents);
+                         const int64_t *extents, int64_t turns);
 
 #endif

@@ -358,6 +358,14 @@ static rvg_status schedule_partition(struct scheduler *s, size_t first, size_t e
     return RVG_OK;
 }
 
+/* A scan's steps keep their order, and tiles do not follow addresses that advance. */
+static bool has_scan(const struct scheduler *s, size_t first, size_t end)
+{
+    while (first < end && !s->steps[first].scan.step_count)
+        first++;
+    return first < end;
+}
+
 rvg_status schedule_loops(struct lowering *l)
 {
     const struct lowering_request *request = l->request;
@@ -374,7 +382,8 @@ rvg_status schedule_loops(struct lowering *l)
 
         for (end = first + 1; end < count && s->steps[end].partition == partition;)
             end++;
-        if (partition == RVG_NO_PARTITION || request->partitions[own].count == 1)
+        if (partition == RVG_NO_PARTITION || request->partitions[own].count == 1 ||
+            has_scan(s, first, end))
             continue;
         s->tile = request->tiles[own][0] ? request->tiles[own] : NULL;
         RVG_TRY(schedule_partition(s, first, end));

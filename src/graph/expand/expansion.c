@@ -26,7 +26,8 @@ static bool only_moves_elements(const struct op *op)
 /* Those whose formulas pass an open dimension on, or whose inference has refused it. */
 static bool takes_open_dims(const struct op *op)
 {
-    return op->kind == OP_Pad || op->kind == OP_Interpolate || op->kind == OP_ConvTranspose;
+    return op->kind == OP_Pad || op->kind == OP_Interpolate || op->kind == OP_ConvTranspose ||
+           op_has_class(op, CLASS_RECURRENT);
 }
 
 rvg_status check_composite(const struct op *op)

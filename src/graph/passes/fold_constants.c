@@ -7,6 +7,7 @@
 #include "graph/edit.h"
 #include "graph/infer/infer.h"
 #include "graph/passes/pass.h"
+#include "graph/recurrent.h"
 
 /* A result may be this much larger than its inputs. Past that, storing it costs more than
  * computing it, as for an outer product. */
@@ -26,6 +27,8 @@ static bool reads_as_weights(const struct op *op, const struct tensor *tensor)
 {
     if (op->kind == OP_Gather)
         return !op->inputs[1]->data;
+    if (op_has_class(op, CLASS_RECURRENT))
+        return op->inputs[LAYER_WEIGHTS] == tensor || op->inputs[LAYER_RECURRENT] == tensor;
     return (op->kind == OP_MatMul || op->kind == OP_Convolution) && op->inputs[1] == tensor;
 }
 

@@ -134,32 +134,45 @@ bool onnx_is_elementwise(const struct op_call *op)
     return is_unary || onnx_is_among(op->kind, kinds);
 }
 
+bool onnx_add_results(struct node *node, struct op_call op, struct value **results, size_t count)
+{
+    rvg_tensor_desc types[MAX_OP_RESULTS];
+    const char *names[MAX_OP_RESULTS];
+    rvg_id ids[MAX_OP_RESULTS], *inputs = onnx_allocate(node, op.input_count, sizeof *inputs);
+    rvg_op_desc desc = {op.kind, node->source->name, inputs, 0, op.attrs, op.attr_count, count};
+
+    for (size_t i = 0; i < count; i++) {
+        types[i] = (rvg_tensor_desc){op.dtype, RVG_UNKNOWN};
+        results[i] = onnx_value(node, &types[i], NULL);
+        names[i] = i ? node->source->name : results[i]->name;
+    }
+    for (size_t i = 0; i < op.input_count && node->status == RVG_OK; i++)
+        if (op.inputs[i] && onnx_check(node, onnx_materialise(node->import, op.inputs[i])))
+            inputs[desc.input_count++] = op.inputs[i]->id;
+    desc.output_descs = op.dtype ? types : NULL;
+    desc.output_names = names;
+    bool is_refused = node->status == RVG_OK &&
+                      !onnx_check(node, rvg_graph_add_op(node->import->graph, &desc, ids));
+
+    if (is_refused)
+        onnx_relate_operands(node, &op);
+    for (size_t i = 0; i < count && node->status == RVG_OK; i++) {
+        results[i]->id = ids[i];
+        results[i]->desc = *rvg_graph_tensor_desc(node->import->graph, ids[i]);
+        onnx_supports(node, results[i]->desc.rank >= 0, "a result of unknown rank");
+    }
+    for (size_t i = 0; i < count && node->status != RVG_OK; i++)
+        results[i] = &node->nothing;
+    return !is_refused;
+}
+
 struct value *onnx_add_op(struct node *node, struct op_call op)
 {
     struct value *result = node->status == RVG_OK ? onnx_fold(node, &op) : &node->nothing;
 
     if (result || (result = onnx_apply_to_merged(node, &op)))
         return result;
-
-    rvg_tensor_desc cast = {op.dtype, RVG_UNKNOWN};
-    rvg_id *inputs = onnx_allocate(node, op.input_count, sizeof *inputs);
-    rvg_op_desc desc = {op.kind, node->source->name, inputs, 0, op.attrs, op.attr_count, 1};
-
-    result = onnx_value(node, &cast, NULL);
-    for (size_t i = 0; i < op.input_count && node->status == RVG_OK; i++)
-        if (op.inputs[i] && onnx_check(node, onnx_materialise(node->import, op.inputs[i])))
-            inputs[desc.input_count++] = op.inputs[i]->id;
-    desc.output_descs = op.dtype ? &cast : NULL;
-    desc.output_names = &result->name;
-    if (node->status != RVG_OK)
-        return &node->nothing;
-    if (!onnx_check(node, rvg_graph_add_op(node->import->graph, &desc, &result->id))) {
-        onnx_relate_operands(node, &op);
-        return onnx_postpone_reshape(node, &op);
-    }
-    result->desc = *rvg_graph_tensor_desc(node->import->graph, result->id);
-    return onnx_supports(node, result->desc.rank >= 0, "a result of unknown rank") ? result
-                                                                                   : &node->nothing;
+    return onnx_add_results(node, op, &result, 1) ? result : onnx_postpone_reshape(node, &op);
 }
 
 struct value *onnx_cast(struct node *node, struct value *x, rvg_dtype dtype)

@@ -146,6 +146,10 @@ bool onnx_is_elementwise(const struct op_call *op);
 /* Adds the op to the graph as it is, or folds it. Mappings use onnx_apply. */
 struct value *onnx_add_op(struct node *node, struct op_call op);
 
+/* For an op with several results, which is never folded. False if the graph refuses it. */
+enum { MAX_OP_RESULTS = 3 };
+bool onnx_add_results(struct node *node, struct op_call op, struct value **results, size_t count);
+
 /* Gives the value its id in the graph, if it has none yet. */
 rvg_status onnx_materialise(struct import *import, struct value *value);
 struct value *onnx_value(struct node *node, const rvg_tensor_desc *desc, rvg_data *data);

@@ -1,0 +1,248 @@
+/* RNN, GRU and LSTM. The input's share of the gates is one product for all time steps, and a scan
+ * does the rest. A time step has products for the gates and one for the candidate, and the cell's
+ * arithmetic is their post-ops. A single product would leave that arithmetic to a step that is too
+ * small to share among threads. */
+#include "graph/recurrent.h"
+
+#include <math.h>
+
+#include "graph/expand/images.h"
+#include "graph/expand/scan.h"
+
+enum { HIDDEN, CELL };
+enum { UPDATE_GATE, RESET_GATE, GRU_GATES };
+enum { INPUT_GATE, OUTPUT_GATE, FORGET_GATE, LSTM_GATES };
+
+/* What a time step reads. */
+struct time_step {
+    struct expansion *e;
+    int64_t width;
+    struct tensor *states[2];
+    struct tensor *input_sums;               /* [batch, gates * width] */
+    struct tensor *joined_gates[LSTM_GATES]; /* null if each has a product of its own */
+};
+
+static struct tensor *product(struct expansion *e, struct tensor *x, struct tensor *weights,
+                              struct tensor *bias)
+{
+    static const rvg_tensor_desc wide = {RVG_F32, RVG_UNKNOWN};
+
+    return term_of(e,
+                   (rvg_op_desc){"MatMul", RVG_INPUTS(x->id, weights->id, bias->id),
+                                 RVG_ATTRS(RVG_INT("transpose_b", true)), .output_descs = &wide});
+}
+
+/* The part of an axis that `count` gates have. */
+static struct tensor *gates_of(const struct time_step *s, struct tensor *x, int axis, int64_t first,
+                               int64_t count)
+{
+    return term_slice(s->e, x, axis, (struct stretch){first * s->width, count * s->width, 1});
+}
+
+static struct tensor *recurrent_weights(const struct time_step *s, int64_t first, int64_t count)
+{
+    return gates_of(s, s->e->op->inputs[LAYER_RECURRENT], 0, first, count);
+}
+
+static struct tensor *sums(const struct time_step *s, struct tensor *hidden, int64_t first,
+                           int64_t count)
+{
+    struct tensor *weights = recurrent_weights(s, first, count);
+
+    return product(s->e, hidden, weights, gates_of(s, s->input_sums, 1, first, count));
+}
+
+static struct tensor *activate(struct expansion *e, const char *attribute, struct tensor *x)
+{
+    float clip = op_float(e->op, "clip");
+
+    if (clip != INFINITY)
+        x = term_of(e, (rvg_op_desc){"Clamp", RVG_INPUTS(x->id),
+                                     RVG_ATTRS(RVG_FLOAT("min", -clip), RVG_FLOAT("max", clip))});
+    return term_unary(e, op_string(e->op, attribute), x);
+}
+
+/* A product's call costs as much as some thousand multiply-adds, so small gates share one. Large
+ * ones stay apart: the candidate's post-ops then read fewer rows, and find them still in cache. A
+ * peephole comes before its gate's activation, which keeps gates apart too. */
+static void join_gates(struct time_step *s, int count)
+{
+    enum { MOST_JOINED_WORK = 1 << 16 };
+    double batch = (double)dim_bound(s->input_sums->desc.dims[0]), width = (double)s->width;
+
+    if (op_int(s->e->op, "use_peepholes") ||
+        (batch > 1 && batch * width * width > MOST_JOINED_WORK))
+        return;
+    struct tensor *all = activate(s->e, "gate_activation", sums(s, s->states[HIDDEN], 0, count));
+
+    for (int gate = 0; gate < count; gate++)
+        s->joined_gates[gate] = gates_of(s, all, 1, gate, 1);
+}
+
+/* `cell` is what a peephole sees. */
+static struct tensor *gate_value(const struct time_step *s, int gate, struct tensor *cell)
+{
+    struct expansion *e = s->e;
+
+    if (s->joined_gates[gate])
+        return s->joined_gates[gate];
+    struct tensor *sum = sums(s, s->states[HIDDEN], gate, 1);
+
+    if (op_int(e->op, "use_peepholes"))
+        sum = ADD(sum, MULTIPLY(cell, gates_of(s, e->op->inputs[LAYER_PEEPHOLES], 0, gate, 1)));
+    return activate(e, "gate_activation", sum);
+}
+
+static void rnn_step(struct time_step *s, struct tensor **next)
+{
+    next[HIDDEN] = activate(s->e, "activation", sums(s, s->states[HIDDEN], 0, 1));
+}
+
+static struct tensor *gru_candidate_sums(const struct time_step *s, struct tensor *reset)
+{
+    enum { CANDIDATE = GRU_GATES, LATE_BIAS };
+    struct expansion *e = s->e;
+
+    if (!op_int(e->op, "linear_before_reset"))
+        return sums(s, MULTIPLY(reset, s->states[HIDDEN]), CANDIDATE, 1);
+    struct tensor *input = gates_of(s, s->input_sums, 1, CANDIDATE, 1);
+    struct tensor *bias = gates_of(s, e->op->inputs[LAYER_BIAS], 0, LATE_BIAS, 1);
+    struct tensor *weights = recurrent_weights(s, CANDIDATE, 1);
+
+    return ADD(MULTIPLY(product(e, s->states[HIDDEN], weights, bias), reset), input);
+}
+
+static void gru_step(struct time_step *s, struct tensor **next)
+{
+    struct expansion *e = s->e;
+
+    join_gates(s, GRU_GATES);
+    struct tensor *update = gate_value(s, UPDATE_GATE, NULL);
+    struct tensor *candidate =
+        activate(e, "activation", gru_candidate_sums(s, gate_value(s, RESET_GATE, NULL)));
+
+    next[HIDDEN] = ADD(MULTIPLY(SUBTRACT(s->states[HIDDEN], candidate), update), candidate);
+}
+
+static void lstm_step(struct time_step *s, struct tensor **next)
+{
+    enum { CANDIDATE = LSTM_GATES };
+    struct expansion *e = s->e;
+    struct tensor *cell = s->states[CELL];
+
+    join_gates(s, LSTM_GATES);
+    struct tensor *candidate = activate(e, "activation", sums(s, s->states[HIDDEN], CANDIDATE, 1));
+    struct tensor *added = MULTIPLY(candidate, gate_value(s, INPUT_GATE, cell));
+
+    next[CELL] = ADD(added, MULTIPLY(gate_value(s, FORGET_GATE, cell), cell));
+    struct tensor *shown = term_unary(e, op_string(e->op, "cell_activation"), next[CELL]);
+
+    next[HIDDEN] = MULTIPLY(shown, gate_value(s, OUTPUT_GATE, next[CELL]));
+}
+
+/* [steps, batch, gates * width]. Time and batch are the rows of one matrix. Where an open batch
+ * keeps them apart, the rows are along the longer one. */
+static struct tensor *all_input_sums(const struct time_step *s)
+{
+    static const int8_t swapped[] = {1, 0, 2};
+    struct expansion *e = s->e;
+    struct tensor *x = e->op->inputs[LAYER_SOURCE], *weights = e->op->inputs[LAYER_WEIGHTS];
+    struct tensor *bias = gates_of(s, e->op->inputs[LAYER_BIAS], 0, 0, gate_count(e->op));
+    int64_t steps = x->desc.dims[0], batch = x->desc.dims[1];
+
+    if (dim_is_open(batch) && dim_bound(steps) < dim_bound(batch))
+        return product(e, x, weights, bias);
+    if (dim_is_open(batch))
+        return term_permute(e, product(e, term_permute(e, x, swapped), weights, bias), swapped);
+    rvg_tensor_desc rows = {.rank = 2, {dim_multiply(e->op->dims, steps, batch), x->desc.dims[2]}};
+    rvg_tensor_desc result = {.rank = 3, {steps, batch, weights->desc.dims[0]}};
+
+    return term_reshape(e, product(e, term_reshape(e, x, &rows), weights, bias), &result);
+}
+
+/* Each length adds the one element of a list that holds 0. A length that is out of range asks for a
+ * second element, so that the gather refuses it. */
+static struct tensor *checked_lengths(struct expansion *e, struct tensor *lengths, int64_t steps)
+{
+    void *element;
+    struct tensor *zero = term_table(e, (rvg_tensor_desc){RVG_S32, 1, {1}}, &element);
+    struct tensor *most = term_cast(
+        e, term_of(e, (rvg_op_desc){"Extent", .attrs = &RVG_INT("dim", steps), 1}), RVG_S32);
+    struct tensor *is_negative = term_binary(e, "Less", lengths, zero);
+    struct tensor *is_bad =
+        term_binary(e, "Or", is_negative, term_binary(e, "Greater", lengths, most));
+
+    if (element)
+        *(int32_t *)element = 0;
+    return ADD(lengths, term_binary(e, "Gather", zero, term_cast(e, is_bad, RVG_S32)));
+}
+
+/* [steps, batch, 1]: whether the sequence has that time step. */
+static struct tensor *live_steps(struct expansion *e, struct tensor *lengths, int64_t steps)
+{
+    rvg_tensor_desc shape = {.rank = 3, {1, lengths->desc.dims[0], 1}};
+
+    lengths = term_reshape(e, checked_lengths(e, lengths, steps), &shape);
+    shape.dims[0] = steps;
+    lengths = term_broadcast(e, lengths, &shape);
+    struct tensor *time = term_of(
+        e, (rvg_op_desc){"GenIndex", RVG_INPUTS(lengths->id), RVG_ATTRS(RVG_INT("axis", 0))});
+
+    return term_binary(e, "Less", time, lengths);
+}
+
+/* A sequence that has ended keeps its states, and gives zeros. The cast also makes the result a
+ * tensor of its own, so that one step stores it in the sequence and in the state. */
+static void add_body(struct time_step *s, struct scan *scan)
+{
+    struct expansion *e = s->e;
+    const struct tensor *sequence = e->op->outputs[0];
+    const rvg_tensor_desc stored = {sequence->desc.dtype, RVG_UNKNOWN};
+    size_t states = scan->state_count;
+    struct tensor *is_live = scan->count > states + 1 ? scan->tensors[states + 1] : NULL;
+
+    for (size_t i = 0; i < states; i++)
+        s->states[i] = scan->tensors[i];
+    s->input_sums = scan->tensors[states];
+    (e->op->kind == OP_LSTM  ? lstm_step
+     : e->op->kind == OP_GRU ? gru_step
+                             : rnn_step)(s, scan->tensors);
+    struct tensor *result = scan->tensors[HIDDEN];
+
+    for (size_t i = 0; is_live && i < states; i++)
+        scan->tensors[i] = SELECT(is_live, scan->tensors[i], s->states[i]);
+    scan->count = states;
+    if (!sequence->readers)
+        return;
+    if (is_live) {
+        struct tensor *zero = term_number(e, 0);
+
+        result = SELECT(is_live, result, zero);
+    }
+    scan->tensors[scan->count++] =
+        term_of(e, (rvg_op_desc){"TypeCast", RVG_INPUTS(result->id), .output_descs = &stored});
+}
+
+void expand_recurrent(struct expansion *e)
+{
+    const struct op *op = e->op;
+    const rvg_tensor_desc *sequence = &op->outputs[0]->desc;
+    struct time_step step = {e, sequence->dims[2]};
+    struct scan scan = {sequence->dims[0], op_int(op, "reverse"), layer_state_count(op)};
+
+    for (; scan.count < scan.state_count; scan.count++)
+        scan.tensors[scan.count] = term_input(e, LAYER_STATES + scan.count);
+    if (scan.turns) {
+        scan.tensors[scan.count++] = all_input_sums(&step);
+        if (op->input_count > lengths_slot(op))
+            scan.tensors[scan.count++] = live_steps(e, op->inputs[lengths_slot(op)], scan.turns);
+        scan_begin(e, &scan);
+        add_body(&step, &scan);
+        scan_end(e, &scan);
+    }
+    for (size_t i = 0; i < scan.state_count; i++)
+        e->results[1 + i] = scan.tensors[i];
+    /* A sequence that is empty, or that nothing reads, needs only its shape. */
+    e->results[0] = scan.count > scan.state_count ? scan.tensors[scan.state_count]
+                                                  : term_broadcast(e, term_number(e, 0), sequence);
+}

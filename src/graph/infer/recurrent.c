@@ -1,0 +1,115 @@
+/* Recurrent layers, and the scans that they expand to. */
+#include "graph/recurrent.h"
+
+#include <string.h>
+
+#include "base/dtype.h"
+#include "graph/infer/infer.h"
+
+struct layer_sizes {
+    int64_t steps, batch, depth, width;
+};
+
+/* Narrows each of `dims` to the size of the input's axis. */
+static rvg_status match_dims(const struct inference *inference, size_t slot, const char *expected,
+                             int rank, int64_t *const *dims)
+{
+    const rvg_tensor_desc *desc = input_desc(inference, slot);
+    bool fits = desc->rank == rank;
+
+    for (int axis = 0; fits && axis < rank; axis++)
+        fits = unify_dims(dims[axis], desc->dims[axis]);
+    return fits || desc->rank == RVG_UNKNOWN
+               ? RVG_OK
+               : RVG_FAIL(RVG_INVALID, "input %zu is %s, and must be %s", slot,
+                          rvg_desc_format(desc).text, expected);
+}
+
+#define MATCH(slot, expected, ...)                                                                \
+    match_dims(inference, slot, expected, sizeof((int64_t *[]){__VA_ARGS__}) / sizeof(int64_t *), \
+               (int64_t *[]){__VA_ARGS__})
+
+static int64_t times_width(const struct layer_sizes *sizes, int64_t count)
+{
+    return sizes->width == RVG_UNKNOWN ? RVG_UNKNOWN : count * sizes->width;
+}
+
+static rvg_status match_weights(const struct inference *inference, struct layer_sizes *sizes)
+{
+    const struct op *op = inference->op;
+    int64_t sums = times_width(sizes, gate_count(op));
+    int64_t biases = times_width(sizes, gate_count(op) + op_int(op, "linear_before_reset"));
+    int64_t peepholes = times_width(sizes, PEEPHOLE_GATES);
+
+    RVG_TRY(MATCH(LAYER_RECURRENT, "[gates * width, width]", &sums, &sizes->width));
+    RVG_TRY(MATCH(LAYER_WEIGHTS, "[gates * width, depth]", &sums, &sizes->depth));
+    RVG_TRY(MATCH(LAYER_BIAS, "[gates * width], with one more gate under linear_before_reset",
+                  &biases));
+    return op_int(op, "use_peepholes") ? MATCH(LAYER_PEEPHOLES, "[3 * width]", &peepholes) : RVG_OK;
+}
+
+static rvg_status check_layer_types(const struct inference *inference)
+{
+    size_t lengths = lengths_slot(inference->op), count = inference->op->input_count;
+
+    if (count < lengths || count > lengths + 1)
+        return RVG_FAIL(RVG_INVALID, "it has %zu inputs, and takes %zu before the lengths", count,
+                        lengths);
+    for (size_t slot = 0; slot < count; slot++) {
+        rvg_dtype dtype = input_desc(inference, slot)->dtype;
+
+        if (dtype != RVG_DTYPE_UNKNOWN &&
+            (slot < lengths ? !dtype_is_float(dtype) : dtype != RVG_S32))
+            return RVG_FAIL(slot ? RVG_INVALID : RVG_UNSUPPORTED, "input %zu is %s, and must be %s",
+                            slot, rvg_dtype_name(dtype), slot < lengths ? "a float" : "s32");
+    }
+    return RVG_OK;
+}
+
+rvg_status infer_recurrent(struct inference *inference)
+{
+    const struct op *op = inference->op;
+    struct layer_sizes sizes = {RVG_UNKNOWN, RVG_UNKNOWN, RVG_UNKNOWN, RVG_UNKNOWN};
+    int64_t rows = RVG_UNKNOWN;
+
+    RVG_TRY(check_layer_types(inference));
+    if (!(op_float(op, "clip") >= 0))
+        return RVG_FAIL(RVG_INVALID, "'clip' must not be negative");
+    RVG_TRY(MATCH(LAYER_SOURCE, "[steps, batch, depth]", &sizes.steps, &sizes.batch, &sizes.depth));
+    RVG_TRY(MATCH(LAYER_RECURRENT, "[gates * width, width]", &rows, &sizes.width));
+    for (size_t i = 0; i < layer_state_count(op); i++)
+        RVG_TRY(MATCH(LAYER_STATES + i, "[batch, width]", &sizes.batch, &sizes.width));
+    if (op->input_count > lengths_slot(op))
+        RVG_TRY(MATCH(lengths_slot(op), "[batch]", &sizes.batch));
+    RVG_TRY(check_fixed(sizes.width, "the width"));
+    RVG_TRY(match_weights(inference, &sizes));
+    for (size_t i = 0; i <= layer_state_count(op); i++) {
+        rvg_dtype dtype = declared_float(inference, i, inference->source->dtype);
+
+        inference->outputs[i] =
+            i ? (rvg_tensor_desc){dtype, 2, {sizes.batch, sizes.width}}
+              : (rvg_tensor_desc){dtype, 3, {sizes.steps, sizes.batch, sizes.width}};
+    }
+    return RVG_OK;
+}
+
+/* Only expansions make these, from known shapes. */
+rvg_status infer_scan(struct inference *inference)
+{
+    const struct op *op = inference->op;
+
+    for (size_t i = 0; i < op->input_count; i++) {
+        rvg_tensor_desc *result = &inference->outputs[i];
+        const rvg_tensor_desc *given = input_desc(inference, i);
+        bool is_sequence = (int64_t)i >= op_int(op, "states");
+        int dropped = is_sequence && op->kind == OP_ScanBegin;
+        int added = is_sequence && op->kind == OP_ScanEnd;
+
+        *result = (rvg_tensor_desc){given->dtype, given->rank - dropped + added};
+        if (added)
+            result->dims[0] = op_int(op, "turns");
+        memcpy(result->dims + added, given->dims + dropped,
+               (given->rank - dropped) * sizeof *given->dims);
+    }
+    return RVG_OK;
+}
