@@ -110,12 +110,33 @@ static enum why_apart check_nest(const struct loop_bounds *bounds, const struct 
     return writes_memory_once(bounds, nest) ? NOT_APART : APART_WRITTEN_TWICE;
 }
 
-static int64_t count_items(const struct loop_space *space, const struct loop_nest *nest)
+static int64_t constant_bytes(const struct loop_body *body)
 {
-    int64_t items = space->axes[row_axis_of(nest)].extent;
+    int64_t bytes = 0;
 
-    for (int i = 0; i < nest->depth - 1; i++)
-        items *= divide_up(space->axes[nest->axes[i]].extent, nest->tile[nest->axes[i]]);
+    for (const struct body_step *step = body->steps; step < body->steps + body->step_count; step++)
+        for (unsigned arg = 0; arg < step->desc->arg_count; arg++)
+            if (step->desc->args[arg].flags & ARG_CONSTANT)
+                bytes += memory_distinct_bytes(&step->desc->args[arg].memory);
+    return bytes;
+}
+
+/* An open axis may turn out short. Threads that share its few rows each read all of the weights,
+ * where outside a loop they would share the columns. So with large weights it counts as one. */
+static int64_t count_items(const struct cost_model *model, const struct loop_nest *nest)
+{
+    const struct loop_body *body = model->bounds->body;
+    const struct memory_desc *result =
+        primitive_destination(body->steps[body->step_count - 1].desc);
+    bool has_large_weights = constant_bytes(body) > model->core->l2_bytes / 2;
+    int64_t items = 1;
+
+    for (int i = 0; i < nest->depth; i++) {
+        const struct loop_axis *axis = &model->bounds->space.axes[nest->axes[i]];
+
+        if (!has_large_weights || !result->open[axis->result_axis])
+            items *= divide_up(axis->extent, i < nest->depth - 1 ? nest->tile[nest->axes[i]] : 1);
+    }
     return items;
 }
 
@@ -155,7 +176,7 @@ static void try_rows(const struct cost_model *model, const struct ranking *ranki
     struct loop_nest nest = make_nest(ranking, row, 1, columns);
     enum why_apart why = check_nest(model->bounds, &nest);
 
-    if (why == NOT_APART && count_items(&model->bounds->space, &nest) < USUAL_THREADS)
+    if (why == NOT_APART && count_items(model, &nest) < USUAL_THREADS)
         why = APART_TOO_FEW_ROWS;
     refuse(best, why);
     for (int64_t rows = 1; why == NOT_APART && rows <= extent; rows = next_size(rows, extent)) {
