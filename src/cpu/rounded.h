@@ -26,7 +26,7 @@ struct rounded_desc {
 
 static inline int rounded_tile_rows(enum rounding rounding)
 {
-    return rounding == ROUNDING_FINE ? MAX_ROUNDED_ROWS / 2 : MAX_ROUNDED_ROWS;
+    return rounding == ROUNDING_FINE ? MAX_ROUNDED_ROWS - 1 : MAX_ROUNDED_ROWS;
 }
 
 /* One row's block, whose elements are integers a[k] times `scale`.

@@ -102,7 +102,7 @@ static void run_rounded(struct trial *t)
 }
 
 /* The error is less than f16's, also where a block is all zeros. NaN still spreads. */
-TEST_LOOP(rows_may_be_rounded, 12)
+TEST_LOOP(rows_may_be_rounded, COUNT_OF(integer_types) * COUNT_OF(shapes))
 {
     struct trial *t = scaled_trial(shapes[_i / 4], integer_types[_i % 4], 100 + _i);
 

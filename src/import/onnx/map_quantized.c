@@ -16,7 +16,8 @@ static bool is_per_tensor(const struct grid *grid)
 
 static struct value *flattened(struct node *node, struct value *x)
 {
-    return x ? onnx_reshape(node, x, INTS(rvg_desc_elements(&x->desc))) : NULL;
+    return x && onnx_has_shape(node, x) ? onnx_reshape(node, x, INTS(rvg_desc_elements(&x->desc)))
+                                        : x;
 }
 
 /* Products and gathers keep weights as integers only if their zero points are bytes. */
@@ -108,6 +109,12 @@ static struct grid linear_grid(struct node *node)
     return grid;
 }
 
+/* Blocks need a fixed shape. */
+static struct value *gridded_input(struct node *node, const struct grid *grid)
+{
+    return grid->block ? onnx_input(node, 0) : open_input(node, 0);
+}
+
 /* A grid's scales or zero points in f32, shaped to broadcast over `x`. */
 static struct value *spread(struct node *node, struct value *values, const struct value *x,
                             const struct grid *grid)
@@ -166,8 +173,8 @@ static struct value *divide_narrowly(struct node *node, struct value *x, struct 
 
 void onnx_map_quantize(struct node *node)
 {
-    struct value *x = open_input(node, 0), *zero = onnx_optional(node, 2);
     struct grid grid = linear_grid(node);
+    struct value *x = gridded_input(node, &grid), *zero = onnx_optional(node, 2);
     rvg_dtype dtype = dtype_attribute(node, "output_dtype", zero ? zero->desc.dtype : RVG_U8);
     rvg_dtype precision = dtype_attribute(node, "precision", grid.scale->desc.dtype);
 
@@ -183,8 +190,8 @@ void onnx_map_quantize(struct node *node)
 
 void onnx_map_dequantize(struct node *node)
 {
-    struct value *x = open_input(node, 0);
     struct grid grid = linear_grid(node);
+    struct value *x = gridded_input(node, &grid);
     rvg_dtype dtype = dtype_attribute(node, "output_dtype", grid.scale->desc.dtype);
 
     if (x->desc.dtype == RVG_S32 || (grid.zero && onnx_is_f8(x->desc.dtype)))

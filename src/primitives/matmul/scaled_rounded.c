@@ -8,7 +8,7 @@
 #include "primitives/matmul/scaled.h"
 
 /* Beyond this many rows, fine rounding is slower than expanding the weights to f32. */
-enum { MOST_FINE_ROWS = 8 };
+enum { MOST_FINE_ROWS = 16 };
 
 enum { MOST_BAND_ROWS = 64, BUFFER_BYTES = 16 << 10, MOST_BUFFER_COLUMNS = 2048 };
 
@@ -22,6 +22,7 @@ struct rounded {
     int64_t blocks, block_bytes;                     /* of a rounded row */
     struct kernel round, multiply[MAX_ROUNDED_ROWS]; /* by the tile's rows, less one */
     struct epilogue epilogue;
+    const void *in_f32; /* if not null, the state of scaled_matmul, for when open rows are many */
 };
 
 static int64_t rounded_bytes(const struct rounded *r, int64_t rows)
@@ -42,7 +43,7 @@ static rvg_status choose_rounding(const struct plan *plan, const struct rounded 
         return DECLINE("portable code is no faster in integers");
     if (!is_coarse && fpmath != RVG_FPMATH_F16 && fpmath != RVG_FPMATH_ANY)
         return DECLINE("the source may not be rounded");
-    if (!is_coarse && r->rows > MOST_FINE_ROWS)
+    if (!is_coarse && r->rows > MOST_FINE_ROWS && !primitive_desc_is_open(plan->desc))
         return DECLINE("so many rows are faster in f32 than in 16-bit integers");
     if (r->batches.left.column != F32_BYTES)
         return DECLINE("the source's rows are not contiguous");
@@ -68,7 +69,7 @@ static void plan_work(struct plan *plan, struct rounded *r)
 
     r->band_rows =
         block_size(r->rows, min_of(max_of(fitting, r->tile_rows), MOST_BAND_ROWS), r->tile_rows);
-    plan->thread_bytes = BUFFER_BYTES;
+    plan->thread_bytes = max_of((int64_t)plan->thread_bytes, BUFFER_BYTES);
     plan->shared_bytes = rounded_bytes(r, runs_by_regions(plan->desc) ? r->band_rows : r->rows) +
                          r->tile_rows * r->block_bytes;
     plan->items[PHASE_ROUND] = divide_up(r->rows, r->tile_rows);
@@ -84,6 +85,10 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(scaled_product_plan(plan, &r->weights, &r->batches));
     r->rows = r->batches.count * r->batches.rows;
     RVG_TRY(choose_rounding(plan, r, &desc.rounding));
+    if (desc.rounding == ROUNDING_FINE && r->rows > MOST_FINE_ROWS) {
+        RVG_TRY(scaled_matmul.prepare(plan));
+        r->in_f32 = plan->state;
+    }
     desc.format = r->weights.format;
     desc.block = (int32_t)whole_words_dividing(desc.format.chunk, desc.format.bits, MAX_BLOCK);
     r->columns = matrix_columns(primitive_destination(plan->desc));
@@ -238,7 +243,7 @@ static int64_t name_of(const struct job *job, const struct rows *rows)
     return row_in_result(job, rows, 0) * r->rows + row_in_result(job, rows, rows->count - 1) + 1;
 }
 
-static void run_region(const struct job *job, const struct region *region)
+static void multiply_region(const struct job *job, const struct region *region)
 {
     const struct rounded *r = job->state;
     struct range columns = region->axes[primitive_destination(job->desc)->rank - 1];
@@ -254,6 +259,22 @@ static void run_region(const struct job *job, const struct region *region)
         multiply_band(job, &rows, band, job->shared);
     }
     *job->shared_holds = name;
+}
+
+/* The method follows the extents and not the region, so the bits do not depend on the threads. */
+static void run_region(const struct job *job, const struct region *region)
+{
+    const struct rounded *r = job->state;
+    struct job in_f32 = *job;
+    int64_t rows = 1;
+
+    for (int axis = 0; r->in_f32 && axis < primitive_destination(job->desc)->rank - 1; axis++)
+        rows *= job_dim(job, MATMUL_SOURCE, axis);
+    in_f32.state = r->in_f32;
+    if (rows > MOST_FINE_ROWS)
+        scaled_matmul.run_region(&in_f32, region);
+    else
+        multiply_region(job, region);
 }
 
 const struct implementation rounded_matmul = {"rounded", prepare, run, run_region};

@@ -7,11 +7,11 @@
 enum { MAX_PER_WORD = 4 }; /* weights */
 enum { HALF_GROUP = MAX_GROUP / 2 };
 
-/* Groups of MAX_GROUP registers for 32-bit elements, and of HALF_GROUP for 16-bit ones. */
+/* Groups of MAX_GROUP registers for 32-bit elements, and of HALF_GROUP for 16-bit ones. The sums of
+ * a block lie between the totals of a full tile and the integers. */
 enum {
     TOTALS = V0,
-    SUMS = TOTALS + MAX_ROUNDED_ROWS * MAX_GROUP,
-    INTEGERS = SUMS + MAX_ROUNDED_ROWS * HALF_GROUP, /* of a word, which is loaded into the first */
+    INTEGERS = V0 + 32 - MAX_PER_WORD * HALF_GROUP, /* of a word, which is loaded into the first */
     SCALES = INTEGERS + MAX_GROUP, /* in place of the last two, once a block is summed */
 };
 
@@ -31,7 +31,7 @@ struct generator {
     int ways;   /* sums that a row uses in turn, so that none waits for its own last step */
     int centre; /* the zero point that the integer sums assume */
     int words, scales, zeros, rounded, spare, spare_float;
-    int shifts[MAX_PER_WORD], signs;
+    int shifts[MAX_PER_WORD], signs, low_byte;
     struct row_registers rows[MAX_ROUNDED_ROWS];
 };
 
@@ -45,22 +45,23 @@ static int integers_of(int i)
     return INTEGERS + i * HALF_GROUP;
 }
 
-static int sums_of(const struct generator *g, int row, int way)
-{
-    return SUMS + (row * g->ways + way) * (g->is_fine ? MAX_GROUP : HALF_GROUP);
-}
-
 static int totals_of(int row)
 {
     return TOTALS + row * MAX_GROUP;
+}
+
+static int sums_of(const struct generator *g, int row, int way)
+{
+    return totals_of(rounded_tile_rows(g->desc->rounding)) +
+           (row * g->ways + way) * (g->is_fine ? MAX_GROUP : HALF_GROUP);
 }
 
 /* Where a row's sums become floats. Only the first row's need more than the room of the sums. */
 static int term_of(const struct generator *g, int row)
 {
     if (row > 0)
-        return SUMS;
-    return g->desc->rows < MAX_ROUNDED_ROWS ? totals_of(g->desc->rows) : INTEGERS;
+        return sums_of(g, 0, 0);
+    return g->is_full ? INTEGERS : totals_of(g->desc->rows);
 }
 
 static int64_t field_of(const struct generator *g, int row, size_t offset)
@@ -101,8 +102,11 @@ static void unpack_word(struct generator *g)
         EMIT(&g->as, RV_VXOR_VX, INTEGERS, INTEGERS, g->signs);
     for (int i = 1; i < g->per_word; i++)
         EMIT(&g->as, RV_VMULHU_VX, integers_of(i), INTEGERS, g->shifts[g->per_word - i]);
-    for (int i = 1; i < g->per_word && g->is_fine; i++)
-        EMIT(&g->as, RV_VNMSAC_VX, integers_of(i - 1), g->shifts[1], integers_of(i));
+    if (g->per_word == 2) /* too short a word to hide the wait for the other integer */
+        EMIT(&g->as, RV_VAND_VX, INTEGERS, INTEGERS, g->low_byte);
+    else
+        for (int i = 1; i < g->per_word && g->is_fine; i++)
+            EMIT(&g->as, RV_VNMSAC_VX, integers_of(i - 1), g->shifts[1], integers_of(i));
 }
 
 /* Adds the products of the block's weight `k`. */
@@ -176,10 +180,11 @@ static void sum_word(struct generator *g, int word, int first_word)
         load_header(g, r);
     prefetch_line(g, first_word + g->block_words - 1 - word);
     for (int i = 0; i < g->per_word; i++) {
-        for (int r = i; r < min_of(i + 2, rows) && i % 2 == 0; r++)
-            load_factors(g, r, word + 1);
+        for (int r = 0; r < rows; r++)
+            if (i == (r < 2 ? 0 : g->per_word / 2))
+                load_factors(g, r, word + 1);
         multiply(g, word * g->per_word + i);
-        if (i == 0 && (!is_last_word || term_of(g, 0) != INTEGERS))
+        if (i == 0 && (!is_last_word || !g->is_full))
             load_word(g);
     }
     for (int r = word; r < rows; r += g->block_words)
@@ -236,7 +241,7 @@ static void correct_zeros(struct generator *g)
 {
     struct assembler *as = &g->as;
     const struct weight_format *format = &g->desc->format;
-    int zeros = SUMS + MAX_GROUP;
+    int floats = sums_of(g, 0, 0), zeros = floats + MAX_GROUP;
 
     set_width(g, ZERO, 16);
     if (format->has_zeros) {
@@ -247,9 +252,9 @@ static void correct_zeros(struct generator *g)
         asm_load_immediate(as, g->spare, g->centre - format->zero);
         EMIT(as, RV_VMV_V_X, zeros, g->spare);
     }
-    EMIT(as, RV_VFWCVT_F_X_V, SUMS, zeros);
+    EMIT(as, RV_VFWCVT_F_X_V, floats, zeros);
     set_width(g, ZERO, 32);
-    EMIT(as, RV_VFMUL_VV, SCALES, SCALES, SUMS);
+    EMIT(as, RV_VFMUL_VV, SCALES, SCALES, floats);
     for (int r = 0; r < g->desc->rows; r++)
         EMIT(as, RV_VFMACC_VF, totals_of(r), g->rows[r].sum, SCALES);
 }
@@ -332,6 +337,8 @@ static void take_registers(struct generator *g)
     g->spare_float = asm_take_f(as);
     for (int i = 1; i < g->per_word; i++)
         asm_load_immediate(as, g->shifts[i] = asm_take_x(as), 1 << i * bits);
+    if (bits == 8)
+        asm_load_immediate(as, g->low_byte = asm_take_x(as), UINT8_MAX);
     if (g->desc->format.is_signed)
         asm_load_immediate(as, g->signs = asm_take_x(as), bits == 4 ? 0x8888 : 0x8080);
     for (struct row_registers *r = g->rows; r < g->rows + g->desc->rows; r++) {
