@@ -183,13 +183,15 @@ def matmul_f16(b: Builder) -> onnx.ModelProto:
     return b.model(b.op("Relu", b.op("Add", b.op("MatMul", x, weights), bias)))
 
 
-def gemv_int4(b: Builder, accuracy_level: int = 0, group: int = 32) -> onnx.ModelProto:
-    m, k, n = GEMM_SHAPES["gemv"]
+def product_int4(b: Builder, shape: str = "gemv", accuracy_level: int = 0, group: int = 32) -> onnx.ModelProto:
+    m, k, n = GEMM_SHAPES[shape]
     weights = b.const(b.rng.integers(0, 256, (n, k // group, group // 2), np.uint8))
     scales = b.const(b.normal((n * k // group,), 0.001, 0.01))
     attrs = {"K": k, "N": n, "bits": 4, "block_size": group, "accuracy_level": accuracy_level}
     product = b.op("MatMulNBits", b.input("x", m, k), weights, scales, domain="com.microsoft", **attrs)
-    b.op("Add", product, b.const(b.normal((n,), 0.1)))
+    biased = b.op("Add", product, b.const(b.normal((n,), 0.1)))
+    if shape == "matmul_relu":
+        b.op("Relu", biased)
     return unchecked_model(b, onnx.TensorProto.FLOAT)
 
 
@@ -206,7 +208,16 @@ def mobilenet_int8(b: Builder) -> onnx.ModelProto:
 NARROW = [
     (Case("mobilenet_v2 int8", mobilenet_int8, tolerance=0.1), "mobilenet_v2", 1 / 1.1),
     (Case("matmul_relu f16, f16 sums", matmul_f16, ("--accumulate", "f16"), 2e-2), "matmul_relu", 1.7),
-    (Case("gemv int4, strict", gemv_int4), "gemv", 1.2),
-    (Case("gemv int4, fpmath f16", gemv_int4, ("--fpmath", "f16"), 2e-2), "gemv", 3),
-    (Case("gemv int4, int8 activations", partial(gemv_int4, accuracy_level=4), tolerance=2e-2), "gemv", 3),
+    (Case("gemv int4, strict", product_int4), "gemv", 1.2),
+    (Case("gemv int4, fpmath f16", product_int4, ("--fpmath", "f16"), 2e-2), "gemv", 3),
+    (Case("gemv int4, int8 activations", partial(product_int4, accuracy_level=4), tolerance=2e-2), "gemv", 3),
+    (
+        Case(
+            "matmul_relu int4, int8 activations",
+            partial(product_int4, shape="matmul_relu", accuracy_level=4),
+            tolerance=2e-2,
+        ),
+        "matmul_relu",
+        1.2,
+    ),
 ]
