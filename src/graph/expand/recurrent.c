@@ -13,13 +13,16 @@ enum { HIDDEN, CELL };
 enum { UPDATE_GATE, RESET_GATE, GRU_GATES };
 enum { INPUT_GATE, OUTPUT_GATE, FORGET_GATE, LSTM_GATES };
 
+static const int8_t swapped[] = {1, 0, 2, 3};
+
 /* What a time step reads. */
 struct time_step {
     struct expansion *e;
     int64_t width;
+    bool is_joined; /* the gates share their products */
     struct tensor *states[2];
-    struct tensor *input_sums;               /* [batch, gates * width] */
-    struct tensor *joined_gates[LSTM_GATES]; /* null if each has a product of its own */
+    struct tensor *input_sums;               /* [batch, gates * width] if joined, else [gates, batch, width] */
+    struct tensor *joined_gates[LSTM_GATES]; 
 };
 
 static struct tensor *product(struct expansion *e, struct tensor *x, struct tensor *weights,
@@ -44,12 +47,20 @@ static struct tensor *recurrent_weights(const struct time_step *s, int64_t first
     return gates_of(s, s->e->op->inputs[LAYER_RECURRENT], 0, first, count);
 }
 
+static struct tensor *input_sums(const struct time_step *s, int64_t first, int64_t count)
+{
+    if (s->is_joined)
+        return gates_of(s, s->input_sums, 1, first, count);
+    return term_reshape(s->e, term_slice(s->e, s->input_sums, 0, (struct stretch){first, 1, 1}),
+                        &s->states[HIDDEN]->desc);
+}
+
 static struct tensor *sums(const struct time_step *s, struct tensor *hidden, int64_t first,
                            int64_t count)
 {
     struct tensor *weights = recurrent_weights(s, first, count);
 
-    return product(s->e, hidden, weights, gates_of(s, s->input_sums, 1, first, count));
+    return product(s->e, hidden, weights, input_sums(s, first, count));
 }
 
 static struct tensor *activate(struct expansion *e, const char *attribute, struct tensor *x)
@@ -62,16 +73,9 @@ static struct tensor *activate(struct expansion *e, const char *attribute, struc
     return term_unary(e, op_string(e->op, attribute), x);
 }
 
-/* A product's call costs as much as some thousand multiply-adds, so small gates share one. Large
- * ones stay apart: the candidate's post-ops then read fewer rows, and find them still in cache. A
- * peephole comes before its gate's activation, which keeps gates apart too. */
 static void join_gates(struct time_step *s, int count)
 {
-    enum { MOST_JOINED_WORK = 1 << 16 };
-    double batch = (double)dim_bound(s->input_sums->desc.dims[0]), width = (double)s->width;
-
-    if (op_int(s->e->op, "use_peepholes") ||
-        (batch > 1 && batch * width * width > MOST_JOINED_WORK))
+    if (!s->is_joined)
         return;
     struct tensor *all = activate(s->e, "gate_activation", sums(s, s->states[HIDDEN], 0, count));
 
@@ -84,7 +88,7 @@ static struct tensor *gate_value(const struct time_step *s, int gate, struct ten
 {
     struct expansion *e = s->e;
 
-    if (s->joined_gates[gate])
+    if (s->is_joined)
         return s->joined_gates[gate];
     struct tensor *sum = sums(s, s->states[HIDDEN], gate, 1);
 
@@ -105,7 +109,7 @@ static struct tensor *gru_candidate_sums(const struct time_step *s, struct tenso
 
     if (!op_int(e->op, "linear_before_reset"))
         return sums(s, MULTIPLY(reset, s->states[HIDDEN]), CANDIDATE, 1);
-    struct tensor *input = gates_of(s, s->input_sums, 1, CANDIDATE, 1);
+    struct tensor *input = input_sums(s, CANDIDATE, 1);
     struct tensor *bias = gates_of(s, e->op->inputs[LAYER_BIAS], 0, LATE_BIAS, 1);
     struct tensor *weights = recurrent_weights(s, CANDIDATE, 1);
 
@@ -140,14 +144,14 @@ static void lstm_step(struct time_step *s, struct tensor **next)
     next[HIDDEN] = MULTIPLY(shown, gate_value(s, OUTPUT_GATE, next[CELL]));
 }
 
-/* [steps, batch, gates * width]. Time and batch are the rows of one matrix. Where an open batch
+/* [steps, batch, count * width]. Time and batch are the rows of one matrix. Where an open batch
  * keeps them apart, the rows are along the longer one. */
-static struct tensor *all_input_sums(const struct time_step *s)
+static struct tensor *input_product(const struct time_step *s, int64_t first, int64_t count)
 {
-    static const int8_t swapped[] = {1, 0, 2};
     struct expansion *e = s->e;
-    struct tensor *x = e->op->inputs[LAYER_SOURCE], *weights = e->op->inputs[LAYER_WEIGHTS];
-    struct tensor *bias = gates_of(s, e->op->inputs[LAYER_BIAS], 0, 0, gate_count(e->op));
+    struct tensor *x = e->op->inputs[LAYER_SOURCE];
+    struct tensor *weights = gates_of(s, e->op->inputs[LAYER_WEIGHTS], 0, first, count);
+    struct tensor *bias = gates_of(s, e->op->inputs[LAYER_BIAS], 0, first, count);
     int64_t steps = x->desc.dims[0], batch = x->desc.dims[1];
 
     if (dim_is_open(batch) && dim_bound(steps) < dim_bound(batch))
@@ -158,6 +162,35 @@ static struct tensor *all_input_sums(const struct time_step *s)
     rvg_tensor_desc result = {.rank = 3, {steps, batch, weights->desc.dims[0]}};
 
     return term_reshape(e, product(e, term_reshape(e, x, &rows), weights, bias), &result);
+}
+
+static struct tensor *input_product_of_gate(struct expansion *e, void *step, int64_t gate)
+{
+    const int64_t *dims = e->op->outputs[0]->desc.dims;
+    rvg_tensor_desc shape = {.rank = 4, {1, dims[0], dims[1], dims[2]}};
+
+    return term_reshape(e, input_product(step, gate, 1), &shape);
+}
+
+static struct tensor *all_input_sums(struct time_step *s)
+{
+    int64_t gates = gate_count(s->e->op);
+
+    if (s->is_joined)
+        return input_product(s, 0, gates);
+    return term_permute(s->e, term_concat(s->e, 0, gates, input_product_of_gate, s), swapped);
+}
+
+/* A product's call costs as much as some thousand multiply-adds, so small gates share one. Large
+ * ones stay apart: each then has its rows in one piece, and the cell's arithmetic finds them still in
+ * cache. A peephole comes before its gate's activation, which keeps gates apart too. */
+static bool joins_gates(const struct op *op)
+{
+    enum { MOST_JOINED_WORK = 1 << 16 };
+    const int64_t *dims = op->outputs[0]->desc.dims;
+    double batch = (double)dim_bound(dims[1]), width = (double)dims[2];
+
+    return !op_int(op, "use_peepholes") && (batch <= 1 || batch * width * width <= MOST_JOINED_WORK);
 }
 
 /* Each length adds the one element of a list that holds 0. A length that is out of range asks for a
@@ -227,7 +260,7 @@ void expand_recurrent(struct expansion *e)
 {
     const struct op *op = e->op;
     const rvg_tensor_desc *sequence = &op->outputs[0]->desc;
-    struct time_step step = {e, sequence->dims[2]};
+    struct time_step step = {e, sequence->dims[2], joins_gates(op)};
     struct scan scan = {sequence->dims[0], op_int(op, "reverse"), layer_state_count(op)};
 
     for (; scan.count < scan.state_count; scan.count++)
