@@ -21,8 +21,8 @@ struct time_step {
     int64_t width;
     bool is_joined; /* the gates share their products */
     struct tensor *states[2];
-    struct tensor *input_sums;               /* [batch, gates * width] if joined, else [gates, batch, width] */
-    struct tensor *joined_gates[LSTM_GATES]; 
+    struct tensor *input_sums; /* [batch, gates * width] if joined, else [gates, batch, width] */
+    struct tensor *joined_gates[LSTM_GATES];
 };
 
 static struct tensor *product(struct expansion *e, struct tensor *x, struct tensor *weights,
@@ -182,15 +182,16 @@ static struct tensor *all_input_sums(struct time_step *s)
 }
 
 /* A product's call costs as much as some thousand multiply-adds, so small gates share one. Large
- * ones stay apart: each then has its rows in one piece, and the cell's arithmetic finds them still in
- * cache. A peephole comes before its gate's activation, which keeps gates apart too. */
+ * ones stay apart: each then has its rows in one piece, and the cell's arithmetic finds them still
+ * in cache. A peephole comes before its gate's activation, which keeps gates apart too. */
 static bool joins_gates(const struct op *op)
 {
     enum { MOST_JOINED_WORK = 1 << 16 };
     const int64_t *dims = op->outputs[0]->desc.dims;
     double batch = (double)dim_bound(dims[1]), width = (double)dims[2];
 
-    return !op_int(op, "use_peepholes") && (batch <= 1 || batch * width * width <= MOST_JOINED_WORK);
+    return !op_int(op, "use_peepholes") &&
+           (batch <= 1 || batch * width * width <= MOST_JOINED_WORK);
 }
 
 /* Each length adds the one element of a list that holds 0. A length that is out of range asks for a
