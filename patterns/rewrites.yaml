@@ -101,12 +101,12 @@ rules:
   # PyTorch scales queries and keys apart, which copies both. For few queries, the scores are less.
   scaled_attention_operands:
     match: MatMul(q * a, k * b)
-    where: [a is literal, b is literal, q is f32, q.rank > 2, q.dim(-2) <= 128]
+    where: [a is literal, b is literal, q is f32, q.rank > 2, q.least(-2) <= 128]
     replace: MatMul(q, k) * (a * b)
 
   scaled_queries:
     match: MatMul(q * a, k)
-    where: [a is literal, q is f32, k.rank > 2, q.dim(-2) <= 128]
+    where: [a is literal, q is f32, k.rank > 2, q.least(-2) <= 128]
     replace: MatMul(q, k) * a
 
   # A rotary embedding. With the last axis split in two, swapping its halves is a slice that steps

@@ -249,7 +249,8 @@ bool condition_holds(const struct condition *condition, const struct binding *bi
 
 bool condition_narrows_check(const struct condition *condition)
 {
-    const unsigned sizes = 1U << MEASURE_DIM | 1U << MEASURE_ELEMENTS | 1U << MEASURE_READERS;
+    const unsigned sizes =
+        1U << MEASURE_DIM | 1U << MEASURE_LEAST | 1U << MEASURE_ELEMENTS | 1U << MEASURE_READERS;
 
     if (!condition->right)
         return !condition->negated && !condition->dtypes;

@@ -43,11 +43,13 @@ static double take_measure(const struct node *node, const struct tensor *tensor)
     if (!tensor)
         return NAN;
     double axis = node->number + (node->number < 0 ? tensor->desc.rank : 0);
+    int64_t dim =
+        axis >= 0 && axis < tensor->desc.rank ? tensor->desc.dims[(int)axis] : RVG_UNKNOWN;
 
     switch (node->measure) {
     case MEASURE_RANK: return known(tensor->desc.rank);
-    case MEASURE_DIM:
-        return axis >= 0 && axis < tensor->desc.rank ? known(tensor->desc.dims[(int)axis]) : NAN;
+    case MEASURE_DIM: return known(dim);
+    case MEASURE_LEAST: return dim_is_open(dim) ? 0 : known(dim);
     case MEASURE_ELEMENTS: return known(rvg_desc_elements(&tensor->desc));
     case MEASURE_READERS: return tensor->reader_count;
     default: return NAN;

@@ -47,6 +47,7 @@ enum measure {
     MEASURE_RANK,
     MEASURE_SHAPE,
     MEASURE_DIM,
+    MEASURE_LEAST, /* of a dimension; 0 for an open one */
     MEASURE_ELEMENTS,
     MEASURE_READERS,
     MEASURE_COUNT

@@ -6,8 +6,8 @@
 #include "graph/pattern/formula.h"
 #include "graph/pattern/parser.h"
 
-static const char *const measure_names[MEASURE_COUNT] = {"rank", "shape", "dim", "elements",
-                                                         "readers"};
+static const char *const measure_names[MEASURE_COUNT] = {"rank",  "shape",    "dim",
+                                                         "least", "elements", "readers"};
 
 static rvg_status parse_axis(struct lexer *lexer, double *axis)
 {
@@ -39,7 +39,7 @@ rvg_status parse_measure(struct parser *parser, const struct node **node)
         if (++draft.measure == MEASURE_COUNT)
             return at_location(lexer->token.location, spelling_fail(&spelling, "measure"));
     }
-    if (draft.measure == MEASURE_DIM)
+    if (draft.measure == MEASURE_DIM || draft.measure == MEASURE_LEAST)
         RVG_TRY(parse_axis(lexer, &draft.number));
     return node_make(parser->arena, &draft, node);
 }

@@ -62,6 +62,8 @@ static const struct example {
      "single(e) single(a) single(t)", "r: it wants Log, and found Tanh 't'"},
     {RULE "Exp(v) -> Abs\n    where: [v is f32|f16, v.rank == 2, v.dim(-1) > 4]",
      X "e = Exp x; a = Abs e", "single(e) single(a)", "r: 'v.dim(-1) > 4' does not hold"},
+    {RULE "Exp(v) -> Abs\n    where: [v.least(0) < 2, v.least(1) == 3]",
+     "dim n 1 9; x : f32[n,3]; e = Exp x; a = Abs e", "r(e a)"},
     {RULE "Exp -> Abs", X "e = Exp x; a = Abs e; out e a", "r(e a)"},
     {RULE "Exp -> Wildcard", X "e = Exp x; u = Wildcard e", "single(e) unsupported(u)",
      "r: Wildcard 'u' is not supported"},
