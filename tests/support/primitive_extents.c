@@ -83,7 +83,7 @@ static void draw_bounds(struct open_trial *o)
     int far = (int)random_between(random, 0, DIMS);
 
     for (int i = 1; i < DIMS; i++)
-        o->slack[i] = max_of(random_between(random, -3, 5), -1);
+        o->slack[i] = max_of(random_between(random, o->fixed->checks_open ? 0 : -3, 5), -1);
     o->slack[far < DIMS ? far : OF_SOURCE] = random_one_in(random, 4) ? 4200 : 300;
     if (desc->kind != PRIMITIVE_CONVOLUTION && desc->kind != PRIMITIVE_POOLING)
         return;

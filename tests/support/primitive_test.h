@@ -20,7 +20,7 @@ struct trial {
     struct primitive_desc desc;
     struct target target;       /* this machine's, unless the test changes it */
     bool in_place;              /* the run stores over an operand, if one has the same layout */
-    bool checks_open;           /* trial_check's run with open dimensions is not left to chance */
+    bool checks_open;           /* trial_check always has a run with every dimension open */
     char *args[MAX_ARGS];       /* the address of each argument's element [0, 0, ...] */
     const char *implementation; /* the name of the one that ran */
 };
