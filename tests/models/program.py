@@ -18,6 +18,7 @@ ON_RVV = shlex.join([str(ROOT / "scripts/emulate"), str(ROOT / "build/rv64/rvgra
 COMMAND = shlex.split(os.environ.get("RVGRAPH", ON_RVV))
 ON_HOST = ROOT / "build/host/rvgraph"
 TARGET = "rv64gcv_zvl256b"
+TARGET_OF_COMMAND = "native" if "RVGRAPH" in os.environ else TARGET
 
 Arrays = dict[str, np.ndarray]
 
@@ -41,10 +42,11 @@ def run(model: Path, inputs: Arrays, *shared: object, names: list[str] | None = 
         return [np.load(f"{folder}/out{i}.npy") for i in range(len(names))]
 
 
-def compiled(model: Path, folder: Path, bounds: dict[str, str], *options: object) -> Path:
+def compiled(
+    model: Path, folder: Path, bounds: dict[str, str], *options: object, target: str = TARGET_OF_COMMAND
+) -> Path:
     """One entry for all sizes within the bounds. It is compiled on this machine, as for a board."""
     path, dims = folder / "model.rvg", [word for item in bounds.items() for word in ("--dim", "=".join(item))]
-    target = "native" if "RVGRAPH" in os.environ else TARGET
     call("compile", model, "-o", path, "--target", target, *dims, *options, command=[ON_HOST])
     return path
 
