@@ -101,6 +101,9 @@ RVG_API rvg_status rvg_archive_build(const rvg_archive_builder *builder, rvg_arc
 /* Replaces the file in one step: after a failure, the old one is whole. */
 RVG_API rvg_status rvg_archive_save(const rvg_archive *archive, const char *path);
 
+/* Builds and saves at once, without a second copy of the weights in memory. */
+RVG_API rvg_status rvg_archive_builder_save(const rvg_archive_builder *builder, const char *path);
+
 /* Writes riscv64 assembly that holds the archive and its kernels, and a C header beside it. For
  * "out/net.s" that is "out/net.h", which declares `const rvg_linked_archive net_archive`. */
 RVG_API rvg_status rvg_archive_save_assembly(const rvg_archive *archive, const char *path);

@@ -111,6 +111,22 @@ rvg_status rvg_archive_add_entry(rvg_archive_builder *builder, const rvg_archive
     return RVG_OK;
 }
 
+static rvg_status check_has_entry(const rvg_archive_builder *builder)
+{
+    if (!builder->entries.count)
+        return RVG_FAIL(RVG_INVALID, "an archive needs a graph or a partition, and none was added");
+    return RVG_OK;
+}
+
+rvg_status rvg_archive_builder_save(const rvg_archive_builder *builder, const char *path)
+{
+    if (!builder || !path)
+        return RVG_FAIL(RVG_INVALID, "rvg_archive_builder_save: a pointer is null");
+    RVG_TRY(check_has_entry(builder));
+    return archive_write_file(&builder->context->allocator, builder->entries.items,
+                              builder->entries.count, path);
+}
+
 rvg_status rvg_archive_build(const rvg_archive_builder *builder, rvg_archive **archive)
 {
     rvg_data *file;
@@ -118,8 +134,7 @@ rvg_status rvg_archive_build(const rvg_archive_builder *builder, rvg_archive **a
     if (!builder || !archive)
         return RVG_FAIL(RVG_INVALID, "rvg_archive_build: a pointer is null");
     *archive = NULL;
-    if (!builder->entries.count)
-        return RVG_FAIL(RVG_INVALID, "an archive needs a graph or a partition, and none was added");
+    RVG_TRY(check_has_entry(builder));
     const rvg_allocator *allocator = &builder->context->allocator;
 
     RVG_TRY(archive_write(allocator, builder->entries.items, builder->entries.count, &file));

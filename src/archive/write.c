@@ -5,6 +5,7 @@
 #include "archive/recovery.h"
 #include "archive/runtime/compiled.h"
 #include "base/data.h"
+#include "base/hash.h"
 #include "base/hash_table.h"
 #include "base/util.h"
 
@@ -30,6 +31,9 @@ struct writer {
     size_t weights_bytes;
     struct encoder constants; /* their sections */
     size_t constant_count;
+    VEC(struct byte_span)
+        spans; /* the file: its header and index, then each blob and its padding */
+    size_t file_bytes;
 };
 
 static rvg_status find_content(struct writer *w, rvg_digest digest, struct content **found)
@@ -210,48 +214,78 @@ static rvg_status encode_index(struct writer *w, const struct entry_draft *entri
     return index->status;
 }
 
-/* Copies the bytes, pads them with zeros up to `room`, and returns the end of that. */
-static char *place(char *to, const void *bytes, size_t count, size_t room)
+static rvg_status add_span(struct writer *w, const void *content, size_t bytes)
 {
-    if (count)
-        memcpy(to, bytes, count);
-    memset(to + count, 0, room - count);
-    return to + room;
+    w->file_bytes += bytes;
+    return bytes ? PUSH(&w->arena, w->spans, (struct byte_span){content, bytes}) : RVG_OK;
 }
 
-static rvg_status assemble(const struct writer *w, const struct encoder *index, rvg_data **file)
+static rvg_status lay_out(struct writer *w, const struct entry_draft *entries, size_t count)
 {
-    size_t offset = round_up(sizeof(struct file_header) + index->out.count, WEIGHTS_ALIGNMENT);
+    static const char zeros[BLOB_ALIGNMENT];
+    struct encoder index = {&w->arena};
 
-    RVG_TRY(rvg_data_create(&w->arena.allocator, NULL, offset + w->weights_bytes, file));
-    struct file_header *header = rvg_data_bytes(*file);
-    char *end =
-        place((char *)(header + 1), index->out.items, index->out.count, offset - sizeof *header);
+    RVG_TRY(encode_index(w, entries, count, &index));
+    size_t offset = round_up(sizeof(struct file_header) + index.out.count, WEIGHTS_ALIGNMENT);
+    struct file_header *header = arena_allocate(&w->arena, 1, offset);
 
-    FOR_EACH (rvg_data *const, blob, w->blobs)
-        end = place(end, rvg_data_bytes(*blob), rvg_data_size(*blob),
-                    round_up(rvg_data_size(*blob), BLOB_ALIGNMENT));
+    RVG_TRY(ALLOCATED(header));
+    RVG_TRY(add_span(w, header, offset));
+    FOR_EACH (rvg_data *const, blob, w->blobs) {
+        RVG_TRY(add_span(w, rvg_data_bytes(*blob), rvg_data_size(*blob)));
+        RVG_TRY(add_span(w, zeros, round_up(w->file_bytes, BLOB_ALIGNMENT) - w->file_bytes));
+    }
     *header = (struct file_header){
-        .version = FORMAT_VERSION, .file_bytes = rvg_data_size(*file), .weights_offset = offset};
+        .version = FORMAT_VERSION, .file_bytes = w->file_bytes, .weights_offset = offset};
     memcpy(header->magic, RVG_ARCHIVE_MAGIC, sizeof header->magic);
-    header->weights_checksum = weights_checksum(header);
+    memcpy(header + 1, index.out.items, index.out.count);
+    header->weights_checksum = checksum_of_spans(w->spans.items + 1, w->spans.count - 1);
     header->index_checksum = index_checksum(header);
     return RVG_OK;
+}
+
+static rvg_status join_spans(const struct writer *w, rvg_data **file)
+{
+    RVG_TRY(rvg_data_create(&w->arena.allocator, NULL, w->file_bytes, file));
+    char *end = rvg_data_bytes(*file);
+
+    FOR_EACH (const struct byte_span, span, w->spans)
+        end = (char *)memcpy(end, span->content, span->bytes) + span->bytes;
+    return RVG_OK;
+}
+
+static rvg_status write_spans(FILE *out, const void *writer)
+{
+    FOR_EACH (const struct byte_span, span, ((const struct writer *)writer)->spans)
+        fwrite(span->content, 1, span->bytes, out);
+    return RVG_OK;
+}
+
+/* To `path`, or without one to `file`. */
+static rvg_status write_entries(const rvg_allocator *allocator, const struct entry_draft *entries,
+                                size_t count, const char *path, rvg_data **file)
+{
+    const rvg_allocator *table_allocator = allocator;
+    struct writer w = {arena_make(allocator), .constants = {&w.arena}};
+    rvg_status status = lay_out(&w, entries, count);
+
+    if (status == RVG_OK)
+        status = path ? rvg_save_file(path, write_spans, &w) : join_spans(&w, file);
+    HASH_CLEAR(hh, w.contents);
+    arena_free(&w.arena);
+    return status;
 }
 
 rvg_status archive_write(const rvg_allocator *allocator, const struct entry_draft *entries,
                          size_t count, rvg_data **file)
 {
-    const rvg_allocator *table_allocator = allocator;
-    struct writer w = {arena_make(allocator), .constants = {&w.arena}};
-    struct encoder index = {&w.arena};
-    rvg_status status = encode_index(&w, entries, count, &index);
+    return write_entries(allocator, entries, count, NULL, file);
+}
 
-    if (status == RVG_OK)
-        status = assemble(&w, &index, file);
-    HASH_CLEAR(hh, w.contents);
-    arena_free(&w.arena);
-    return status;
+rvg_status archive_write_file(const rvg_allocator *allocator, const struct entry_draft *entries,
+                              size_t count, const char *path)
+{
+    return write_entries(allocator, entries, count, path, NULL);
 }
 
 static rvg_status write_data(FILE *out, const void *data)

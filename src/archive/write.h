@@ -12,6 +12,8 @@ struct entry_draft {
 /* There is at least one entry, and all have one target. */
 rvg_status archive_write(const rvg_allocator *allocator, const struct entry_draft *entries,
                          size_t count, rvg_data **file);
+rvg_status archive_write_file(const rvg_allocator *allocator, const struct entry_draft *entries,
+                              size_t count, const char *path);
 
 rvg_status save_data(const rvg_data *file, const char *path);
 

@@ -19,6 +19,16 @@ uint64_t checksum_of(const void *content, size_t bytes)
     return content ? XXH64(content, bytes, 0) : XXH64("", 0, 0);
 }
 
+uint64_t checksum_of_spans(const struct byte_span *spans, size_t count)
+{
+    XXH64_state_t state;
+
+    XXH64_reset(&state, 0);
+    for (size_t i = 0; i < count; i++)
+        XXH64_update(&state, spans[i].content, spans[i].bytes);
+    return XXH64_digest(&state);
+}
+
 unsigned hash_key(const void *key, size_t bytes)
 {
     return (unsigned)checksum_of(key, bytes);

@@ -10,4 +10,12 @@ unsigned hash_key(const void *key, size_t bytes);
 /* XXH64, which files hold. */
 uint64_t checksum_of(const void *content, size_t bytes);
 
+struct byte_span {
+    const void *content; /* not null */
+    size_t bytes;
+};
+
+/* The same, of spans that follow one another. */
+uint64_t checksum_of_spans(const struct byte_span *spans, size_t count);
+
 #endif

@@ -87,11 +87,21 @@ static rvg_status add_archive(const struct session *session, rvg_archive_builder
     return RVG_OK;
 }
 
+static rvg_status save_assembly(const rvg_archive_builder *builder, const char *path)
+{
+    rvg_archive *archive;
+
+    RVG_TRY(rvg_archive_build(builder, &archive));
+    rvg_status status = rvg_archive_save_assembly(archive, path);
+
+    rvg_archive_close(archive);
+    return status;
+}
+
 static rvg_status compile_model(struct session *session)
 {
     const struct options *options = session->options;
     rvg_archive_builder *builder;
-    rvg_archive *archive = NULL;
 
     if (is_compiled(options->operand))
         RVG_TRY(session_open_archive(session, true));
@@ -99,12 +109,9 @@ static rvg_status compile_model(struct session *session)
     rvg_status status = (session->archive ? add_archive : add_model)(session, builder);
 
     if (status == RVG_OK)
-        status = rvg_archive_build(builder, &archive);
+        status = options->emit == EMIT_ASM ? save_assembly(builder, options->file)
+                                           : rvg_archive_builder_save(builder, options->file);
     rvg_archive_builder_destroy(builder);
-    if (status == RVG_OK)
-        status = options->emit == EMIT_ASM ? rvg_archive_save_assembly(archive, options->file)
-                                           : rvg_archive_save(archive, options->file);
-    rvg_archive_close(archive);
     return status;
 }
 

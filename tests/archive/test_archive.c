@@ -345,6 +345,7 @@ static rvg_status save_and_load(const rvg_allocator *allocator)
     status = status ? status : rvg_archive_add_graph(builder, scenario_graph->graph, NULL, NULL);
     status = status ? status : rvg_archive_build(builder, &archive);
     status = status || count_files("m.rvg") ? status : rvg_archive_save(archive, "m.rvg");
+    status = status || count_files("n.rvg") ? status : rvg_archive_builder_save(builder, "n.rvg");
     status = status ? status : use_archive(allocator, writer);
     status = status ? status : use_archive(allocator, reader);
     status = status ? status : rvg_archive_save_assembly(archive, "m.s");

@@ -88,8 +88,7 @@ class Network(ABC):
         )
         for types in entries:
             self._add_entry(builder, types)
-        archive = create("rvg_archive", lib.rvg_archive_close, lib.rvg_archive_build, builder)
-        check(lib.rvg_archive_save(archive, os.fsencode(path)))
+        check(lib.rvg_archive_builder_save(builder, os.fsencode(path)))
 
     def _types(self, shapes: Shapes | None) -> tuple[TensorType, ...]:
         check_names(shapes or {}, self.inputs, need_all=False)

@@ -58,7 +58,10 @@ static bool is_foldable(const struct partitioning *state, const struct op *op)
             return false;
         input_bytes += rvg_desc_bytes(&op->inputs[i]->desc);
     }
-    if (is_dequantize(op) && reaches_weights(op->outputs[0], MOST_VIEWS))
+    /* The transpose of a tied embedding is packed from the table, without a copy between. */
+    bool is_tied = op->kind == OP_StaticTranspose && op->inputs[0]->reader_count > 1;
+
+    if ((is_dequantize(op) || is_tied) && reaches_weights(op->outputs[0], MOST_VIEWS))
         return false;
     for (size_t i = 0; i < op->output_count; i++) {
         const struct tensor *output = op->outputs[i];
