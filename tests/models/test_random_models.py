@@ -103,3 +103,24 @@ def test_tiles_change_no_bit(seed, tmp_path):
     for (s, y), a, b in zip(outputs, first, second, strict=True):
         assert not difference(s, y.values, a), y.name
         assert a.tobytes() == b.tobytes(), y.name
+
+
+def open_some_axes(s):
+    """Names some axes of the sketch's inputs, mostly by their sizes, and gives the option that bounds each name."""
+    sizes = {dim.dim_value for port in s.graph.input for dim in port.type.tensor_type.shape.dim}
+    opened, bounds = s.sample(sorted(sizes), min(len(sizes), s.randint(1, 3))), {}
+    for dim in (dim for port in s.graph.input for dim in port.type.tensor_type.shape.dim):
+        if (size := dim.dim_value) in opened and (size != 1 or s.chance(0.2)):
+            dim.dim_param = f"n{size}{'b' * s.chance(0.2)}"
+            bounds[dim.dim_param] = f"{min(size, s.choice([0, 1, 1, size]))}..{size + s.choice([0, 1, 7, size])}"
+    for port in s.graph.output:
+        port.type.tensor_type.ClearField("shape")
+    return [word for name, text in bounds.items() for word in ("--dim", f"{name}={text}")]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_random_open_models(family, seed, tmp_path):
+    """Where an op cannot be open, the program falls back on the inputs' shapes."""
+    for s in filter(None, (draw(family, 4 * seed + number) for number in range(4))):
+        assert faults([s], tmp_path, open_some_axes(s), None) == []
