@@ -29,9 +29,8 @@ struct decoder {
 #ifdef _OPENMP
 static void parallel_for(void *user, void (*task)(void *, size_t), void *argument, size_t count)
 {
-    int threads = *(int *)user;
-
-#pragma omp parallel for num_threads(threads)
+    (void)user;
+#pragma omp parallel for num_threads(count)
     for (size_t i = 0; i < count; i++)
         task(argument, i);
 }
@@ -237,9 +236,7 @@ int main(int argc, char **argv)
     int letter;
 
 #ifdef _OPENMP
-    options = (rvg_context_options){.threads = rvg_default_threads(),
-                                    .parallel_for = parallel_for,
-                                    .parallel_for_user = &options.threads};
+    options.parallel_for = parallel_for;
 #endif
     while ((letter = getopt(argc, argv, "n:e:j:t")) != -1 && letter != '?')
         switch (letter) {

@@ -133,15 +133,19 @@ static rvg_status compile(struct report *report, const rvg_partitions *partition
     return RVG_OK;
 }
 
-static rvg_status list_partitions(struct report *report, const rvg_partitions *partitions)
+static rvg_status note_graph(struct report *report, const rvg_graph *graph)
 {
-    const rvg_graph *graph = report->graph = partitions->state.graph;
-
+    report->graph = graph;
     report->dims = &graph->dims;
     FOR_EACH (const struct state, state, graph->states)
         RVG_TRY(PUSH(&report->arena, report->states,
                      (struct state_names){graph->ends.items[state->output]->name,
                                           graph->inputs.items[state->input]->name}));
+    return RVG_OK;
+}
+
+static rvg_status list_partitions(struct report *report, const rvg_partitions *partitions)
+{
     FOR_EACH (const struct partition, partition, partitions->state.partitions)
         RVG_TRY(PUSH(&report->arena, report->sections,
                      (struct section){partition->info, partition->live_ops}));
@@ -149,7 +153,7 @@ static rvg_status list_partitions(struct report *report, const rvg_partitions *p
         RVG_TRY(PUSH(&report->arena, report->sections.items[edge->from].edges, edge));
     FOR_EACH (const rvg_idle_rule, idle, partitions->state.idle_rules)
         RVG_TRY(PUSH(&report->arena, report->idle_rules, idle));
-    return RVG_OK;
+    return note_graph(report, partitions->state.graph);
 }
 
 static rvg_status gather_partitions(struct report *report, const rvg_partitions *partitions)

@@ -8,7 +8,7 @@ import onnx.parser
 import onnxruntime as ort
 import pytest
 import tiny_decoder
-from provider import placement, session
+from provider import device, placement, session
 
 PROMPT, TEXT = [5, 17, 3], np.random.default_rng(0).integers(0, tiny_decoder.VOCABULARY, 2000).tolist()
 
@@ -59,6 +59,20 @@ def test_2000_tokens_compile_a_few_times(tmp_path, capfd, form):
     check_logits(tiny_decoder.stepper(used)[0], path, TEXT)
     assert 2 <= len(compilations(capfd)) <= 12
     assert placement(used) == {"rvgraph": 1}
+
+
+@pytest.mark.parametrize("shares", [False, True])
+def test_memory_follows_the_cache(tmp_path, resident_bytes, shares):
+    """The caches of 2,000 tokens take half a megabyte."""
+    path, options = tiny_decoder.save(tmp_path / "decoder.onnx", "grouped"), ort.SessionOptions()
+    options.add_provider_for_devices([device()], {"threads": "1"})
+    used = ort.InferenceSession(path, options)
+    step = with_shared_caches(used, 2048) if shares else tiny_decoder.stepper(used)[0]
+    for past in range(2000):
+        if past == 20:
+            before = resident_bytes()
+        step(tiny_decoder.step_inputs(["input_ids", "attention_mask"], [1], past))
+    assert resident_bytes() - before < 12e6
 
 
 def test_caches_in_one_buffer_are_states(tmp_path, capfd):
