@@ -150,7 +150,8 @@ static rvg_status list_partitions(struct report *report, const rvg_partitions *p
         RVG_TRY(PUSH(&report->arena, report->sections,
                      (struct section){partition->info, partition->live_ops}));
     FOR_EACH (const rvg_edge_info, edge, partitions->state.edges)
-        RVG_TRY(PUSH(&report->arena, report->sections.items[edge->from].edges, edge));
+        if (edge->from < report->sections.count)
+            RVG_TRY(PUSH(&report->arena, report->sections.items[edge->from].edges, edge));
     FOR_EACH (const rvg_idle_rule, idle, partitions->state.idle_rules)
         RVG_TRY(PUSH(&report->arena, report->idle_rules, idle));
     return note_graph(report, partitions->state.graph);

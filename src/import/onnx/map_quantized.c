@@ -341,6 +341,7 @@ void onnx_map_matmul_nbits(struct node *node)
 
     onnx_supports(node, bits == 4 || bits == 8, "a width other than 4 or 8 bits");
     onnx_supports(node, !onnx_optional(node, 4), "g_idx");
+    onnx_supports(node, !onnx_int(node, "weight_prepacked", 0), "weight_prepacked");
     onnx_require(node, (uint64_t)level < LENGTH(modes), "accuracy_level is %" PRId64, level);
     if (!onnx_require(node,
                       k > 0 && n > 0 && block > 0 && block % 2 == 0 && (k | n | block) <= INT32_MAX,
