@@ -10,7 +10,8 @@
 /* Beyond this many rows, fine rounding is slower than expanding the weights to f32. */
 enum { MOST_FINE_ROWS = 16 };
 
-enum { MOST_BAND_ROWS = 64, BUFFER_BYTES = 16 << 10, MOST_BUFFER_COLUMNS = 2048 };
+/* The buffer of sums is wide enough for the epilogue to write long runs. */
+enum { MOST_BAND_ROWS = 64, BUFFER_SUMS = 16 << 10, MOST_BUFFER_COLUMNS = 1024 };
 
 enum { PHASE_ROUND, PHASE_MULTIPLY };
 
@@ -66,10 +67,11 @@ static rvg_status create_kernels(struct plan *plan, struct rounded *r, struct ro
 static void plan_work(struct plan *plan, struct rounded *r)
 {
     int64_t fitting = target_core(&plan->kernels.target)->l2_bytes / 3 / rounded_bytes(r, 1);
+    int64_t sums = min_of(min_of(r->rows, MOST_BAND_ROWS) * MOST_BUFFER_COLUMNS, BUFFER_SUMS);
 
     r->band_rows =
         block_size(r->rows, min_of(max_of(fitting, r->tile_rows), MOST_BAND_ROWS), r->tile_rows);
-    plan->thread_bytes = max_of((int64_t)plan->thread_bytes, BUFFER_BYTES);
+    plan->thread_bytes = max_of((int64_t)plan->thread_bytes, sums * F32_BYTES);
     plan->shared_bytes = rounded_bytes(r, runs_by_regions(plan->desc) ? r->band_rows : r->rows) +
                          r->tile_rows * r->block_bytes;
     plan->items[PHASE_ROUND] = divide_up(r->rows, r->tile_rows);
@@ -201,7 +203,7 @@ static void multiply_band(const struct job *job, const struct rows *rows, struct
 {
     const struct rounded *r = job->state;
     int64_t width =
-        min_of(BUFFER_BYTES / F32_BYTES / band.rows, MOST_BUFFER_COLUMNS) & -r->weights.panel;
+        min_of(BUFFER_SUMS / band.rows, MOST_BUFFER_COLUMNS) & -r->weights.panel;
     struct tile part = band;
 
     for (int64_t end = band.column + band.columns; part.column < end; part.column += width) {
