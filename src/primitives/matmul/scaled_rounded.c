@@ -202,8 +202,7 @@ static void multiply_band(const struct job *job, const struct rows *rows, struct
                           const char *rounded)
 {
     const struct rounded *r = job->state;
-    int64_t width =
-        min_of(BUFFER_SUMS / band.rows, MOST_BUFFER_COLUMNS) & -r->weights.panel;
+    int64_t width = min_of(BUFFER_SUMS / band.rows, MOST_BUFFER_COLUMNS) & -r->weights.panel;
     struct tile part = band;
 
     for (int64_t end = band.column + band.columns; part.column < end; part.column += width) {
