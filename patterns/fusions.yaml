@@ -135,7 +135,7 @@ rules:
     absorb: feeders
 
   post_ops:
-    fuse: (pooling | Interpolate | LRN | SoftMax | LogSoftmax | reduction | Gather | Concat | Pad) -> post_and_views
+    fuse: (pooling | Interpolate | LRN | SoftMax | LogSoftmax | reduction | Gather | Concat | Pad | Attention) -> post_and_views
     absorb: feeders
 
   backward_post_ops:

@@ -10,6 +10,8 @@ const struct pass backend_passes[] = {
     {"apply_replace_rules", apply_replace_rules, true},
     {"fold_constants", fold_constants}, /* those that a rule brought together */
     {"fold_pads", fold_pads, true, "Makes a constant Pad the padding of a convolution or pooling"},
+    {"form_attention", form_attention, true,
+     "Makes one op of attention by a few queries over a cache"},
     {"unshare_dequantizes", unshare_dequantizes, true, "Gives each reader of a Dequantize its own"},
     {"apply_fuse_rules", apply_fuse_rules, true},
     {"form_partitions", form_partitions},

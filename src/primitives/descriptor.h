@@ -171,9 +171,10 @@ enum {
     ATTENTION_SLOTS
 };
 enum causality { CAUSAL_NONE, CAUSAL_TOP_LEFT, CAUSAL_BOTTOM_RIGHT, CAUSAL_RIGHT_PADDED };
+enum attention_mode { ATTENTION_INF_AS_ZERO, ATTENTION_PLAIN, ATTENTION_NAN_AS_ZERO };
 struct attention_params {
     float scale, softcap;
-    uint32_t causality, window;
+    uint32_t causality, window, mode;
 };
 
 struct attributes {

@@ -120,7 +120,7 @@ static struct node attend_in_groups(struct reference_graph *g, int64_t length)
 
 static struct node grouped_queries(struct reference_graph *g)
 {
-    return attend_in_groups(g, 3);
+    return attend_in_groups(g, 5);
 }
 
 static struct node many_grouped_queries(struct reference_graph *g)

@@ -137,3 +137,48 @@ def test_the_backward_pass(rvgraph, model):
     for name, wanted in ("dq", ds @ x["k"]), ("dk", ds.swapaxes(2, 3) @ x["q"]), ("dv", p.swapaxes(2, 3) @ x["g"]):
         got = rvgraph.run(model(backward(LENGTH)), x, output=name)
         np.testing.assert_allclose(got, wanted, atol=2e-5 * abs(wanted).max())
+
+
+def over_a_cache(guarded, key_heads, queries=1):
+    """As PyTorch exports it, with the scale on both operands and the heads of the cache repeated."""
+    cache, rows = f"float[2, {key_heads}, n, {DEPTH}]", f"float[2, 4, {queries}, {DEPTH}]"
+    repeat = "{0}1 = Unsqueeze({0}, two) {0}2 = Expand({0}1, wide) {0}3 = Reshape({0}2, merged)"
+    return f"""({rows} q, {cache} k, {cache} v, float[2, 1, {queries}, n] mask) => ({rows} y)
+        <float half = {{0.5}}, float zero = {{0}}, int64[1] two = {{2}},
+        int64[5] wide = {{1, 1, {4 // key_heads}, 1, 1}}, int64[4] merged = {{2, 4, -1, {DEPTH}}}> {{
+        {repeat.format("k")} {repeat.format("v")}
+        kt = Transpose<perm = [0, 1, 3, 2]>(k3) ks = Mul(kt, half) qs = Mul(q, half)
+        s = MatMul(qs, ks) masked = Add(mask, s) p = Softmax(masked)
+        bad = IsNaN(p) safe = Where(bad, zero, p) y = MatMul({"safe" if guarded else "p"}, v3) }}"""
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+@pytest.mark.parametrize(("key_heads", "queries"), [(4, 1), (2, 3), (1, 20)])
+@pytest.mark.parametrize("bounds", ["n=300", "n=1..400"])
+def test_few_queries_over_a_cache_are_one_step(rvgraph, model, guarded, key_heads, queries, bounds):
+    """It keeps what the graph says of a row that is all masked, and of a NaN that is masked."""
+    random = np.random.default_rng(0)
+    cache = 2, key_heads, 300, DEPTH
+    shapes = {"q": (2, 4, queries, DEPTH), "k": cache, "v": cache, "mask": (2, 1, queries, 300)}
+    x = {name: random.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
+    x["mask"][0, 0, :, 7] = x["mask"][1, 0, 0] = -np.inf
+    x["k"][0, 0, 7] = np.nan if key_heads > 1 else 0
+    k, v = (x[name].repeat(4 // key_heads, 1) for name in "kv")
+    p = probabilities(x["q"], k, x["mask"])
+    path = model(over_a_cache(guarded, key_heads, queries))
+    steps = moving_steps(rvgraph.json("explain", path, "--dim", bounds, *BOARD))
+    assert [(step["primitive"], step["kernel"]) for step in steps] == [("attention", "rvv")]
+    got = rvgraph.run(path, x, "--dim", bounds)
+    np.testing.assert_allclose(got, (np.nan_to_num(p) if guarded else p) @ v, atol=2e-5)
+
+
+def test_few_queries_in_three_axes(rvgraph, model):
+    path = model("""(float[3, 2, 8] q, float[3, 9, 8] k, float[3, 9, 5] v, float[3, 1, 9] mask) => (float[3, 2, 5] y)
+        <float four = {4}> { kt = Transpose<perm = [0, 2, 1]>(k) s = MatMul(q, kt) scaled = Div(s, four)
+        masked = Add(scaled, mask) p = Softmax(masked) y = MatMul(p, v) }""")
+    random = np.random.default_rng(0)
+    shapes = {"q": (3, 2, 8), "k": (3, 9, 8), "v": (3, 9, 5), "mask": (3, 1, 9)}
+    x = {name: random.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
+    assert [step["primitive"] for step in moving_steps(rvgraph.json("explain", path))] == ["attention"]
+    wanted = probabilities(x["q"][None], x["k"][None], x["mask"])[0] @ x["v"]
+    np.testing.assert_allclose(rvgraph.run(path, x), wanted, atol=2e-5)

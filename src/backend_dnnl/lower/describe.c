@@ -455,7 +455,8 @@ bool describe_attention(struct step_builder *builder, const struct op *op)
     struct attention_params *params = &builder->desc.params.attention;
 
     *params = (struct attention_params){op_float(op, "scale"), op_float(op, "softcap"),
-                                        choice_of(op, "causal"), op_int(op, "window")};
+                                        choice_of(op, "causal"), op_int(op, "window"),
+                                        choice_of(op, "mode")};
     for (size_t i = 0; i < op->input_count; i++)
         if (i <= ATTENTION_VALUE || dtype_is_index(op->inputs[i]->desc.dtype))
             set_input(builder, (int)i, op->inputs[i]);

@@ -62,6 +62,9 @@ rvg_status fold_batch_norms(struct partitioning *state);
 /* Makes a constant Pad the padding of the convolution or pooling that reads it. */
 rvg_status fold_pads(struct partitioning *state);
 
+/* Makes the products and the softmax of a few queries over a cache one op. */
+rvg_status form_attention(struct partitioning *state);
+
 /* Gives each reader of a Dequantize its own, so that each can compute on the integers. */
 rvg_status unshare_dequantizes(struct partitioning *state);
 

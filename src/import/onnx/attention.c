@@ -213,12 +213,19 @@ static bool op_can_hide(struct node *node, const struct attention *a)
                                    a->query->desc.dims[TOKEN]) == a->key->desc.dims[TOKEN];
 }
 
+/* Open queries count as few if they may be, unless they are as many as the keys. */
+static bool op_is_faster(struct node *node, const struct attention *a)
+{
+    rvg_dim_info queries = onnx_bounds(node, a->query->desc.dims[TOKEN]);
+
+    return hides_by_position(a) ||
+           (queries.dim == a->key->desc.dims[TOKEN] ? queries.high : queries.low) <= FEW_QUERIES;
+}
+
 struct value *onnx_attend(struct node *node, const struct attention *a,
                           struct value *stages[STAGE_COUNT])
 {
     int64_t heads = a->key->desc.dims[HEAD];
-    bool op_is_faster =
-        hides_by_position(a) || onnx_bounds(node, a->query->desc.dims[TOKEN]).low <= FEW_QUERIES;
 
     onnx_equate_axis(node, a->query, a->key, BATCH);
     onnx_equate_axis(node, a->query, a->lengths, BATCH);
@@ -227,7 +234,7 @@ struct value *onnx_attend(struct node *node, const struct attention *a,
     if (!onnx_require(node, heads > 0 && a->query->desc.dims[HEAD] % heads == 0,
                       "the query's heads are no multiple of the key's"))
         return &node->nothing;
-    if (stages || !op_is_faster || !op_can_hide(node, a))
+    if (stages || !op_is_faster(node, a) || !op_can_hide(node, a))
         return attend_by_formula(node, a, stages);
     return onnx_add_op(
         node,

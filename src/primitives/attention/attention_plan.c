@@ -67,14 +67,17 @@ static rvg_status plan_cache(const struct planner *p, int slot, struct cache *ca
     return cache->is_staged ? create_copy(p, slot, COLUMNS_CONTIGUOUS, &cache->stage) : RVG_OK;
 }
 
-/* A mask of -inf hides a score even if that is NaN or +inf, as those of padding may be. */
-static expr_id masked(struct expr *e, expr_id score, const struct memory_desc *mask)
+/* In the usual mode, -inf hides a score even if that is NaN or +inf, as those of padding may be. */
+static expr_id masked(const struct planner *p, struct expr *e, expr_id score)
 {
+    const struct memory_desc *mask = slot_of(p, ATTENTION_MASK);
     expr_id element = load_port(e, (struct port){mask->dtype, columns_of(mask)});
     expr_id hidden = expr_float(e, -INFINITY);
 
     if (mask->dtype == RVG_BOOLEAN)
         return expr_select(e, expr_convert(e, TYPE_MASK, element), score, hidden);
+    if (p->plan->desc->params.attention.mode != ATTENTION_INF_AS_ZERO)
+        return expr_add(e, score, element);
     return expr_select(e, expr_binary(e, EXPR_EQUAL, element, hidden), element,
                        expr_add(e, score, element));
 }
@@ -92,7 +95,7 @@ static rvg_status create_adjust(const struct planner *p)
                           function_apply(&e, function_named("tanh"), &score, no_params, RVG_F32),
                           params->softcap);
     if (memory_is_present(slot_of(p, ATTENTION_MASK)))
-        score = masked(&e, score, slot_of(p, ATTENTION_MASK));
+        score = masked(p, &e, score);
     expr_store(&e, ADJUST_SCORES, 0, score);
     return stream_create(
         &p->plan->kernels,
@@ -161,8 +164,20 @@ static rvg_status create_add_scaled(const struct planner *p)
         &p->attention->add_scaled);
 }
 
-/* The chain's rows run as a group's do. A sum is 0 for a row that sees no key, and else at least 1,
- * which FLT_MIN does not change. */
+/* A sum is 0 for a row that sees no key, NaN for one with a score of NaN or +inf, and else at least
+ * 1, which FLT_MIN does not change. */
+static expr_id divided(const struct planner *p, struct expr *e, expr_id value, expr_id sum)
+{
+    uint32_t mode = p->plan->desc->params.attention.mode;
+    expr_id divisor = mode == ATTENTION_PLAIN ? sum : expr_with(e, EXPR_ADD, sum, FLT_MIN);
+    expr_id quotient = expr_mul(e, value, expr_binary(e, EXPR_DIV, expr_float(e, 1), divisor));
+
+    if (mode != ATTENTION_NAN_AS_ZERO)
+        return quotient;
+    return expr_select(e, expr_binary(e, EXPR_EQUAL, sum, sum), quotient, expr_float(e, 0));
+}
+
+/* The chain's rows run as a group's do. */
 static rvg_status create_finish(const struct planner *p)
 {
     struct attention *attention = p->attention;
@@ -173,11 +188,9 @@ static rvg_status create_finish(const struct planner *p)
     struct expr e = new_expr(p);
     expr_id value = load_port(&e, (struct port){RVG_F32});
     expr_id sum = load_port(&e, (struct port){RVG_F32, COLUMNS_BROADCAST});
-    expr_id factor =
-        expr_binary(&e, EXPR_DIV, expr_float(&e, 1), expr_with(&e, EXPR_ADD, sum, FLT_MIN));
 
     RVG_TRY(chain_open(&attention->chain, &chain, &e));
-    chain_append(&attention->chain, &e, expr_mul(&e, value, factor));
+    chain_append(&attention->chain, &e, divided(p, &e, value, sum));
     return stream_create(
         &p->plan->kernels,
         &(struct stream_desc){"attention_finish", &e, ALONG_ROWS, 0, attention->values.channels},
@@ -377,7 +390,9 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
                 ((dtype_is_float(mask->dtype) || mask->dtype == RVG_BOOLEAN) &&
                  has_rows_of(mask, query)),
             "the mask does not fit the queries");
-    REQUIRE(desc->params.attention.causality <= CAUSAL_RIGHT_PADDED, "the causality is unknown");
+    REQUIRE(desc->params.attention.causality <= CAUSAL_RIGHT_PADDED &&
+                desc->params.attention.mode <= ATTENTION_NAN_AS_ZERO,
+            "the causality or the mode is unknown");
     return RVG_OK;
 }
 

@@ -236,6 +236,10 @@ static const char *const switched[][4] = {
      "Convolution", "Pad Convolution"},
     {"unshare_dequantizes", "x : u8[2]; d = Dequantize x scales=[0.5]; a = Exp d; b = Abs d",
      "Dequantize Exp Dequantize Abs", "Dequantize Exp Abs"},
+    {"form_attention",
+     "q : f32[1,1,1,2]; k v : f32[1,1,3,2]; s = MatMul q k transpose_b=1; p = SoftMax s axis=-1; "
+     "y = MatMul p v",
+     "Attention", "MatMul SoftMax MatMul"},
     {"group_norm", GROUPS("[2,6,5]", "1"), "GroupNorm", "StaticReshape GroupNorm StaticReshape"},
 };
 
