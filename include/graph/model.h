@@ -58,6 +58,10 @@ RVG_API const char *rvg_model_dim_name(const rvg_model *model, size_t index);
 /* The index of the named dimension that an input's axis has, or RVG_UNKNOWN if it has none. */
 RVG_API int rvg_model_input_dim(const rvg_model *model, size_t input, int axis);
 
+/* An input of one integer that decides shapes is a named dimension too: "total" gives
+ * "total_value", whose size is the input's value. This gives its index, or RVG_UNKNOWN. */
+RVG_API int rvg_model_input_value_dim(const rvg_model *model, size_t input);
+
 typedef enum rvg_bounds_origin {
     RVG_BOUNDS_NONE,
     RVG_BOUNDS_GIVEN,      /* by the user, so they are never widened */

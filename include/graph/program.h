@@ -123,6 +123,13 @@ RVG_API rvg_status rvg_program_profile(const rvg_program *program, const void *c
 RVG_API rvg_status rvg_program_find_extents(const rvg_program *program,
                                             const rvg_tensor_desc *inputs, int64_t *extents);
 
+/* Likewise for a program with a dimension that is an input's value, as a model's "total_value" is
+ * that of its input "total". Only such inputs are read from `inputs`; the others may be null. */
+#define RVG_VALUE_SUFFIX "_value"
+RVG_API rvg_status rvg_program_read_extents(const rvg_program *program,
+                                            const rvg_tensor_desc *descs, const void *const *inputs,
+                                            int64_t *extents);
+
 /* Describes each port at these extents, with its strides. Either array may be null. */
 RVG_API rvg_status rvg_program_port_descs(const rvg_program *program, const int64_t *extents,
                                           rvg_tensor_desc *inputs, rvg_tensor_desc *outputs);

@@ -73,37 +73,61 @@ static rvg_status check_partitions(rvg_context *context, const rvg_graph *graph)
     return status;
 }
 
-/* Imports the node alone, with a made-up size for each unknown dimension. Where that proves nothing
- * the node is taken: a group that fails later still runs, on ONNX Runtime's own kernels. */
+enum { MADE_UP_SIZE = 32 };
+
+/* A node alone, with a made-up size for each unknown dimension. */
+struct trial {
+    rvg_tensor *inputs;
+    rvg_bounds *bounds;
+    bool is_exact, can_try;
+    bool has_open_value; /* data decides its shapes, but only as a dimension, which must be open */
+};
+
+static rvg_status make_up_input(const struct survey *s, const struct verdict *v,
+                                const rvg_model *model, size_t index, struct trial *trial)
+{
+    rvg_tensor_desc *desc = &trial->inputs[index].desc;
+    const char *name = rvg_model_input_name(model, index);
+    bool decides_shapes = rvg_model_input_decides_shapes(model, index);
+    int dim = rvg_model_input_value_dim(model, index);
+
+    *desc = *rvg_model_input_desc(model, index);
+    if (decides_shapes && is_from_data(s, v, name)) {
+        if (dim == RVG_UNKNOWN)
+            return RVG_FAIL(RVG_UNSUPPORTED, "its shapes depend on the values of '%s'", name);
+        trial->bounds[dim] = (rvg_bounds){RVG_BOUNDS_GIVEN, 1, MADE_UP_SIZE};
+        trial->has_open_value = true;
+        desc->rank = (int)max_of(desc->rank, 0);
+    } else {
+        trial->can_try &= !decides_shapes && desc->rank != RVG_UNKNOWN;
+    }
+    trial->is_exact &= rvg_desc_elements(desc) != RVG_UNKNOWN;
+    for (int axis = 0; axis < desc->rank; axis++)
+        if (desc->dims[axis] == RVG_UNKNOWN)
+            desc->dims[axis] = MADE_UP_SIZE;
+    return RVG_OK;
+}
+
+/* Where the trial proves nothing the node is taken: a group that fails later still runs, on ONNX
+ * Runtime's own kernels. */
 static rvg_status try_model(struct survey *s, const struct verdict *v, const rvg_model *model)
 {
-    enum { MADE_UP_SIZE = 32 };
-    bool is_exact = true, can_try = v->origin != FROM_SHAPES;
-    rvg_tensor_desc *inputs;
+    struct trial trial = {.is_exact = true, .can_try = v->origin != FROM_SHAPES};
     rvg_graph *graph;
 
-    RVG_TRY(NEW(&s->arena, inputs, rvg_model_input_count(model)));
-    for (size_t i = 0; i < rvg_model_input_count(model); i++) {
-        bool decides_shapes = rvg_model_input_decides_shapes(model, i);
-
-        if (decides_shapes && is_from_data(s, v, rvg_model_input_name(model, i)))
-            return RVG_FAIL(RVG_UNSUPPORTED, "its shapes depend on the values of '%s'",
-                            rvg_model_input_name(model, i));
-        inputs[i] = *rvg_model_input_desc(model, i);
-        can_try &= !decides_shapes && inputs[i].rank != RVG_UNKNOWN;
-        is_exact &= rvg_desc_elements(&inputs[i]) != RVG_UNKNOWN;
-        for (int axis = 0; axis < inputs[i].rank; axis++)
-            if (inputs[i].dims[axis] == RVG_UNKNOWN)
-                inputs[i].dims[axis] = MADE_UP_SIZE;
-    }
-    if (!can_try)
-        return RVG_OK;
-    rvg_status status = rvg_model_graph(model, inputs, &graph);
+    RVG_TRY(NEW(&s->arena, trial.inputs, rvg_model_input_count(model)));
+    RVG_TRY(NEW(&s->arena, trial.bounds, rvg_model_dim_count(model)));
+    for (size_t i = 0; i < rvg_model_input_count(model); i++)
+        RVG_TRY(make_up_input(s, v, model, i, &trial));
+    if (!trial.can_try)
+        return trial.has_open_value ? RVG_FAIL(RVG_UNSUPPORTED, "its shapes depend on data")
+                                    : RVG_OK;
+    rvg_status status = rvg_model_graph_for_bounds(model, trial.inputs, trial.bounds, &graph);
 
     if (status == RVG_OK)
         status = check_partitions(s->provider->probing, graph);
     rvg_graph_destroy(graph);
-    return status == RVG_INVALID && !is_exact ? RVG_OK : status;
+    return status == RVG_INVALID && !trial.is_exact ? RVG_OK : status;
 }
 
 static rvg_status try_node(struct survey *s, struct verdict *v)

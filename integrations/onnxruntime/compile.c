@@ -9,6 +9,7 @@ struct compilation {
     struct pairs states;
     struct arena arena;
     rvg_bounds *bounds;
+    rvg_bounds *sizes; /* bounds that end at the occasion's own sizes */
 };
 
 static bool is_refusal(rvg_status status)
@@ -21,6 +22,8 @@ static rvg_status widen_bounds(struct compilation *c)
     size_t count = rvg_model_dim_count(c->model);
 
     RVG_TRY(NEW(&c->arena, c->bounds, count));
+    RVG_TRY(NEW(&c->arena, c->sizes, count));
+    RVG_TRY(rvg_model_widen_bounds(c->model, c->occasion->inputs, c->sizes));
     lock_shared();
     rvg_status status = rvg_model_widen_bounds(c->model, c->occasion->inputs, c->group->bounds);
 
@@ -48,14 +51,13 @@ static void fit_bounds_to_states(const struct compilation *c)
                 capacity = max_of(capacity, desc->dims[axis]);
         }
     }
-    for (size_t i = 0; i < c->group->input_count; i++)
-        for (int axis = 0; axis < c->occasion->descs[i].rank; axis++) {
-            int dim = rvg_model_input_dim(c->model, i, axis);
+    for (size_t dim = 0; dim < rvg_model_dim_count(c->model); dim++) {
+        rvg_bounds *bounds = &c->bounds[dim];
 
-            if (dim != RVG_UNKNOWN && c->bounds[dim].origin == RVG_BOUNDS_GROWN &&
-                c->occasion->descs[i].dims[axis] <= capacity && c->bounds[dim].low < capacity)
-                c->bounds[dim].high = capacity;
-        }
+        if (bounds->origin == RVG_BOUNDS_GROWN && c->sizes[dim].high <= capacity &&
+            bounds->low < capacity)
+            bounds->high = capacity;
+    }
 }
 
 static rvg_status check_states_keep_their_shapes(const rvg_program *program)

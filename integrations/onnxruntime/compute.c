@@ -47,6 +47,7 @@ static rvg_status read_inputs(struct run *run)
         RVG_TRY(read_tensor(value, &type, &data));
         run->occasion.inputs[i] = (rvg_tensor){type.desc, (void *)data};
         run->occasion.descs[i] = type.desc;
+        run->occasion.data[i] = data;
     }
     return RVG_OK;
 }
@@ -82,7 +83,7 @@ static rvg_status find_outputs(struct run *run, const rvg_program *program)
         return RVG_FAIL(RVG_INVALID, "%s: its ports are not those of its node", group->name);
     RVG_TRY(NEW(&run->arena, descs, info->output_count));
     RVG_TRY(NEW(&run->arena, run->outputs, info->output_count));
-    RVG_TRY(rvg_program_find_extents(program, run->occasion.descs, extents));
+    RVG_TRY(rvg_program_read_extents(program, run->occasion.descs, run->occasion.data, extents));
     RVG_TRY(rvg_program_port_descs(program, extents, NULL, descs));
     for (size_t i = 0; i < info->output_count; i++) {
         RVG_TRY(output_memory(group, run->kernel, i, &descs[i], &run->arena, &run->outputs[i]));
@@ -100,18 +101,13 @@ static bool is_state(const rvg_program_info *info, size_t input)
 }
 
 /* An input that an output would overwrite, and that is no state, is read from a copy. */
-static rvg_status list_sources(struct run *run, const rvg_program *program, const void ***sources)
+static rvg_status copy_shared_inputs(struct run *run, const rvg_program *program)
 {
-    const rvg_tensor *inputs = run->occasion.inputs;
-
-    RVG_TRY(NEW(&run->arena, *sources, run->group->input_count));
-    for (size_t i = 0; i < run->group->input_count; i++)
-        (*sources)[i] = inputs[i].data;
     FOR_EACH (const rvg_in_place_pair, pair, run->shared) {
-        const rvg_tensor *input = &inputs[pair->input];
+        const rvg_tensor *input = &run->occasion.inputs[pair->input];
 
         if (!is_state(rvg_program_query(program), pair->input))
-            RVG_TRY(ALLOCATED((*sources)[pair->input] = arena_copy(
+            RVG_TRY(ALLOCATED(run->occasion.data[pair->input] = arena_copy(
                                   &run->arena, input->data, rvg_desc_bytes(&input->desc), 1)));
     }
     return RVG_OK;
@@ -120,12 +116,12 @@ static rvg_status list_sources(struct run *run, const rvg_program *program, cons
 static rvg_status execute(struct run *run, const rvg_program *program)
 {
     int64_t extents[RVG_MAX_NAMED_DIMS];
-    const void **sources;
 
-    RVG_TRY(list_sources(run, program, &sources));
-    RVG_TRY(rvg_program_find_extents(program, run->occasion.descs, extents));
+    RVG_TRY(copy_shared_inputs(run, program));
+    RVG_TRY(rvg_program_read_extents(program, run->occasion.descs, run->occasion.data, extents));
     computing = run->kernel;
-    rvg_status status = rvg_program_execute_at(program, extents, sources, run->outputs, NULL, NULL);
+    rvg_status status =
+        rvg_program_execute_at(program, extents, run->occasion.data, run->outputs, NULL, NULL);
 
     computing = NULL;
     return status;

@@ -18,7 +18,8 @@ struct pairs {
 /* What a program is wanted for. */
 struct occasion {
     rvg_tensor *inputs;
-    rvg_tensor_desc *descs; /* of the same */
+    rvg_tensor_desc *descs; /* the same again, as programs take them */
+    const void **data;
     struct pairs states;
 };
 
@@ -28,6 +29,7 @@ struct variant {
     atomic_size_t references;
     bool is_overridden;       /* as its source is */
     struct occasion occasion; /* that it was compiled for; it has data only of those values */
+    bool *needs_same_value;   /* for each input: it decides shapes, and is no open dimension */
     rvg_program *program;     /* null where rvgraph refused, and ONNX Runtime's kernels run */
 };
 

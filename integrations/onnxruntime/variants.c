@@ -26,6 +26,7 @@ rvg_status occasion_create(struct arena *arena, const struct group *group, const
     *occasion = (struct occasion){0};
     RVG_TRY(NEW(arena, occasion->inputs, group->input_count));
     RVG_TRY(NEW(arena, occasion->descs, group->input_count));
+    RVG_TRY(NEW(arena, occasion->data, group->input_count));
     for (size_t i = 0; model && i < group->input_count; i++)
         occasion->inputs[i].desc = occasion->descs[i] = *rvg_model_input_desc(model, i);
     return RVG_OK;
@@ -43,15 +44,28 @@ static bool serves(const struct variant *variant, const struct occasion *occasio
 
     for (size_t i = 0; i < count; i++) {
         const rvg_tensor *kept = &variant->occasion.inputs[i], *given = &occasion->inputs[i];
+        size_t bytes = variant->needs_same_value[i] ? rvg_desc_bytes(&kept->desc) : 0;
 
-        if ((kept->data || !variant->program) && !same_type_and_shape(&kept->desc, &given->desc))
+        if ((variant->needs_same_value[i] || !variant->program) &&
+            !same_type_and_shape(&kept->desc, &given->desc))
             return false;
-        if (kept->data && rvg_desc_bytes(&kept->desc) &&
-            memcmp(kept->data, given->data, rvg_desc_bytes(&kept->desc)) != 0)
+        if (bytes && memcmp(kept->data, given->data, bytes) != 0)
             return false;
     }
-    return !variant->program ||
-           rvg_program_find_extents(variant->program, occasion->descs, extents) == RVG_OK;
+    return !variant->program || rvg_program_read_extents(variant->program, occasion->descs,
+                                                         occasion->data, extents) == RVG_OK;
+}
+
+static bool is_open_value(const rvg_model *model, size_t input, const rvg_program *program)
+{
+    const char *name = rvg_model_dim_name(model, rvg_model_input_value_dim(model, input));
+    const rvg_dim_info *dim;
+
+    for (size_t i = 0; name && program && (dim = rvg_dims_get(rvg_program_query(program)->dims, i));
+         i++)
+        if (strcmp(dim->name, name) == 0)
+            return true;
+    return false;
 }
 
 static rvg_status keep_occasion(const struct group *group, const rvg_model *model,
@@ -64,9 +78,9 @@ static rvg_status keep_occasion(const struct group *group, const rvg_model *mode
     for (size_t i = 0; i < group->input_count; i++) {
         kept->inputs[i].desc = kept->descs[i] = occasion->descs[i];
         if (rvg_model_input_decides_shapes(model, i))
-            RVG_TRY(
-                ALLOCATED(kept->inputs[i].data = arena_copy(arena, occasion->inputs[i].data,
-                                                            rvg_desc_bytes(&kept->descs[i]), 1)));
+            RVG_TRY(ALLOCATED(kept->data[i] = kept->inputs[i].data =
+                                  arena_copy(arena, occasion->inputs[i].data,
+                                             rvg_desc_bytes(&kept->descs[i]), 1)));
     }
     FOR_EACH (const rvg_in_place_pair, state, occasion->states)
         RVG_TRY(PUSH(arena, kept->states, *state));
@@ -81,6 +95,18 @@ void variant_release(struct variant *variant)
     }
 }
 
+static rvg_status fill(struct group *group, const rvg_model *model, const struct occasion *occasion,
+                       struct variant *variant)
+{
+    RVG_TRY(keep_occasion(group, model, occasion, variant));
+    RVG_TRY(NEW(&variant->arena, variant->needs_same_value, group->input_count));
+    RVG_TRY(compile_for(group, model, &variant->occasion, &variant->program));
+    for (size_t i = 0; i < group->input_count; i++)
+        variant->needs_same_value[i] =
+            rvg_model_input_decides_shapes(model, i) && !is_open_value(model, i, variant->program);
+    return RVG_OK;
+}
+
 static rvg_status create(struct group *group, const struct source *source,
                          const struct occasion *occasion, struct variant **variant)
 {
@@ -88,10 +114,8 @@ static rvg_status create(struct group *group, const struct source *source,
 
     RVG_TRY(NEW(&arena, *variant, 1));
     **variant = (struct variant){arena, 1, source->is_overridden};
-    rvg_status status = keep_occasion(group, source->model, occasion, *variant);
+    rvg_status status = fill(group, source->model, occasion, *variant);
 
-    if (status == RVG_OK)
-        status = compile_for(group, source->model, &(*variant)->occasion, &(*variant)->program);
     if (status != RVG_OK)
         variant_release(*variant);
     return status;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arena.h"
 #include "session.h"
 
 static rvg_status check_size(const rvg_dims *dims, int64_t dim, int64_t size, bool *fits)
@@ -122,8 +123,34 @@ static rvg_status explain_failure(const struct session *session, const rvg_tenso
     return RVG_INVALID;
 }
 
-static rvg_status solve(struct session *session, const rvg_port *inputs, rvg_tensor_desc *shapes)
+/* The value of an input that is a dimension, from its --input or else from --dim. */
+static rvg_status find_value(const struct session *session, struct arena *arena,
+                             const rvg_port *input, const void **value)
 {
+    const struct setting *file = find_setting(session->options, OPTION_INPUT, input->name);
+    struct array to = {format_of_dtype(input->desc.dtype), {input->desc.dtype}};
+    struct array from = {format_of_dtype(RVG_S64)};
+    const char *name;
+
+    RVG_TRY(ALLOCATED(name = arena_printf(arena, "%s" RVG_VALUE_SUFFIX, input->name)));
+    const struct setting *size = find_dim(session->options, DIM_VALUE, name);
+
+    if (rvg_desc_elements(&input->desc) != 1 || (!file && !size))
+        return RVG_OK;
+    from.format = file ? file_of(session, file)->format : from.format;
+    from.data = file ? file_of(session, file)->data : (void *)&size->low;
+    RVG_TRY(ALLOCATED(*value = to.data = arena_allocate(arena, 1, sizeof(int64_t))));
+    RVG_TRY_AT(array_copy(&from, &to), "input '%s'", input->name);
+    return RVG_OK;
+}
+
+static rvg_status solve(struct session *session, struct arena *arena, const rvg_port *inputs)
+{
+    rvg_tensor_desc *shapes;
+    const void **values;
+
+    RVG_TRY(NEW(arena, shapes, session->info->input_count));
+    RVG_TRY(NEW(arena, values, session->info->input_count));
     for (size_t i = 0; i < session->info->input_count; i++) {
         shapes[i] = (rvg_tensor_desc){inputs[i].desc.dtype, inputs[i].desc.rank};
         for (int axis = 0; axis < shapes[i].rank; axis++) {
@@ -131,8 +158,11 @@ static rvg_status solve(struct session *session, const rvg_port *inputs, rvg_ten
 
             shapes[i].dims[axis] = rvg_dim_is_open(dim) ? size_by_name(session, dim) : dim;
         }
+        if (rvg_dims_count(session->info->dims))
+            RVG_TRY(find_value(session, arena, &inputs[i], &values[i]));
     }
-    rvg_status status = rvg_program_find_extents(session->program, shapes, session->extents);
+    rvg_status status =
+        rvg_program_read_extents(session->program, shapes, values, session->extents);
 
     return status == RVG_INVALID ? explain_failure(session, shapes) : status;
 }
@@ -156,15 +186,13 @@ static rvg_status check_named_values(const struct session *session)
 rvg_status session_find_extents(struct session *session)
 {
     const rvg_program_info *info = session->info;
-    rvg_tensor_desc *shapes = NULL;
+    struct arena arena = {0};
     rvg_port *inputs;
     rvg_status status = narrow_copy(session, info->dims, info->inputs, info->input_count, &inputs);
 
     if (status == RVG_OK)
-        status = ALLOCATE(shapes, info->input_count);
-    if (status == RVG_OK)
-        status = solve(session, inputs, shapes);
-    free(shapes);
+        status = solve(session, &arena, inputs);
+    arena_free(&arena);
     free(inputs);
     RVG_TRY(status);
     session->plan = rvg_program_query(rvg_program_plan(session->program, session->extents));

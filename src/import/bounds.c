@@ -1,4 +1,5 @@
 /* A model's named dimensions, and the policy that bounds them by the shapes that are seen. */
+#include <graph/program.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,14 +44,33 @@ static rvg_status list_named_axes(rvg_model *model, struct named_axis *axes, siz
     return RVG_OK;
 }
 
+static rvg_status list_named_values(rvg_model *model, struct named_axis *axes, size_t *count)
+{
+    for (struct model_input *input = model->inputs; input < model->inputs + model->input_count;
+         input++) {
+        const rvg_tensor_desc *desc = input->desc;
+        const char *name;
+
+        input->value_dim = RVG_UNKNOWN;
+        if (!input->decides_shapes || (desc->dtype != RVG_S32 && desc->dtype != RVG_S64) ||
+            (desc->rank != RVG_UNKNOWN && rvg_desc_elements(desc) != 1))
+            continue;
+        RVG_TRY(ALLOCATED(name = arena_printf(&model->arena, "%s" RVG_VALUE_SUFFIX, input->name)));
+        axes[*count] = (struct named_axis){name, *count, .dim = &input->value_dim};
+        ++*count;
+    }
+    return RVG_OK;
+}
+
 /* Sorting finds the equal names. The dimensions keep the order in which they first appear. */
 static rvg_status number_dims(rvg_model *model, struct arena *scratch)
 {
     struct named_axis *axes, **sorted;
     size_t count = 0;
 
-    RVG_TRY(NEW(scratch, axes, model->input_count * RVG_MAX_RANK));
+    RVG_TRY(NEW(scratch, axes, model->input_count * (RVG_MAX_RANK + 1)));
     RVG_TRY(list_named_axes(model, axes, &count));
+    RVG_TRY(list_named_values(model, axes, &count));
     RVG_TRY(NEW(scratch, sorted, count));
     RVG_TRY(NEW(&model->arena, model->dim_names, count));
     for (size_t i = 0; i < count; i++)
@@ -92,6 +112,11 @@ int rvg_model_input_dim(const rvg_model *model, size_t input, int axis)
     return exists ? model->inputs[input].dims[axis] : RVG_UNKNOWN;
 }
 
+int rvg_model_input_value_dim(const rvg_model *model, size_t input)
+{
+    return input < rvg_model_input_count(model) ? model->inputs[input].value_dim : RVG_UNKNOWN;
+}
+
 static bool fits(const rvg_tensor_desc *given, const rvg_tensor_desc *declared)
 {
     bool same = given->dtype == declared->dtype &&
@@ -113,6 +138,25 @@ static rvg_status check_input(const struct model_input *input, const rvg_tensor_
     return RVG_OK;
 }
 
+static void note_size(int64_t *size, int64_t given)
+{
+    if (given != RVG_UNKNOWN)
+        *size = *size == RVG_UNKNOWN || *size == given ? given : SIZES_DIFFER;
+}
+
+/* A value that can be no size, such as -1, stays a constant of the graph. */
+static int64_t size_in(const rvg_tensor *input)
+{
+    if (input->desc.rank != RVG_UNKNOWN && rvg_desc_elements(&input->desc) != 1)
+        return SIZES_DIFFER;
+    if (!input->data || input->desc.rank == RVG_UNKNOWN)
+        return RVG_UNKNOWN;
+    int64_t value =
+        input->desc.dtype == RVG_S32 ? *(int32_t *)input->data : *(int64_t *)input->data;
+
+    return value >= 0 && value <= INT32_MAX ? value : SIZES_DIFFER;
+}
+
 rvg_status model_find_sizes(const rvg_model *model, const rvg_tensor *inputs, struct arena *arena,
                             int64_t **sizes)
 {
@@ -123,15 +167,11 @@ rvg_status model_find_sizes(const rvg_model *model, const rvg_tensor *inputs, st
         const struct model_input *input = &model->inputs[i];
 
         RVG_TRY_AT(check_input(input, &inputs[i].desc), "input '%s'", input->name);
-        for (int axis = 0; axis < input->desc->rank; axis++) {
-            int64_t given = inputs[i].desc.dims[axis];
-
-            if (input->dims[axis] == RVG_UNKNOWN || given == RVG_UNKNOWN)
-                continue;
-            int64_t *size = &(*sizes)[input->dims[axis]];
-
-            *size = *size == RVG_UNKNOWN || *size == given ? given : SIZES_DIFFER;
-        }
+        for (int axis = 0; axis < input->desc->rank; axis++)
+            if (input->dims[axis] != RVG_UNKNOWN)
+                note_size(&(*sizes)[input->dims[axis]], inputs[i].desc.dims[axis]);
+        if (input->value_dim != RVG_UNKNOWN)
+            note_size(&(*sizes)[input->value_dim], size_in(&inputs[i]));
     }
     return RVG_OK;
 }

@@ -17,6 +17,7 @@ struct model_input {
     bool decides_shapes;
     const char *axis_names[RVG_MAX_RANK]; /* null where the file has none */
     int dims[RVG_MAX_RANK];               /* as rvg_model_input_dim */
+    int value_dim;                        /* as rvg_model_input_value_dim */
 };
 
 /* The files of a model's external data that exist, sorted by location. */

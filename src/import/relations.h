@@ -13,7 +13,8 @@ struct revision {
 };
 
 struct relations {
-    rvg_dims *dims; /* of the graph that is being built */
+    rvg_dims *dims;            /* of the graph that is being built */
+    const int64_t *model_dims; /* each of the model's named dimensions there, or RVG_UNKNOWN */
     struct revision revision;
     /* A slice with an open end is first clamped, as ONNX defines it. If the graph then cannot be
      * built, such slices are taken to fit, and the program checks that they do. */

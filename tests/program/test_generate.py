@@ -12,7 +12,7 @@ def generate(start):
     return lambda *words, **options: start("example_generate")("decoder.rvg", *map(str, words), **options)
 
 
-@pytest.mark.parametrize("form", tiny_decoder.FORMS)
+@pytest.mark.parametrize("form", ["grouped", "plain"])
 def test_its_tokens_are_onnxruntimes(rvgraph, generate, tmp_path, form):
     path = tiny_decoder.save(tmp_path / "decoder.onnx", form)
     rvgraph("compile", path, *STATES, "-o", "decoder.rvg")

@@ -99,6 +99,18 @@ def test_bench_lists_the_plan_that_ran_and_no_rates(rvgraph, decoder):
     assert "length = 5" in text and not re.search(r"\d GFLOPS", text)
 
 
+def test_an_input_that_decides_a_length_is_a_dimension(rvgraph, model):
+    path = model("(int64 n) => (y) <int64 zero = {0}, int64 one = {1}> { y = Range(zero, n, one) }")
+    rvgraph("compile", path, "--dim", "n_value=0..9", "-o", "range.rvg")
+    for n in 0, 4, 9:
+        assert rvgraph.run("range.rvg", {"n": np.array(n)}).tolist() == list(range(n))
+    assert "n_value = 5" in rvgraph("bench", "range.rvg", "--dim", "n_value=5")
+    assert "dimension 'n_value' is 9, outside" in rvgraph(
+        "run", path, "--input", "n=in0.npy", "--dim", "n_value=1..5", status=1
+    )
+    assert rvgraph.run(path, {"n": np.array(-2)}, "--dim", "n_value=0..9").tolist() == []
+
+
 def test_a_state_is_read_and_written(rvgraph, model):
     inputs = {"x": np.float32([1, 2]), "old": np.float32([10, 20])}
     rvgraph("compile", model(COUNTER), "--state", "new=old", "-o", "counter.rvg")

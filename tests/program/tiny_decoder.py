@@ -18,6 +18,8 @@ GROUPED_START = """
     total64 = Gather(shape, second)
     total = Cast<to = 6>(total64)
 """
+# The same with the lengths as inputs, so that the value of one decides shapes.
+COUNTED_START = "x0 = Gather(table, input_ids)"
 GROUPED_ATTENTION = """
     a{n}, present{n}key, present{n}value = com.microsoft.GroupQueryAttention
         <num_heads = 2, kv_num_heads = 1, do_rotary = 1>
@@ -59,7 +61,11 @@ LAYER = """
     sum{n} = Add(x{n}, o{n})
     x{next} = Sin(sum{n})
 """
-FORMS = {"grouped": (GROUPED_START, GROUPED_ATTENTION), "plain": (PLAIN_START, PLAIN_ATTENTION)}
+FORMS = {
+    "grouped": (GROUPED_START, GROUPED_ATTENTION),
+    "counted": (COUNTED_START, GROUPED_ATTENTION),
+    "plain": (PLAIN_START, PLAIN_ATTENTION),
+}
 
 
 def constants(layers):
@@ -83,7 +89,8 @@ def constants(layers):
 def save(path, form, layers=2):
     start, attention = FORMS[form]
     caches = [(n, kind) for n in range(layers) for kind in ("key", "value")]
-    inputs = ["int64[batch, length] input_ids", "int64[batch, total] attention_mask"]
+    inputs = ["int64[batch, length] input_ids"]
+    inputs += ["int32[batch] last", "int32 total"] if form == "counted" else ["int64[batch, total] attention_mask"]
     inputs += ["int64[batch, length] position_ids"] * (form == "plain")
     inputs += [f"float[batch, 1, past, {HEAD}] past{n}{kind}" for n, kind in caches]
     outputs = [f"float[batch, length, {VOCABULARY}] logits"]
@@ -111,7 +118,9 @@ def step_inputs(names, tokens, past):
     """Those among `names` that are not caches, for these tokens after `past` others."""
     total = past + len(tokens)
     inputs = {"input_ids": [tokens], "attention_mask": np.ones((1, total)), "position_ids": [range(past, total)]}
-    return {name: np.array(values, np.int64) for name, values in inputs.items() if name in names}
+    inputs = {name: np.array(values, np.int64) for name, values in inputs.items()}
+    inputs |= {"last": np.array([total - 1], np.int32), "total": np.array(total, np.int32)}
+    return {name: values for name, values in inputs.items() if name in names}
 
 
 def with_caches(run, names):

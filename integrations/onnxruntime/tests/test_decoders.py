@@ -75,13 +75,25 @@ def test_memory_follows_the_cache(tmp_path, resident_bytes, shares):
     assert resident_bytes() - before < 12e6
 
 
-def test_caches_in_one_buffer_are_states(tmp_path, capfd):
-    path = tiny_decoder.save(tmp_path / "decoder.onnx", "grouped")
+@pytest.mark.parametrize("form", ["grouped", "counted"])
+def test_caches_in_one_buffer_are_states(tmp_path, capfd, form):
+    path = tiny_decoder.save(tmp_path / "decoder.onnx", form)
     used = logging_session(path)
     check_logits(with_shared_caches(used, 2048), path, TEXT)
     assert compilations(capfd) == [0, 4, 4]
     check_logits(tiny_decoder.stepper(used)[0], path, TEXT[:20])
     check_logits(with_shared_caches(used, 30), path, TEXT[:27])
+
+
+def test_a_product_of_4_bit_weights_is_taken(tmp_path):
+    """ONNX Runtime fills in attributes that the model leaves out."""
+    proto = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
+        g (float[rows, 32] x) => (float[rows, 2] y) <float[2] scales = {1, 2}> {
+        y = com.microsoft.MatMulNBits<K = 32, N = 2, bits = 4, block_size = 32>(x, nines, scales) }""")
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.full((2, 1, 16), 0x99, np.uint8), "nines"))
+    used = session(proto.SerializeToString(), tmp_path)
+    assert used.run(None, {"x": np.ones((3, 32), "f")})[0].tolist() == [[32, 64]] * 3
+    assert placement(used) == {"rvgraph": 1}
 
 
 @pytest.mark.parametrize("rows", [3, "N"])

@@ -186,14 +186,14 @@ class Graph(SourceNetwork):
                     desc.dims[axis] = dims[dim]
         return self._copy(graph, descs)
 
-    def _widened(self, types: Types, bounds: Bounds) -> Bounds:
+    def _widened(self, types: Types, values: Values, bounds: Bounds) -> Bounds:
         lib.rvg_widen_bounds(changed := c_bounds(bounds), self._sizes(types), len(bounds))
         return from_c_bounds(changed)
 
     def _with_defaults(self, types: Types, bounds: Bounds) -> Bounds:
         return bounds
 
-    def _attempts(self, types: Types, bounds: Bounds) -> list[Bounds]:
+    def _attempts(self, types: Types, values: Values, bounds: Bounds) -> list[Bounds]:
         fixed = tuple(
             bound._replace(low=size, high=size) if bound.low <= size <= bound.high else bound
             for bound, size in zip(bounds, self._sizes(types), strict=True)

@@ -24,10 +24,6 @@ def load(path: FilePath, context: Context | None = None, *, mmap: bool = False) 
     return Archive(path, context, mmap=mmap) if Path(path).suffix.lower() == ".rvg" else Model(path, context)
 
 
-def c_tensors(types: Types) -> Handle:
-    return ffi.new("rvg_tensor[]", [{"desc": each.to_c()} for each in types])
-
-
 class Model(SourceNetwork):
     def __init__(self, path: FilePath, context: Context | None) -> None:
         self.handle = model = create("rvg_model", lib.rvg_model_close, lib.rvg_model_open, ffi.NULL, os.fsencode(path))
@@ -47,25 +43,28 @@ class Model(SourceNetwork):
     def _files_needed_beside(self, entries: Sequence[Types]) -> Sequence[bytes]:
         return self._files
 
-    def _build(self, types: Types, values: Values, bounds: Bounds | None) -> Handle:
-        tensors, memory = c_tensors(types), []
+    def _tensors(self, types: Types, values: Values) -> Handle:
+        tensors, memory = ffi.new("rvg_tensor[]", [{"desc": each.to_c()} for each in types]), []
         for tensor, name, declared in zip(tensors, self.inputs, types, strict=True):
             if name in values:
                 memory.append(replace(declared, strides=None).to_memory(values[name]))
                 tensor.data = address_of(memory[-1])
-        arguments = self.handle, tensors, ffi.NULL if bounds is None else c_bounds(bounds)
+        return ffi.gc(tensors, lambda _: memory.clear())  # which keeps the memory as long as the tensors
+
+    def _build(self, types: Types, values: Values, bounds: Bounds | None) -> Handle:
+        arguments = self.handle, self._tensors(types, values), ffi.NULL if bounds is None else c_bounds(bounds)
         return create("rvg_graph", lib.rvg_graph_destroy, lib.rvg_model_graph_for_bounds, *arguments)
 
-    def _widened(self, types: Types, bounds: Bounds) -> Bounds:
-        check(lib.rvg_model_widen_bounds(self.handle, c_tensors(types), changed := c_bounds(bounds)))
+    def _widened(self, types: Types, values: Values, bounds: Bounds) -> Bounds:
+        check(lib.rvg_model_widen_bounds(self.handle, self._tensors(types, values), changed := c_bounds(bounds)))
         return from_c_bounds(changed)
 
     def _with_defaults(self, types: Types, bounds: Bounds) -> Bounds:
-        check(lib.rvg_model_default_bounds(self.handle, c_tensors(types), changed := c_bounds(bounds)))
+        check(lib.rvg_model_default_bounds(self.handle, self._tensors(types, {}), changed := c_bounds(bounds)))
         return from_c_bounds(changed)
 
-    def _attempts(self, types: Types, bounds: Bounds) -> list[Bounds]:
-        attempts, tensors, narrowed = [bounds], c_tensors(types), c_bounds(bounds)
+    def _attempts(self, types: Types, values: Values, bounds: Bounds) -> list[Bounds]:
+        attempts, tensors, narrowed = [bounds], self._tensors(types, values), c_bounds(bounds)
         while lib.rvg_model_narrow_bounds(self.handle, tensors, narrowed):
             attempts.append(from_c_bounds(narrowed))
         return attempts

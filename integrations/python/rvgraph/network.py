@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,10 +26,16 @@ Values: TypeAlias = Mapping[str, Array]  # of the inputs that decide shapes
 
 
 class Occasion(NamedTuple):
-    """The call for which a program was compiled. It may serve other shapes, but only with the same setting."""
+    """The call for which a program was compiled."""
 
-    setting: tuple[object, ...]
-    shapes: tuple[tuple[int, ...], ...]
+    revision: int  # of the context's rules
+    values: tuple[tuple[str, tuple[Any, ...]], ...]  # of the inputs that decide shapes
+    shapes: tuple[tuple[int, ...], ...] = ()
+
+    def allows(self, program: Program, other: "Occasion") -> bool:
+        """Whether nothing but the other's sizes could keep this one's program from serving it."""
+        differing = set(self.values) ^ set(other.values)
+        return self.revision == other.revision and all(name in program.value_inputs for name, _ in differing)
 
 
 class Network(ABC):
@@ -60,14 +66,14 @@ class Network(ABC):
     def call(self, shapes: Handle, arrays: Mapping[str, Array]) -> Call:
         """Finds or compiles a program for inputs of these shapes."""
         values = {name: arrays[name] for name in self._shape_inputs if name in arrays}
-        setting = self.context.revision, *(tuple(array.flat) for array in values.values())
+        wanted = Occasion(self.context.revision, tuple((name, tuple(array.flat)) for name, array in values.items()))
         for place, (occasion, program) in enumerate(self._running.items()):
-            if occasion.setting == setting and (extents := program.extents_for(shapes)) is not None:
+            if occasion.allows(program, wanted) and (extents := program.extents_for(shapes, arrays)) is not None:
                 if place:
                     self._running.find(occasion)
                 return Call(program, extents)
-        occasion = Occasion(setting, tuple(map(shape_of, shapes)))
-        return self._running.get(occasion, partial(self._compile_successor, occasion, values)).call(shapes)
+        wanted = wanted._replace(shapes=tuple(map(shape_of, shapes)))
+        return self._running.get(wanted, partial(self._compile_successor, wanted, values)).call(shapes, arrays)
 
     def compile(self, shapes: Shapes | None = None) -> Program:
         types = self._types(shapes)
@@ -107,7 +113,10 @@ class Network(ABC):
         program = self._compile(self._types(dict(zip(self.inputs, occasion.shapes, strict=True))), values)
         log.info("compiled with the open dimensions %s", program.dims)
         for old, _ in self._running.items():
-            if old.setting == occasion.setting and program.extents_for(c_shapes(old.shapes)) is not None:
+            if (
+                occasion.allows(program, old)
+                and program.extents_for(c_shapes(old.shapes), dict(old.values)) is not None
+            ):
                 self._running.discard(old)
         return program
 
@@ -169,13 +178,13 @@ class SourceNetwork(Network):
         """Without bounds, a dimension that has no size stays unknown."""
 
     @abstractmethod
-    def _widened(self, types: Types, bounds: Bounds) -> Bounds: ...
+    def _widened(self, types: Types, values: Values, bounds: Bounds) -> Bounds: ...
 
     @abstractmethod
     def _with_defaults(self, types: Types, bounds: Bounds) -> Bounds: ...
 
     @abstractmethod
-    def _attempts(self, types: Types, bounds: Bounds) -> list[Bounds]:
+    def _attempts(self, types: Types, values: Values, bounds: Bounds) -> list[Bounds]:
         """These bounds, and narrower ones for when they are refused."""
 
     def _forget_programs(self) -> None:
@@ -190,9 +199,9 @@ class SourceNetwork(Network):
 
     def _compile(self, types: Types, values: Values) -> Program:
         with bookkeeping:
-            bounds = self._widened(types, tuple(self._bounds.values()))
+            bounds = self._widened(types, values, tuple(self._bounds.values()))
             self._bounds = dict(zip(self._bounds, bounds, strict=True))
-        attempts = self._attempts(types, bounds)
+        attempts = self._attempts(types, values, bounds)
         return first_that_works(
             attempts, lambda each: self._compile_graph(self._graph(types, values, each)), self._refusals
         )
@@ -200,7 +209,7 @@ class SourceNetwork(Network):
     def _use_planned(self, types: Types, use: Callable[[Handle], Result]) -> Result:
         """As the program does: with the given bounds, and default ones where there is no size."""
         given = tuple(each if each.origin == lib.RVG_BOUNDS_GIVEN else Bound() for each in self._bounds.values())
-        attempts = self._attempts(types, self._with_defaults(types, given))
+        attempts = self._attempts(types, {}, self._with_defaults(types, given))
         return first_that_works(attempts, lambda bounds: use(self._graph(types, {}, bounds)), Counter())
 
     def _compile_planned(self, types: Types) -> Program:

@@ -148,6 +148,7 @@ class Program:
         dims = (lib.rvg_dims_get(info.dims, i) for i in range(lib.rvg_dims_count(info.dims)))
         self.dims = {text(dim.name): (dim.low, dim.high) for dim in dims}
         self.states = state_names(info)
+        self.value_inputs = {name: index for index, name in enumerate(self.inputs) if f"{name}_value" in self.dims}
         self.plain_inputs = self._ports(self.inputs, set(self.states.values()))
         self.plain_outputs = self._ports(self.outputs, self.states)
 
@@ -155,7 +156,7 @@ class Program:
         """An input is copied only if its type or layout differs from its port's, or if it is a state."""
         check_names(inputs, self.inputs, need_all=True)
         arrays = {name: np.asarray(inputs[name]) for name in self.inputs}
-        return self.call(c_shapes([array.shape for array in arrays.values()])).run_once(arrays)
+        return self.call(c_shapes([array.shape for array in arrays.values()]), arrays).run_once(arrays)
 
     def execute(
         self, inputs: Collection[int], outputs: Collection[int], extents: Mapping[str, int] | None = None
@@ -168,13 +169,18 @@ class Program:
         sizes = [extents[name] for name in self.dims] if extents else ffi.NULL
         check(lib.rvg_program_execute_at(self.handle, sizes, pointers(inputs), pointers(outputs), ffi.NULL, ffi.NULL))
 
-    def extents_for(self, shapes: Handle) -> Handle | None:
-        """None unless it takes inputs of these shapes."""
-        extents = ffi.new("int64_t[]", len(self.dims))
-        return extents if lib.rvg_program_find_extents(self.handle, shapes, extents) == lib.RVG_OK else None
+    def extents_for(self, shapes: Handle, values: Mapping[str, ArrayLike]) -> Handle | None:
+        """None unless it takes inputs of these shapes. Of `values`, it reads those that are dimensions."""
+        extents, inputs, kept = ffi.new("int64_t[]", len(self.dims)), ffi.new("void *[]", len(self.inputs)), []
+        for name, index in self.value_inputs.items():
+            if name in values and np.size(values[name]) == 1:
+                with about_input(name):
+                    kept.append(TensorType(self.inputs[name].dtype, (1,)).to_memory(np.ravel(values[name])))
+                inputs[index] = address_of(kept[-1])
+        return extents if lib.rvg_program_read_extents(self.handle, shapes, inputs, extents) == lib.RVG_OK else None
 
-    def call(self, shapes: Handle) -> Call:
-        if (extents := self.extents_for(shapes)) is not None:
+    def call(self, shapes: Handle, values: Mapping[str, ArrayLike]) -> Call:
+        if (extents := self.extents_for(shapes, values)) is not None:
             return Call(self, extents)
         cause = text(lib.rvg_last_error())
         for (name, port), desc in zip(self.inputs.items(), shapes, strict=True):

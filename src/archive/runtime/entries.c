@@ -45,7 +45,7 @@ static bool is_state(const rvg_archive_entry *entry, size_t input)
 static rvg_status match_entry(const rvg_archive_entry *entry, const rvg_tensor_desc *inputs,
                               size_t count)
 {
-    struct dim_values named;
+    struct dim_values named = {0};
 
     if (entry->input_count != count)
         return RVG_FAIL(RVG_INVALID, "it has %zu inputs", entry->input_count);

@@ -44,7 +44,6 @@ rvg_status match_ports(const rvg_dims *dims, const rvg_port *ports, size_t count
     int64_t extents[MAX_FORMULAS + 1];
     bool knows_all = true;
 
-    named->known = 0;
     for (size_t i = 0; i < count; i++) {
         RVG_TRY_AT(desc_validate(&given[i]), "input '%s'", ports[i].name);
         dims_solve(dims, &ports[i].desc, &given[i], named);

@@ -6,7 +6,7 @@
 
 #include "base/dims.h"
 
-/* Compares types and dims, of which an unknown one matches any, and gives the named dimensions that
+/* Compares types and dims, of which an unknown one matches any, and adds the named dimensions that
  * they tell. A failure names the input or the dimension. */
 rvg_status match_ports(const rvg_dims *dims, const rvg_port *ports, size_t count,
                        const rvg_tensor_desc *given, struct dim_values *named);

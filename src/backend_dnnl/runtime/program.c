@@ -1,6 +1,9 @@
 /* The caller's handle on an executable, and the questions about it. */
+#include <string.h>
+
 #include "backend_dnnl/runtime/frame.h"
 #include "backend_dnnl/runtime/match_ports.h"
+#include "base/dtype.h"
 #include "base/util.h"
 
 static rvg_program_info describe(const struct executable *executable, int threads)
@@ -96,16 +99,50 @@ const rvg_program *rvg_program_plan(const rvg_program *program, const int64_t *e
     return program->one_row;
 }
 
+static bool is_value_of(const char *dim, const rvg_port *input)
+{
+    size_t length = strlen(input->name);
+
+    return strncmp(dim, input->name, length) == 0 && strcmp(dim + length, RVG_VALUE_SUFFIX) == 0;
+}
+
+/* An input of another type or size is left for match_ports to refuse. */
+static void read_values(const rvg_program_info *info, const rvg_tensor_desc *descs,
+                        const void *const *inputs, struct dim_values *named)
+{
+    for (size_t i = 0; i < info->input_count; i++) {
+        rvg_dtype dtype = info->inputs[i].desc.dtype;
+        const rvg_dim_info *dim;
+
+        if (!inputs[i] || (dtype != RVG_S32 && dtype != RVG_S64) ||
+            (descs[i].dtype && descs[i].dtype != dtype) || rvg_desc_elements(&descs[i]) != 1)
+            continue;
+        for (size_t position = 0; (dim = rvg_dims_get(info->dims, position)); position++)
+            if (is_value_of(dim->name, &info->inputs[i])) {
+                named->known |= UINT64_C(1) << position;
+                named->values[position] = dtype_read_index(dtype, inputs[i], 0);
+            }
+    }
+}
+
 rvg_status rvg_program_find_extents(const rvg_program *program, const rvg_tensor_desc *inputs,
                                     int64_t *extents)
 {
-    if (!program || (!inputs && program->info.input_count) ||
-        (!extents && executable_is_open(program->executable)))
-        return RVG_FAIL(RVG_INVALID, "rvg_program_find_extents: a pointer is null");
-    const rvg_dims *dims = program->info.dims;
-    struct dim_values named;
+    return rvg_program_read_extents(program, inputs, NULL, extents);
+}
 
-    RVG_TRY(match_ports(dims, program->info.inputs, program->info.input_count, inputs, &named));
+rvg_status rvg_program_read_extents(const rvg_program *program, const rvg_tensor_desc *descs,
+                                    const void *const *inputs, int64_t *extents)
+{
+    if (!program || (!descs && program->info.input_count) ||
+        (!extents && executable_is_open(program->executable)))
+        return RVG_FAIL(RVG_INVALID, "finding a program's extents: a pointer is null");
+    const rvg_dims *dims = program->info.dims;
+    struct dim_values named = {0};
+
+    if (inputs)
+        read_values(&program->info, descs, inputs, &named);
+    RVG_TRY(match_ports(dims, program->info.inputs, program->info.input_count, descs, &named));
     for (size_t i = 0; i < dims->named.count; i++) {
         if (!(named.known >> i & 1))
             return RVG_FAIL(RVG_INVALID, "no input tells dimension '%s'",

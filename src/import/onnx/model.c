@@ -25,6 +25,32 @@ static rvg_status add_input(struct import *import, const struct symbol *symbol,
     return arena_data(&import->arena, values, rvg_desc_bytes(desc), &value->data);
 }
 
+/* Makes an input the named dimension that its value is. */
+static rvg_status take_as_dim(struct import *import, struct value *value, int64_t dim)
+{
+    int32_t narrow = (int32_t)dim;
+
+    value->id = RVG_NO_ID;
+    value->data = NULL;
+    if (rvg_dim_is_open(dim))
+        return ALLOCATED(value->sizes = arena_copy(&import->arena, &dim, 1, sizeof dim));
+    return arena_data(&import->arena, value->desc.dtype == RVG_S32 ? (void *)&narrow : &dim,
+                      rvg_desc_bytes(&value->desc), &value->data);
+}
+
+static rvg_status take_value_dims(struct import *import, const struct model_input *inputs)
+{
+    for (size_t i = 0; i < import->model->input_count; i++) {
+        int64_t dim = inputs[i].value_dim == RVG_UNKNOWN
+                          ? RVG_UNKNOWN
+                          : import->relations->model_dims[inputs[i].value_dim];
+
+        if (dim != RVG_UNKNOWN)
+            RVG_TRY(take_as_dim(import, import->values[import->model->inputs[i]->index], dim));
+    }
+    return RVG_OK;
+}
+
 static rvg_status add_symbols(struct import *import, const rvg_tensor *inputs)
 {
     const struct onnx_model *model = import->model;
@@ -47,12 +73,14 @@ static rvg_status add_symbols(struct import *import, const rvg_tensor *inputs)
     return RVG_OK;
 }
 
-static rvg_status build(struct import *import, const rvg_tensor *inputs)
+static rvg_status build(struct import *import, const struct model_input *declared,
+                        const rvg_tensor *inputs)
 {
     const struct onnx_model *model = import->model;
 
     RVG_TRY(rvg_graph_create(&import->arena.allocator, &import->folded));
     RVG_TRY(add_symbols(import, inputs));
+    RVG_TRY(take_value_dims(import, declared));
     for (size_t i = 0; i < model->node_count; i++)
         RVG_TRY_AT(onnx_import_node(import, model->nodes[i]), "%s node '%s'",
                    model->nodes[i]->proto->op_type, model->nodes[i]->name);
@@ -69,7 +97,7 @@ static rvg_status build_graph(const rvg_model *model, const rvg_tensor *inputs, 
                               struct relations *relations)
 {
     struct import import = {model->content, {model->arena.allocator}, graph, relations};
-    rvg_status status = build(&import, inputs);
+    rvg_status status = build(&import, model->inputs, inputs);
 
     rvg_graph_destroy(import.folded);
     arena_free(&import.arena);
