@@ -201,6 +201,8 @@ void rvg_widen_bounds(rvg_bounds *bounds, const int64_t *sizes, size_t count)
 {
     bool is_passed = false;
 
+    if (!bounds || !sizes)
+        return;
     for (size_t i = 0; i < count; i++)
         is_passed |= sizes[i] >= 0 && is_learned(&bounds[i]) && is_outside(&bounds[i], sizes[i]);
     for (size_t i = 0; i < count; i++) {
