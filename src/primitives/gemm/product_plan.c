@@ -19,6 +19,8 @@ enum {
     COPIED_DEPTH = 256,                  /* leaves room for enough columns to repay a copy of A */
     STREAMED_ROWS = 6,                   /* of B read in place: as many as a prefetcher follows */
     STREAMED_COLUMNS = 4096,
+    NEAR_ROW_BYTES = 2048, /* of B read in place: rows further apart are better read along */
+    HINTED_LINES = 6,      /* of it in flight: a core drops hints once its miss slots are taken */
 };
 
 bool rows_come_within(const struct target *target, int64_t stride, int64_t bytes)
@@ -70,6 +72,16 @@ static void choose_operand_forms(const struct target *target, struct product *pr
 static bool prefetches(const struct product_desc *desc)
 {
     return desc->types.unit != GEMM_INT8 && !desc->segments;
+}
+
+/* A prefetcher loses a panel that is a part of each row of B, as a head's values are. Where the rows
+ * lie near one another the kernel fetches them itself, and takes the whole depth at once. */
+static bool hints_at_b(const struct product *product)
+{
+    const struct product_desc *desc = &product->desc;
+
+    return product->b_form == B_IN_PLACE && prefetches(desc) &&
+           desc->columns > product->panels.geometry.panel && llabs(desc->b.row) <= NEAR_ROW_BYTES;
 }
 
 /* A block of B that stays in L1 costs A a pass from L2 for each block. That pays for short rows,
@@ -129,7 +141,7 @@ static bool choose_b_block(const struct core_facts *core, struct product *produc
     int64_t panel = product->panels.geometry.panel;
     bool copies = (product->gathers_a && !product->keeps_a) || product->b_form == B_PACKED_BY_BLOCK;
     bool reads_b_once = desc->rows <= GEMM_MAX_ROWS && !copies;
-    bool streams_b = product->b_form == B_IN_PLACE && reads_b_once && desc->columns > panel;
+    bool streams_b = product->b_form == B_IN_PLACE && reads_b_once && desc->columns > panel && !hints_at_b(product);
     int64_t b_elements = core->l2_bytes / (copies ? 4 : 2) / product->operand_bytes;
     int64_t depth = reads_b_once ? desc->depth : b_elements / panel, columns = MAX_BLOCK_COLUMNS;
 
@@ -290,6 +302,8 @@ static rvg_status create_kernels(struct kernel_set *set, const struct product *p
         .b_panel_stride =
             strip->width * product->operand_bytes * (in_place ? 1 : product->panels.depth)};
 
+    if (hints_at_b(product))
+        kernel.b_ahead = desc->b.row * divide_up(HINTED_LINES * RVG_ALIGNMENT, product->panels.geometry.panel * product->operand_bytes);
     for (int kind = 0; kind < PASS_KINDS; kind++) {
         int64_t depth = pass_depth(product, kind);
 

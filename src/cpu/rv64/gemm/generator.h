@@ -14,7 +14,7 @@ enum {
 
 /* The registers of prefetch.c; 0 where there is none. */
 struct gemm_prefetch {
-    int a_ahead, address;
+    int a_ahead, b_ahead, address;
     int row, row_stride, rows_left; /* of the result, or of the residual if there is one */
 };
 

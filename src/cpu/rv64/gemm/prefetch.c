@@ -13,10 +13,12 @@ void gemm_begin_prefetching(struct gemm_generator *g)
     struct gemm_prefetch *p = &g->prefetch;
     bool has_residual = desc->epilogue.adds_residual;
 
-    if (desc->a_ahead) {
+    if (desc->a_ahead || desc->b_ahead)
         p->address = asm_take_x(as);
+    if (desc->a_ahead)
         asm_load_immediate(as, p->a_ahead = asm_take_x(as), desc->a_ahead);
-    }
+    if (desc->b_ahead)
+        asm_load_immediate(as, p->b_ahead = asm_take_x(as), desc->b_ahead);
     if (desc->prefetches_result) {
         asm_load_immediate(as, p->rows_left = asm_take_x(as), desc->rows);
         p->row_stride = has_residual ? TAKE_ARGUMENT(as, true, residual_stride)
@@ -39,7 +41,7 @@ static void prefetch_result_row(struct gemm_generator *g)
 }
 
 /* Each round of unrolled steps has one hint for each row of A, and takes as few rows of the result
- * as finish them in time. */
+ * as finish them in time. Each step has the hints for a row of B. */
 void gemm_emit_prefetches(struct gemm_generator *g)
 {
     const struct gemm_prefetch *p = &g->prefetch;
@@ -49,6 +51,11 @@ void gemm_emit_prefetches(struct gemm_generator *g)
     if (p->a_ahead && phase < g->desc->rows) {
         EMIT(&g->as, RV_ADD, p->address, g->rows[phase], p->a_ahead);
         asm_prefetch(&g->as, p->address, g->k * g->facts->operand_bytes - g->walked, false);
+    }
+    if (p->b_ahead) {
+        EMIT(&g->as, RV_ADD, p->address, g->b, p->b_ahead);
+        for (int64_t at = 0; at < g->desc->columns * g->facts->operand_bytes; at += LINE_BYTES)
+            asm_prefetch(&g->as, p->address, at, false);
     }
     if (p->rows_left && (phase + 1) * rows % GEMM_UNROLL < rows)
         prefetch_result_row(g);
