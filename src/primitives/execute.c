@@ -75,10 +75,11 @@ static double cycles_of(const struct primitive *primitive, const int64_t *extent
     double share = 1, bytes = primitive->is_open ? 0 : (double)primitive->moved_bytes;
 
     for (unsigned arg = 0; primitive->is_open && arg < desc->arg_count; arg++) {
-        double present = (double)memory_present_bytes(&desc->args[arg].memory, extents);
-        double most = (double)memory_distinct_bytes(&desc->args[arg].memory);
+        const struct memory_desc *memory = &desc->args[arg].memory;
+        double present = (double)memory_present_elements(memory, extents);
+        double most = (double)memory_distinct_elements(memory);
 
-        bytes += present;
+        bytes += present * rvg_dtype_bits(memory->dtype) / 8;
         share = present < share * most ? present / most : share;
     }
     return primitive->plan.flops * share / FLOPS_PER_CYCLE + bytes / BYTES_PER_CYCLE;

@@ -139,11 +139,11 @@ int64_t memory_distinct_bytes(const struct memory_desc *memory)
     return memory_distinct_elements(memory) * rvg_dtype_bits(memory->dtype) / 8;
 }
 
-int64_t memory_present_bytes(const struct memory_desc *memory, const int64_t *extents)
+int64_t memory_present_elements(const struct memory_desc *memory, const int64_t *extents)
 {
-    int64_t bits = rvg_dtype_bits(memory->dtype);
+    int64_t elements = 1;
 
     for (int axis = 0; axis < memory->rank; axis++)
-        bits *= memory->strides[axis] ? memory_extent(memory, axis, extents) : 1;
-    return bits / 8;
+        elements *= memory->strides[axis] ? memory_extent(memory, axis, extents) : 1;
+    return elements;
 }

@@ -65,8 +65,8 @@ int64_t memory_elements(const struct memory_desc *memory);
 int64_t memory_distinct_elements(const struct memory_desc *memory);
 int64_t memory_distinct_bytes(const struct memory_desc *memory);
 
-/* Likewise, in one execution. */
-int64_t memory_present_bytes(const struct memory_desc *memory, const int64_t *extents);
+/* The distinct elements of one execution. */
+int64_t memory_present_elements(const struct memory_desc *memory, const int64_t *extents);
 
 /* The axes from the largest stride to the smallest. Broadcast ones, and those of size 1, come
  * first.

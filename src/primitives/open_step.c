@@ -8,8 +8,8 @@
 /* Along a contiguous axis, fewer elements would leave lanes idle and threads on one cache line. */
 enum { SHORTEST_RUN = 16 };
 
-/* Breaking off a contiguous run of the result costs about as much as reading so many bytes. */
-enum { BREAK_BYTES = 256 };
+/* Breaking off a contiguous run of the result costs about as much as reading so many elements. */
+enum { BREAK_ELEMENTS = 64 };
 
 /* Regions alone follow an axis that ends where the result's does, if that may be cut anywhere. */
 static bool follows_axis(const struct plan *plan, unsigned arg, int axis)
@@ -36,21 +36,22 @@ rvg_status open_step_check(const struct implementation *implementation, const st
     return RVG_OK;
 }
 
-/* By axis of the result, what one more cut across it costs: the bytes of the arguments that both
- * sides read, and the runs of the result that it breaks. */
+/* By axis of the result, what one more cut across it costs: the elements of the arguments that both
+ * sides read, and the runs of the result that it breaks. Narrow weights count in full, since each
+ * side decodes them. */
 static void price_cuts(const struct primitive_desc *desc, const int64_t *extents, int64_t *prices)
 {
     const struct memory_desc *result = primitive_destination(desc);
 
     for (int axis = 0; axis < result->rank; axis++) {
-        prices[axis] = BREAK_BYTES;
+        prices[axis] = BREAK_ELEMENTS;
         for (int outer = 0; outer < result->rank; outer++)
             if (llabs(result->strides[outer]) > llabs(result->strides[axis]))
                 prices[axis] *= memory_extent(result, outer, extents);
     }
     for (unsigned arg = 0; arg < desc->arg_count; arg++) {
         const struct memory_desc *memory = &desc->args[arg].memory;
-        int64_t bytes = memory_present_bytes(memory, extents);
+        int64_t elements = memory_present_elements(memory, extents);
         uint32_t varies = 0;
 
         for (int axis = 0; axis < memory->rank; axis++) {
@@ -59,7 +60,7 @@ static void price_cuts(const struct primitive_desc *desc, const int64_t *extents
             varies |= along == WHOLE_AXIS ? 0 : 1U << along;
         }
         for (int axis = 0; axis < result->rank; axis++)
-            prices[axis] += varies >> axis & 1 ? 0 : bytes;
+            prices[axis] += varies >> axis & 1 ? 0 : elements;
     }
 }
 
