@@ -193,13 +193,17 @@ static void multiply_groups(const struct direct *direct, const struct epilogue_c
 static void run_tile(const struct job *job, struct tile tile)
 {
     const struct direct *direct = job->state;
-    struct window_geometry window = present_window(
-        direct->convolution.window, &job->desc->args[CONV_SOURCE].memory, job->extents);
+    const struct window_geometry *window = &direct->convolution.window;
+    struct window_geometry present;
 
+    if (direct->convolution.has_open_window) {
+        present = present_window(*window, &job->desc->args[CONV_SOURCE].memory, job->extents);
+        window = &present;
+    }
     for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += tile.rows) {
         struct band band = direct->is_matrix
                                ? (struct band){.pixels = min_of(direct->band_rows, end - tile.row)}
-                               : patch_band(&direct->patch, &window, (struct range){tile.row, end});
+                               : patch_band(&direct->patch, window, (struct range){tile.row, end});
 
         tile.rows = band.pixels;
         multiply_groups(direct, &(struct epilogue_call){job->args, tile}, &band, job->scratch);

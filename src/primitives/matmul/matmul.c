@@ -118,11 +118,12 @@ static const char *weights_of(const struct job *job, int64_t batch)
 
     if (!panels->depth)
         return job->args[MATMUL_WEIGHTS] + offset;
-    struct tile all = {0, 0, job_depth(job),
-                       job_dim(job, MATMUL_WEIGHTS, primitive_destination(job->desc)->rank - 1)};
+    if (*job->shared_holds != name && job_depth(job) > 0) {
+        int64_t columns = job_dim(job, MATMUL_WEIGHTS, primitive_destination(job->desc)->rank - 1);
 
-    if (*job->shared_holds != name && all.rows > 0)
-        panel_packer_run(&matmul->packer, job->args[MATMUL_WEIGHTS] + offset, job->shared, all);
+        panel_packer_run(&matmul->packer, job->args[MATMUL_WEIGHTS] + offset, job->shared,
+                         (struct tile){0, 0, job_depth(job), columns});
+    }
     *job->shared_holds = name;
     return job->shared;
 }
@@ -135,7 +136,7 @@ static void run_tile(const struct job *job, struct tile tile)
     for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += tile.rows) {
         int64_t batch = tile.row / batches->rows;
         struct product_call call = {.column = tile.column,
-                                    .depth = job_depth(job),
+                                    .depth = matmul->product.desc.has_open_depth ? job_depth(job) : 0,
                                     .a = job->args[MATMUL_SOURCE] +
                                          batch_offset(batches, MATMUL_SOURCE, batch) +
                                          tile.row % batches->rows * batches->left.row,

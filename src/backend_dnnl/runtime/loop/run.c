@@ -44,6 +44,22 @@ static void place_tensors(struct cursor *c)
     }
 }
 
+/* False if nothing is left. */
+static bool cut_to_extents(const struct cursor *c, const struct loop_step *step,
+                           struct region *region)
+{
+    const struct memory_desc *result = primitive_destination(step->primitive->plan.desc);
+
+    for (int axis = 0; axis < result->rank; axis++) {
+        struct range *range = &region->axes[axis];
+
+        range->end = min_of(range->end, memory_extent(result, axis, c->job->extents));
+        if (range->first >= range->end)
+            return false;
+    }
+    return true;
+}
+
 /* False if there is nothing new to compute. */
 static bool find_region(struct cursor *c, int index, struct region *region)
 {
@@ -64,15 +80,7 @@ static bool find_region(struct cursor *c, int index, struct region *region)
         is_empty |= range.first >= range.end;
         region->axes[axis->axis] = range;
     }
-    const struct memory_desc *result = primitive_destination(step->primitive->plan.desc);
-
-    for (int axis = 0; step->is_open && axis < result->rank; axis++) {
-        struct range *range = &region->axes[axis];
-
-        range->end = min_of(range->end, memory_extent(result, axis, c->job->extents));
-        is_empty |= range->first >= range->end;
-    }
-    return !is_empty;
+    return !is_empty && (!step->is_open || cut_to_extents(c, step, region));
 }
 
 /* Points the arguments at their tiles, and shortens the region so that it crosses no ring's end. */
