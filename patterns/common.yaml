@@ -8,6 +8,8 @@ define:
   reshaping: StaticReshape | StaticTranspose | Reorder
   post: post_op{0,32}
   post_and_views: (post_op | reshaping){0,32}
+  # Exporters quantise a layer's result even on its way to an activation or a residual add.
+  requantized: dequantize -> (unary | binary(., dequantize) | binary) -> post_op{0,4}
   feeders: post_op | view | dequantize
 
   pooling: MaxPool | AvgPool

@@ -4,8 +4,7 @@
 define:
   # Between two layers, a quantised graph has a Quantize and a Dequantize.
   between_layers: (post_op | dequantize){0,32}
-  # Exporters quantise a layer's result even on its way to a residual add or an activation.
-  after_layer: post -> (dequantize -> (unary | binary) -> post_op{0,4}){0,3} -> post_and_views
+  after_layer: post -> requantized{0,5} -> post_and_views
 
 rules:
   # Scores are scaled and masked. PyTorch guards the softmax with IsNaN and Select.

@@ -42,4 +42,9 @@ static inline int64_t dtype_bytes(rvg_dtype dtype)
     return rvg_dtype_bits(dtype) / 8;
 }
 
+static inline bool is_integer_byte(rvg_dtype dtype)
+{
+    return dtype == RVG_S8 || dtype == RVG_U8;
+}
+
 #endif

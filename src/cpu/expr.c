@@ -168,6 +168,11 @@ void expr_store(struct expr *e, int port, int64_t offset, expr_id value)
         e, (struct expr_node){EXPR_STORE, port_type(e, port), port, .inputs = {value}, offset});
 }
 
+expr_id expr_look_up(struct expr *e, int port, rvg_dtype key_dtype, expr_id key)
+{
+    return checked(e, (struct expr_node){EXPR_LOOK_UP, TYPE_S32, port, .inputs = {key}, key_dtype});
+}
+
 expr_id expr_fold_taps(struct expr *e, enum expr_op op, expr_id value)
 {
     return checked(e, (struct expr_node){EXPR_FOLD_TAPS, TYPE_F32, .fold = op, {value}});

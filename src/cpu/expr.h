@@ -57,6 +57,7 @@ enum {
     X(LESS_EQUAL, 2, FOR_NUMBERS)                                                             \
     X(SELECT, 3, FOR_NUMBERS)  /* mask a ? b : c */                                           \
     X(CONVERT, 1, FOR_NUMBERS) /* a float truncates and saturates, and NaN is the greatest */ \
+    X(LOOK_UP, 1, FOR_NUMBERS) /* see expr_look_up */                                         \
     X(BITCAST, 1, FOR_NUMBERS)                                                                \
     X(NARROW, 1, FOR_NUMBERS) /* see expr_cast; no kernel meets it */
 
@@ -90,7 +91,7 @@ typedef int32_t expr_id;
 
 struct expr_node {
     uint8_t op, type;
-    uint8_t port; /* of a load, a store or a fold into it */
+    uint8_t port; /* of a load, a store, a look-up or a fold into it */
     uint8_t fold; /* the op that a fold applies */
     expr_id inputs[MAX_EXPR_INPUTS];
     int64_t immediate; /* a constant's bits, the bytes added to a port's address, or a dtype */
@@ -116,6 +117,10 @@ expr_id expr_number(struct expr *e, enum expr_type type, double value);
  * the same port. There is no other order between loads and stores. */
 expr_id expr_load(struct expr *e, int port, int64_t offset);
 void expr_store(struct expr *e, int port, int64_t offset, expr_id value);
+
+/* Casts `key` to s8 or u8, and gives the element that its bits count to among the 256 bytes at a
+ * port's base. The port has COLUMNS_BROADCAST, and is the same in every row. */
+expr_id expr_look_up(struct expr *e, int port, rvg_dtype key_dtype, expr_id key);
 
 /* A fold's op is ADD, MUL, MAX, MIN, MAX_NUMBER or MIN_NUMBER; over nothing it gives the op's
  * identity. A sum of products may skip the products' rounding.

@@ -9,6 +9,7 @@
 #include <graph/tensor.h>
 
 #include "cpu/kernel.h"
+#include "cpu/requantization.h"
 
 enum { GEMM_MAX_ROWS = 6 };
 
@@ -49,11 +50,19 @@ struct gemm_geometry {
 struct gemm_geometry gemm_geometry(const struct target *target, enum gemm_unit unit);
 
 /* What a kernel does to its sums before it stores them: clamp(sum * scale + bias + residual), in
- * that order. NaN stays NaN. Only GEMM_F32 has one. */
+ * that order. NaN stays NaN. That is for GEMM_F32. On RVV, integer sums may be requantised
+ * instead, with a bias and perhaps a residual. */
 struct register_epilogue {
     bool scales, adds_bias, adds_residual, clamps;
     float scale, low, high;
+    struct requantization_form requantization;
 };
+
+/* Of an element of the result, and of the residual. */
+static inline int64_t result_bytes_of(const struct register_epilogue *epilogue, int64_t sum_bytes)
+{
+    return epilogue->requantization.applies ? 1 : sum_bytes;
+}
 
 /* Strides are in bytes. */
 struct gemm_desc {
@@ -100,6 +109,8 @@ struct gemm_args {
     int64_t a_stride, c_stride, residual_stride;
     const char *a_zero, *b_zero;   /* one, and the first column's */
     int64_t width, steps, resumes; /* where they are open */
+    const char *scale;             /* as `bias`, for requantising */
+    const struct requantization *requantization;
 };
 
 rvg_status gemm_create(struct kernel_set *set, const struct gemm_desc *desc, struct kernel *kernel);

@@ -139,12 +139,18 @@ static bool moves_bits(const struct expansion *x, rvg_dtype dtype)
     return dtype_is_narrow_float(dtype) && !(dtype == RVG_F16 && x->keeps_f16);
 }
 
+/* For a node that narrows its input to `dtype` by itself. */
+static expr_id before_narrowing(const struct expansion *x, expr_id id, rvg_dtype dtype)
+{
+    const struct expr_node *value = &x->e->nodes.items[id];
+
+    return x->copies[value->op == EXPR_NARROW && value->immediate == dtype ? value->inputs[0] : id];
+}
+
 static expr_id expand_store(const struct expansion *x, struct expr_node store)
 {
     rvg_dtype dtype = x->e->ports.items[store.port].dtype;
-    const struct expr_node *value = &x->e->nodes.items[store.inputs[0]];
-    bool store_narrows = value->op == EXPR_NARROW && value->immediate == dtype;
-    expr_id stored = x->copies[store_narrows ? value->inputs[0] : store.inputs[0]];
+    expr_id stored = before_narrowing(x, store.inputs[0], dtype);
 
     store.inputs[0] = moves_bits(x, dtype) ? encode(x->plain, dtype, stored) : stored;
     store.type = expr_type_of(x->plain, store.inputs[0]);
@@ -157,6 +163,10 @@ static expr_id expand(const struct expansion *x, struct expr_node node)
 
     if (node.op == EXPR_STORE)
         return expand_store(x, node);
+    if (node.op == EXPR_LOOK_UP) {
+        node.inputs[0] = before_narrowing(x, node.inputs[0], node.immediate);
+        return expr_add_node(e, node);
+    }
     for (int i = 0; i < expr_input_count(node.op); i++)
         node.inputs[i] = x->copies[node.inputs[i]];
     if (node.op == EXPR_NARROW) {

@@ -2,7 +2,6 @@
 
 #include "base/dtype.h"
 #include "base/util.h"
-#include "cpu/function.h"
 
 struct matrix_view view_row_major(int rank)
 {
@@ -31,7 +30,7 @@ struct chain_desc chain_of_post_ops(const struct primitive_desc *desc, struct ma
 static const struct chain_port *find_port(const struct chain *chain, struct value source)
 {
     FOR_EACH (const struct chain_port, port, chain->ports)
-        if (port->source.kind == source.kind && port->source.index == source.index)
+        if (same_value(port->source, source))
             return port;
     return NULL;
 }
@@ -75,6 +74,37 @@ static rvg_status add_sources(struct chain *chain, const struct chain_desc *desc
         RVG_TRY(add_source(chain, desc, arena, (struct value){VALUE_ARG, ops->stores[i].arg}));
     }
     return add_source(chain, desc, arena, chain->yield);
+}
+
+static uint32_t post_op_bit(struct value value)
+{
+    return value.kind == VALUE_POST_OP ? UINT32_C(1) << value.index : 0;
+}
+
+/* It goes backwards, so that a table takes in all the post-ops that it can. */
+static rvg_status add_tables(struct chain *chain, const struct chain_desc *desc,
+                             struct arena *arena)
+{
+    const struct post_ops *ops = chain->ops;
+    uint32_t needed = post_op_bit(chain->yield);
+
+    for (int i = 0; i < ops->store_count; i++)
+        needed |= post_op_bit(ops->stores[i].value);
+    for (int i = ops->count - 1; i >= 0; i--) {
+        struct chain_port port = {{VALUE_POST_OP, i}};
+
+        if (chain->skipped >> i & ~needed >> i & 1)
+            continue;
+        RVG_TRY(byte_table_of(desc->desc, ops, i, arena, &port.table));
+        for (int input = 0; input < MAX_POST_OP_INPUTS; input++)
+            needed |= post_op_bit(port.table ? port.table->key : ops->ops[i].inputs[input]);
+        if (port.table) {
+            chain->skipped |= port.table->post_ops;
+            RVG_TRY(PUSH(arena, chain->ports, port));
+        }
+    }
+    chain->skipped &= ~needed;
+    return RVG_OK;
 }
 
 static int64_t *merged_stride(struct chain_port *port, bool columns, int merged)
@@ -121,6 +151,10 @@ static void merge_axes(struct chain *chain, const struct chain_desc *desc, bool 
 static struct port describe(const struct chain *chain, const struct chain_port *port,
                             const struct primitive_desc *desc)
 {
+    if (port->table)
+        return (struct port){chain->ops->ops[port->source.index].dtype, COLUMNS_BROADCAST,
+                             .same_every_row = true};
+
     bool is_index = port->source.kind == VALUE_INDEX;
     rvg_dtype dtype = is_index ? RVG_S32 : desc->args[port->source.index].memory.dtype;
     bool written = !is_index && desc->args[port->source.index].flags & ARG_WRITTEN;
@@ -143,6 +177,8 @@ rvg_status chain_open(struct chain *chain, const struct chain_desc *desc, struct
     FOR_EACH (const struct port, port, e->ports)
         RVG_TRY(PUSH(e->arena, chain->own_ports, *port));
     RVG_TRY(add_sources(chain, desc, e->arena));
+    if (desc->tabulates)
+        RVG_TRY(add_tables(chain, desc, e->arena));
     merge_axes(chain, desc, true);
     merge_axes(chain, desc, false);
     FOR_EACH (struct chain_port, port, chain->ports)
@@ -170,30 +206,23 @@ static expr_id value_of(const struct chain_values *values, struct value value)
     return expr_load(values->e, port->port, 0);
 }
 
-static expr_id append_post_op(const struct chain_values *values, const struct post_op *op)
+static expr_id append_post_op(const struct chain_values *values, int index)
 {
-    struct expr *e = values->e;
-    int arity = function_arity(op->function);
+    const struct post_op *op = &values->chain->ops->ops[index];
+    const struct chain_port *port = find_port(values->chain, (struct value){VALUE_POST_OP, index});
     expr_id inputs[MAX_POST_OP_INPUTS] = {0};
 
-    if (e->status != RVG_OK)
-        return 0;
-    if (!arity)
-        return expr_fail(e, RVG_FAIL(RVG_INVALID, "%d is not a function", op->function));
-    if (expr_type_for(op->dtype) == TYPE_COUNT)
-        return expr_fail(e, RVG_FAIL(RVG_INVALID, "%s gives no type", function_name(op->function)));
-    for (int i = 0; i < MAX_POST_OP_INPUTS; i++) {
-        struct value value = op->inputs[i];
+    if (port) {
+        expr_id key = value_of(values, port->table->key);
 
-        if ((value.kind != VALUE_NONE) != (i < arity))
-            return expr_fail(
-                e, RVG_FAIL(RVG_INVALID, "%s takes %d inputs", function_name(op->function), arity));
-        if (value.kind == VALUE_PARAM)
-            inputs[i] = expr_float(e, op->params[value.index]);
-        else if (i < arity)
-            inputs[i] = value_of(values, value);
+        return port->table->is_identity
+                   ? key
+                   : expr_look_up(values->e, port->port, port->table->key_dtype, key);
     }
-    return function_apply(e, op->function, inputs, op->params, op->dtype);
+    for (int i = 0; i < MAX_POST_OP_INPUTS; i++)
+        if (!value_is_literal(op->inputs[i]))
+            inputs[i] = value_of(values, op->inputs[i]);
+    return post_op_apply(values->e, op, inputs);
 }
 
 /* Stores the values that post-op `made` made, or with -1 those that none did. Storing each at once
@@ -217,7 +246,8 @@ expr_id chain_append(const struct chain *chain, struct expr *e, expr_id result)
 
     append_stores(&values, -1);
     for (int i = 0; i < chain->ops->count; i++) {
-        values.post_ops[i] = append_post_op(&values, &chain->ops->ops[i]);
+        if (!(chain->skipped >> i & 1))
+            values.post_ops[i] = append_post_op(&values, i);
         append_stores(&values, i);
     }
     return value_of(&values, chain->yield);
@@ -238,10 +268,12 @@ static inline void bind_port(const struct chain_port *port, char *const *args, i
 {
     struct port_binding *binding = &bindings[port->port];
 
-    if (port->source.kind == VALUE_INDEX)
-        binding->first_index = offset;
-    else
+    if (port->source.kind == VALUE_ARG)
         binding->base = args[port->source.index] + offset;
+    else if (port->table)
+        binding->base = port->table->entries;
+    else
+        binding->first_index = offset;
     binding->row_stride = port->merged[0].row * step;
     binding->column_stride = port->merged[0].column;
 }

@@ -7,7 +7,7 @@
 #define PRIMITIVES_CHAIN_H
 
 #include "cpu/stream.h"
-#include "primitives/descriptor.h"
+#include "primitives/byte_table.h"
 
 struct matrix_view {
     int order[RVG_MAX_RANK]; /* every axis, outermost first */
@@ -33,7 +33,8 @@ struct chain_axes {
 };
 
 struct chain_port {
-    struct value source; /* a VALUE_ARG or a VALUE_INDEX */
+    struct value source; /* a VALUE_ARG, a VALUE_INDEX, or the VALUE_POST_OP that has `table` */
+    const struct byte_table *table;
     int port;
     struct {
         int64_t row, column;
@@ -44,6 +45,7 @@ struct chain_port {
 struct chain {
     const struct post_ops *ops;
     struct value yield;
+    uint32_t skipped; /* bit i: tables leave post-op i with no reader */
     struct chain_axes rows, columns;
     VEC(struct chain_port) ports;
     VEC(struct port) own_ports; /* the driver's: those that the expression had before */
@@ -56,6 +58,7 @@ struct chain_desc {
     const struct memory_desc *dims; /* of the chain */
     struct matrix_view view;
     uint64_t slots; /* bit i: the driver wants a port for argument i, which has the chain's dims */
+    bool tabulates; /* tables stand for the post-ops that they can */
 };
 
 /* The usual description: the post-ops of `desc`, over its destination's dims. */

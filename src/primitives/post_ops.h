@@ -5,7 +5,7 @@
 #ifndef PRIMITIVES_POST_OPS_H
 #define PRIMITIVES_POST_OPS_H
 
-#include <stdint.h>
+#include "cpu/expr.h"
 
 enum { MAX_POST_OPS = 32, MAX_POST_OP_INPUTS = 3, MAX_POST_OP_PARAMS = 2, MAX_STORES = 8 };
 
@@ -24,12 +24,30 @@ struct value {
 
 static const struct value RESULT_VALUE = {VALUE_RESULT};
 
+static inline bool same_value(struct value a, struct value b)
+{
+    return a.kind == b.kind && a.index == b.index;
+}
+
+/* Whether an input of a post-op is a param, or not there at all. */
+static inline bool value_is_literal(struct value value)
+{
+    return value.kind == VALUE_NONE || value.kind == VALUE_PARAM;
+}
+
 struct post_op {
     uint8_t function; /* a row of cpu/function.h */
     uint8_t dtype;    /* of its result; a change of type is a conversion */
     struct value inputs[MAX_POST_OP_INPUTS];
     float params[MAX_POST_OP_PARAMS];
 };
+
+/* `values` has the inputs that are not literals. An unknown function, or inputs that do not fit it,
+ * stick to `e` as RVG_INVALID. */
+expr_id post_op_apply(struct expr *e, const struct post_op *op, const expr_id *values);
+
+bool post_op_is(const struct post_op *op, const char *function);
+bool post_op_quantizes(const struct post_op *op);
 
 struct store {
     struct value value;

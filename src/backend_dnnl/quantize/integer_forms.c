@@ -13,11 +13,6 @@ static const struct quantized *quantized_input(const struct step_builder *builde
     return l->is_alone ? NULL : placement_of(l, builder->ops[0]->inputs[input])->quantized;
 }
 
-static bool is_byte(rvg_dtype dtype)
-{
-    return dtype == RVG_S8 || dtype == RVG_U8;
-}
-
 static bool is_single(const struct view *view)
 {
     return !view->buffer || memory_distinct_elements(&view->memory) == 1;
@@ -27,7 +22,7 @@ static bool is_quantized_to_bytes(const struct quantized *quantized)
 {
     rvg_dtype dtype = quantized ? quantized->integers.memory.dtype : RVG_DTYPE_UNKNOWN;
 
-    return is_byte(dtype) && !scaling_is_grouped(&quantized->scaling) &&
+    return is_integer_byte(dtype) && !scaling_is_grouped(&quantized->scaling) &&
            (!quantized->scaling.zero.buffer || quantized->scaling.zero.memory.dtype == dtype);
 }
 
@@ -126,6 +121,7 @@ bool build_integer_product(struct step_builder *builder)
     if (!add_bias(builder, op, &value) || !take_scaled_result(builder, &writer, value))
         return false;
     shorten_requantization(builder->chain);
+    precompute_factors(builder, op->kind == OP_MatMul ? builder->space.rank - 1 : 1);
     return true;
 }
 
@@ -139,8 +135,8 @@ static bool can_stay_scaled(const struct quantized *weights, int depth)
         if (scaling->group[axis] &&
             (axis != depth || integers->dims[axis] % scaling->group[axis] != 0))
             return false;
-    return is_byte(storage_type(integers->dtype)) &&
-           (!scaling->zero.buffer || is_byte(scaling->zero.memory.dtype));
+    return is_integer_byte(storage_type(integers->dtype)) &&
+           (!scaling->zero.buffer || is_integer_byte(scaling->zero.memory.dtype));
 }
 
 /* Fills the slots of the scale and the zero point. One that all weights share is returned instead.

@@ -5,9 +5,14 @@
 #ifndef BACKEND_DNNL_QUANTIZE_REQUANTIZATION_H
 #define BACKEND_DNNL_QUANTIZE_REQUANTIZATION_H
 
-#include "primitives/post_ops.h"
+#include "backend_dnnl/lower/step_builder.h"
 
 /* Rewrites the finished chain of an integer product, if it ends in a Quantize. */
 void shorten_requantization(struct post_ops *chain);
+
+/* Makes constants of a shortened chain's factors, one element for each column, if they can be known
+ * now. The chain then begins with one multiply-add that gives bytes and holds no number, which a
+ * kernel can do in registers. `axis` is that of the columns. */
+void precompute_factors(struct step_builder *builder, int axis);
 
 #endif

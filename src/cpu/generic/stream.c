@@ -108,13 +108,27 @@ static void transfer(const struct lane_block *block, const struct statement *sta
     }
 }
 
+static void look_up(const struct lane_block *block, const struct statement *statement)
+{
+    const uint8_t *table = block->args->ports[statement->port].base;
+    int64_t count = round_up(block->rows * block->columns, CHUNK);
+    uint8_t bytes[MOST_LANES];
+
+    elements_store(statement->offset, statement->inputs[0].type,
+                   slot_of(block, statement->inputs[0]), (char *)bytes, 1, count);
+    for (int64_t i = 0; i < count; i++)
+        bytes[i] = table[bytes[i]];
+    elements_load(block->program->ports[statement->port].dtype, slot_of(block, statement->result),
+                  (char *)bytes, 1, count);
+}
+
 static void run_stage(const struct lane_block *block, enum stage stage)
 {
     int64_t chunks = divide_up(block->rows * block->columns, CHUNK);
 
     FOR_EACH (const struct statement, statement, block->program->stages[stage]) {
         if (statement->port >= 0) {
-            transfer(block, statement);
+            (statement->op.op == EXPR_LOOK_UP ? look_up : transfer)(block, statement);
             continue;
         }
 
@@ -253,6 +267,16 @@ static rvg_status compile_node(struct compiler *c, enum stage stage, expr_id id)
         if (inputs[0].constant)
             RVG_TRY(spread(c, stage, &inputs[0]));
         RVG_TRY(add_transfer(c, stage, node, inputs[0]));
+    } else if (node->op == EXPR_LOOK_UP) {
+        if (inputs[0].constant)
+            RVG_TRY(spread(c, stage, &inputs[0]));
+        RVG_TRY(take_slot(c, node->type, result));
+        RVG_TRY(PUSH(c->arena, c->program->stages[stage],
+                     (struct statement){{node->op, node->type},
+                                        {inputs[0]},
+                                        *result,
+                                        .port = node->port,
+                                        node->immediate}));
     } else if (node->op == EXPR_BITCAST) {
         *result = (struct place){inputs[0].constant, inputs[0].slot, node->type};
         c->holders[result->slot] += !result->constant;

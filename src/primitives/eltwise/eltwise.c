@@ -32,6 +32,7 @@ static struct chain_desc chain_for(const struct primitive_desc *desc, struct mat
     struct chain_desc chain = chain_of_post_ops(desc, view);
 
     chain.slots = has_source(desc) ? 1 << SOURCE : 0;
+    chain.tabulates = true;
     return chain;
 }
 

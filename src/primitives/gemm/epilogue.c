@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cpu/function.h"
+#include "primitives/gemm/requantizing.h"
 
 enum { PORT_SUMS };
 enum { PREFETCHING_DEPTH = 64 };
@@ -63,11 +64,6 @@ static bool match_literal(struct register_epilogue *registers, const char *funct
     return registers->scales = true;
 }
 
-static bool same_value(struct value a, struct value b)
-{
-    return a.kind == b.kind && a.index == b.index;
-}
-
 static bool match_post_op(struct matcher *m, const struct post_op *op, struct value sums)
 {
     const char *function = function_name(op->function);
@@ -102,6 +98,36 @@ static bool match_chain(struct matcher *m)
            has_contiguous_columns(m, ops->stores[0].arg);
 }
 
+static bool has_columns(const struct matcher *m, int arg, bool is_one_row)
+{
+    const struct memory_desc *memory = &m->chain->desc->args[arg].memory;
+
+    return memory_is_contiguous(memory, m->column_axis) &&
+           (!is_one_row || memory_distinct_elements(memory) == memory->dims[m->column_axis]);
+}
+
+/* Leaves the epilogue as it is unless registers can do the whole chain. */
+static rvg_status match_integer_chain(struct matcher *m, struct arena *arena)
+{
+    const struct post_ops *ops = m->chain->ops;
+    struct epilogue *epilogue = m->epilogue;
+    struct requantizing match;
+
+    RVG_TRY(match_requantizing(m->chain, arena, &match));
+    if (!match.form.applies || ops->store_count > 1 || !has_columns(m, match.scale, true) ||
+        !has_columns(m, match.bias, true) || !has_columns(m, ops->stores[0].arg, false) ||
+        (match.adds_residual && !has_columns(m, match.residual, false)))
+        return RVG_OK;
+    epilogue->in_registers = (struct register_epilogue){
+        .adds_bias = true, .adds_residual = match.adds_residual, .requantization = match.form};
+    epilogue->requantization = match.numbers;
+    epilogue->scale = match.scale;
+    epilogue->bias = match.bias;
+    epilogue->residual = match.adds_residual ? match.residual : NO_ARG;
+    epilogue->destination = ops->stores[0].arg;
+    return RVG_OK;
+}
+
 /* Planning */
 
 /* Gives a bias of one axis the chain's dims. */
@@ -120,6 +146,7 @@ static rvg_status open_chain(struct epilogue *epilogue, struct chain_desc chain,
 {
     expr_port(e, (struct port){sums});
     chain.slots = bias == NO_ARG ? 0 : UINT64_C(1) << bias;
+    chain.tabulates = !epilogue->in_registers.requantization.applies;
     return chain_open(&epilogue->chain, &chain, e);
 }
 
@@ -163,6 +190,7 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
                          struct epilogue *epilogue)
 {
     const struct epilogue empty = {.sum_bytes = gemm_facts(desc->unit)->sum_bytes,
+                                   .scale = NO_ARG,
                                    .bias = NO_ARG,
                                    .residual = NO_ARG,
                                    .destination = NO_ARG};
@@ -185,7 +213,10 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
         chain.dims->dims[m.column_axis] <= gemm_geometry(&set->target, GEMM_F32).panel;
 
     *epilogue = empty;
-    if (may_use_registers && (bias == NO_ARG || match_addend(&m, bias)) && match_chain(&m)) {
+    if (!desc->buffers && gemm_facts(desc->unit)->sums == RVG_S32 && target_has_rvv(&set->target))
+        RVG_TRY(match_integer_chain(&m, set->arena));
+    if (epilogue->in_registers.requantization.applies ||
+        (may_use_registers && (bias == NO_ARG || match_addend(&m, bias)) && match_chain(&m))) {
         RVG_TRY(open_chain(epilogue, chain, bias, RVG_F32, &(struct expr){.arena = set->arena}));
         if (epilogue->chain.rows.dims[0] % desc->period == 0)
             return RVG_OK;
@@ -230,6 +261,9 @@ struct product_output epilogue_begin(const struct epilogue *epilogue,
         output.bias = where->args[epilogue->bias] + where->tile.column * F32_BYTES;
     if (epilogue->has_stream)
         return output;
+    if (epilogue->scale != NO_ARG)
+        output.scale = where->args[epilogue->scale] + where->tile.column * F32_BYTES;
+    output.requantization = &epilogue->requantization;
     chain_bind(&epilogue->chain, where->args, where->tile, ports);
     const struct port_binding *destination =
         &ports[chain_port_of(&epilogue->chain, epilogue->destination)];

@@ -1,7 +1,8 @@
 /* What happens to a product's sums on their way to memory: a bias, and a chain of post-ops.
  *
  * There are two kinds of epilogue. The register epilogue is part of the gemm kernel, and computes
- * clamp(x * scale + bias + residual) before the sums leave their registers. Any other chain needs
+ * clamp(x * scale + bias + residual) before the sums leave their registers; integer sums it
+ * requantises, as cpu/requantization.h says. Any other chain needs
  * the stream epilogue: a kernel of its own, run on parts of the result while they are in L1. */
 #ifndef PRIMITIVES_GEMM_EPILOGUE_H
 #define PRIMITIVES_GEMM_EPILOGUE_H
@@ -29,7 +30,8 @@ struct epilogue {
     bool has_stream; /* `chain` and `kernel` are a stream epilogue */
     bool joins_rows; /* it takes short, dense rows as one long one */
     int64_t sum_bytes;
-    int bias, residual, destination; /* the register epilogue's arguments, or NO_ARG */
+    int scale, bias, residual, destination; /* the register epilogue's arguments, or NO_ARG */
+    struct requantization requantization;
     struct chain chain;
     struct kernel kernel;
 };

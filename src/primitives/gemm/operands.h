@@ -3,6 +3,7 @@
 #ifndef PRIMITIVES_GEMM_OPERANDS_H
 #define PRIMITIVES_GEMM_OPERANDS_H
 
+#include "base/dtype.h"
 #include "cpu/gemm.h"
 #include "primitives/descriptor.h"
 
@@ -15,10 +16,5 @@ rvg_status choose_operand_types(const struct target *target, const struct primit
 
 /* Declines unless each of the first slots is absent or f32. */
 rvg_status require_f32_slots(const struct primitive_desc *desc, int slots);
-
-static inline bool is_integer_byte(rvg_dtype dtype)
-{
-    return dtype == RVG_S8 || dtype == RVG_U8;
-}
 
 #endif

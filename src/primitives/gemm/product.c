@@ -50,6 +50,7 @@ static void multiply_tiles(const struct depth_pass *pass, const struct tiles *ti
     struct gemm_args args = pass->args;
     int64_t row_in_block = tiles->row - pass->block.row;
     int64_t end = pass->block.column + pass->block.columns;
+    int64_t result_bytes = result_bytes_of(&product->desc.epilogue, product->sum_bytes);
 
     args.tiles = tiles->count;
     args.a += row_in_block * args.a_stride;
@@ -58,7 +59,7 @@ static void multiply_tiles(const struct depth_pass *pass, const struct tiles *ti
     for (int64_t column = pass->block.column, columns; column < end; column += columns) {
         const struct column_strip *strip =
             &product->strips[end - column <= product->strips[1].width];
-        int64_t across = (column - pass->call->column) * product->sum_bytes;
+        int64_t across = column - pass->call->column;
 
         args.width = min_of(end - column, strip->width);
         args.panels = end - column > args.width ? (int32_t)(end - column) / (int32_t)args.width : 1;
@@ -67,11 +68,12 @@ static void multiply_tiles(const struct depth_pass *pass, const struct tiles *ti
         if (product->desc.types.has_b_zero)
             args.b_zero = pass->call->b_zero + column * product->desc.types.b_zero_stride;
         args.c = output->c + (tiles->row - tiles->output_row) * output->c_stride +
-                 (column - tiles->output_column) * product->sum_bytes;
-        args.bias = output->bias ? output->bias + across : NULL;
-        args.residual = output->residual
-                            ? output->residual + tiles->row * output->residual_stride + across
-                            : NULL;
+                 (column - tiles->output_column) * result_bytes;
+        args.bias = output->bias ? output->bias + across * product->sum_bytes : NULL;
+        args.scale = output->scale ? output->scale + across * product->sum_bytes : NULL;
+        args.residual = output->residual ? output->residual + tiles->row * output->residual_stride +
+                                               across * result_bytes
+                                         : NULL;
         kernel_call(&strip->kernels[pass->kind][tiles->height - 1], &args);
         args.sums += tiles->count * tiles->height * columns * product->sum_bytes;
     }
@@ -222,7 +224,8 @@ void product_run(const struct product *product, const struct product_call *call)
                  .sums = call->scratch + product->sums_at,
                  .a_zero = call->a_zero,
                  .c_stride = call->output.c_stride,
-                 .residual_stride = call->output.residual_stride}};
+                 .residual_stride = call->output.residual_stride,
+                 .requantization = call->output.requantization}};
     struct tile *block = &pass.block;
 
     for (int64_t first = 0; first < call->rows; first += product->band_rows) {

@@ -77,6 +77,8 @@ struct product_output {
     char *c;
     const char *bias, *residual;
     int64_t c_stride, residual_stride;
+    const char *scale;
+    const struct requantization *requantization;
 };
 
 struct product_call {

@@ -316,7 +316,8 @@ static rvg_status create_kernels(struct kernel_set *set, const struct product *p
         kernel.has_open_depth = desc->has_open_depth && (kind == PASS_LAST || kind == PASS_SHORT);
         kernel.epilogue = kernel.suspends ? (struct register_epilogue){0} : desc->epilogue;
         kernel.prefetches_result =
-            !kernel.suspends && (prefetches(desc) || kernel.epilogue.adds_residual);
+            !kernel.suspends && (prefetches(desc) || (kernel.epilogue.adds_residual &&
+                                                      !kernel.epilogue.requantization.applies));
         for (kernel.rows = 1; kernel.rows <= min_of(desc->rows, GEMM_MAX_ROWS); kernel.rows++) {
             kernel.a_ahead = a_ahead_of(product, &kernel);
             RVG_TRY(gemm_create(set, &kernel, &strip->kernels[kind][kernel.rows - 1]));

@@ -24,6 +24,7 @@ static rvg_status plan_epilogue(struct plan *plan, int bias, struct filter *filt
 
     RVG_TRY(epilogue_plan(&plan->kernels, &desc, &filter->epilogue));
     desc.buffers = registers->scales || registers->adds_residual ||
+                   registers->requantization.applies ||
                    (filter->op == DEPTHWISE_MAX && (registers->adds_bias || registers->clamps));
     return desc.buffers ? epilogue_plan(&plan->kernels, &desc, &filter->epilogue) : RVG_OK;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cpu/rv64/gemm/generator.h"
+#include "cpu/rv64/requantize.h"
 
 enum stage { LAST_STEP, SCALE, BIAS, RESIDUAL, AT_MOST, NEGATE, AT_LEAST, STORE, STAGE_LIMIT = 12 };
 
@@ -89,13 +90,25 @@ static void plan_stages(const struct gemm_desc *desc, struct epilogue_code *code
     add_stage(code, true, STORE);
 }
 
-/* Takes a register that points at the tile's first column. */
-static int take_at_column(struct gemm_generator *g, int base)
+/* Loads a row of f32 that an argument points at, from the tile's first column on. */
+static void load_columns(struct gemm_generator *g, int group, int64_t argument)
 {
-    int reg = asm_take_x(&g->as);
+    int address = asm_take_argument(&g->as, argument);
 
-    EMIT(&g->as, RV_ADD, reg, base, g->column);
-    return reg;
+    EMIT(&g->as, RV_ADD, address, address, g->column);
+    EMIT(&g->as, RV_VLE32_V, group, address);
+    asm_release(&g->as, address);
+}
+
+static void take_rows(struct gemm_generator *g, struct epilogue_code *code)
+{
+    struct assembler *as = &g->as;
+    bool adds_residual = g->desc->epilogue.adds_residual;
+
+    code->residual = adds_residual ? gemm_take_at_column(g, g->residual) : 0;
+    code->residual_stride = TAKE_ARGUMENT(as, adds_residual, residual_stride);
+    code->c_stride = TAKE_ARGUMENT(as, !g->desc->suspends, c_stride);
+    code->output = g->desc->suspends ? 0 : gemm_take_at_column(g, g->c);
 }
 
 static void prepare_operands(struct gemm_generator *g, struct epilogue_code *code)
@@ -103,13 +116,8 @@ static void prepare_operands(struct gemm_generator *g, struct epilogue_code *cod
     struct assembler *as = &g->as;
     const struct register_epilogue *epilogue = &g->desc->epilogue;
 
-    if (epilogue->adds_bias) {
-        int address = TAKE_ARGUMENT(as, true, bias);
-
-        EMIT(as, RV_ADD, address, address, g->column);
-        EMIT(as, RV_VLE32_V, gemm_b_group(g, 1), address);
-        asm_release(as, address);
-    }
+    if (epilogue->adds_bias)
+        load_columns(g, gemm_b_group(g, 1), offsetof(struct gemm_args, bias));
     if (epilogue->scales)
         asm_load_float(as, code->scale = asm_take_f(as), epilogue->scale);
     if (epilogue->clamps && epilogue->high < INFINITY) {
@@ -117,20 +125,16 @@ static void prepare_operands(struct gemm_generator *g, struct epilogue_code *cod
         code->minus_high = take_immediate(as, bits_of(-epilogue->high));
     }
     code->low = epilogue->clamps ? take_immediate(as, bits_of(epilogue->low)) : 0;
-    code->residual = epilogue->adds_residual ? take_at_column(g, g->residual) : 0;
-    code->residual_stride = TAKE_ARGUMENT(as, epilogue->adds_residual, residual_stride);
-    code->c_stride = TAKE_ARGUMENT(as, !g->desc->suspends, c_stride);
-    code->output = g->desc->suspends ? 0 : take_at_column(g, g->c);
+    take_rows(g, code);
 }
 
 /* Each row runs one stage behind the row above. Stores then overlap arithmetic, the last step's
  * included, and no stage waits for the one before it. */
-void gemm_emit_epilogue(struct gemm_generator *g)
+static void emit_stages(struct gemm_generator *g)
 {
     const struct gemm_desc *desc = g->desc;
     struct epilogue_code code = {0};
     int first = 0, bias = gemm_b_group(g, 1);
-    uint64_t free_registers = g->as.free;
 
     plan_stages(desc, &code);
     prepare_operands(g, &code);
@@ -149,5 +153,65 @@ void gemm_emit_epilogue(struct gemm_generator *g)
                 emit_stage(g, &code, code.stages[stage], row);
         }
     }
+}
+
+/* The last step frees the registers that hold A and B, which requantising needs. */
+static void begin_requantizing(struct gemm_generator *g, struct requantizer *requantizer)
+{
+    const struct gemm_desc *desc = g->desc;
+
+    load_columns(g, requantizer->scale, offsetof(struct gemm_args, scale));
+    for (int r = 0; r < desc->rows; r++) {
+        if (gemm_steps(desc) > 0 && !desc->has_open_depth)
+            gemm_emit_multiply(g, r);
+        for (int i = 0; i < g->lookahead; i++)
+            asm_release(&g->as, g->scalars[i][r]);
+    }
+    load_columns(g, requantizer->bias, offsetof(struct gemm_args, bias));
+    EMIT(&g->as, RV_LD, g->jump, offsetof(struct gemm_args, requantization), A0);
+    requantizer_begin(requantizer, g->jump);
+}
+
+static void emit_requantization(struct gemm_generator *g)
+{
+    struct assembler *as = &g->as;
+    const struct gemm_desc *desc = g->desc;
+    int free_group = gemm_b_group(g, 1), last_group = gemm_b_group(g, 0), sums[GEMM_MAX_ROWS];
+    struct requantizer requantizer = {as,
+                                      desc->epilogue.requantization,
+                                      desc->epilogue.adds_residual,
+                                      g->group,
+                                      free_group,
+                                      last_group,
+                                      {free_group, last_group}};
+    struct epilogue_code code = {0};
+
+    for (int r = 0; r < desc->rows; r++)
+        sums[r] = gemm_sum_group(g, r);
+    begin_requantizing(g, &requantizer);
+    take_rows(g, &code);
+    requantize_scale(&requantizer, sums, desc->rows);
+    for (int r = 0; r <= desc->rows; r++) {
+        if (r < desc->rows && code.residual) {
+            EMIT(as, RV_VLE8_V, requantizer.spare[1], code.residual);
+            EMIT(as, RV_ADD, code.residual, code.residual, code.residual_stride);
+        }
+        if (r < desc->rows)
+            requantize_to_bytes(&requantizer, sums[r]);
+        if (r > 0) {
+            EMIT(as, RV_VSE8_V, sums[r - 1], code.output);
+            EMIT(as, RV_ADD, code.output, code.output, code.c_stride);
+        }
+        if (r < desc->rows && code.residual)
+            requantize_add(&requantizer, sums[r]);
+    }
+    gemm_set_width(g, ZERO, gemm_multiply_bytes(g));
+}
+
+void gemm_emit_epilogue(struct gemm_generator *g)
+{
+    uint64_t free_registers = g->as.free;
+
+    (g->desc->epilogue.requantization.applies ? emit_requantization : emit_stages)(g);
     g->as.free = free_registers;
 }

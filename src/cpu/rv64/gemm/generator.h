@@ -72,6 +72,10 @@ void gemm_emit_reduction(struct gemm_generator *g);
 void gemm_emit_multiply(struct gemm_generator *g, int row);
 void gemm_emit_epilogue(struct gemm_generator *g);
 
+/* Takes a register that points at the tile's first column, in a row of the result or the residual.
+ */
+int gemm_take_at_column(struct gemm_generator *g, int row);
+
 /* The first takes registers for one tile's reduction, and the second is for each of its steps. */
 void gemm_begin_prefetching(struct gemm_generator *g);
 void gemm_emit_prefetches(struct gemm_generator *g);

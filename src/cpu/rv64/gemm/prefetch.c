@@ -5,6 +5,16 @@
 
 enum { LINE_BYTES = 64 };
 
+int gemm_take_at_column(struct gemm_generator *g, int row)
+{
+    int reg = asm_take_x(&g->as), offset = g->column;
+
+    if (g->desc->epilogue.requantization.applies)
+        EMIT(&g->as, RV_SRLI, offset = reg, g->column, __builtin_ctzll(g->facts->sum_bytes));
+    EMIT(&g->as, RV_ADD, reg, row, offset);
+    return reg;
+}
+
 /* With a residual, its loads matter more than the stores, and there are not slots for both. */
 void gemm_begin_prefetching(struct gemm_generator *g)
 {
@@ -23,7 +33,7 @@ void gemm_begin_prefetching(struct gemm_generator *g)
         asm_load_immediate(as, p->rows_left = asm_take_x(as), desc->rows);
         p->row_stride = has_residual ? TAKE_ARGUMENT(as, true, residual_stride)
                                      : TAKE_ARGUMENT(as, true, c_stride);
-        EMIT(as, RV_ADD, p->row = asm_take_x(as), has_residual ? g->residual : g->c, g->column);
+        p->row = gemm_take_at_column(g, has_residual ? g->residual : g->c);
     }
 }
 

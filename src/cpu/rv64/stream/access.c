@@ -3,15 +3,20 @@
 #include "base/util.h"
 #include "cpu/rv64/stream/builder.h"
 
+static op_id build_position(struct code_builder *b, int port, int64_t offset)
+{
+    return build_op(b, (struct machine_op){.bank = BANK_X,
+                                           .bytes = WORD,
+                                           .form = FORM_POSITION,
+                                           .port = port,
+                                           .variation = port_variation(&b->code->ports[port]),
+                                           .immediate = offset});
+}
+
 static op_id build_index(struct code_builder *b, int port, int64_t offset)
 {
     const struct port *described = &b->code->ports[port];
-    op_id first = build_op(b, (struct machine_op){.bank = BANK_X,
-                                                  .bytes = WORD,
-                                                  .form = FORM_POSITION,
-                                                  .port = port,
-                                                  .variation = port_variation(described),
-                                                  .immediate = offset});
+    op_id first = build_position(b, port, offset);
 
     if (described->columns == COLUMNS_BROADCAST)
         return first;
@@ -54,6 +59,11 @@ static op_id widen_f16(struct code_builder *b, op_id halves)
     return build_op(b, (struct machine_op){RV_VFWCVT_F_F_V, {halves}, BANK_VECTOR, WORD, 2});
 }
 
+static int extension_of(rvg_dtype byte)
+{
+    return byte == RVG_S8 ? RV_VSEXT_VF4 : RV_VZEXT_VF4;
+}
+
 op_id build_load(struct code_builder *b, enum expr_type type, int port, int64_t offset)
 {
     rvg_dtype dtype = b->code->ports[port].dtype;
@@ -71,7 +81,7 @@ op_id build_load(struct code_builder *b, enum expr_type type, int port, int64_t 
     if (bytes == 2)
         return build_vector(b, RV_VZEXT_VF2, WORD, elements, 0);
     if (bytes == 1)
-        return build_vector(b, dtype == RVG_S8 ? RV_VSEXT_VF4 : RV_VZEXT_VF4, WORD, elements, 0);
+        return build_vector(b, extension_of(dtype), WORD, elements, 0);
     return elements;
 }
 
@@ -93,6 +103,9 @@ static op_id narrowed(struct code_builder *b, enum expr_type type, rvg_dtype dty
     op_id zero = build_constant(b, TYPE_S32, 0);
     bool is_signed = dtype == RVG_S8;
 
+    if (type == TYPE_S32 && is_integer_byte(dtype) &&
+        op_at(b, value)->opcode == extension_of(dtype))
+        return op_at(b, value)->inputs[0];
     if (type == TYPE_MASK)
         return build_select(b, value, build_constant(b, TYPE_S32, 1),
                             build_vector(b, RV_VMV_V_X, 1, zero, 0));
@@ -105,6 +118,17 @@ static op_id narrowed(struct code_builder *b, enum expr_type type, rvg_dtype dty
     else
         value = clipped(b, is_signed, value);
     return dtype_bytes(dtype) == 1 ? clipped(b, is_signed, value) : value;
+}
+
+op_id build_look_up(struct code_builder *b, int port, enum expr_type type, rvg_dtype key_dtype,
+                    op_id key)
+{
+    op_id keys = narrowed(b, type, key_dtype, build_splat(b, key));
+    op_id bytes = build_op(
+        b,
+        (struct machine_op){RV_VLUXEI8_V, {build_position(b, port, 0), keys}, BANK_VECTOR, 1, 1});
+
+    return build_vector(b, extension_of(b->code->ports[port].dtype), WORD, bytes, 0);
 }
 
 void build_store(struct code_builder *b, enum expr_type type, int port, int64_t offset, op_id value)

@@ -32,6 +32,7 @@ static struct timing timing_of(const struct loop_layout *layout, const struct ma
     case RV_VFREDUSUM_VS:
     case RV_VFREDMAX_VS:
     case RV_VFREDMIN_VS: return reductions[layout->lmul_log2 + 1];
+    case RV_VLUXEI8_V:
     case RV_VLSE8_V:
     case RV_VLSE16_V:
     case RV_VLSE32_V:

@@ -363,6 +363,8 @@ static struct selection select_node(struct selector *s, const struct expr_node *
     case EXPR_STORE:
         build_store(b, node->type, node->port, node->immediate, x);
         return (struct selection){0};
+    case EXPR_LOOK_UP:
+        return (struct selection){build_look_up(b, node->port, from, node->immediate, x)};
     case EXPR_FOLD_INTO: select_fold_into(s, node); return (struct selection){0};
     case EXPR_FOLD_TAPS: return select_tap_fold(s, node);
     case EXPR_FMA:

@@ -1,0 +1,43 @@
+/* Emits cpu/requantization.h for any generator that holds s32 sums in vector register groups.
+ *
+ * The generator loads the scales, the biases and the residual, and stores the results, so lanes may
+ * stand for any columns. Nothing here changes vl.
+ *
+ *     requantizer_begin(&r);
+ *     requantize_scale(&r, sums, count);
+ *     for each group of sums:
+ *         requantize_to_bytes(&r, group);
+ *         if there is a residual: load its bytes into r.spare[1], then requantize_add(&r, group);
+ *         store the bytes in the group's first register; a turn later, for speed
+ */
+#ifndef CPU_RV64_REQUANTIZE_H
+#define CPU_RV64_REQUANTIZE_H
+
+#include "cpu/requantization.h"
+#include "cpu/rv64/asm/assembler.h"
+
+struct requantizer {
+    struct assembler *as;
+    struct requantization_form form;
+    bool adds_residual;
+    int group;       /* registers in a group of sums: 1, 2, 4 or 8 */
+    int scale, bias; /* groups that hold each lane's */
+    int spare[2];    /* groups that requantize_add overwrites; they may be those two */
+
+    /* Private. */
+    int table, low, high, zeros[2], least;
+    int scales[2], divisor, inverse, before, after;
+};
+
+/* Takes up to 6 x and 6 f registers, and loads them from the `struct requantization` that the x
+ * register `numbers` points at. The caller releases them. */
+void requantizer_begin(struct requantizer *r, int numbers);
+
+/* Scales and rounds the groups, in place, to 16 bits. It takes any vtype of their ratio of SEW to
+ * LMUL, and leaves that of bytes, which the next two need and keep. */
+void requantize_scale(const struct requantizer *r, const int *sums, int count);
+
+void requantize_to_bytes(const struct requantizer *r, int sum);
+void requantize_add(const struct requantizer *r, int sum);
+
+#endif
