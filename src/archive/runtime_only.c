@@ -1,5 +1,6 @@
-/* What librvgraph_runtime has in place of the compiler and the thread pool. */
+/* What librvgraph_runtime has in place of the compiler, the thread pool and the disassembler. */
 #include "archive/runtime/load.h"
+#include "cpu/rv64/asm/instruction.h"
 
 const bool has_thread_pool = false;
 
@@ -14,6 +15,15 @@ rvg_status thread_pool_start(const rvg_allocator *allocator, struct workers *wor
 void thread_pool_stop(const rvg_allocator *allocator, struct workers *workers)
 {
     (void)allocator, (void)workers;
+}
+
+struct instruction_text instruction_format(const struct instruction *instruction, const char *label)
+{
+    struct instruction_text out;
+
+    (void)label;
+    snprintf(out.text, sizeof out.text, "opcode %d", (int)instruction->opcode);
+    return out;
 }
 
 rvg_status compile_again(const rvg_archive *archive, size_t entry, rvg_context *context,
