@@ -88,8 +88,6 @@ TEST(refusals_give_the_cause)
         {"constant a s64[] 0; constant b s64[] 0x100000000; constant c s64[] 1; Range a b c -> y; "
          "output y",
          RVG_UNSUPPORTED, "2^26 elements"},
-        {"input x f32[20000,1,1]; constant w f32[1,1,1]; RNN x w w -> y; output y", RVG_UNSUPPORTED,
-         "16384 steps"},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++)

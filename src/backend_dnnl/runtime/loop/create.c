@@ -103,10 +103,13 @@ static rvg_status plan_tile_arg(struct planner *p, int step, unsigned index, str
 static bool reuses_weights(const struct planner *p, int step)
 {
     const struct primitive_desc *desc = p->loop->body.steps[step].desc;
+
+    if (desc->kind != PRIMITIVE_MATMUL)
+        return false;
     const struct arg *weights = &desc->args[MATMUL_WEIGHTS];
     int row = row_axis_of(&p->loop->nest), last = weights->memory.rank - 1;
 
-    if (desc->kind != PRIMITIVE_MATMUL || weights->flags & ARG_CONSTANT ||
+    if (weights->flags & ARG_CONSTANT ||
         !(p->loop->steps[step].follows >> (p->loop->nest.depth - 1)))
         return false;
     for (int axis = 0; axis < last; axis++)
