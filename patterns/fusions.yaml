@@ -89,9 +89,9 @@ rules:
     absorb: feeders
     priority: 18
 
-  # A rotary embedding, with its halves swapped by addressing. No product should take a part of it.
+  # A rotary embedding. No product or gather should take a part of it.
   rotation:
-    fuse: x * _ + Multiply(Multiply(Slice(x), _), _) -> post_and_views
+    fuse: Concat(a * _ - b * _ -> TypeCast?, a * _ + b * _ -> TypeCast?) -> post_and_views
     absorb: feeders
     priority: 15
 

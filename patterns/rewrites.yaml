@@ -5,6 +5,9 @@ define:
   centered(v): v - mean(v)
   root(v): Sqrt(v) | Pow(v, beta=0.5)
   over_root(a, v): a / root(v) | a * (Reciprocal(root(v)) | 1 / root(v) | Pow(v, beta=-0.5))
+  # Of the rotary embedding below, whose dimension they use.
+  low_half(v): Slice(v, starts=[...], sizes=[..., h], steps=[...])
+  high_half(v): Slice(v, starts=[..., h], sizes=[..., h], steps=[...])
   # Of the grouped queries below, whose dimensions they use.
   merged(v): StaticReshape(v, shape=[heads..., s, d])
   transposed(v): StaticTranspose(v, order=[..., -1, -2])
@@ -109,19 +112,16 @@ rules:
     where: [a is literal, q is f32, k.rank > 2, q.least(-2) <= 128]
     replace: MatMul(q, k) * a
 
-  # A rotary embedding. With the last axis split in two, swapping its halves is a slice that steps
-  # backwards, so nothing is copied and the arithmetic is one step, which post-ops can join.
+  # A rotary embedding, in the form that the importer gives its operators. One step computes both
+  # halves, and writes each into its place.
   rotary_embedding:
     let:
-      low: Slice(x, starts=[...], sizes=[..., h], steps=[...])
-      high: Slice(x, starts=[..., h], sizes=[..., h], steps=[...])
-      halves: StaticReshape(x, shape=[rows..., 2, h])
-      swapped: Slice(halves, starts=[..., 1, 0], sizes=[...], steps=[..., -1, 1])
-      signs: Concat(Broadcast(-1, shape=[1, 1]), Broadcast(1, shape=[1, 1]), axis=0)
-    match: x[rows..., 2 * h] * cos[c..., 2 * h] + Concat(-high, low, axis=-1) * sin[s..., 2 * h]
+      low: low_half(x)
+      high: high_half(x)
+    match: x[..., 2 * h] * cos[..., 2 * h] + Concat(-high, low, axis=-1) * sin[..., 2 * h]
     replace: >-
-      halves * StaticReshape(cos, shape=[c..., 2, h]) +
-      swapped * StaticReshape(sin, shape=[s..., 2, h]) * signs -> StaticReshape(shape=[rows..., 2 * h])
+      Concat(low * low_half(cos) - high * low_half(sin),
+      low * high_half(sin) + high * high_half(cos), axis=-1)
 
   # PyTorch exports a group norm as an instance norm between two reshapes. Those would copy a
   # channels-last tensor, and part the norm from its per-channel post-ops.
