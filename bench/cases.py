@@ -195,6 +195,51 @@ def product_int4(b: Builder, shape: str = "gemv", accuracy_level: int = 0, group
     return unchecked_model(b, onnx.TensorProto.FLOAT)
 
 
+@dataclass(frozen=True)
+class Attention:
+    """One query over a cache, or a causal prompt."""
+
+    heads: int
+    key_heads: int
+    size: int
+    keys: int = 2048
+    dtype: str = "f32"
+    is_prompt: bool = False
+
+    def make(self, b: Builder) -> onnx.ModelProto:
+        dtype = np.dtype(np.float16 if self.dtype == "f16" else np.float32)
+        cache = 1, self.key_heads, self.keys, self.size
+        shapes = {"q": (1, self.heads, self.keys if self.is_prompt else 1, self.size), "k": cache, "v": cache}
+        operands = (b.feed(name, b.normal(shape).astype(dtype)) for name, shape in shapes.items())
+        b.op("Attention", *operands, is_causal=int(self.is_prompt))
+        model = unchecked_model(b, helper.np_dtype_to_tensor_dtype(dtype))
+        model.opset_import[0].version = 23
+        return model
+
+    def case(self) -> Case:
+        length = f"{'a prompt of' if self.is_prompt else 'one query over'} {self.keys}"
+        name = f"{self.heads} heads of {self.size} share {self.key_heads}, {length}, {self.dtype}"
+        return Case(name, self.make, tolerance=4e-3 if self.dtype == "f16" else 5e-5)
+
+    def cache_bytes(self) -> int:
+        return 2 * self.key_heads * self.keys * self.size * (2 if self.dtype == "f16" else 4)
+
+    def flops(self) -> int:
+        return 4 * self.heads * self.size * self.keys * ((self.keys + 1) // 2 if self.is_prompt else 1)
+
+
+ATTENTIONS = [
+    *(Attention(*heads, 64, dtype=dtype) for heads in [(6, 6), (9, 3), (14, 2)] for dtype in ("f32", "f16")),
+    Attention(8, 4, 48),
+    Attention(4, 4, 80),
+    Attention(4, 4, 96),
+    Attention(8, 2, 128),
+    Attention(8, 1, 128),
+    Attention(14, 2, 64, 64, is_prompt=True),
+    Attention(3, 1, 64, 512, is_prompt=True),
+]
+
+
 def mobilenet_int8(b: Builder) -> onnx.ModelProto:
     """ONNX Runtime's static quantisation, in QDQ form with a scale for each channel of the weights."""
     model = b.model(workloads.mobilenet_v2(b))

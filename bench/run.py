@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import measure
-from cases import GEMM_SHAPES, NARROW, NEIGHBOURS, NETWORKS, TRAINING_AND_RECURRENT, WORKLOADS, Case
+from cases import ATTENTIONS, GEMM_SHAPES, NARROW, NEIGHBOURS, NETWORKS, TRAINING_AND_RECURRENT, WORKLOADS, Case
 from chart import bar_chart
 from large_graphs import LAYERS, large_graph
 from measure import ON_BOARD, ROOT, Report
@@ -133,6 +133,16 @@ def layers(run: Run) -> str:
     return table("Layer | Time | Of FMA peak", rows)
 
 
+def caches(run: Run) -> str:
+    """attention over a cache against the speeds of memory and arithmetic"""
+    wanted, rows = {attention.case(): attention for attention in ATTENTIONS}, []
+    for case, report in run.timed(case for case in wanted if run.wants(case.name)).items():
+        attention, us = wanted[case], report["median_us"]
+        speed = "-" if attention.is_prompt else f"{attention.cache_bytes() / us / 1000:.1f}"
+        rows.append(f"{case.name} | {us:,.0f} | {speed} | {attention.flops() / us / 1000 / PEAK_GFLOPS:.0%}")
+    return table("Attention | Time | GB/s | Of FMA peak", rows)
+
+
 def networks(run: Run) -> str:
     """scratch against live tensors, and the balance over 8 threads"""
     rows = []
@@ -182,7 +192,7 @@ def large(run: Run) -> str:
 
 
 TABLES: dict[str, Callable[[Run], str]] = {
-    make.__name__: make for make in (peers, instructions, shapes, types, layers, networks, loading, host, large)
+    make.__name__: make for make in (peers, instructions, shapes, types, layers, caches, networks, loading, host, large)
 }
 
 

@@ -42,6 +42,11 @@ static const char *const inferred[][2] = {
     {IMAGE "y = StaticTranspose x order=[0,-1,1,2]", "f32[2,10,4,9]"},
     {IMAGE "y = Concat x x axis=-2", "f32[2,4,18,10]"},
     {IMAGE "i : s64[3,5]; y = Gather x i axis=1", "f32[2,3,5,9,10]"},
+    {IMAGE
+     "k : f32[?,2,7,10]; v : f32[2,2,?,3]; n : s32[2]; m : boolean[9,5]; y = Attention x k v n m",
+     "f32[2,4,9,3]"},
+    {IMAGE "u : f32[2,4,3,10]; y = TensorScatter x u shape=[2,4,12,10]", "f32[2,4,12,10]"},
+    {IMAGE "i : s32[5,2]; u : f32[5,9,10]; y = ScatterND x i u", "f32[2,4,9,10]"},
     {IMAGE "y = BiasAddBackward x" NCX, "f32[4]"},
     {IMAGE "w : f32[4,3,3,3]; y = ConvolutionBackwardData x w dst_shape=[2,3,20,21] strides=[2,2] "
            "weights_format=OIX" NCX,
@@ -88,6 +93,18 @@ static const char *const refused[][2] = {
     {IMAGE "y = Quantize x s8 scales=[0.5,2.] qtype=per_channel",
      "axis 1 of f32[2,4,9,10] needs 4"},
     {IMAGE "y = Quantize x s8 scales=[0.5] zps=[1,2]", "but 2 zero points"},
+    {IMAGE "k : f32[2,3,7,10]; y = Attention x k k", "a multiple of their heads"},
+    {IMAGE "k : f32[2,4,7,10]; y = Attention x k x", "the keys are f32[2,4,7,10]"},
+    {IMAGE "n : s64[3]; y = Attention x x x n", "one for each entry of the batch"},
+    {IMAGE "m : f32[8,9]; y = Attention x x x m", "the mask"},
+    {IMAGE "m : f32[9]; y = Attention x x x m m", "the fourth must be"},
+    {IMAGE "y = Attention x x x window=3", "not causal"},
+    {IMAGE "y = TensorScatter x x axis=0", "which is the batch"},
+    {IMAGE "y = TensorScatter x x shape=[2,4,8,10]", "is shorter"},
+    {IMAGE "u : f32[2,4,10,10]; y = TensorScatter x u", "is longer than the result"},
+    {IMAGE "u : f16[2,4,1,10]; y = TensorScatter x u", "the updates are f16"},
+    {IMAGE "i : s32[2,5,9,10]; u : f32[2,5,9,10]; y = ScatterElements x i u", "do not fit"},
+    {IMAGE "i : s32[5,2]; u : f32[5,10]; y = ScatterND x i u", "the updates"},
     {IMAGE "y = Dropout x x x x", "the seed"},
 };
 

@@ -3,7 +3,10 @@
 import itertools
 
 import numpy as np
+import onnx
+import onnx.parser
 import pytest
+from program import assert_near, compiled, run, run_in_onnxruntime
 from test_operators import Model, f16, f32, s32, s64
 
 ORT = "com.microsoft"
@@ -191,3 +194,34 @@ def test_scatters_that_decide_shapes(m):
     table = m.add("ScatterElements", s64([[0, 0], [0, 2]]), s64([[1, 0]]), s64([[12, 7]]), shown=False)
     m.add("Reshape", x, m.add("Gather", table, s64(1), shown=False))
     m.check()
+
+
+OPEN = """<ir_version: 10, opset_import: ["": 24, "com.microsoft": 1]>
+    graph (float[batch, length, 32] x, float[batch, 2, past, 16] k, float[batch, 2, past, 16] v, int32[batch] last,
+           float[batch, total] mask, float[batch, 2, 400, 16] cache, float[400, 8] table, int64[batch, length] places)
+    => (float[] a, float[] k1, float[] v1, float[] b, float[] k2, float[] v2, float[] c, float[] d, float[] e)
+    <int64 second = {1}, int32 one = {1}, int64[4] split = {0, 0, 2, 16}> {
+    shape = Shape(mask) total64 = Gather(shape, second) total = Cast<to = 6>(total64)
+    a, k1, v1 = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 2, do_rotary = 1>
+        (x, x, x, k, v, last, total, table, table)
+    b, k2, v2 = com.microsoft.MultiHeadAttention<num_heads = 2, unidirectional = 1>(x, x, x, , , , k, v)
+    heads = Reshape(x, split) rows = Transpose<perm = [0, 2, 1, 3]>(heads)
+    starts = Cast<to = 7>(last) c = TensorScatter(cache, rows, starts)
+    next = Add(last, one) lengths = Cast<to = 7>(next) d = Attention<is_causal = 1>(rows, c, c, , , , lengths)
+    e = RotaryEmbedding<interleaved = 1>(rows, table, table, places) }"""
+
+
+def test_one_program_takes_every_length(m, tmp_path):
+    model = onnx.parser.parse_model(OPEN)
+    onnx.save(model, m.path)
+    entry = compiled(m.path, tmp_path, {"batch": "1..3", "length": "1..50", "past": "0..300", "total": "1..350"})
+    for batch, length, past in (2, 41, 0), (1, 3, 17), (3, 1, 290):
+        sizes = {"batch": batch, "length": length, "past": past, "total": past + length}
+        inputs = {
+            port.name: m.floats(*(sizes.get(dim.dim_param, dim.dim_value) for dim in port.type.tensor_type.shape.dim))
+            for port in model.graph.input
+        }
+        inputs |= {"last": np.full(batch, past + length - 1, s32), "places": m.random.integers(9, size=(batch, length))}
+        results = run(entry, inputs, names=[port.name for port in model.graph.output])
+        for got, wanted in zip(results, run_in_onnxruntime(m.path, inputs), strict=True):
+            assert_near(got, wanted)

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "primitives/attention/attention.h"
+#include "support/failing_allocator.h"
 #include "support/guarded.h"
 #include "support/primitive_test.h"
 
@@ -264,4 +265,19 @@ TEST_SERIES(arguments_that_do_not_fit_are_refused, 3 * ATTENTION_RANK)
     ck_assert_int_eq(trial_status(t), RVG_INVALID);
     --*dim;
     trial_end(t);
+}
+
+static rvg_status create_with_every_kernel(const rvg_allocator *allocator)
+{
+    struct sizes sizes = {1, 1, 2, 20, 5, 4, 4};
+    struct trial *t = trial_begin(PRIMITIVE_ATTENTION, 0);
+
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, set_operands(t, sizes, RVG_BF16));
+    set_mask(t, sizes);
+    return trial_create_and_end(t, allocator);
+}
+
+TEST(survives_each_failed_allocation)
+{
+    fail_each_allocation(create_with_every_kernel);
 }

@@ -6,10 +6,10 @@ enum { QUERY, KEY, VALUE, BIAS, PADDING, SCORES_BIAS, PAST_KEY, PAST_VALUE, SHAR
 /* Of [batch, token, head, part, channel]. */
 static struct value *unpacked(struct node *node, struct value *packed, int64_t part)
 {
-    int64_t *dims = packed->desc.dims;
+    struct value *x = onnx_slice(node, packed, 3, part, 1);
 
-    return onnx_reshape(node, onnx_slice(node, packed, 3, part, 1),
-                        INTS(dims[0], dims[1], dims[2] * dims[4]));
+    return onnx_reshape(node, x,
+                        INTS(x->desc.dims[0], x->desc.dims[1], onnx_product(node, x, 2, 5)));
 }
 
 /* The queries, keys and values, split into heads. Keys that come split already have their bias. */

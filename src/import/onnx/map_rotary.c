@@ -72,9 +72,9 @@ static void give_rotated(struct node *node, struct value *x, struct angles angle
     int64_t width = onnx_int(node, "rotary_embedding_dim", 0);
 
     onnx_round_once(node);
-    onnx_require(node,
-                 angles.cosine->desc.rank != 3 ||
-                     2 * angles.cosine->desc.dims[2] == (width ? width : x->desc.dims[CHANNEL]),
+    width = width ? width : x->desc.dims[CHANNEL];
+    onnx_require(node, width % 2 == 0, "it rotates an odd number of channels");
+    onnx_require(node, angles.cosine->desc.rank != 3 || angles.cosine->desc.dims[2] == width / 2,
                  "the tables must have one angle for each pair of channels that it rotates");
     x = onnx_rotate(node, x, angles, onnx_int(node, "interleaved", 0));
     onnx_give(node, onnx_merge_heads(node, x));
