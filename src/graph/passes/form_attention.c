@@ -22,6 +22,7 @@ struct match {
     struct op *scores, *result; /* the products */
     struct tensor *query, *key, *mask;
     const rvg_tensor_desc *shape; /* of the scores, where they meet the mask */
+    int64_t heads, key_heads;
     double scale;
     bool has_guard;
 };
@@ -132,7 +133,8 @@ static bool match_ops(struct match *m)
 
     return softmax && desc_is_known(&weights->desc) && weights->desc.rank >= 2 &&
            softmax->facts.axes == 1U << (weights->desc.rank - 1) &&
-           op_string_is(softmax, "mode", "none") && match_masked_scores(m, take(m, softmax, 0));
+           op_string_is(softmax, "mode", "none") && match_masked_scores(m, take(m, softmax, 0)) &&
+           isnormal((float)m->scale) && !op_int(m->result, "transpose_b");
 }
 
 /* How many neighbouring matrices of a product's result share one of an operand; 0 if it is
@@ -164,23 +166,28 @@ static bool is_cache(const struct tensor *x, bool is_transposed)
     return !is_transposed && !x->data && !(op && is_dequantize(op));
 }
 
-static int64_t heads_of(const struct match *m)
+/* False unless both products broadcast as grouped queries do. */
+static bool match_heads(struct match *m)
 {
-    return m->shape->rank == RANK ? m->shape->dims[HEAD] : 1;
+    int64_t sharing = sharing_of(m->scores, 1);
+
+    if (m->shape->rank < RANK - 1 || m->shape->rank > RANK || sharing <= 0 ||
+        sharing != sharing_of(m->result, 1) || sharing_of(m->scores, 0) != 1 ||
+        sharing_of(m->result, 0) != 1)
+        return false;
+    m->heads = m->shape->rank == RANK ? m->shape->dims[HEAD] : 1;
+    m->key_heads = m->heads / sharing;
+    return !dim_is_open(m->heads) && m->heads % sharing == 0;
 }
 
 static bool is_worth_forming(const rvg_graph *graph, const struct match *m)
 {
     rvg_dim_info queries = rvg_dims_query(&graph->dims, from_end(m->shape, 2));
     rvg_dim_info keys = rvg_dims_query(&graph->dims, from_end(m->shape, 1));
-    int64_t sharing = sharing_of(m->scores, 1);
 
-    return m->shape->rank >= RANK - 1 && m->shape->rank <= RANK && queries.low <= FEW_QUERIES &&
-           keys.dim != queries.dim && keys.high > queries.low && sharing_of(m->scores, 0) == 1 &&
-           sharing_of(m->result, 0) == 1 && sharing > 0 && sharing == sharing_of(m->result, 1) &&
-           !dim_is_open(heads_of(m)) && heads_of(m) % sharing == 0 && isnormal((float)m->scale) &&
-           !op_int(m->result, "transpose_b") && is_cache(m->result->inputs[1], false) &&
-           is_cache(m->key, !op_int(m->scores, "transpose_b"));
+    return queries.low <= FEW_QUERIES && keys.dim != queries.dim && keys.high > queries.low &&
+           is_cache(m->key, !op_int(m->scores, "transpose_b")) &&
+           is_cache(m->result->inputs[1], false);
 }
 
 /* Adds an op before the second product, and replaces `*x` by its result. */
@@ -218,11 +225,11 @@ static rvg_status split_heads(rvg_graph *graph, const struct match *m, int64_t b
 static rvg_status add_attention(rvg_graph *graph, const struct match *m, struct tensor **y)
 {
     struct tensor *query = m->query, *key = m->key, *value = m->result->inputs[1], *mask = m->mask;
-    int64_t batch = m->shape->dims[BATCH], key_heads = heads_of(m) / sharing_of(m->scores, 1);
+    int64_t batch = m->shape->dims[BATCH];
 
-    RVG_TRY(split_heads(graph, m, batch, heads_of(m), &query));
-    RVG_TRY(split_heads(graph, m, batch, key_heads, &key));
-    RVG_TRY(split_heads(graph, m, batch, key_heads, &value));
+    RVG_TRY(split_heads(graph, m, batch, m->heads, &query));
+    RVG_TRY(split_heads(graph, m, batch, m->key_heads, &key));
+    RVG_TRY(split_heads(graph, m, batch, m->key_heads, &value));
     if (mask && mask->desc.rank == m->shape->rank && m->shape->rank < RANK)
         RVG_TRY(split_heads(graph, m, mask->desc.dims[BATCH], 1, &mask));
     if (!op_int(m->scores, "transpose_b"))
@@ -262,8 +269,8 @@ rvg_status form_attention(struct partitioning *state)
     FOR_EACH_OP (op, state->graph) {
         struct match m = {.result = op, .scale = 1};
 
-        if (op->kind == OP_MatMul && match_ops(&m) && is_worth_forming(state->graph, &m) &&
-            replace(state, &m) == RVG_OUT_OF_MEMORY)
+        if (op->kind == OP_MatMul && match_ops(&m) && match_heads(&m) &&
+            is_worth_forming(state->graph, &m) && replace(state, &m) == RVG_OUT_OF_MEMORY)
             return RVG_OUT_OF_MEMORY;
     }
     return remove_dead_ops(state);

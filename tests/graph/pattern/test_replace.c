@@ -176,7 +176,8 @@ static const char *const rewritten[][2] = {
 #define GROUPED "StaticReshape MatMul StaticReshape"
 
 static const char *const reshaped[][2] = {
-    {ROTATED("starts=[0,3]"), "Slice Slice Multiply Slice Slice Multiply Subtract Slice Multiply Slice Multiply Add Concat"},
+    {ROTATED("starts=[0,3]"),
+     "Slice Slice Multiply Slice Slice Multiply Subtract Slice Multiply Slice Multiply Add Concat"},
     {ROTATED("starts=[0,2]"), "Slice Slice Negate Concat Multiply Multiply Add"},
     {ROTATED("starts=[0,3] steps=[1,-1]"), "Slice Slice Negate Concat Multiply Multiply Add"},
     {GROUPS("[2,6,5]", "1"), "GroupNorm"},
