@@ -41,7 +41,7 @@ static rvg_status solve(struct relations *relations, size_t position, int64_t a,
 }
 
 /* A name that stands alone is defined first, and a later name before an earlier one. */
-rvg_status relate_equal(struct relations *relations, int64_t a, int64_t b)
+static rvg_status define(struct relations *relations, int64_t a, int64_t b)
 {
     for (int must_be_alone = 1; must_be_alone >= 0 && a != b; must_be_alone--)
         for (size_t position = rvg_dims_count(relations->dims); position-- > 0;) {
@@ -96,4 +96,25 @@ rvg_status relate_at_most(struct relations *relations, int64_t dim, int64_t limi
     for (size_t i = 0; i < rvg_dims_count(relations->dims) && !relations->revision.kind; i++)
         RVG_TRY(narrow(relations, i, dim, limit));
     return RVG_OK;
+}
+
+rvg_status relate_at_least(struct relations *relations, int64_t dim, int64_t limit)
+{
+    RVG_TRY(rvg_dims_derive(relations->dims, RVG_DIM_SUBTRACT, 0, dim, &dim));
+    return relate_at_most(relations, dim, -limit);
+}
+
+/* Against a number, bounds do what no definition can: 2 * n is 6 only if n goes from 3 to 3. */
+rvg_status relate_equal(struct relations *relations, int64_t a, int64_t b)
+{
+    int64_t dim = rvg_dim_is_open(a) ? a : b, number = rvg_dim_is_open(a) ? b : a;
+    rvg_dim_info range = rvg_dims_query(relations->dims, dim);
+
+    if (!rvg_dim_is_open(number) && (number < range.low || number > range.high))
+        return RVG_OK;
+    RVG_TRY(define(relations, a, b));
+    if (rvg_dim_is_open(number))
+        return RVG_OK;
+    RVG_TRY(relate_at_most(relations, dim, number));
+    return relate_at_least(relations, dim, number);
 }

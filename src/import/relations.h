@@ -23,10 +23,11 @@ struct relations {
 
 /* Each notes a revision, unless there is one or none would help. */
 
-/* Defines a named dimension so that the two are one formula. */
+/* Defines or narrows a named dimension, so that the two are one formula. */
 rvg_status relate_equal(struct relations *relations, int64_t a, int64_t b);
 
 /* Narrows a name's bounds, so that `dim` passes the number `limit` only where names add up. */
 rvg_status relate_at_most(struct relations *relations, int64_t dim, int64_t limit);
+rvg_status relate_at_least(struct relations *relations, int64_t dim, int64_t limit);
 
 #endif

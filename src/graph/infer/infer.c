@@ -149,9 +149,9 @@ rvg_status check_vectors(const struct inference *inference, size_t first, int64_
 
         if (desc->rank != RVG_UNKNOWN && (desc->rank != 1 || !unify_dims(&length, desc->dims[0])))
             return RVG_FAIL(RVG_INVALID,
-                            "input %zu is %s, and must hold one value for each of %" PRId64
-                            " channels",
-                            slot, rvg_desc_format(desc).text, length);
+                            "input %zu is %s, and must hold one value for each of %s channels",
+                            slot, rvg_desc_format(desc).text,
+                            rvg_dims_format(inference->op->dims, length).text);
     }
     return RVG_OK;
 }

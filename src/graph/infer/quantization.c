@@ -27,9 +27,10 @@ static rvg_status check_listed_scales(struct inference *inference)
     RVG_TRY(count_scales(inference, &wanted));
     if (!unify_dims(&wanted, scales))
         return RVG_FAIL(RVG_INVALID,
-                        "it has %zu scales, and %s with axis %" PRId64 " of %s needs %" PRId64,
-                        scales, op_string(inference->op, "qtype"), op_int(inference->op, "axis"),
-                        rvg_desc_format(inference->source).text, wanted);
+                        "it has %zu scales, and %s with axis %" PRId64 " of %s needs %s", scales,
+                        op_string(inference->op, "qtype"), op_int(inference->op, "axis"),
+                        rvg_desc_format(inference->source).text,
+                        rvg_dims_format(inference->op->dims, wanted).text);
     if (zero_points->count && zero_points->count != scales)
         return RVG_FAIL(RVG_INVALID, "it has %zu scales, but %zu zero points", scales,
                         zero_points->count);

@@ -82,8 +82,7 @@ void onnx_narrow(struct node *node, int64_t dim, int64_t least, int64_t most)
     if (bounds.high > most)
         onnx_check(node, relate_at_most(relations, dim, most));
     if (bounds.low < least)
-        onnx_check(node,
-                   relate_at_most(relations, onnx_derive(node, RVG_DIM_SUBTRACT, 0, dim), -least));
+        onnx_check(node, relate_at_least(relations, dim, least));
     onnx_supports(node, !relations->revision.kind, "a size with these bounds");
 }
 

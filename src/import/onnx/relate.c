@@ -74,6 +74,15 @@ static void relate_channels(struct node *node, const struct op_call *op)
         equate(node, x->dims[1], channels);
 }
 
+/* The second operand has a value for each channel. */
+static void relate_per_channel(struct node *node, const struct op_call *op)
+{
+    const rvg_tensor_desc *x = &op->inputs[0]->desc, *values = &op->inputs[1]->desc;
+
+    if (x->rank > 1 && values->rank == 1)
+        equate(node, x->dims[1], values->dims[0]);
+}
+
 /* Sizes that both shapes have cancel. The rest must have equal products. */
 static void relate_reshape(struct node *node, const struct op_call *op)
 {
@@ -107,6 +116,8 @@ void onnx_relate_operands(struct node *node, const struct op_call *op)
         relate_product(node, op);
     else if (strstr(op->kind, "Convolution"))
         relate_channels(node, op);
+    else if (!strcmp(op->kind, "BatchNormInference") || !strcmp(op->kind, "GroupNorm"))
+        relate_per_channel(node, op);
     else if (!strcmp(op->kind, "StaticReshape"))
         relate_reshape(node, op);
 }
