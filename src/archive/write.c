@@ -32,7 +32,7 @@ struct writer {
     struct encoder constants; /* their sections */
     size_t constant_count;
     VEC(struct byte_span)
-        spans; /* the file: its header and index, then each blob and its padding */
+    spans; /* the file: its header and index, then each blob and its padding */
     size_t file_bytes;
 };
 
@@ -261,7 +261,7 @@ static rvg_status write_spans(FILE *out, const void *writer)
     return RVG_OK;
 }
 
-/* To `path`, or without one to `file`. */
+/* To `file`, or without one to `path`. */
 static rvg_status write_entries(const rvg_allocator *allocator, const struct entry_draft *entries,
                                 size_t count, const char *path, rvg_data **file)
 {
@@ -270,7 +270,7 @@ static rvg_status write_entries(const rvg_allocator *allocator, const struct ent
     rvg_status status = lay_out(&w, entries, count);
 
     if (status == RVG_OK)
-        status = path ? rvg_save_file(path, write_spans, &w) : join_spans(&w, file);
+        status = file ? join_spans(&w, file) : rvg_save_file(path, write_spans, &w);
     HASH_CLEAR(hh, w.contents);
     arena_free(&w.arena);
     return status;

@@ -164,13 +164,12 @@ static rvg_status check_sizes_are_served(struct request *request)
 {
     rvg_dims *dims = rvg_graph_dims(request->graph);
     int64_t named[RVG_MAX_NAMED_DIMS];
-
-    for (size_t i = 0; i < rvg_dims_count(dims); i++)
-        named[i] = request->sizes[dim_named(request, rvg_dims_get(dims, i))];
     bool is_whole = true;
 
-    for (size_t i = 0; i < rvg_dims_count(dims); i++)
+    for (size_t i = 0; i < rvg_dims_count(dims); i++) {
+        named[i] = request->sizes[dim_named(request, rvg_dims_get(dims, i))];
         is_whole &= named[i] >= 0;
+    }
     for (size_t dim = 0; dim < request->model->dim_count; dim++) {
         int64_t size = request->sizes[dim], value = size;
         rvg_dim_info info = rvg_dims_query(dims, request->dims[dim]);

@@ -178,6 +178,25 @@ static void keep_aspect(enum aspect aspect, unsigned axes, struct stretch *stret
 }
 
 /* An open axis must stay as it is, and counts as one of length 1. */
+static struct stretch unchanged(int64_t dim)
+{
+    return (struct stretch){rvg_dim_is_open(dim) ? 1 : dim, 0, 1, 1};
+}
+
+static struct stretch to_size(struct node *node, int64_t dim, int64_t size, enum aspect aspect)
+{
+    if (!rvg_dim_is_open(dim) && !rvg_dim_is_open(size))
+        return (struct stretch){dim, 0, (double)size, (double)dim};
+    onnx_supports(node, size == dim && aspect == STRETCH, "resizing an open axis");
+    return unchanged(dim);
+}
+
+static struct stretch by_scale(struct node *node, int64_t dim, float scale)
+{
+    onnx_supports(node, !rvg_dim_is_open(dim) || scale == 1, "resizing an open axis");
+    return (struct stretch){unchanged(dim).from, 0, scale, 1};
+}
+
 static void read_stretches(struct node *node, const struct value *x, struct stretch *stretches)
 {
     static const char *const aspects[] = {"stretch", "not_larger", "not_smaller", NULL};
@@ -190,22 +209,12 @@ static void read_stretches(struct node *node, const struct value *x, struct stre
     onnx_require(node, sizes.count + scales.count == count && !(sizes.count && scales.count),
                  "it needs either a scale or a size for each axis");
     for (int axis = 0; axis < x->desc.rank; axis++)
-        stretches[axis] =
-            (struct stretch){rvg_dim_is_open(x->desc.dims[axis]) ? 1 : x->desc.dims[axis], 0, 1, 1};
+        stretches[axis] = unchanged(x->desc.dims[axis]);
     for (size_t i = 0; i < count && node->status == RVG_OK; i++) {
         int axis = onnx_axis(node, axes.given ? axes.items[i] : (int64_t)i, x->desc.rank);
-        struct stretch *s = &stretches[axis];
-        int64_t dim = x->desc.dims[axis];
 
-        if (rvg_dim_is_open(dim) || (sizes.count && rvg_dim_is_open(sizes.items[i]))) {
-            onnx_supports(node,
-                          sizes.count ? sizes.items[i] == dim && aspect == STRETCH
-                                      : scales.items[i] == 1,
-                          "resizing an open axis");
-            continue;
-        }
-        s->numerator = sizes.count ? (double)sizes.items[i] : scales.items[i];
-        s->denominator = sizes.count ? (double)s->from : 1;
+        stretches[axis] = sizes.count ? to_size(node, x->desc.dims[axis], sizes.items[i], aspect)
+                                      : by_scale(node, x->desc.dims[axis], scales.items[i]);
     }
     if (sizes.count && aspect != STRETCH)
         keep_aspect(aspect, named, stretches);
