@@ -94,7 +94,7 @@ static void answer_probe(uint64_t address, uint64_t count)
     }
 }
 
-void guest_syscall_return(struct guest *g, int64_t number, int64_t result, uint64_t busy_ns)
+void guest_show_extensions(struct guest *g, int64_t number, int64_t result)
 {
     const uint64_t *args = g->args;
 
@@ -102,6 +102,12 @@ void guest_syscall_return(struct guest *g, int64_t number, int64_t result, uint6
         answer_probe(args[0], args[1]);
         g->owes_success = true;
     }
+}
+
+void guest_show_time(struct guest *g, int64_t number, int64_t result, uint64_t busy_ns)
+{
+    const uint64_t *args = g->args;
+
     if (result != 0)
         return;
     if (number == SYS_CLOCK_GETTIME)

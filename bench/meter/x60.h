@@ -1,9 +1,14 @@
 /* Every constant of the SpacemiT X60 model. Times are in core cycles.
  * The tags name the sources listed in README.md:
  *   [K1] datasheet, device tree   [RB] rvv-bench   [LL] LLVM's X60 model
- *   [BP] bp3-microarch   [fit] fitted to rvv-bench loops   [guess] unmeasured */
+ *   [BP] bp3-microarch   [fit] fitted to rvv-bench loops   [guess] unmeasured
+ *   [SP] SpacemiT's IME manual   [CF] cpufp   [QG] qgemm-perf   [BY] banana-yolo26 */
 #ifndef METER_X60_H
 #define METER_X60_H
+
+#ifndef HARSH
+#define HARSH 0 /* 1 takes the less kind reading of the memory system: k1-run --harsh */
+#endif
 
 enum {
     CLOCK_MHZ = 1600, /* [K1] */
@@ -31,17 +36,18 @@ enum {
     PORT_BYTES = 16,       /* [BP] L1D bytes per cycle */
     L1_REFILL_CYCLES = 4,  /* [fit] L1D port time taken by an incoming line */
     L2_LATENCY = 36,       /* [fit] on top of an L1 hit */
-    L2_LINE_CYCLES = 5,    /* [fit] L2 bus time per line, either way */
     DRAM_LATENCY = 190,    /* [fit] on top of an L2 hit */
     DRAM_LINE_CYCLES = 14, /* [fit] */
     DRAM_TURN_CYCLES = 5,  /* [fit] per change between reading and writing */
     MISSES_IN_FLIGHT = 8,  /* [guess] demand misses and prefetch hints */
     WRITE_STREAM_RUN = 3,  /* [guess] whole lines in a row before stores bypass L1 */
 
-    STREAMS = 8,            /* [guess] streams the prefetcher follows */
-    STREAM_MAX_STRIDE = 32, /* [guess] in lines */
-    STREAM_L1_AHEAD = 4,    /* [guess] lines */
-    STREAM_L2_AHEAD = 24,   /* [guess] lines: enough to cover DRAM_LATENCY */
+    L2_LINE_CYCLES = HARSH ? 12 : 5,    /* [QG], [fit] L2 bus time per line, either way */
+    STREAMS = HARSH ? 3 : 8,            /* [guess] streams the prefetcher follows */
+    STREAM_MAX_STRIDE = HARSH ? 1 : 32, /* [guess] in lines */
+
+    STREAM_L1_AHEAD = 4,  /* [guess] lines */
+    STREAM_L2_AHEAD = 24, /* [guess] lines: enough to cover DRAM_LATENCY */
 };
 
 /* Execution resources. Simple integer instructions and scalar loads have a
@@ -116,6 +122,14 @@ enum {
     FAULT_FIRST_CYCLES = 3,   /* extra */
     MASKED_ACCESS_CYCLES = 1, /* extra */
     MISALIGNED_CYCLES = 1,    /* extra, when not aligned to PORT_BYTES */
+};
+
+/* The matrix instructions. That they share U_VALU with other vector arithmetic is a [guess]. */
+enum {
+    IME_ROWS = 4,    /* [SP] of each operand, and both sides of the result */
+    IME_DEPTH = 8,   /* [SP] bytes in a row */
+    IME_CYCLES = 1,  /* [CF] [QG] [BY] */
+    IME_LATENCY = 6, /* [QG] [BY] to the next vmadot; [guess] to any other reader */
 };
 
 #endif
