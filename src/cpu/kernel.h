@@ -33,6 +33,7 @@ struct kernel_set {
     struct target target;
     struct arena *arena; /* the primitive's */
     VEC(struct generated_kernel) generated;
+    bool uses_ime; /* they run only inside the guard of ime_guard.h */
     void *mapping;
     size_t mapping_bytes;
     struct kernel_memo *memo; /* or null; only while kernels are added */

@@ -13,7 +13,8 @@ enum { MAX_ISA_LENGTH = 2047 };
 static const struct {
     const char *name;
     enum extension bit;
-} extensions[] = {{"zvfbfwma", EXTENSION_ZVFBFWMA}, {"zvfh", EXTENSION_ZVFH}};
+} extensions[] = {
+    {"zvfbfwma", EXTENSION_ZVFBFWMA}, {"zvfh", EXTENSION_ZVFH}, {"xsmtvdot", EXTENSION_XSMTVDOT}};
 
 /* What an ISA string has said so far. */
 struct isa {
@@ -107,6 +108,9 @@ static rvg_status check_isa(const struct isa *isa)
     if (!vlen_is_supported(isa->vlen))
         return RVG_FAIL(RVG_UNSUPPORTED, "the vector length is not from %d to %d bits", MIN_VLEN,
                         MAX_VLEN);
+    if (isa->extensions & EXTENSION_XSMTVDOT && isa->vlen != IME_VLEN)
+        return RVG_FAIL(RVG_UNSUPPORTED, "xsmtvdot is used only with _zvl%db; leave it out",
+                        IME_VLEN);
     return RVG_OK;
 }
 
@@ -161,19 +165,26 @@ rvg_status target_parse(const char *text, struct target *target)
     return RVG_OK;
 }
 
+static char *append_extensions(char *end, const struct target *target, char initial)
+{
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        if (target->extensions & extensions[i].bit && extensions[i].name[0] == initial)
+            end = stpcpy(stpcpy(end, "_"), extensions[i].name);
+    return end;
+}
+
 struct target_text target_format(const struct target *target)
 {
     struct target_text out = {"generic"};
 
     if (!target_has_rvv(target))
         return out;
-    char *end = stpcpy(out.text, "rv64gcv");
+    char *end = append_extensions(stpcpy(out.text, "rv64gcv"), target, 'z');
 
-    for (size_t i = 0; i < COUNT_OF(extensions); i++)
-        if (target->extensions & extensions[i].bit)
-            end = stpcpy(stpcpy(end, "_"), extensions[i].name);
-    snprintf(end, out.text + sizeof out.text - end, "_zvl%ub%s%s", target->vlen,
-             target->core ? ":" : "", target->core ? target_core(target)->name : "");
+    end += snprintf(end, out.text + sizeof out.text - end, "_zvl%ub", target->vlen);
+    end = append_extensions(end, target, 'x');
+    if (target->core)
+        stpcpy(stpcpy(end, ":"), target_core(target)->name);
     return out;
 }
 

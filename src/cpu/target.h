@@ -6,7 +6,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum extension { EXTENSION_ZVFH = 1 << 0, EXTENSION_ZVFBFWMA = 1 << 1 };
+enum extension {
+    EXTENSION_ZVFH = 1 << 0,
+    EXTENSION_ZVFBFWMA = 1 << 1,
+    EXTENSION_XSMTVDOT = 1 << 2, /* SpacemiT's matrix instructions, IME, as the K1 has them */
+};
+
+/* Cores of another length read the same instructions as other tiles. */
+enum { IME_VLEN = 256 };
 
 /* Part of every cache key. All zeros is the generic target. */
 struct target {
@@ -20,6 +27,7 @@ struct core_facts {
     const char *name;
     int64_t l1_bytes, l2_bytes; /* of data, for one core */
     bool in_order;
+    int ime_cpus; /* the first so many CPUs of its chip have the matrix instructions */
 };
 
 struct target_text {

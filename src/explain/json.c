@@ -157,6 +157,7 @@ rvg_status write_json(const struct report *report)
 
     write_string(out, "{\"target\": ", report->target);
     write_field(out, "why_generic", report->why_generic);
+    write_field(out, "why_no_matrix_instructions", report->why_no_ime);
     write_field(out, "why_not_whole", report->why_not_whole);
     if (report->whole)
         fprintf(out, ", \"weight_bytes\": %zu, \"scratchpad_bytes\": %zu",

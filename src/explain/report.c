@@ -5,6 +5,7 @@
 
 #include "archive/recompile.h"
 #include "backend_dnnl/partition.h"
+#include "backend_dnnl/runtime/context.h"
 #include "backend_dnnl/runtime/executable.h"
 #include "base/util.h"
 
@@ -215,7 +216,7 @@ static rvg_status begin(struct report *report, const rvg_context *context, rvg_f
     if (!context || !out || (unsigned)format >= COUNT_OF(writers))
         return RVG_FAIL(RVG_INVALID, "cannot explain: a pointer is null, or the format is unknown");
     *report = (struct report){arena_make(&context->allocator), out, rvg_context_target(context),
-                              rvg_context_why_generic(context)};
+                              rvg_context_why_generic(context), context->why_no_ime};
     return RVG_OK;
 }
 

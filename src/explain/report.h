@@ -30,8 +30,8 @@ struct report {
     struct arena arena;
     FILE *out;
     const char *target;
-    const char *why_generic; /* may be null */
-    const rvg_graph *graph;  /* null for a program that comes without one */
+    const char *why_generic, *why_no_ime; /* may be null */
+    const rvg_graph *graph;               /* null for a program that comes without one */
     const rvg_dims *dims;
     VEC(struct state_names) states;
     VEC(const char *) row_dims; /* the plan for one row runs when all of them are 1 */

@@ -124,6 +124,8 @@ static void write_heading(const struct report *report, const char *indent)
     if (report->why_not_whole)
         write_user_text(out, "; does not compile as a whole: ", report->why_not_whole, "");
     fputc('\n', out);
+    if (report->why_no_ime)
+        fprintf(out, "%sno matrix instructions, because %s\n", indent, report->why_no_ime);
     write_dims(report, &(struct line_style){indent, "\n", .write_name = write_text_name});
     FOR_EACH (const struct state_names, state, report->states) {
         fputs(indent, out);

@@ -2,11 +2,12 @@
 #include <fenv.h>
 
 #include "base/util.h"
+#include "cpu/ime_guard.h"
 #include "primitives/open_step.h"
 #include "primitives/primitive.h"
 
 /* A rough cost of a step, which only decides how many threads to wake. */
-enum { FLOPS_PER_CYCLE = 16, BYTES_PER_CYCLE = 4 };
+enum { FLOPS_PER_CYCLE = 16, IME_FLOPS_PER_CYCLE = 128, BYTES_PER_CYCLE = 4 };
 
 /* Each run has a cost of its own, so none is shorter than an even share divided by this. */
 enum { RUNS_PER_THREAD = 4 };
@@ -25,6 +26,11 @@ struct phase {
     _Atomic int64_t next;      /* the first item that no thread has taken */
     _Atomic uint32_t moved_to; /* the VLEN that a thread found after a run, if it was another */
 };
+
+static bool uses_ime(const struct primitive *primitive)
+{
+    return primitive->plan.kernels.uses_ime;
+}
 
 static size_t aligned(size_t bytes)
 {
@@ -82,7 +88,9 @@ static double cycles_of(const struct primitive *primitive, const int64_t *extent
         bytes += present * rvg_dtype_bits(memory->dtype) / 8;
         share = present < share * most ? present / most : share;
     }
-    return primitive->plan.flops * share / FLOPS_PER_CYCLE + bytes / BYTES_PER_CYCLE;
+    double rate = uses_ime(primitive) ? IME_FLOPS_PER_CYCLE : FLOPS_PER_CYCLE;
+
+    return primitive->plan.flops * share / rate + bytes / BYTES_PER_CYCLE;
 }
 
 /* How many threads the step's work would repay. */
@@ -166,8 +174,13 @@ static void take_runs(void *argument, size_t thread)
     job.scratch += skipped;
     job.shared += phase->cut ? skipped : 0;
     job.shared_holds = &(int64_t){0};
+    struct ime_guard guard;
+
+    if (phase->next == phase->schedule.items || !ime_enter(&guard, uses_ime(phase->primitive)))
+        return;
     while (!wrong_vlen(phase->primitive) && take_run(phase, &job))
         run_job(phase, &job);
+    ime_leave(&guard);
 }
 
 static rvg_status check_vlen(const struct primitive *primitive, uint32_t wrong)
@@ -234,10 +247,23 @@ rvg_status primitive_execute(const struct primitive *primitive, char *const *arg
                                   .shared_holds = &(int64_t){0},
                                   .extents = extents}};
 
-    for (int i = 0; i < (phase.cut ? 1 : MAX_PHASES) && plan->items[i] && !fault; i++) {
+    struct workers usable = *workers;
+    struct ime_guard guard;
+    rvg_status status = RVG_OK;
+
+    /* A core without them is a tenth as fast, so its share would not repay a second packing. */
+    if (uses_ime(primitive))
+        usable.count = (int)min_of(usable.count, ime_cpu_count());
+    if (!ime_enter(&guard, uses_ime(primitive)))
+        return RVG_FAIL(RVG_SYSTEM_ERROR,
+                        "this thread cannot use the matrix instructions, though the one that made "
+                        "the first context could; name a target without _xsmtvdot");
+    for (int i = 0; i < (phase.cut ? 1 : MAX_PHASES) && plan->items[i] && !fault && !status; i++) {
         phase.job.phase = i;
-        RVG_TRY(run_phase(&phase, workers, &cut));
+        status = run_phase(&phase, &usable, &cut);
     }
+    ime_leave(&guard);
+    RVG_TRY(status);
     return fault ? RVG_FAIL(RVG_INVALID, "%s", (const char *)fault) : RVG_OK;
 }
 /* NOLINTEND(readability-non-const-parameter) */

@@ -5,7 +5,7 @@
 #include "primitives/memory_desc.h"
 #include "primitives/piece.h"
 
-enum { MAX_PACKING_PARAMS = 8, MAX_PIECES = 2 };
+enum { MAX_PACKING_PARAMS = 8, MAX_PIECES = 4 };
 
 struct packing;
 

@@ -7,6 +7,7 @@
 #include "base/allocator.h"
 #include "base/cpu_quota.h"
 #include "base/util.h"
+#include "cpu/ime_guard.h"
 #include "cpu/kernel_memo.h"
 
 /* About 10 microseconds: a system call to wake the thread, and the cache misses of its start. */
@@ -78,6 +79,10 @@ static rvg_status choose_target(rvg_context *context, const char *name)
     } else if (why_generic) {
         context->why_generic = why_generic;
         log_line(&context->log, LOG_DECISIONS, "using portable kernels: %s", why_generic);
+    } else if (ime_why_unused()) {
+        context->why_no_ime = ime_why_unused();
+        log_line(&context->log, LOG_DECISIONS, "using no matrix instructions: %s",
+                 context->why_no_ime);
     }
     context->target_text = target_format(&context->target);
     return RVG_OK;

@@ -30,6 +30,7 @@ struct rvg_context {
     struct target_text target_text;
     struct target host;
     const char *why_generic; /* why this machine's vector unit is not used, or null */
+    const char *why_no_ime;  /* likewise its matrix instructions */
     bool no_fusion, perf_map;
     struct arithmetic arithmetic;
     struct workers workers;

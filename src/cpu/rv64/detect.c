@@ -40,12 +40,16 @@ struct target target_decide(const struct system_report *system,
 
 #if defined(__riscv) && __riscv_xlen == 64
 
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/util.h"
+#include "cpu/ime_guard.h"
 #include "cpu/rv64/asm/code_memory.h"
 
 /* Linux's numbers, which the headers of an older system lack. */
@@ -65,6 +69,28 @@ static bool can_run_generated_code(void)
     return status == RVG_OK;
 }
 
+static uint64_t number_after(const char *text, const char *key)
+{
+    const char *line = strstr(text, key), *colon = line ? strchr(line, ':') : NULL;
+
+    return colon ? strtoull(colon + 1, NULL, 0) : 0;
+}
+
+/* The first CPU's, for a kernel that has no hwprobe, as the K1's 6.1 has not. */
+static void read_core_ids(uint64_t *vendor_id, uint64_t *architecture_id)
+{
+    char text[2048] = "";
+    int file = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+
+    if (file < 0)
+        return;
+    if (read(file, text, sizeof text - 1) > 0) {
+        *vendor_id = number_after(text, "mvendorid");
+        *architecture_id = number_after(text, "marchid");
+    }
+    close(file);
+}
+
 static struct system_report ask_system(void)
 {
     struct {
@@ -74,7 +100,8 @@ static struct system_report ask_system(void)
     int control = prctl(GET_VECTOR_CONTROL, 0, 0, 0, 0);
 
     /* With no set of CPUs, the answers hold for all. A call that fails leaves the zeros. */
-    syscall(HWPROBE_CALL, pairs, COUNT_OF(pairs), 0, NULL, 0);
+    if (syscall(HWPROBE_CALL, pairs, COUNT_OF(pairs), 0, NULL, 0) != 0)
+        read_core_ids(&pairs[1].value, &pairs[2].value);
     return (struct system_report){
         .hwcap_v = getauxval(AT_HWCAP) >> ('V' - 'A') & 1,
         .extensions = pairs[0].value,
@@ -93,19 +120,27 @@ static struct vector_report run_vsetvli(void)
     return (struct vector_report){.vill = vtype < 0, .vl = vl};
 }
 
-struct target target_detect(const char **why_generic)
+static struct target detect(bool code_denied, const char **why_generic)
 {
     struct system_report system = ask_system();
 
-    system.code_denied = !can_run_generated_code();
-    return target_decide(&system, run_vsetvli, why_generic);
+    system.code_denied = code_denied;
+    struct target target = target_decide(&system, run_vsetvli, why_generic);
+    int ime_cpus = target_core(&target)->ime_cpus;
+
+    if (ime_cpus && target.vlen == IME_VLEN && ime_detect(ime_cpus))
+        target.extensions |= EXTENSION_XSMTVDOT;
+    return target;
+}
+
+struct target target_detect(const char **why_generic)
+{
+    return detect(!can_run_generated_code(), why_generic);
 }
 
 struct target target_detect_linked(const char **why_generic)
 {
-    struct system_report system = ask_system();
-
-    return target_decide(&system, run_vsetvli, why_generic);
+    return detect(false, why_generic);
 }
 
 uint32_t current_vlen(void)

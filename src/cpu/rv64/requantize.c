@@ -63,6 +63,11 @@ void requantize_scale(const struct requantizer *r, const int *sums, int count)
     for (int i = 0; i < count; i++)
         EMIT(r->as, RV_VFMADD_VV, sums[i], r->scale, r->bias);
     set_element_bytes(r, 2);
+    requantize_round(r, sums, count);
+}
+
+void requantize_round(const struct requantizer *r, const int *sums, int count)
+{
     for (int i = 0; i < count; i++)
         round_to_halves(r, sums[i], sums[i]);
     set_element_bytes(r, 1);

@@ -37,6 +37,10 @@ void requantizer_begin(struct requantizer *r, int numbers);
  * LMUL, and leaves that of bytes, which the next two need and keep. */
 void requantize_scale(const struct requantizer *r, const int *sums, int count);
 
+/* Its second half, for a generator that has scaled the sums itself. It takes the vtype of 16 bits.
+ */
+void requantize_round(const struct requantizer *r, const int *sums, int count);
+
 void requantize_to_bytes(const struct requantizer *r, int sum);
 void requantize_add(const struct requantizer *r, int sum);
 

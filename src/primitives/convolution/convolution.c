@@ -30,6 +30,57 @@ double convolution_flops(const struct convolution *convolution)
            (double)convolution->window.taps;
 }
 
+bool merged_stride(const struct memory_desc *memory, int first, int end, int64_t *stride)
+{
+    int64_t walked = 1;
+
+    *stride = 0;
+    for (int axis = end - 1; axis >= first; walked *= memory->dims[axis--]) {
+        if (walked == 1)
+            *stride = memory->strides[axis];
+        else if (memory->dims[axis] > 1 && memory->strides[axis] != *stride * walked)
+            return false;
+    }
+    return true;
+}
+
+static bool has_even_pixels(const struct convolution *c, int64_t *pixel_stride)
+{
+    struct memory_desc pixels = {.dims = {c->source.batch}, .strides = {c->source.batch_stride}};
+
+    for (int i = 0; i < MAX_SPATIAL; i++) {
+        const struct window_axis *axis = &c->window.axes[i];
+        struct range interior = window_interior(axis);
+
+        if (axis->size > 1 || interior.end - interior.first < axis->output)
+            return false;
+        pixels.dims[1 + i] = axis->output;
+        pixels.strides[1 + i] = axis->output > 1 ? axis->stride * c->source.stride[i] : 0;
+    }
+    return c->source.ring >= c->source.size[AXIS_HEIGHT] &&
+           merged_stride(&pixels, 0, 1 + MAX_SPATIAL, pixel_stride);
+}
+
+/* Whether each open axis is the same in the source and in the result. */
+static bool ends_with_source(const struct primitive_desc *desc)
+{
+    const struct memory_desc *source = &desc->args[CONV_SOURCE].memory,
+                             *result = primitive_destination(desc);
+
+    for (int axis = FIRST_SPATIAL; axis < source->rank; axis++)
+        if ((source->open[axis] || result->open[axis]) &&
+            (memory_dim(source, axis) != memory_dim(result, axis) ||
+             desc->params.convolution.window.stride[axis - FIRST_SPATIAL] > 1))
+            return false;
+    return true;
+}
+
+bool convolution_is_matrix(const struct primitive_desc *desc, const struct convolution *c,
+                           int64_t *pixel_stride)
+{
+    return has_even_pixels(c, pixel_stride) && ends_with_source(desc);
+}
+
 void convolution_align(struct plan *plan, int64_t panel, int64_t rows, int64_t columns)
 {
     const struct memory_desc *result = primitive_destination(plan->desc);
@@ -79,6 +130,7 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
 }
 
 static const struct implementation *const implementations[] = {
-    &depthwise_convolution, &winograd_convolution, &planar_convolution, &direct_convolution, NULL};
+    &depthwise_convolution, &ime_convolution,    &winograd_convolution,
+    &planar_convolution,    &direct_convolution, NULL};
 
 const struct primitive_class convolution_class = {CONV_SLOTS, validate, implementations};

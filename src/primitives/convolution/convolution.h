@@ -25,10 +25,18 @@ struct convolution convolution_of(const struct primitive_desc *desc);
 
 double convolution_flops(const struct convolution *convolution);
 
+/* The stride of axes that are walked as one, outermost first; false if they have none. */
+bool merged_stride(const struct memory_desc *memory, int first, int end, int64_t *stride);
+
+/* Whether each pixel reads one of the source's, and these are evenly spaced, in elements. */
+bool convolution_is_matrix(const struct primitive_desc *desc, const struct convolution *c,
+                           int64_t *pixel_stride);
+
 /* Sets the plan's alignment. Regions begin at a panel of channels, or at a group if there are
  * several, and at multiples of so many rows and columns of pixels. */
 void convolution_align(struct plan *plan, int64_t panel, int64_t rows, int64_t columns);
 
-extern const struct implementation winograd_convolution, planar_convolution, direct_convolution;
+extern const struct implementation ime_convolution, winograd_convolution, planar_convolution,
+    direct_convolution;
 
 #endif

@@ -15,52 +15,6 @@ struct direct {
     struct matrix_view view;
 };
 
-/* The stride of axes that are walked as one, outermost first; false if they have none. */
-static bool merged_stride(const struct memory_desc *memory, int first, int end, int64_t *stride)
-{
-    int64_t walked = 1;
-
-    *stride = 0;
-    for (int axis = end - 1; axis >= first; walked *= memory->dims[axis--]) {
-        if (walked == 1)
-            *stride = memory->strides[axis];
-        else if (memory->dims[axis] > 1 && memory->strides[axis] != *stride * walked)
-            return false;
-    }
-    return true;
-}
-
-static bool is_matrix(const struct convolution *c, int64_t *pixel_stride)
-{
-    struct memory_desc pixels = {.dims = {c->source.batch}, .strides = {c->source.batch_stride}};
-
-    for (int i = 0; i < MAX_SPATIAL; i++) {
-        const struct window_axis *axis = &c->window.axes[i];
-        struct range interior = window_interior(axis);
-
-        if (axis->size > 1 || interior.end - interior.first < axis->output)
-            return false;
-        pixels.dims[1 + i] = axis->output;
-        pixels.strides[1 + i] = axis->output > 1 ? axis->stride * c->source.stride[i] : 0;
-    }
-    return c->source.ring >= c->source.size[AXIS_HEIGHT] &&
-           merged_stride(&pixels, 0, 1 + MAX_SPATIAL, pixel_stride);
-}
-
-/* Whether each open axis is the same in the source and in the result. */
-static bool ends_with_source(const struct primitive_desc *desc)
-{
-    const struct memory_desc *source = &desc->args[CONV_SOURCE].memory,
-                             *result = primitive_destination(desc);
-
-    for (int axis = FIRST_SPATIAL; axis < source->rank; axis++)
-        if ((source->open[axis] || result->open[axis]) &&
-            (memory_dim(source, axis) != memory_dim(result, axis) ||
-             desc->params.convolution.window.stride[axis - FIRST_SPATIAL] > 1))
-            return false;
-    return true;
-}
-
 static rvg_status plan_source(struct plan *plan, struct direct *direct,
                               struct product_desc *product)
 {
@@ -68,7 +22,7 @@ static rvg_status plan_source(struct plan *plan, struct direct *direct,
     struct patch *patch = &direct->patch;
     int64_t pixel_stride;
 
-    direct->is_matrix = is_matrix(c, &pixel_stride) && ends_with_source(plan->desc);
+    direct->is_matrix = convolution_is_matrix(plan->desc, c, &pixel_stride);
     if (direct->is_matrix) {
         int64_t pixel_bytes = (c->source.channels + c->result.dims[1]) * c->source_bytes;
 

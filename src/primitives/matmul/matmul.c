@@ -3,6 +3,7 @@
 #include "primitives/gemm/grid.h"
 #include "primitives/matmul/batches.h"
 #include "primitives/matmul/dots.h"
+#include "primitives/matmul/ime.h"
 #include "primitives/matmul/scaled.h"
 #include "primitives/validate.h"
 
@@ -135,15 +136,15 @@ static void run_tile(const struct job *job, struct tile tile)
 
     for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += tile.rows) {
         int64_t batch = tile.row / batches->rows;
-        struct product_call call = {.column = tile.column,
-                                    .depth = matmul->product.desc.has_open_depth ? job_depth(job) : 0,
-                                    .a = job->args[MATMUL_SOURCE] +
-                                         batch_offset(batches, MATMUL_SOURCE, batch) +
-                                         tile.row % batches->rows * batches->left.row,
-                                    .b = weights_of(job, batch),
-                                    .a_zero = job->args[MATMUL_SOURCE_ZERO],
-                                    .b_zero = job->args[MATMUL_WEIGHTS_ZERO],
-                                    .scratch = job->scratch};
+        struct product_call call = {
+            .column = tile.column,
+            .depth = matmul->product.desc.has_open_depth ? job_depth(job) : 0,
+            .a = job->args[MATMUL_SOURCE] + batch_offset(batches, MATMUL_SOURCE, batch) +
+                 tile.row % batches->rows * batches->left.row,
+            .b = weights_of(job, batch),
+            .a_zero = job->args[MATMUL_SOURCE_ZERO],
+            .b_zero = job->args[MATMUL_WEIGHTS_ZERO],
+            .scratch = job->scratch};
 
         tile.rows = rows_in_matrix(batches, tile.row, end);
         epilogue_multiply(&matmul->epilogue, &(struct epilogue_call){job->args, tile},
@@ -190,8 +191,8 @@ static void run_region(const struct job *job, const struct region *region)
 }
 
 static const struct implementation gemm = {"gemm", prepare, run, run_region};
-static const struct implementation *const implementations[] = {&dots_matmul, &gemm, &rounded_matmul,
-                                                               &scaled_matmul, NULL};
+static const struct implementation *const implementations[] = {
+    &ime_matmul, &dots_matmul, &gemm, &rounded_matmul, &scaled_matmul, NULL};
 
 const struct primitive_class matmul_class = {MATMUL_SLOTS, validate_matmul, implementations};
 const struct primitive_class inner_product_class = {MATMUL_SLOTS, validate_inner_product,

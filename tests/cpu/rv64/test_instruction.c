@@ -8,7 +8,12 @@
 #include "support/random.h"
 #include "support/test.h"
 
-enum { SAMPLES = 12, SAMPLE_COUNT = OPCODE_COUNT * SAMPLES };
+/* The matrix instructions come last, and only clang knows them. */
+enum {
+    SAMPLES = 12,
+    SAMPLE_COUNT = OPCODE_COUNT * SAMPLES,
+    STANDARD_SAMPLES = RV_SMT_VMADOTU * SAMPLES
+};
 
 /* Samples 0 and 1 are the ends of each range. */
 static int64_t random_operand(struct random *random, const struct field *field, int sample)
@@ -20,7 +25,7 @@ static int64_t random_operand(struct random *random, const struct field *field, 
         return value % (FRM_NEAREST_AWAY + 1);
     if (field->syntax == SYNTAX_VTYPE && sample > 1)
         return value & ~0x20; /* a width that has a name */
-    return field->syntax == SYNTAX_TARGET ? value & ~1 : value;
+    return field->syntax == SYNTAX_TARGET || field->mask % 2 == 0 ? value & ~1 : value;
 }
 
 static struct instruction random_instruction(struct random *random, int index)
@@ -66,24 +71,24 @@ static bool is_too_new(const struct instruction *instruction)
  * table puts in the wrong field differs from the assembler's, though it would decode unharmed. */
 TEST(every_encoding_is_the_assemblers)
 {
-    static struct instruction instructions[SAMPLE_COUNT];
-    static uint32_t words[SAMPLE_COUNT];
+    static struct instruction instructions[STANDARD_SAMPLES];
+    static uint32_t words[STANDARD_SAMPLES];
     struct random random = {1};
     char *text;
     size_t length;
     FILE *out = open_memstream(&text, &length);
 
-    for (int i = 0; i < SAMPLE_COUNT; i++) {
+    for (int i = 0; i < STANDARD_SAMPLES; i++) {
         struct instruction known = instructions[i] = random_instruction(&random, i);
 
         known.opcode += is_too_new(&known) ? RV_VFWMACC_VF - RV_VFWMACCBF16_VF : 0;
         fprintf(out, "%s\n", instruction_format(&known, NULL).text);
     }
     fclose(out);
-    assemble(text, words, SAMPLE_COUNT);
-    for (int i = 0; i < SAMPLE_COUNT; i++) /* funct6 is 111011 for 111100 */
+    assemble(text, words, STANDARD_SAMPLES);
+    for (int i = 0; i < STANDARD_SAMPLES; i++) /* funct6 is 111011 for 111100 */
         words[i] -= is_too_new(&instructions[i]) ? 1U << 26 : 0;
-    for (int i = 0; i < SAMPLE_COUNT; i++)
+    for (int i = 0; i < STANDARD_SAMPLES; i++)
         ASSERT(instruction_encode(&instructions[i]) == words[i], "%s is %08x, not %08x",
                instruction_format(&instructions[i], NULL).text, words[i],
                instruction_encode(&instructions[i]));

@@ -181,6 +181,7 @@ static rvg_status plan_step(struct planner *p, int index, const struct primitive
     whole->plan.flops += step->primitive->plan.flops;
     if (target_has_rvv(&step->primitive->plan.kernels.target))
         whole->plan.kernels.target = step->primitive->plan.kernels.target;
+    whole->plan.kernels.uses_ime |= step->primitive->plan.kernels.uses_ime;
     return RVG_OK;
 }
 

@@ -4,6 +4,7 @@
 
 /* clang-format off */
 #define REGISTER(first, shift) {first, 31, shift, SYNTAX_REGISTER}
+#define PAIR(shift) {V0, 30, shift, SYNTAX_REGISTER}
 #define SIGNED(bits, shift, syntax) {-(1 << ((bits) - 1)), (1 << (bits)) - 1, shift, syntax}
 #define UNSIGNED(bits, shift, syntax) {0, (1 << (bits)) - 1, shift, syntax}
 
@@ -59,6 +60,8 @@
     X(FMA_X,      {VD, XS1, VS2}, RV_MASKED)                                                    \
     X(FMA_F,      {VD, FS1, VS2}, RV_MASKED)                                                    \
     X(MASKS,      {VD, VS2, VS1})                                                               \
+    X(MATRIX,     {PAIR(7), VS1, VS2})                                                          \
+    X(SLIDING,    {PAIR(7), PAIR(15), VS2})                                                     \
     X(COUNT_MASK, {XD, VS2}, RV_MASKED)                                                         \
     X(MERGE_V,    {VD, VS2, VS1}, .names_v0 = true)                                             \
     X(MERGE_X,    {VD, VS2, XS1}, .names_v0 = true)                                             \

@@ -47,6 +47,11 @@ static inline int rv_sized(int opcode_for_bytes, int64_t element_bytes)
     return opcode_for_bytes + (RV_VLE16_V - RV_VLE8_V) * log2_of_size(element_bytes);
 }
 
+static inline int rv_matrix_product(bool a_is_signed, bool b_is_signed, int slide)
+{
+    return RV_SMT_VMADOTU + 4 * slide + 2 * a_is_signed + b_is_signed;
+}
+
 enum { MAX_OPERANDS = 4 };
 
 /* Operands are in the order of assembly text, and 0 past the last: "ld rd, offset(base)",

@@ -225,9 +225,21 @@
     I_VXU(X, VRGATHER_V, 0x0c)               X(VRGATHEREI16_VV, VVV, OPIVV(0x0e))              \
     X(VCOMPRESS_VM, MASKS, OPMVV(0x17))
 
+/* SpacemiT's Xsmtvdot. The letters tell whether each source is signed, and a digit how many rows
+ * the first one slides. */
+#define MATRIX_SIGNS(X, stem, FORMAT, bits)                                                    \
+    X(stem##U, FORMAT, bits)              X(stem##US, FORMAT, (bits) | 1 << 12)                \
+    X(stem##SU, FORMAT, (bits) | 2 << 12) X(stem, FORMAT, (bits) | 3 << 12)
+#define MATRIX_INSTRUCTIONS(X)                                                                 \
+    MATRIX_SIGNS(X, SMT_VMADOT, MATRIX, 0xe200002b)                                            \
+    MATRIX_SIGNS(X, SMT_VMADOT1, SLIDING, 0xe600002b)                                          \
+    MATRIX_SIGNS(X, SMT_VMADOT2, SLIDING, 0xe600402b)                                          \
+    MATRIX_SIGNS(X, SMT_VMADOT3, SLIDING, 0xe600802b)
+
 #define INSTRUCTIONS(X)                                                                        \
     INTEGER_INSTRUCTIONS(X) FLOAT_INSTRUCTIONS(X) VECTOR_MEMORY_INSTRUCTIONS(X)                \
-    VECTOR_INTEGER_INSTRUCTIONS(X) VECTOR_FLOAT_INSTRUCTIONS(X) VECTOR_CROSS_LANE_INSTRUCTIONS(X)
+    VECTOR_INTEGER_INSTRUCTIONS(X) VECTOR_FLOAT_INSTRUCTIONS(X) VECTOR_CROSS_LANE_INSTRUCTIONS(X) \
+    MATRIX_INSTRUCTIONS(X)
 /* clang-format on */
 
 #endif

@@ -1,0 +1,135 @@
+/* What a kernel does before and after its reductions: zero points, and untiling the sums. */
+#include "cpu/rv64/ime/generator.h"
+
+/* Where each column's values are worked out, side by side, before they become patterns. */
+static int values_of(enum ime_slot slot)
+{
+    return IME_SUMS + 2 * (int)slot;
+}
+
+static bool has_pattern(const struct ime_generator *g, enum ime_slot slot)
+{
+    if (slot >= SLOT_SCALE)
+        return g->desc->epilogue.requantization.applies;
+    return slot == SLOT_START ? g->desc->types.has_a_zero : g->desc->types.has_b_zero;
+}
+
+static int load_argument(struct ime_generator *g, int64_t offset)
+{
+    EMIT(&g->as, RV_LD, g->spare, offset, A0);
+    return g->spare;
+}
+
+/* sum((a - za) * (b - zb)) = sum(a * b) - za * (sum(b) - depth * zb) - zb * sum(a). The sums start
+ * from the second term. */
+static void emit_zero_points(struct ime_generator *g)
+{
+    struct assembler *as = &g->as;
+    const struct gemm_types *types = &g->desc->types;
+    int start = values_of(SLOT_START), b_zero = values_of(SLOT_B_ZERO), factor = asm_take_x(as);
+
+    if (types->has_b_zero) {
+        asm_load_immediate(as, factor, types->b_zero_stride);
+        EMIT(as, RV_VLSE8_V, V0, load_argument(g, offsetof(struct matrix_args, b_zero)), factor);
+        EMIT(as, types->b_is_unsigned ? RV_VZEXT_VF4 : RV_VSEXT_VF4, b_zero, V0);
+    }
+    if (types->has_a_zero) {
+        EMIT(as, RV_VLE32_V, start, load_argument(g, offsetof(struct matrix_args, column_sums)));
+        if (types->has_b_zero) {
+            asm_load_immediate(as, factor, g->desc->depth);
+            EMIT(as, RV_VNMSAC_VX, start, factor, b_zero);
+        }
+        EMIT(as, types->a_is_unsigned ? RV_LBU : RV_LB, factor, 0,
+             load_argument(g, offsetof(struct matrix_args, a_zero)));
+        EMIT(as, RV_SUB, factor, ZERO, factor);
+        EMIT(as, RV_VMUL_VX, start, start, factor);
+    }
+    asm_release(as, factor);
+}
+
+static void emit_patterns(struct ime_generator *g)
+{
+    struct assembler *as = &g->as;
+
+    EMIT(as, RV_VSETIVLI, ZERO, IME_LANES, rv_vtype(32, 0));
+    EMIT(as, RV_VID_V, V0);
+    EMIT(as, RV_VAND_VI, V0, V0, IME_BLOCK - 1);
+    EMIT(as, RV_VADD_VI, V0 + 1, V0, IME_BLOCK);
+    for (enum ime_slot slot = 0; slot < SLOT_OFFSETS; slot++) {
+        if (!has_pattern(g, slot))
+            continue;
+        for (int j = 0; j < g->across; j++)
+            EMIT(as, RV_VRGATHER_VV, IME_B + j, values_of(slot) + j / 2, V0 + j % 2);
+        EMIT(as, RV_VS4R_V, IME_B, ime_slot(g, slot));
+    }
+}
+
+/* Where each pair of sums goes: bit 0 of its number is the half of a block's row, the next two are
+ * the row, and the rest the block. */
+static void emit_offsets(struct ime_generator *g)
+{
+    struct assembler *as = &g->as;
+    const int pair = V0, offset = V0 + 2, part = V0 + 4;
+
+    EMIT(as, RV_VSETVLI, ZERO, g->lanes, rv_vtype(16, 1));
+    EMIT(as, RV_VID_V, pair);
+    EMIT(as, RV_VAND_VI, offset, pair, 1);
+    EMIT(as, RV_VSRL_VI, part, pair, 3);
+    EMIT(as, RV_VAND_VI, pair, pair, 6);
+    EMIT(as, RV_VSLL_VI, offset, offset, 3);
+    asm_load_immediate(as, g->spare, IME_BLOCK * sizeof(int32_t));
+    EMIT(as, RV_VMACC_VX, offset, g->spare, part);
+    asm_load_immediate(as, g->spare, g->desc->sums_stride / 2);
+    EMIT(as, RV_VMACC_VX, offset, g->spare, pair);
+    EMIT(as, RV_VS2R_V, offset, ime_slot(g, SLOT_OFFSETS));
+}
+
+void ime_emit_slots(struct ime_generator *g)
+{
+    EMIT(&g->as, RV_VSETIVLI, ZERO, g->desc->columns, rv_vtype(32, 1));
+    emit_zero_points(g);
+    if (has_pattern(g, SLOT_SCALE)) {
+        EMIT(&g->as, RV_VLE32_V, values_of(SLOT_SCALE),
+             load_argument(g, offsetof(struct matrix_args, scale)));
+        EMIT(&g->as, RV_VLE32_V, values_of(SLOT_BIAS),
+             load_argument(g, offsetof(struct matrix_args, bias)));
+    }
+    emit_patterns(g);
+    (g->desc->epilogue.requantization.applies ? ime_begin_bytes : emit_offsets)(g);
+}
+
+static void emit_row_corrections(struct ime_generator *g)
+{
+    struct assembler *as = &g->as;
+
+    EMIT(as, RV_VL4RE8_V, IME_B, ime_slot(g, SLOT_B_ZERO));
+    EMIT(as, RV_VSETIVLI, ZERO, IME_LANES, rv_vtype(32, 0));
+    for (int i = 0; i < g->down; i++) {
+        int row_sums = IME_A + i % 2 * 2;
+
+        EMIT(as, RV_VL2RE8_V, row_sums, g->row_sums);
+        EMIT(as, RV_ADDI, g->row_sums, g->row_sums, IME_ROW_BYTES);
+        for (int j = 0; j < 2 * g->across; j++)
+            EMIT(as, RV_VNMSAC_VV, ime_sums(i, 0) + j, IME_B + j / 2, row_sums + j % 2);
+    }
+}
+
+static void emit_sum_stores(struct ime_generator *g)
+{
+    struct assembler *as = &g->as;
+
+    EMIT(as, RV_VL2RE8_V, V0, ime_slot(g, SLOT_OFFSETS));
+    asm_load_immediate(as, g->spare, g->across * IME_BLOCK * IME_BLOCK / 2);
+    EMIT(as, RV_VSETVLI, ZERO, g->spare, rv_vtype(64, 3));
+    for (int i = 0; i < g->down; i++) {
+        EMIT(as, RV_VSUXEI16_V, ime_sums(i, 0), g->c, V0);
+        asm_add_immediate(as, g->c, g->c, IME_BLOCK * g->desc->sums_stride);
+    }
+}
+
+void ime_emit_epilogue(struct ime_generator *g)
+{
+    if (g->desc->types.has_b_zero)
+        emit_row_corrections(g);
+    (g->desc->epilogue.requantization.applies ? ime_emit_bytes : emit_sum_stores)(g);
+}

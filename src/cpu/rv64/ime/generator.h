@@ -1,0 +1,64 @@
+/* What the parts of the IME generator share.
+ *
+ * A block of sums is two registers, each with two rows of four columns. What belongs to a column is
+ * therefore used as a pattern: one register for each block of columns, with its four values twice.
+ */
+#ifndef CPU_RV64_IME_GENERATOR_H
+#define CPU_RV64_IME_GENERATOR_H
+
+#include "base/util.h"
+#include "cpu/matrix_unit.h"
+#include "cpu/rv64/requantize.h"
+
+enum { IME_BLOCK = 4, IME_DEPTH = 8, IME_DOWN = 3, IME_ACROSS = 4, IME_BYTES = IME_VLEN / 8 };
+enum { IME_LANES = IME_BYTES / sizeof(int32_t) };
+enum { IME_ROW_BYTES = 2 * IME_ACROSS * IME_BYTES }; /* of a row of blocks of sums */
+enum { IME_A = V0, IME_B = V0 + 4, IME_SUMS = V0 + 8 };
+
+/* What a kernel works out once, and keeps on its stack. Each has the room of four registers,
+ * and all but the last are patterns. */
+enum ime_slot { SLOT_START, SLOT_B_ZERO, SLOT_SCALE, SLOT_BIAS, SLOT_OFFSETS, SLOT_COUNT };
+
+struct ime_byte_epilogue {
+    struct requantizer requantizer;
+    int pixels, first, count, c_stride;
+};
+
+struct ime_generator {
+    struct assembler as;
+    const struct matrix_kernel_desc *desc;
+    const int64_t *tap_offsets;
+    int down, across; /* the tile's blocks */
+    int64_t slots_at;
+    int a, b, planes, sums, row_sums, c;
+    int lanes, spare; /* the first holds IME_BYTES */
+    struct ime_byte_epilogue bytes;
+};
+
+static inline int ime_sums(int down, int across)
+{
+    return IME_SUMS + 2 * (down * IME_ACROSS + across);
+}
+
+#define TAKE_ARGUMENT(as, wanted, field) \
+    ((wanted) ? asm_take_argument(as, offsetof(struct matrix_args, field)) : 0)
+
+/* Points `spare` at a slot, and returns it. */
+static inline int ime_slot(struct ime_generator *g, enum ime_slot slot)
+{
+    asm_add_immediate(&g->as, g->spare, SP, g->slots_at + slot * IME_ACROSS * IME_BYTES);
+    return g->spare;
+}
+
+void ime_emit_slots(struct ime_generator *g);
+void ime_emit_reduction(struct ime_generator *g);
+void ime_emit_epilogue(struct ime_generator *g);
+
+/* The parts of those that only a requantising kernel has. */
+void ime_begin_bytes(struct ime_generator *g);
+void ime_emit_bytes(struct ime_generator *g);
+
+rvg_status ime_packer_create(struct kernel_set *set, const struct plane_packer_desc *desc,
+                             struct kernel *kernel);
+
+#endif

@@ -1,0 +1,123 @@
+/* The unit of SpacemiT's matrix instructions, and its kernel's loop over tiles. */
+#include "cpu/kernel_memo.h"
+#include "cpu/rv64/ime/generator.h"
+
+struct request {
+    const struct matrix_kernel_desc *desc;
+    const int64_t *tap_offsets;
+};
+
+/* Branches to the label that it returns, unless the call has this flag. */
+static struct label emit_unless(struct ime_generator *g, int64_t flag_offset)
+{
+    struct label otherwise = asm_label(&g->as);
+
+    EMIT(&g->as, RV_LD, g->spare, flag_offset, A0);
+    asm_branch(&g->as, RV_BEQ, g->spare, ZERO, otherwise);
+    return otherwise;
+}
+
+static void emit_sums_access(struct ime_generator *g, int opcode)
+{
+    for (int i = 0; i < g->down; i++) {
+        EMIT(&g->as, RV_ADDI, g->spare, g->sums, i * IME_ROW_BYTES);
+        EMIT(&g->as, opcode, ime_sums(i, 0), g->spare);
+    }
+}
+
+/* An addition takes half as long as a move. */
+static void emit_start(struct ime_generator *g)
+{
+    bool has_start = g->desc->types.has_a_zero;
+
+    if (has_start)
+        EMIT(&g->as, RV_VL4RE8_V, IME_B, ime_slot(g, SLOT_START));
+    for (int j = 0; j < g->across; j++)
+        for (int i = 0; i < 2 * g->down; i++) {
+            int sums = ime_sums(i / 2, j) + i % 2;
+
+            if (has_start)
+                EMIT(&g->as, RV_VADD_VI, sums, IME_B + j, 0);
+            else
+                EMIT(&g->as, RV_VSUB_VV, sums, IME_B, IME_B);
+        }
+}
+
+/* One end of a tile: `emit`, or in a call that has the flag, an access to the suspended sums. */
+static void emit_end(struct ime_generator *g, void (*emit)(struct ime_generator *g),
+                     int64_t flag_offset, int access)
+{
+    struct label done = asm_label(&g->as);
+
+    if (g->desc->is_cut) {
+        struct label otherwise = emit_unless(g, flag_offset);
+
+        emit_sums_access(g, access);
+        asm_jump(&g->as, done);
+        asm_bind(&g->as, otherwise);
+    }
+    emit(g);
+    asm_bind(&g->as, done);
+}
+
+static void emit_kernel(struct ime_generator *g)
+{
+    struct assembler *as = &g->as;
+    const struct matrix_kernel_desc *desc = g->desc;
+    int tiles = TAKE_ARGUMENT(as, true, tiles);
+
+    g->slots_at = asm_reserve_stack(as, SLOT_COUNT * IME_ACROSS * IME_BYTES);
+    g->spare = asm_take_x(as);
+    asm_load_immediate(as, g->lanes = asm_take_x(as), IME_BYTES);
+    g->a = TAKE_ARGUMENT(as, true, a);
+    g->b = TAKE_ARGUMENT(as, true, b);
+    g->planes = TAKE_ARGUMENT(as, true, planes);
+    g->c = TAKE_ARGUMENT(as, true, c);
+    g->sums = TAKE_ARGUMENT(as, desc->is_cut, sums);
+    g->row_sums = TAKE_ARGUMENT(as, desc->types.has_b_zero, row_sums);
+    ime_emit_slots(g);
+    struct label top = asm_label_here(as);
+
+    EMIT(as, RV_VSETVLI, ZERO, g->lanes, rv_vtype(8, 0));
+    emit_end(g, emit_start, offsetof(struct matrix_args, resumes), RV_VL8RE8_V);
+    ime_emit_reduction(g);
+    emit_end(g, ime_emit_epilogue, offsetof(struct matrix_args, suspends), RV_VS8R_V);
+    EMIT(as, RV_ADDI, g->a, g->a, desc->rows * IME_DEPTH);
+    if (desc->is_cut)
+        EMIT(as, RV_ADDI, g->sums, g->sums, g->down * IME_ROW_BYTES);
+    EMIT(as, RV_ADDI, tiles, tiles, -1);
+    asm_branch(as, RV_BNE, tiles, ZERO, top);
+}
+
+static rvg_status generate(struct kernel_set *set, const void *given, struct kernel *kernel)
+{
+    const struct request *request = given;
+    const struct matrix_kernel_desc *desc = request->desc;
+    struct ime_generator g = {asm_begin(set), desc, request->tap_offsets, desc->rows / IME_BLOCK,
+                              (int)divide_up(desc->columns, IME_BLOCK)};
+    char name[64];
+
+    emit_kernel(&g);
+    snprintf(name, sizeof name, "gemm_ime_%dx%d", desc->rows, desc->columns);
+    return asm_finish(&g.as, name, kernel);
+}
+
+static rvg_status create_kernel(struct kernel_set *set, const struct matrix_kernel_desc *desc,
+                                const int64_t *tap_offsets, struct kernel *kernel)
+{
+    const struct kernel_request request = {
+        generate,
+        &(struct request){desc, tap_offsets},
+        {{desc, sizeof *desc}, {tap_offsets, desc->taps * sizeof *tap_offsets}}};
+
+    set->uses_ime = true;
+    return generate_once(set, &request, kernel);
+}
+
+const struct matrix_unit ime_unit = {.extension = EXTENSION_XSMTVDOT,
+                                     .block = IME_BLOCK,
+                                     .depth = IME_DEPTH,
+                                     .tile_rows = IME_DOWN * IME_BLOCK,
+                                     .panel = IME_ACROSS * IME_BLOCK,
+                                     .create_packer = ime_packer_create,
+                                     .create_kernel = create_kernel};

@@ -1,0 +1,236 @@
+/* A tile's reduction. The sums leave room for only one step's operands, so each pair of registers
+ * is loaded for the next step as soon as this one is done with it. That also spaces the loads
+ * evenly: a full tile issues 12 products and 4 loads in 16 cycles.
+ *
+ * A sliding product takes any four neighbouring rows of a pair. Three neighbouring taps then need
+ * three loads of A, where they would need six. */
+#include "cpu/rv64/ime/generator.h"
+
+enum { PAIRS = 2, SLIDING_TAPS = 3, PREFETCH_STEPS = 4, LINE_BYTES = 64 };
+
+/* What A's two pairs of registers hold in a step. */
+struct a_form {
+    int split;           /* the first block of rows that the second pair serves */
+    int first[PAIRS];    /* each pair's first row, counted from the tap's */
+    bool is_kept[PAIRS]; /* from the step before */
+};
+
+static const struct a_form plain = {2, {0, 8}};
+static const struct a_form sliding[SLIDING_TAPS] = {
+    {2, {0, 5}}, {1, {-1, 4}, {true, true}}, {1, {-2, 4}, {true, false}}};
+
+struct hint {
+    int base;
+    int64_t offset;
+};
+
+struct reduction {
+    struct ime_generator *g;
+    int a, a_at[PAIRS], b_at[PAIRS]; /* the plane, and where each pair is loaded from next */
+    int plane_stride, ahead;         /* the latter is the plane that is prefetched */
+    VEC(struct hint) hints;          /* to be spread over a plane's steps */
+};
+
+static bool follows(const struct ime_generator *g, int64_t tap)
+{
+    return tap > 0 && tap < g->desc->taps &&
+           g->tap_offsets[tap] == g->tap_offsets[tap - 1] + IME_DEPTH;
+}
+
+static const struct a_form *form_of(const struct ime_generator *g, int64_t tap)
+{
+    int64_t place = 0;
+
+    while (follows(g, tap - place))
+        place++;
+    place %= SLIDING_TAPS;
+    bool slides = g->down == IME_DOWN && follows(g, tap - place + 1) && follows(g, tap - place + 2);
+
+    return slides ? &sliding[place] : &plain;
+}
+
+static int pairs_in(int registers)
+{
+    return (registers + 1) / 2;
+}
+
+static void emit_load(struct assembler *as, int first, int registers, int address)
+{
+    EMIT(as, registers > 1 ? RV_VL2RE8_V : RV_VL1RE8_V, first, address);
+}
+
+static bool loads_a(const struct ime_generator *g, int64_t tap, int pair)
+{
+    return pair < pairs_in(g->down) && !form_of(g, tap)->is_kept[pair];
+}
+
+static void emit_a_address(const struct reduction *r, int64_t tap, int pair)
+{
+    asm_add_immediate(&r->g->as, r->a_at[pair], r->a,
+                      r->g->tap_offsets[tap] + form_of(r->g, tap)->first[pair] * IME_DEPTH);
+}
+
+static void emit_a_load(const struct reduction *r, int64_t tap, int pair)
+{
+    emit_load(&r->g->as, IME_A + 2 * pair, form_of(r->g, tap) == &plain ? r->g->down - 2 * pair : 2,
+              r->a_at[pair]);
+}
+
+static void emit_b_load(const struct reduction *r, int pair)
+{
+    emit_load(&r->g->as, IME_B + 2 * pair, r->g->across - 2 * pair, r->b_at[pair]);
+    EMIT(&r->g->as, RV_ADDI, r->b_at[pair], r->b_at[pair], r->g->across * IME_BYTES);
+}
+
+static void add_hint(struct reduction *r, int base, int64_t offset)
+{
+    asm_check(&r->g->as, PUSH(&r->g->as.arena, r->hints, (struct hint){base, offset}));
+}
+
+/* For the lines that a tile reads from one plane. Taps often share them. */
+static void add_plane_hints(struct reduction *r, int base, int64_t plane)
+{
+    const struct ime_generator *g = r->g;
+    int64_t first = 0, next = 0;
+
+    for (int64_t tap = 0; tap < g->desc->taps; tap++) {
+        int64_t start = g->tap_offsets[tap] & -IME_BYTES;
+
+        if (start < first || start > next)
+            first = next = start;
+        for (; next < g->tap_offsets[tap] + g->desc->rows * IME_DEPTH + IME_BYTES;
+             next += LINE_BYTES)
+            add_hint(r, base, plane + next);
+    }
+}
+
+static void emit_hints(const struct reduction *r, int64_t tap)
+{
+    struct assembler *as = &r->g->as;
+    int64_t count = (int64_t)r->hints.count, taps = r->g->desc->taps;
+
+    for (int64_t i = divide_up(tap * count, taps); i < divide_up((tap + 1) * count, taps); i++) {
+        struct hint hint = r->hints.items[i];
+
+        if (!fits_immediate(hint.offset)) {
+            asm_add_immediate(as, r->g->spare, hint.base, hint.offset);
+            hint = (struct hint){r->g->spare};
+        }
+        asm_prefetch(as, hint.base, hint.offset, false);
+    }
+}
+
+static void emit_products(struct ime_generator *g, const struct a_form *form, int a_pair,
+                          int b_pair)
+{
+    const struct gemm_types *types = &g->desc->types;
+
+    for (int i = a_pair ? form->split : 0; i < g->down && (a_pair || i < form->split); i++)
+        for (int j = 2 * b_pair; j < min_of(2 * b_pair + 2, g->across); j++) {
+            int row = i * IME_BLOCK - form->first[a_pair];
+
+            EMIT(&g->as,
+                 rv_matrix_product(!types->a_is_unsigned, !types->b_is_unsigned, row % IME_BLOCK),
+                 ime_sums(i, j), IME_A + 2 * a_pair + row / IME_BLOCK, IME_B + j);
+        }
+}
+
+/* The pair of A that is loaded again goes first. A hint waits until the loads before it are done,
+ * which they are after the first products. */
+static void emit_step(const struct reduction *r, int64_t tap, bool has_next)
+{
+    struct ime_generator *g = r->g;
+    int64_t next = (tap + 1) % g->desc->taps;
+    int last = pairs_in(g->across) - 1, leader = !loads_a(g, next, 0) && loads_a(g, next, 1);
+
+    if (has_next && next == 0)
+        EMIT(&g->as, RV_ADD, r->a, r->a, r->plane_stride);
+    for (int j = 0; j <= last; j++) {
+        for (int turn = 0; turn < PAIRS; turn++) {
+            int i = j == last ? turn ^ leader : turn;
+            bool loads = has_next && loads_a(g, next, i);
+
+            if (loads && j == 0)
+                emit_a_address(r, next, i);
+            emit_products(g, form_of(g, tap), i, j);
+            if (j == 0 && turn == (last > 0))
+                emit_hints(r, tap);
+            if (loads && j == last)
+                emit_a_load(r, next, i);
+        }
+        if (has_next)
+            emit_b_load(r, j);
+    }
+}
+
+static int64_t planes_ahead(const struct ime_generator *g)
+{
+    return g->desc->prefetches_a ? divide_up(PREFETCH_STEPS, g->desc->taps) : 0;
+}
+
+static void emit_inner_planes(struct reduction *r, int planes)
+{
+    struct ime_generator *g = r->g;
+    struct assembler *as = &g->as;
+    struct label done = asm_label(as);
+
+    EMIT(as, RV_ADDI, planes, planes, -1);
+    asm_branch(as, RV_BEQ, planes, ZERO, done);
+    if (planes_ahead(g)) {
+        asm_add_immediate(as, r->ahead = asm_take_x(as), r->a,
+                          planes_ahead(g) * g->desc->plane_stride);
+        add_plane_hints(r, r->ahead, 0);
+    }
+    struct label top = asm_label_here(as);
+
+    for (int64_t tap = 0; tap < g->desc->taps; tap++)
+        emit_step(r, tap, true);
+    EMIT(as, RV_ADDI, planes, planes, -1);
+    if (planes_ahead(g))
+        EMIT(as, RV_ADD, r->ahead, r->ahead, r->plane_stride);
+    asm_branch(as, RV_BNE, planes, ZERO, top);
+    asm_bind(as, done);
+}
+
+/* It reads nothing past its own steps, and fetches what the next tile begins with. */
+static void emit_last_plane(struct reduction *r)
+{
+    struct ime_generator *g = r->g;
+    int64_t sums_bytes = g->desc->is_cut && g->desc->taps > 1 ? g->down * IME_ROW_BYTES : 0;
+
+    r->hints.count = 0;
+    for (int64_t plane = 0; plane < planes_ahead(g); plane++)
+        add_plane_hints(r, g->a, plane * g->desc->plane_stride + g->desc->rows * IME_DEPTH);
+    for (int64_t at = 0; at < sums_bytes; at += LINE_BYTES)
+        add_hint(r, g->sums, sums_bytes + at);
+    for (int64_t tap = 0; tap < g->desc->taps; tap++)
+        emit_step(r, tap, tap + 1 < g->desc->taps);
+}
+
+void ime_emit_reduction(struct ime_generator *g)
+{
+    struct assembler *as = &g->as;
+    uint64_t free_registers = as->free;
+    struct reduction r = {g,
+                          asm_take_x(as),
+                          {asm_take_x(as), asm_take_x(as)},
+                          {asm_take_x(as), asm_take_x(as)},
+                          asm_take_x(as)};
+    int planes = asm_take_x(as);
+
+    asm_move(as, r.a, g->a);
+    for (int pair = 0; pair < PAIRS; pair++) {
+        asm_add_immediate(as, r.b_at[pair], g->b, 2 * pair * IME_BYTES);
+        if (loads_a(g, 0, pair)) {
+            emit_a_address(&r, 0, pair);
+            emit_a_load(&r, 0, pair);
+        }
+        if (pair < pairs_in(g->across))
+            emit_b_load(&r, pair);
+    }
+    asm_move(as, planes, g->planes);
+    asm_load_immediate(as, r.plane_stride, g->desc->plane_stride);
+    emit_inner_planes(&r, planes);
+    emit_last_plane(&r);
+    as->free = free_registers;
+}

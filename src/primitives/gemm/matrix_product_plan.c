@@ -1,0 +1,183 @@
+/* How a product on a matrix unit is blocked, and the kernels that it needs.
+ *
+ * Loads set the pace, and a line that enters L1 takes as long as loading it. So a block of B stays
+ * in L1 for all of a band's tiles. Where the band can stay there too, it is no larger than that. */
+#include "primitives/gemm/matrix_product.h"
+
+_Static_assert((int)CONV_SOURCE_ZERO == MATMUL_SOURCE_ZERO &&
+                   (int)CONV_WEIGHTS_ZERO == MATMUL_WEIGHTS_ZERO,
+               "the kinds share these slots");
+
+enum {
+    LEAST_TILES = 5,  /* in a band: they repay bringing a panel into L1 */
+    LARGE_TILES = 40, /* likewise from memory, and packing the rows that windows share */
+    BUFFER_PANELS = 2,
+};
+
+void matrix_product_describe_rows(struct matrix_product_desc *desc, int64_t rows,
+                                  struct pack_strides strides)
+{
+    for (int axis = 0; axis < MAX_SPATIAL; axis++) {
+        int64_t size = axis == AXIS_WIDTH ? rows : 1;
+
+        desc->window.axes[axis] = (struct window_axis){size, size, 1, 1, 1};
+    }
+    desc->window.taps = 1;
+    desc->source = (struct image){1,
+                                  desc->weights.dims[WEIGHTS_CHANNEL],
+                                  {1, 1, rows},
+                                  .channel_stride = strides.column,
+                                  .stride = {[AXIS_WIDTH] = strides.row},
+                                  .ring = 1};
+}
+
+/* In pixels. A pixel keeps its inputs in L1, and the line of the result that panels fill in turn.
+ */
+static int64_t choose_band(const struct core_facts *core, const struct matrix_product *product,
+                           bool *stays_in_l1)
+{
+    const struct planes *planes = &product->planes;
+    int64_t tile = planes->unit->tile_rows;
+    int64_t inputs =
+        planes->count * planes->unit->depth * planes->down.phases * planes->across.phases;
+    int64_t room = core->l1_bytes * 5 / 8 - product->weights.column_bytes * planes->unit->panel;
+    int64_t pixels = room / (inputs + RVG_ALIGNMENT);
+
+    *stays_in_l1 = planes->down.taps == 1 && pixels >= LEAST_TILES * tile &&
+                   product->weights.group_bytes <= core->l2_bytes / 2;
+    if (*stays_in_l1)
+        return pixels;
+    return min_of(max_of(core->l2_bytes / 3 / inputs, LEAST_TILES * tile), LARGE_TILES * tile);
+}
+
+static rvg_status create_kernels(struct kernel_set *set, const struct matrix_product *product,
+                                 struct matrix_kernel_desc *desc, struct matrix_kernels *kernels)
+{
+    const struct planes *planes = &product->planes;
+    const struct matrix_unit *unit = planes->unit;
+    int64_t most = min_of(planes->down.band * planes->pitch, unit->tile_rows);
+
+    for (int blocks = 0; desc->columns && blocks * unit->block < most; blocks++) {
+        desc->rows = (blocks + 1) * unit->block;
+        RVG_TRY(unit->create_kernel(set, desc, planes->tap_offsets, &kernels->heights[blocks]));
+    }
+    return RVG_OK;
+}
+
+static rvg_status plan_kernels(struct kernel_set *set, struct matrix_product *product,
+                               bool stays_in_l1)
+{
+    const struct planes *planes = &product->planes;
+    int panel = planes->unit->panel;
+    struct matrix_kernel_desc desc = {
+        product->types,
+        .columns = product->grid.columns >= panel ? panel : 0,
+        .depth = product->types.has_b_zero ? planes->source.channels * planes->window.taps : 0,
+        .taps = planes->taps,
+        .plane_stride = planes->stride,
+        .is_cut = product->block_planes < planes->count,
+        .prefetches_a = !stays_in_l1,
+        .epilogue = product->epilogue.in_registers,
+        .sums_stride = product->buffer_columns * (int64_t)sizeof(int32_t)};
+
+    RVG_TRY(create_kernels(set, product, &desc, &product->full));
+    desc.columns = (int)(product->grid.columns % panel);
+    RVG_TRY(create_kernels(set, product, &desc, &product->last));
+    desc.columns = product->types.has_b_zero ? planes->unit->block : 0;
+    desc.types.has_a_zero = desc.types.has_b_zero = false;
+    desc.epilogue = (struct register_epilogue){0};
+    desc.is_cut = true;
+    return create_kernels(set, product, &desc, &product->ones);
+}
+
+static rvg_status list_pixels(struct arena *arena, struct matrix_product *product)
+{
+    const struct planes *planes = &product->planes;
+    int64_t block = planes->unit->block, panel = planes->unit->panel, width = planes->across.band;
+    int64_t blocks =
+        product->epilogue.has_stream ? 0 : divide_up(planes->down.band * planes->pitch, block);
+
+    RVG_TRY(NEW(arena, product->pixels, blocks * panel));
+    for (int64_t at = 0; at < blocks * block; at++) {
+        int64_t x = at % planes->pitch;
+
+        for (int64_t lane = at % block; lane < panel; lane += block)
+            product->pixels[at / block * panel + lane] =
+                x < width ? at / planes->pitch * width + x : UINT16_MAX;
+    }
+    return RVG_OK;
+}
+
+static void plan_scratch(struct plan *plan, struct matrix_product *product)
+{
+    const struct planes *planes = &product->planes;
+    int64_t column_bytes =
+        round_up(planes->down.band * planes->pitch, planes->unit->block) * (int64_t)sizeof(int32_t);
+
+    plan_reserve(plan, planes->bytes + planes->line_bytes);
+    if (product->block_planes < planes->count)
+        product->sums_at = plan_reserve(plan, column_bytes * planes->unit->panel);
+    if (product->types.has_b_zero)
+        product->row_sums_at = plan_reserve(plan, column_bytes * planes->unit->panel);
+    product->buffer_at = plan_reserve(plan, column_bytes * product->buffer_columns);
+}
+
+static rvg_status plan_operands(struct plan *plan, const struct matrix_product_desc *desc,
+                                struct matrix_product *product)
+{
+    const struct target *target = &plan->kernels.target;
+    const struct matrix_unit *unit = matrix_unit_of(target);
+
+    if (!unit)
+        return DECLINE("the target has no matrix instructions");
+    RVG_TRY(choose_operand_types(target, plan->desc, MATMUL_SOURCE_ZERO, &product->types));
+    if (product->types.unit != GEMM_INT8)
+        return DECLINE("the operands are not bytes");
+    if (!(plan->desc->args[MATMUL_WEIGHTS].flags & ARG_CONSTANT) || !desc->source.channels)
+        return DECLINE("the weights are not constant, or are empty");
+    product->planes = planes_for(unit, &desc->window, &desc->source);
+    struct packing packing = matrix_weights_packing(&product->planes, &desc->weights,
+                                                    product->types.has_b_zero, &product->weights);
+
+    return plan_packing(plan, MATMUL_WEIGHTS, &packing);
+}
+
+rvg_status matrix_product_plan(struct plan *plan, const struct matrix_product_desc *desc,
+                               struct matrix_product *product)
+{
+    const struct core_facts *core = target_core(&plan->kernels.target);
+    const struct window_axis *axes = desc->window.axes;
+    struct planes *planes = &product->planes;
+    int64_t rows = desc->source.batch * axes[AXIS_HEIGHT].output * axes[AXIS_WIDTH].output;
+    int64_t depth = desc->source.channels * desc->window.taps;
+    bool stays_in_l1;
+
+    RVG_TRY(plan_operands(plan, desc, product));
+    RVG_TRY(planes_plan(&plan->kernels, planes, choose_band(core, product, &stays_in_l1)));
+    int64_t panel = planes->unit->panel, plane_bytes = planes->taps * planes->unit->depth * panel;
+
+    product->view = desc->view;
+    product->grid = (struct grid){desc->matrices, rows, desc->weights.dims[WEIGHTS_GROUP],
+                                  desc->weights.dims[WEIGHTS_COLUMN], panel};
+    product->block_planes = block_size(planes->count,
+                                       planes->down.band * planes->pitch > planes->unit->tile_rows
+                                           ? core->l1_bytes * 5 / 16 / plane_bytes
+                                           : planes->count,
+                                       1);
+    product->buffer_columns = min_of(BUFFER_PANELS * panel, round_up(product->grid.columns, panel));
+    RVG_TRY(epilogue_plan(
+        &plan->kernels,
+        &(struct epilogue_desc){
+            chain_of_post_ops(plan->desc, desc->view), NO_ARG,
+            planes->down.band > 1 ? axes[AXIS_HEIGHT].output * axes[AXIS_WIDTH].output
+                                  : axes[AXIS_WIDTH].output,
+            GEMM_INT8, depth, false, min_of(product->buffer_columns, product->grid.columns)},
+        &product->epilogue));
+    RVG_TRY(plan_kernels(&plan->kernels, product, stays_in_l1));
+    RVG_TRY(list_pixels(plan->kernels.arena, product));
+    plan_scratch(plan, product);
+    plan->items[0] = grid_items(&product->grid);
+    plan->grain[0] = grid_grain(&product->grid);
+    plan->flops = 2 * (double)memory_elements(primitive_destination(plan->desc)) * (double)depth;
+    return RVG_OK;
+}
