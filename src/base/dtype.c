@@ -62,6 +62,25 @@ static float half_to_float(unsigned bits)
     return bits >> 15 ? -magnitude : magnitude;
 }
 
+uint16_t f16_bits(float value)
+{
+    enum { DROPPED = 13, LEAST_NORMAL = 113, ONE = 1 << 23, INFINITE = 0x7c00, QUIET = 0x200 };
+    uint32_t bits;
+
+    memcpy(&bits, &value, sizeof bits);
+    uint32_t magnitude = bits & INT32_MAX, exponent = magnitude / ONE, sign = bits >> 31 << 15;
+    uint32_t scaled = magnitude - (LEAST_NORMAL - 1) * ONE, shift = DROPPED;
+
+    if (isnan(value))
+        return INFINITE | QUIET;
+    if (exponent < LEAST_NORMAL) {
+        scaled = magnitude % ONE + ONE;
+        shift = exponent > LEAST_NORMAL - DROPPED ? DROPPED + LEAST_NORMAL - exponent : 31;
+    }
+    scaled = (scaled + (1U << (shift - 1)) - 1 + (scaled >> shift & 1)) >> shift;
+    return sign | (scaled < INFINITE ? scaled : INFINITE);
+}
+
 bool dtype_read_float(rvg_dtype dtype, const void *element, float *value)
 {
     switch (dtype) {

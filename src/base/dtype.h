@@ -42,6 +42,9 @@ static inline int64_t dtype_bytes(rvg_dtype dtype)
     return rvg_dtype_bits(dtype) / 8;
 }
 
+/* Rounds to nearest even, whatever the rounding mode. */
+uint16_t f16_bits(float value);
+
 static inline bool is_integer_byte(rvg_dtype dtype)
 {
     return dtype == RVG_S8 || dtype == RVG_U8;

@@ -183,8 +183,9 @@ struct attributes {
     struct post_ops inner;
     struct post_ops post;
     struct value inner_value;
-    uint16_t fpmath;      /* rvg_fpmath */
-    uint8_t accumulation; /* rvg_accumulation; F16 only with f16 source and weights */
+    uint8_t fpmath;        /* rvg_fpmath */
+    uint8_t chains_in_f16; /* post-ops may compute in f16, for their values fit it */
+    uint8_t accumulation;  /* rvg_accumulation; F16 only with f16 source and weights */
     uint8_t no_winograd;
     uint16_t in_loop; /* it is run region by region, and never whole */
 };

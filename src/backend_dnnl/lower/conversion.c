@@ -27,6 +27,23 @@ struct memory_desc compact_like(const struct memory_desc *memory, rvg_dtype dtyp
     return map_broadcast(&compact, memory->rank, memory_shape(memory).dims);
 }
 
+/* A model's weights are too many for the portable kernels, which otherwise convert constants. */
+static bool narrow_weights(const struct view *from, const struct view *to)
+{
+    struct memory_desc retyped = from->memory;
+
+    retyped.dtype = RVG_F16;
+    if (from->memory.dtype != RVG_F32 || !to->buffer->constant ||
+        !memory_equal(&retyped, &to->memory))
+        return false;
+    const float *wide = (const float *)view_address(from);
+    uint16_t *narrow = (uint16_t *)view_address(to);
+
+    for (int64_t i = memory_elements(&to->memory); i-- > 0;)
+        narrow[i] = f16_bits(wide[i]);
+    return true;
+}
+
 rvg_status convert_view(struct lowering *l, struct view *view, const struct memory_desc *layout)
 {
     struct conversion *made = view->buffer->conversion;
@@ -37,7 +54,8 @@ rvg_status convert_view(struct lowering *l, struct view *view, const struct memo
 
         RVG_TRY(NEW(&l->arena, made, 1));
         RVG_TRY(new_result(l, &stored, view_is_constant(view), &made->to));
-        RVG_TRY(emit_copy(l, PRIMITIVE_REORDER, &from, &made->to));
+        if (!narrow_weights(&from, &made->to))
+            RVG_TRY(emit_copy(l, PRIMITIVE_REORDER, &from, &made->to));
         made->from = *view;
         made->to.memory = *layout;
         view->buffer->conversion = made;

@@ -71,18 +71,28 @@ static void set_channel_bias(struct step_builder *builder, const struct op *op, 
         set_source(builder, slot, op->inputs[2], memory_now(builder, op->inputs[2]), ROW_MAJOR);
 }
 
+/* Whether the operand is read as f16. */
+static bool narrow_operand(struct step_builder *builder, const struct op *op, int input)
+{
+    struct step_arg *arg = &builder->args[input];
+    bool may_narrow = computes_in_f16(builder->lowering, op);
+
+    arg->is_narrowed = may_narrow && arg->view.memory.dtype == RVG_F32;
+    return arg->is_narrowed || (arg->view.memory.dtype == RVG_F16 &&
+                                (may_narrow || op->inputs[input]->desc.dtype == RVG_F16));
+}
+
 /* Only products of two f16 tensors have a choice. */
 static void choose_accumulation(struct step_builder *builder, const struct op *op)
 {
+    bool source_is_f16 = narrow_operand(builder, op, 0);
+    bool weights_are_f16 = narrow_operand(builder, op, 1);
     bool allows_f16 = arithmetic_of(builder->lowering)->accumulation == RVG_ACCUMULATE_F16
                           ? !op_string_is(op, "accumulation_mode", "f32")
                           : op_string_is(op, "accumulation_mode", "f16") ||
                                 op_string_is(op, "accumulation_mode", "any");
 
-    if (allows_f16 && op->inputs[0]->desc.dtype == RVG_F16 &&
-        op->inputs[1]->desc.dtype == RVG_F16 && builder->args[0].view.memory.dtype == RVG_F16 &&
-        builder->args[1].view.memory.dtype == RVG_F16)
-        builder->sums_in_f16 = true;
+    builder->sums_in_f16 = allows_f16 && source_is_f16 && weights_are_f16;
 }
 
 void describe_convolution_operands(struct step_builder *builder, const struct op *op)

@@ -7,6 +7,17 @@ static bool is_constant(const struct step_arg *arg)
     return !arg->written && view_is_constant(&arg->view);
 }
 
+/* A constant that meets f16 sums or an f16 chain is narrowed once, and not in every strip. */
+static bool is_narrowed(const struct step_builder *builder, int index)
+{
+    const struct step_arg *arg = &builder->args[index];
+    bool meets_f16 = index < primitive_class_of(builder->desc.kind)->slot_count
+                         ? builder->sums_in_f16 && computes_in_f16(builder->lowering, *builder->ops)
+                         : builder->desc.attributes.chains_in_f16;
+
+    return arg->is_narrowed || (meets_f16 && is_constant(arg) && arg->view.memory.dtype == RVG_F32);
+}
+
 /* A primitive takes constant weights in any strides. */
 static unsigned fallbacks_of(const struct step_builder *builder, int index)
 {
@@ -18,7 +29,8 @@ static unsigned fallbacks_of(const struct step_builder *builder, int index)
         return is_natural ? 0 : WRITE_NATURAL;
     if (index >= primitive_class_of(builder->desc.kind)->slot_count)
         return 0;
-    return (dtype_is_narrow_float(arg->view.memory.dtype) ? WIDEN : 0) |
+    return (dtype_is_narrow_float(arg->view.memory.dtype) || is_narrowed(builder, index) ? WIDEN
+                                                                                         : 0) |
            (is_natural || (is_constant(arg) && index != SOURCE) ? 0 : REORDER_SLOT << index);
 }
 
@@ -41,12 +53,15 @@ double select_layouts(struct step_builder *builder, unsigned fallbacks)
         unsigned applied = fallbacks ? fallbacks & fallbacks_of(builder, (int)i) : 0;
         struct memory_desc memory =
             applied && memory_is_present(&arg->natural) ? arg->natural : arg->view.memory;
+        struct memory_desc given = arg->view.memory;
 
-        if (applied & WIDEN)
-            memory = compact_like(&memory, RVG_F32);
+        if (is_narrowed(builder, (int)i))
+            given.dtype = RVG_F16;
+        if (applied & WIDEN || given.dtype != arg->view.memory.dtype)
+            memory = compact_like(&memory, applied & WIDEN ? RVG_F32 : RVG_F16);
         if (applied)
             bytes += (double)memory_distinct_bytes(&memory) +
-                     (double)memory_distinct_bytes(&arg->view.memory) * (is_constant(arg) ? -1 : 1);
+                     (double)memory_distinct_bytes(&given) * (is_constant(arg) ? -1 : 1);
         builder->desc.args[i] = (struct arg){memory, (arg->written ? ARG_WRITTEN : 0) |
                                                          (is_constant(arg) ? ARG_CONSTANT : 0) |
                                                          (arg->is_rectified ? ARG_RECTIFIED : 0)};

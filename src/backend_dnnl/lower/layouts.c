@@ -11,7 +11,7 @@ struct memory_desc natural_layout(const struct lowering *l, const struct tensor 
 
     for (int i = 0; i < rank; i++)
         order[i] = i == rank - 1 ? innermost : i + (i >= innermost);
-    return memory_dense(storage_type(tensor->desc.dtype), rank, tensor->desc.dims, order);
+    return memory_dense(stored_type(l, tensor), rank, tensor->desc.dims, order);
 }
 
 static int last_axis(const struct tensor *tensor)
@@ -93,14 +93,17 @@ void propagate_layouts(struct lowering *l)
 }
 
 /* If several readers ask for a buffer, the first wins; a request for a buffer outranks one for
- * strides only. */
+ * strides only. A buffer of another type is of no use. */
 static void prefer(struct lowering *l, const struct tensor *tensor, const struct view *preferred)
 {
     struct placement *placement = placement_of(l, tensor);
 
-    if (!placement->preferred_view.buffer &&
-        (preferred->buffer || !memory_is_present(&placement->preferred_view.memory)))
-        placement->preferred_view = *preferred;
+    if (placement->preferred_view.buffer ||
+        (preferred->buffer ? preferred->memory.dtype != stored_type(l, tensor)
+                           : memory_is_present(&placement->preferred_view.memory)))
+        return;
+    placement->preferred_view = *preferred;
+    placement->preferred_view.memory.dtype = stored_type(l, tensor);
 }
 
 /* If a later concatenation already wants the same parts side by side, as in a DenseNet, this one's

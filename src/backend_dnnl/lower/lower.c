@@ -4,6 +4,7 @@
 #include "backend_dnnl/lower/one_row.h"
 #include "backend_dnnl/lower/order.h"
 #include "backend_dnnl/lower/ports.h"
+#include "backend_dnnl/lower/precision.h"
 #include "backend_dnnl/lower/requirements.h"
 #include "backend_dnnl/lower/scans.h"
 #include "backend_dnnl/lower/select_step.h"
@@ -186,6 +187,7 @@ static const struct {
 } stages[] = {
     {"check_graph", check_graph},
     {"list_requirements", list_requirements},
+    {"choose_precisions", choose_precisions},
     {"bind_ports", bind_ports},
     {"bind_scalings", bind_scalings},
     {"propagate_preferred_views", propagate_preferred_views},

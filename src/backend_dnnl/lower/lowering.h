@@ -15,6 +15,8 @@ struct placement {
      * no buffer, anywhere in these strides. Absent if no op has a preference. */
     struct view preferred_view;
     int innermost; /* the axis that is expected to be contiguous */
+    /* See precision.c. The second speaks of the op that makes the tensor. */
+    bool is_stored_in_f16, is_computed_in_f16;
 };
 
 struct lowering {
@@ -40,6 +42,17 @@ struct lowering {
 static inline struct placement *placement_of(const struct lowering *l, const struct tensor *tensor)
 {
     return &l->placements[tensor->id];
+}
+
+/* The type in which a step writes the tensor. */
+static inline rvg_dtype stored_type(const struct lowering *l, const struct tensor *tensor)
+{
+    return placement_of(l, tensor)->is_stored_in_f16 ? RVG_F16 : storage_type(tensor->desc.dtype);
+}
+
+static inline bool computes_in_f16(const struct lowering *l, const struct op *op)
+{
+    return placement_of(l, op->outputs[0])->is_computed_in_f16;
 }
 
 /* Lowering adds formulas to it, but only in an open graph, of which it has its own copy. */

@@ -12,6 +12,7 @@ void begin_step(struct step_builder *builder, enum primitive_kind kind)
     builder->desc.attributes.fpmath = arithmetic_of(builder->lowering)->fpmath;
     memset(builder->args, 0, builder->desc.arg_count * sizeof *builder->args);
     builder->taken = builder->first_member = builder->member_count = 0;
+    builder->desc.attributes.chains_in_f16 = computes_in_f16(builder->lowering, builder->ops[0]);
     builder->sums_in_f16 = false;
 }
 
@@ -107,7 +108,7 @@ bool set_destination(struct step_builder *builder, int arg, const struct tensor 
     struct memory_desc unused;
 
     *destination = (struct step_arg){.natural = *natural, .written = tensor, .frame = *frame};
-    destination->natural.dtype = storage_type(tensor->desc.dtype);
+    destination->natural.dtype = stored_type(builder->lowering, tensor);
     if (memory_is_present(&preferred.memory) &&
         frame_to_space(frame, &preferred.memory, natural, &preferred.memory) &&
         is_worth_following(&preferred, natural))
@@ -136,6 +137,8 @@ void take_op(struct step_builder *builder)
 {
     const struct op *op = builder->ops[builder->taken++];
 
+    if (!computes_in_f16(builder->lowering, op))
+        builder->desc.attributes.chains_in_f16 = false;
     for (size_t i = 0; i < op->input_count; i++) {
         struct member *member = member_of(builder, op->inputs[i]);
 

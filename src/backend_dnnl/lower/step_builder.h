@@ -28,6 +28,7 @@ struct step_arg {
     const struct tensor *written;
     struct memory_desc frame; /* of `written` */
     bool is_rectified;        /* see ARG_RECTIFIED */
+    bool is_narrowed;         /* an f32 source that is read from a copy in f16 */
 };
 
 struct step_builder {

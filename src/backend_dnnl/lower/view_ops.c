@@ -38,6 +38,7 @@ static rvg_status copy_reshaped(struct lowering *l, const struct op *op)
         if (!map_backward(op, &layout, &destination.memory)) {
             layout = row_major(op->outputs[0]);
             destination.memory = row_major(op->inputs[0]);
+            layout.dtype = destination.memory.dtype = stored_type(l, op->outputs[0]);
         }
         RVG_TRY(new_result(l, &layout, view_is_constant(source), &result));
         destination = (struct view){result.buffer, 0, destination.memory};
