@@ -84,8 +84,8 @@ struct gemm_desc {
     /* For one segment: each call says how many steps there are, and whether it resumes. `run` is
      * only the most. */
     bool has_open_depth;
-    /* Hints, with no effect on the result. If not 0, an operand is fetched this many bytes before it
-     * is read. */
+    /* Hints, with no effect on the result. If not 0, an operand is fetched this many bytes before
+     * it is read. */
     int64_t a_ahead, b_ahead;
     bool prefetches_result; /* and the residual */
     struct register_epilogue epilogue;

@@ -74,8 +74,8 @@ static bool prefetches(const struct product_desc *desc)
     return desc->types.unit != GEMM_INT8 && !desc->segments;
 }
 
-/* A prefetcher loses a panel that is a part of each row of B, as a head's values are. Where the rows
- * lie near one another the kernel fetches them itself, and takes the whole depth at once. */
+/* A prefetcher loses a panel that is a part of each row of B, as a head's values are. Where the
+ * rows lie near one another the kernel fetches them itself, and takes the whole depth at once. */
 static bool hints_at_b(const struct product *product)
 {
     const struct product_desc *desc = &product->desc;
@@ -141,7 +141,8 @@ static bool choose_b_block(const struct core_facts *core, struct product *produc
     int64_t panel = product->panels.geometry.panel;
     bool copies = (product->gathers_a && !product->keeps_a) || product->b_form == B_PACKED_BY_BLOCK;
     bool reads_b_once = desc->rows <= GEMM_MAX_ROWS && !copies;
-    bool streams_b = product->b_form == B_IN_PLACE && reads_b_once && desc->columns > panel && !hints_at_b(product);
+    bool streams_b = product->b_form == B_IN_PLACE && reads_b_once && desc->columns > panel &&
+                     !hints_at_b(product);
     int64_t b_elements = core->l2_bytes / (copies ? 4 : 2) / product->operand_bytes;
     int64_t depth = reads_b_once ? desc->depth : b_elements / panel, columns = MAX_BLOCK_COLUMNS;
 
@@ -303,7 +304,9 @@ static rvg_status create_kernels(struct kernel_set *set, const struct product *p
             strip->width * product->operand_bytes * (in_place ? 1 : product->panels.depth)};
 
     if (hints_at_b(product))
-        kernel.b_ahead = desc->b.row * divide_up(HINTED_LINES * RVG_ALIGNMENT, product->panels.geometry.panel * product->operand_bytes);
+        kernel.b_ahead =
+            desc->b.row * divide_up(HINTED_LINES * RVG_ALIGNMENT,
+                                    product->panels.geometry.panel * product->operand_bytes);
     for (int kind = 0; kind < PASS_KINDS; kind++) {
         int64_t depth = pass_depth(product, kind);
 
