@@ -1,5 +1,13 @@
 # Each test_*.c is one program. A cross build runs it on every emulated CPU; a native one runs it
 # once more with a constant hash function.
+#
+# Emulation is slow. Tests of kernels run whole on every CPU, since VLEN changes their code. Other
+# tests, and two that spend their time on references, run whole on one CPU, and the remaining CPUs
+# deal their cases out among them. scripts/test-exhaustive runs every case everywhere.
+set(vlens 128 256 512 1024 off)
+set(run_whole "^(cpu|primitives)_")
+set(dealt_anyway "^primitives_(long_sums|winograd_windows)$")
+
 find_library(CHECK_LIBRARY check_pic REQUIRED)
 find_library(SUBUNIT_LIBRARY subunit REQUIRED)
 
@@ -24,8 +32,14 @@ foreach(source ${test_sources})
   target_link_libraries(${program} PRIVATE test_support)
   if(CMAKE_CROSSCOMPILING)
     add_run(${program} qemu_10 QEMU=10)
-    foreach(vlen 128 256 512 1024 off)
-      add_run(${program} vlen_${vlen} VLEN=${vlen})
+    foreach(vlen ${vlens})
+      set(environment VLEN=${vlen})
+      if(NOT program MATCHES ${run_whole} OR program MATCHES ${dealt_anyway})
+        list(FIND vlens ${vlen} share)
+        list(LENGTH vlens shares)
+        list(APPEND environment TEST_SHARE=${share}/${shares})
+      endif()
+      add_run(${program} vlen_${vlen} "${environment}")
     endforeach()
   else()
     add_run(${program} native "")

@@ -292,7 +292,7 @@ static rvg_program *compile(struct reference_graph *g, bool no_fusion)
     return program;
 }
 
-TEST_LOOP(usual_graphs_take_these_steps, COUNT_OF(cases))
+TEST_SERIES(usual_graphs_take_these_steps, COUNT_OF(cases))
 {
     struct reference_graph *g = reference_begin(_i);
 

@@ -204,7 +204,7 @@ static const struct {
     {scales_along_the_sum, "binary+quantize binary+dequantize matmul", "scaled"},
 };
 
-TEST_LOOP(quantised_graphs_take_these_steps, COUNT_OF(cases))
+TEST_SERIES(quantised_graphs_take_these_steps, COUNT_OF(cases))
 {
     struct reference_graph *g = reference_begin(_i);
     rvg_context *context;
@@ -233,7 +233,7 @@ static struct node integer_product(struct reference_graph *g)
 }
 
 /* The step that is lowered next reads floats through both of its first op's inputs. */
-TEST_LOOP(a_chain_before_a_fold_follows_a_step_that_reads_integers, 2)
+TEST_SERIES(a_chain_before_a_fold_follows_a_step_that_reads_integers, 2)
 {
     struct reference_graph *g = reference_begin(_i);
     rvg_context *context;
@@ -294,7 +294,7 @@ static struct node grow(struct reference_graph *g, struct node x)
     }
 }
 
-TEST_LOOP(random_quantised_graphs_match_the_reference, 4)
+TEST_SERIES(random_quantised_graphs_match_the_reference, 4)
 {
     enum { GRAPHS_EACH = 20 };
     rvg_context *context;

@@ -27,7 +27,7 @@ static void add_random_axis(struct random *random, struct layer *layer, int i, b
     layer->size[i] = max_of(least + random_between(random, 0, 17 - 5 * layer->axes), 0);
 }
 
-TEST_LOOP(windows_of_any_shape, 45)
+TEST_SERIES(windows_of_any_shape, 45)
 {
     static const int64_t channels[] = {1, 2, 3, 5, 8, 19, 37};
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
@@ -113,7 +113,7 @@ TEST(the_rows_of_a_window_have_their_own_cache_sets)
     }
 }
 
-TEST_LOOP(bands_and_blocks_join_up, COUNT_OF(cut_layers))
+TEST_SERIES(bands_and_blocks_join_up, COUNT_OF(cut_layers))
 {
     check_layer(trial_begin(PRIMITIVE_CONVOLUTION, 100 + _i), cut_layers[_i]);
 }

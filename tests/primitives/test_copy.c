@@ -52,7 +52,7 @@ static double source_element(const struct trial *t, struct position position)
     return trial_get(t, SOURCE, position);
 }
 
-TEST_LOOP(copies_between_any_layouts, 4)
+TEST_SERIES(copies_between_any_layouts, 4)
 {
     static const enum primitive_kind kinds[] = {PRIMITIVE_REORDER, PRIMITIVE_CONCAT,
                                                 PRIMITIVE_SHUFFLE};
@@ -78,7 +78,7 @@ TEST(converts_while_it_reorders)
     run_and_check(t, memory_dense(RVG_F32, 4, dims, NULL), false, source_element);
 }
 
-TEST_LOOP(moves_channels_in_images_of_several_tiles, 6)
+TEST_SERIES(moves_channels_in_images_of_several_tiles, 6)
 {
     static const int64_t shapes[][4] = {{1, 3, 61, 53}, {2, 130, 9, 11}, {1, 512, 3, 5}};
     const int64_t *dims = shapes[_i / 2];
@@ -90,7 +90,7 @@ TEST_LOOP(moves_channels_in_images_of_several_tiles, 6)
     run_and_check(t, layouts[1 - _i % 2], false, source_element);
 }
 
-TEST_LOOP(enlarges_images_by_repeating_pixels, 20)
+TEST_SERIES(enlarges_images_by_repeating_pixels, 20)
 {
     static const int64_t channels[] = {2, 3, 16, 64, 65};
     const int64_t dims[] = {3, 2, 1 + _i % 3 * 5, 2 + _i % 4, channels[_i % 5]};
@@ -108,7 +108,7 @@ TEST_LOOP(enlarges_images_by_repeating_pixels, 20)
 }
 
 /* There and back, in more than one item. An odd count takes the other implementation. */
-TEST_LOOP(widens_and_narrows_nibbles, 4)
+TEST_SERIES(widens_and_narrows_nibbles, 4)
 {
     enum { PAIRS = 8300 };
     static uint8_t packed[PAIRS];
@@ -179,7 +179,7 @@ static struct memory_desc set_gather(struct trial *t, struct memory_desc data, i
     return memory_dense(data.dtype, rank, dims, NULL);
 }
 
-TEST_LOOP(gathers_on_any_axis, 4)
+TEST_SERIES(gathers_on_any_axis, 4)
 {
     for (int i = 0; i < TRIALS; i++) {
         struct trial *t = trial_begin(PRIMITIVE_GATHER, _i * TRIALS + i);
@@ -206,14 +206,14 @@ static struct memory_desc set_embedding(struct trial *t)
                       memory_dense(RVG_S64, 1, (int64_t[]){20}, NULL));
 }
 
-TEST_LOOP(gathers_rows_that_straddle_blocks, 2)
+TEST_SERIES(gathers_rows_that_straddle_blocks, 2)
 {
     struct trial *t = trial_begin(PRIMITIVE_GATHER, _i);
 
     run_and_check(t, set_embedding(t), _i, gathered_element);
 }
 
-TEST_LOOP(an_index_out_of_range_is_a_fault, 4)
+TEST_SERIES(an_index_out_of_range_is_a_fault, 4)
 {
     static const double indices[] = {10, -11, 0x1p32, -0x1p63};
     struct trial *t = trial_begin(PRIMITIVE_GATHER, 0);

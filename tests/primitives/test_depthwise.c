@@ -20,7 +20,7 @@ static void check_layer(struct trial *t, struct layer layer)
     run_and_check(t);
 }
 
-TEST_LOOP(windows_of_any_shape, 24)
+TEST_SERIES(windows_of_any_shape, 24)
 {
     static const int64_t groups[] = {2, 3, 8, 9, 19, 35};
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
@@ -59,12 +59,12 @@ static const struct layer cut_layers[] = {
      {{3, 3}, {1, 1}, {1 << 20, 1 << 20}, {1 << 20, 1 << 20}, {1 << 20, 1 << 20}}},
 };
 
-TEST_LOOP(tiles_and_slabs_join_up, COUNT_OF(cut_layers))
+TEST_SERIES(tiles_and_slabs_join_up, COUNT_OF(cut_layers))
 {
     check_layer(trial_begin(PRIMITIVE_CONVOLUTION, 100 + _i), cut_layers[_i]);
 }
 
-TEST_LOOP(narrow_types, 18)
+TEST_SERIES(narrow_types, 18)
 {
     static const rvg_dtype types[][2] = {{RVG_S8, RVG_S8},     {RVG_U8, RVG_S8},
                                          {RVG_U8, RVG_U8},     {RVG_F16, RVG_F16},
@@ -115,7 +115,7 @@ static struct trial *clamped_layer(float low, float high)
     return t;
 }
 
-TEST_LOOP(bounds_keep_nan, 5)
+TEST_SERIES(bounds_keep_nan, 5)
 {
     static const float bounds[][2] = {
         {0, 0.5f}, {-0.5f, -0.25f}, {0.25f, INFINITY}, {-INFINITY, 0}, {-1, 1}};

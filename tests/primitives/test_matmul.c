@@ -60,7 +60,7 @@ static void run_and_check(struct trial *t)
     trial_end(t);
 }
 
-TEST_LOOP(batches_in_any_layout, 36)
+TEST_SERIES(batches_in_any_layout, 36)
 {
     static const int64_t sizes[] = {1, 1, 2, 3, 5, 6, 7, 8, 13, 16, 24, 33, 49, 64, 70};
     struct trial *t = trial_begin(PRIMITIVE_MATMUL, _i);
@@ -103,7 +103,7 @@ static const struct {
     {{31, 1100, 1}, .a_transposed = true, .constant = true},
 };
 
-TEST_LOOP(blocks_join_up, COUNT_OF(blocked))
+TEST_SERIES(blocks_join_up, COUNT_OF(blocked))
 {
     struct trial *t = trial_begin(PRIMITIVE_MATMUL, 100 + _i);
     struct shape s = blocked[_i].shape;
@@ -115,7 +115,7 @@ TEST_LOOP(blocks_join_up, COUNT_OF(blocked))
     run_and_check(t);
 }
 
-TEST_LOOP(vectors_are_multiplied_along_the_depth, 4)
+TEST_SERIES(vectors_are_multiplied_along_the_depth, 4)
 {
     static const struct shape shapes[] = {{1, 70, 131}, {1, 70, 9}, {131, 90, 1}, {17, 300, 1}};
     struct trial *t = trial_begin(PRIMITIVE_MATMUL, 200 + _i);
@@ -143,7 +143,7 @@ static struct trial *inner_product(struct shape s, uint64_t seed)
     return t;
 }
 
-TEST_LOOP(bounds_keep_nan_and_tame_infinities, 4)
+TEST_SERIES(bounds_keep_nan_and_tame_infinities, 4)
 {
     static const float bounds[][2] = {{0, 6}, {-1, 1}, {-2, -1}, {0.5f, INFINITY}};
     static const float specials[] = {NAN, -NAN, INFINITY, -INFINITY};

@@ -39,7 +39,7 @@ static struct memory_desc rounded_up(const struct window *window, const struct m
     return windowed(&longer, source, source->dims[1]);
 }
 
-TEST_LOOP(pools_awkward_windows, 3)
+TEST_SERIES(pools_awkward_windows, 3)
 {
     for (int i = 0; i < TRIALS; i++) {
         struct trial *t = trial_begin(PRIMITIVE_POOLING, _i * TRIALS + i);
@@ -63,7 +63,7 @@ TEST_LOOP(pools_awkward_windows, 3)
     }
 }
 
-TEST_LOOP(pools_narrow_types, 8)
+TEST_SERIES(pools_narrow_types, 8)
 {
     static const rvg_dtype dtypes[] = {RVG_S8, RVG_U8, RVG_F16, RVG_BF16};
     struct trial *t = trial_begin(PRIMITIVE_POOLING, _i);
@@ -187,7 +187,7 @@ static double normalised(const struct trial *t, struct position position)
            pow(params->k + (double)params->alpha / params->size * sum, params->beta);
 }
 
-TEST_LOOP(normalises_over_neighbouring_channels, 5)
+TEST_SERIES(normalises_over_neighbouring_channels, 5)
 {
     static const struct lrn_params params[] = {{5, 1e-4f, 0.75f, 1},
                                                {4, 2, 0.5f, 2},

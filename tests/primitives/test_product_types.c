@@ -59,7 +59,7 @@ static struct memory_desc random_matrix(struct trial *t, rvg_dtype dtype, int64_
                         random_one_in(&t->random, 3) ? (int[]){1, 0} : NULL);
 }
 
-TEST_LOOP(matmul, 5 * COUNT_OF(all_types))
+TEST_SERIES(matmul, 5 * COUNT_OF(all_types))
 {
     static const int64_t shapes[][3] = {
         {1, 40, 128}, {7, 21, 75}, {13, 1, 19}, {8, 270, 5}, {2, 0, 3}};
@@ -75,7 +75,7 @@ TEST_LOOP(matmul, 5 * COUNT_OF(all_types))
     run_and_check(t, types, random_matrix(t, RVG_F32, shape[0], shape[2]), naive_matmul);
 }
 
-TEST_LOOP(convolution, 4 * COUNT_OF(all_types))
+TEST_SERIES(convolution, 4 * COUNT_OF(all_types))
 {
     static const struct layer layers[] = {
         {1, 1, 3, 35, 2, {4, 5}, {{3, 3}, {2, 1}, .pad_begin = {1, 1}, .pad_end = {1, 2}}},

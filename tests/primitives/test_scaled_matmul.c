@@ -86,7 +86,7 @@ static const rvg_dtype integer_types[] = {RVG_S4, RVG_U4, RVG_S8, RVG_U8};
 static const struct sizes shapes[] = {
     {1, 3, 32, 70}, {2, 1, 140, 5}, {1, 1, 4, 530}, {7, 2, 12, 37}, {5, 5, 64, 3}};
 
-TEST_LOOP(integers_are_decoded, COUNT_OF(integer_types) * COUNT_OF(shapes))
+TEST_SERIES(integers_are_decoded, COUNT_OF(integer_types) * COUNT_OF(shapes))
 {
     struct trial *t = scaled_trial(shapes[_i / 4], integer_types[_i % 4], _i);
 
@@ -102,7 +102,7 @@ static void run_rounded(struct trial *t)
 }
 
 /* The error is less than f16's, also where a block is all zeros. NaN still spreads. */
-TEST_LOOP(rows_may_be_rounded, COUNT_OF(integer_types) * COUNT_OF(shapes))
+TEST_SERIES(rows_may_be_rounded, COUNT_OF(integer_types) * COUNT_OF(shapes))
 {
     struct trial *t = scaled_trial(shapes[_i / 4], integer_types[_i % 4], 100 + _i);
 
@@ -123,7 +123,7 @@ static const struct sizes coarse_shapes[] = {{1, 3, 32, 70},  {2, 2, 64, 5},   {
                                              {1, 1, 8, 2100}, {3, 2, 8, 5, 7}, {9, 1, 4, 3, 12}};
 
 /* A step of at most 1/127 of the peak leaves an error of about 1/500 of a term's size. */
-TEST_LOOP(rows_may_be_rounded_coarsely, 2 * COUNT_OF(coarse_shapes))
+TEST_SERIES(rows_may_be_rounded_coarsely, 2 * COUNT_OF(coarse_shapes))
 {
     struct trial *t = scaled_trial(coarse_shapes[_i / 2], integer_types[_i % 2], 200 + _i);
 
@@ -156,7 +156,7 @@ static struct trial *block_trial(rvg_dtype dtype, int64_t rows)
 }
 
 /* Row r has r + 1 equal elements, of either sign. The second half puts them just above ties. */
-TEST_LOOP(the_largest_sums_do_not_overflow, 4)
+TEST_SERIES(the_largest_sums_do_not_overflow, 4)
 {
     struct trial *t = block_trial(integer_types[_i % 2], 32);
 
@@ -241,7 +241,7 @@ static struct trial *gather_trial(struct sizes s, rvg_dtype dtype, uint64_t seed
     return t;
 }
 
-TEST_LOOP(rows_are_gathered, COUNT_OF(integer_types) * COUNT_OF(shapes))
+TEST_SERIES(rows_are_gathered, COUNT_OF(integer_types) * COUNT_OF(shapes))
 {
     struct trial *t = gather_trial(shapes[_i / 4], integer_types[_i % 4], _i);
 

@@ -37,7 +37,7 @@ static double naive_gradient(const struct trial *t, struct position weight)
     return sum;
 }
 
-TEST_LOOP(the_gradient_of_weights_matches_the_reference, 2 * sizeof shapes / sizeof *shapes)
+TEST_SERIES(the_gradient_of_weights_matches_the_reference, 2 * sizeof shapes / sizeof *shapes)
 {
     const struct shape *s = &shapes[_i / 2];
     struct trial *t = trial_begin(PRIMITIVE_WEIGHTS_GRADIENT, _i);

@@ -13,7 +13,7 @@ static void check_layer(struct trial *t, struct layer layer)
     trial_end(t);
 }
 
-TEST_LOOP(windows_of_any_shape, 20)
+TEST_SERIES(windows_of_any_shape, 20)
 {
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
     struct random *random = &t->random;
@@ -46,7 +46,7 @@ static const struct layer large_layers[] = {
     {1, 1, 2048, 1, 1, {22}, {{3}}},
 };
 
-TEST_LOOP(blocks_and_runs_join_up, COUNT_OF(large_layers))
+TEST_SERIES(blocks_and_runs_join_up, COUNT_OF(large_layers))
 {
     check_layer(trial_begin(PRIMITIVE_CONVOLUTION, 100 + _i), large_layers[_i]);
 }

@@ -172,7 +172,7 @@ static void check_each_output(struct trial *t, bool skips_first_filter)
     free(wanted);
 }
 
-TEST_LOOP(an_error_is_bounded_by_its_own_window, 2 * INPUT_KINDS * WEIGHTS_KINDS)
+TEST_SERIES(an_error_is_bounded_by_its_own_window, 2 * INPUT_KINDS * WEIGHTS_KINDS)
 {
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
     struct memory_desc result = trial_convolution(t, layers[_i % COUNT_OF(layers)]);
@@ -186,7 +186,7 @@ TEST_LOOP(an_error_is_bounded_by_its_own_window, 2 * INPUT_KINDS * WEIGHTS_KINDS
     trial_end(t);
 }
 
-TEST_LOOP(one_outlier_cannot_hide_among_many_channels, 8)
+TEST_SERIES(one_outlier_cannot_hide_among_many_channels, 8)
 {
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
     struct memory_desc result =

@@ -3,20 +3,40 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "support/random.h"
 #include "support/test.h"
 
 enum { TIMEOUT_S = 300 };
 
 static Suite *suite;
 
-void register_test(const TTest *test, int repeats)
+/* Under TEST_SHARE=k/n, this process takes about one case in n, and each case belongs to one k. The
+ * draw is seeded by the test's name, and has no period that a grid of cases could have too. */
+static bool is_my_case(const char *name, int number)
+{
+    const char *given = getenv("ALL_CASES") ? NULL : getenv("TEST_SHARE");
+    struct random random = {number};
+    char *slash;
+
+    if (!given)
+        return true;
+    long share = strtol(given, &slash, 10);
+
+    while (*name)
+        random.state = random_bits(&random) + (unsigned char)*name++;
+    return *slash != '/' || random_between(&random, 0, strtol(slash + 1, NULL, 10) - 1) == share;
+}
+
+void register_test(const TTest *test, int repeats, bool is_series)
 {
     TCase *test_case = tcase_create(test->name);
 
     if (!suite)
         suite = suite_create(program_invocation_short_name);
     tcase_set_timeout(test_case, TIMEOUT_S);
-    tcase_add_loop_test(test_case, test, 0, repeats);
+    for (int number = 0; number < repeats; number++)
+        if (is_series || is_my_case(test->name, number))
+            tcase_add_loop_test(test_case, test, number, number + 1);
     suite_add_tcase(suite, test_case);
 }
 
@@ -37,7 +57,8 @@ void run_series(const char *name, void (*body)(int), int repeats)
     report_stopped_series();
     running->name = name;
     for (running->number = 0; running->number < repeats; running->number++)
-        body(running->number);
+        if (is_my_case(name, running->number))
+            body(running->number);
     running->name = NULL;
 }
 
@@ -52,5 +73,5 @@ int main(void)
     int failed = srunner_ntests_failed(runner), run = srunner_ntests_run(runner);
 
     srunner_free(runner);
-    return run > 0 && failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return (run > 0 || getenv("TEST_SHARE")) && failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -4,19 +4,23 @@
 
 #include <check.h>
 #include <graph/status.h>
+#include <stdbool.h>
 #include <string.h>
 
-void register_test(const TTest *test, int repeats);
+void register_test(const TTest *test, int repeats, bool is_series);
 
-/* A test whose body runs with _i = 0 .. repeats - 1, each time in its own process. */
-#define TEST_LOOP(name, repeats)                                     \
+#define REGISTERED_TEST(name, repeats, is_series)                    \
     static void name(int _i);                                        \
     __attribute__((constructor)) static void register_##name(void)   \
     {                                                                \
         static const TTest test = {#name, name, __FILE__, __LINE__}; \
-        register_test(&test, (int)(repeats));                        \
+        register_test(&test, (int)(repeats), is_series);             \
     }                                                                \
     static void name(__attribute__((unused)) int _i)
+
+/* A test whose body runs with _i = 0 .. repeats - 1, each time in its own process. No case may rely
+ * on another, since emulated CPUs may deal them out. */
+#define TEST_LOOP(name, repeats) REGISTERED_TEST(name, repeats, false)
 
 #define TEST(name) TEST_LOOP(name, 1)
 
@@ -24,7 +28,7 @@ void register_test(const TTest *test, int repeats);
  * at the first failure. */
 #define TEST_SERIES(name, repeats)                      \
     static void name##_case(int _i);                    \
-    TEST(name)                                          \
+    REGISTERED_TEST(name, 1, true)                      \
     {                                                   \
         run_series(#name, name##_case, (int)(repeats)); \
     }                                                   \

@@ -119,7 +119,7 @@ static void check(rvg_context *context, const struct example *example)
     rvg_partitions_destroy(partitions);
 }
 
-TEST_LOOP(rules_match_as_documented, COUNT_OF(examples))
+TEST_SERIES(rules_match_as_documented, COUNT_OF(examples))
 {
     rvg_context *context = context_with_rules(examples[_i].rules);
 
@@ -226,7 +226,7 @@ static rvg_partitions *partition_chain(rvg_context *context, int length)
 }
 
 /* Such attempts are long enough for the matcher to look ahead. */
-TEST_LOOP(a_repetition_reaches_just_as_far_as_it_says, COUNT_OF(spans))
+TEST_SERIES(a_repetition_reaches_just_as_far_as_it_says, COUNT_OF(spans))
 {
     rvg_context *context = context_with_rules(spans[_i].rule);
 
