@@ -14,12 +14,15 @@
 #pragma GCC optimize("fp-contract=fast")
 #endif
 
-/* The library is plain rv64gc there, and a whole tile would only spill. */
+/* The rows whose sums stay in registers at once. On RISC-V the library is plain rv64gc, and a whole
+ * tile would only spill. */
 #ifdef __riscv
-enum { HAS_VECTOR_REGISTERS = false };
+enum { HAS_VECTOR_REGISTERS = false, FLOAT_ROWS = 3, INTEGER_ROWS = 2 };
 #else
-enum { HAS_VECTOR_REGISTERS = true };
+enum { HAS_VECTOR_REGISTERS = true, FLOAT_ROWS = GEMM_MAX_ROWS, INTEGER_ROWS = GEMM_MAX_ROWS };
 #endif
+
+_Static_assert(GEMM_MAX_ROWS % INTEGER_ROWS == 0, "the last rows must fit a tile's sums");
 
 #define SPECIALISED static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 6")
@@ -34,9 +37,10 @@ struct gemm_geometry generic_gemm_geometry(enum gemm_unit unit)
     return (struct gemm_geometry){LANES, PANEL, (int)gemm_facts(unit)->operand_bytes};
 }
 
-/* Adds one tile's products to some vectors of `sums`, from vector `first` on. */
+/* Adds the products of some rows of a tile to their `sums`, from vector `first` on. */
 SPECIALISED void accumulate(const struct gemm_desc *desc, const struct gemm_args *at,
-                            tile_sums sums, int rows, int first, int vectors)
+                            const int64_t *row_offsets, float sums[][PANEL], int rows, int first,
+                            int vectors)
 {
     floats held[GEMM_MAX_ROWS][MAX_VECTORS];
     const char *segment = at->a, *b = at->b + first * sizeof(floats);
@@ -47,8 +51,7 @@ SPECIALISED void accumulate(const struct gemm_desc *desc, const struct gemm_args
         const float *a[GEMM_MAX_ROWS];
 
         segment += s ? at->segment_jumps[s - 1] : 0;
-        UNROLLED for (int r = 0; r < rows; r++) a[r] =
-            (const float *)(segment + at->row_offsets[r]);
+        UNROLLED for (int r = 0; r < rows; r++) a[r] = (const float *)(segment + row_offsets[r]);
         for (int64_t k = 0; k < desc->run;
              b += desc->lists_b_rows ? at->segment_jumps[k] : desc->b_row_stride, k++)
             UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int v = 0; v < vectors; v++)
@@ -61,13 +64,17 @@ SPECIALISED void accumulate(const struct gemm_desc *desc, const struct gemm_args
 SPECIALISED void accumulate_any_rows(const struct gemm_desc *desc, const struct gemm_args *at,
                                      tile_sums sums, int first, int vectors)
 {
-    switch (desc->rows) {
-    case 1: accumulate(desc, at, sums, 1, first, vectors); break;
-    case 2: accumulate(desc, at, sums, 2, first, vectors); break;
-    case 3: accumulate(desc, at, sums, 3, first, vectors); break;
-    case 4: accumulate(desc, at, sums, 4, first, vectors); break;
-    case 5: accumulate(desc, at, sums, 5, first, vectors); break;
-    default: accumulate(desc, at, sums, GEMM_MAX_ROWS, first, vectors); break;
+    for (int row = 0; row < desc->rows; row += FLOAT_ROWS) {
+        const int64_t *offsets = at->row_offsets + row;
+
+        switch (min_of(desc->rows - row, FLOAT_ROWS)) {
+        case 1: accumulate(desc, at, offsets, sums + row, 1, first, vectors); break;
+        case 2: accumulate(desc, at, offsets, sums + row, 2, first, vectors); break;
+        case 3: accumulate(desc, at, offsets, sums + row, 3, first, vectors); break;
+        case 4: accumulate(desc, at, offsets, sums + row, 4, first, vectors); break;
+        case 5: accumulate(desc, at, offsets, sums + row, 5, first, vectors); break;
+        default: accumulate(desc, at, offsets, sums + row, GEMM_MAX_ROWS, first, vectors); break;
+        }
     }
 }
 
@@ -149,7 +156,7 @@ SPECIALISED void for_each_tile(const struct gemm_args *args, struct gemm_desc de
             at.b = args->b + panel * desc.b_panel_stride;
             if (desc.types.has_b_zero)
                 at.b_zero = args->b_zero + panel * desc.columns * desc.types.b_zero_stride;
-            if (desc.columns == PANEL)
+            if (HAS_VECTOR_REGISTERS && desc.columns == PANEL)
                 compute(&desc, &at, tile * desc.rows, panel * PANEL, PANEL);
             else
                 compute(&desc, &at, tile * desc.rows, panel * desc.columns, desc.columns);
@@ -166,32 +173,32 @@ SPECIALISED int byte_at(const char *address, bool is_unsigned)
 
 /* Unsigned sums wrap as the vector unit's do. Flipping its sign makes a signed byte unsigned. */
 SPECIALISED void accumulate_integers(const struct gemm_desc *desc, const struct gemm_args *at,
-                                     int first, uint32_t sums[][PANEL], int columns)
+                                     int first_row, int first, uint32_t sums[][PANEL], int columns)
 {
     const struct gemm_types *types = &desc->types;
     uint8_t a_flip = types->a_is_unsigned ? 0 : 0x80, b_flip = types->b_is_unsigned ? 0 : 0x80;
     uint32_t a_zero = a_flip + (types->has_a_zero ? byte_at(at->a_zero, types->a_is_unsigned) : 0);
     const uint8_t *segment = (const uint8_t *)at->a, *b = (const uint8_t *)at->b + first;
-    words held[GEMM_MAX_ROWS] = {0}, b_zeros = (words){0} + b_flip;
-    int64_t offsets[GEMM_MAX_ROWS];
+    words held[INTEGER_ROWS] = {0}, b_zeros = (words){0} + b_flip;
+    int64_t offsets[INTEGER_ROWS];
 
     for (int n = 0; types->has_b_zero && n < min_of(LANES, columns - first); n++)
         b_zeros[n] +=
             byte_at(at->b_zero + (first + n) * types->b_zero_stride, types->b_is_unsigned);
-    for (int r = 0; r < GEMM_MAX_ROWS; r++)
-        offsets[r] = at->row_offsets[r < desc->rows ? r : 0];
+    for (int r = 0; r < INTEGER_ROWS; r++)
+        offsets[r] = at->row_offsets[first_row + r < desc->rows ? first_row + r : 0];
     for (int64_t s = 0; s < desc->segments; s++) {
         segment += s ? at->segment_jumps[s - 1] : 0;
         for (int64_t k = 0; k < desc->run; k++, b += desc->b_row_stride) {
             words row =
                 ((words){b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7]} ^ b_flip) - b_zeros;
 
-            UNROLLED for (int r = 0; r < GEMM_MAX_ROWS; r++) held[r] +=
+            UNROLLED for (int r = 0; r < INTEGER_ROWS; r++) held[r] +=
                 row * ((segment[offsets[r] + k] ^ a_flip) - a_zero);
         }
     }
-    for (int r = 0; r < GEMM_MAX_ROWS; r++)
-        *(words *)&sums[r][first] += held[r];
+    for (int r = 0; r < INTEGER_ROWS; r++)
+        *(words *)&sums[first_row + r][first] += held[r];
 }
 
 SPECIALISED void compute_integer_tile(const struct gemm_desc *desc, const struct gemm_args *at,
@@ -203,7 +210,8 @@ SPECIALISED void compute_integer_tile(const struct gemm_desc *desc, const struct
     for (int r = 0; desc->resumes && r < desc->rows; r++)
         memcpy(sums[r], at->sums + r * row_bytes, row_bytes);
     for (int first = 0; first < columns; first += LANES)
-        accumulate_integers(desc, at, first, sums, columns);
+        for (int first_row = 0; first_row < desc->rows; first_row += INTEGER_ROWS)
+            accumulate_integers(desc, at, first_row, first, sums, columns);
     for (int r = 0; r < desc->rows; r++)
         memcpy(desc->suspends ? at->sums + r * row_bytes
                               : at->c + (row + r) * at->c_stride + column * sizeof **sums,

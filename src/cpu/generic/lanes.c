@@ -97,11 +97,14 @@ SPECIALISED union lane integer_lane(enum expr_op op, union lane a, union lane b,
     }
 }
 
+/* Compilers for RISC-V would otherwise move a lane a byte at a time. */
+#define ALIGNED(lanes) __builtin_assume_aligned(lanes, sizeof(union lane))
+
 SPECIALISED union lane lane_at(const char *lanes, int64_t i)
 {
     union lane lane;
 
-    memcpy(&lane.s32, lanes + i * sizeof lane, sizeof lane);
+    memcpy(&lane.s32, ALIGNED(lanes + i * sizeof lane), sizeof lane);
     return lane;
 }
 
@@ -121,7 +124,7 @@ SPECIALISED void narrow_loop(enum expr_op op, bool floats, const struct lanes *i
             union lane x = lane_at(a.data, i), y = lane_at(b.data, i), z = lane_at(c.data, i);
             int32_t bits = floats ? float_lane(op, x, y, z).s32 : integer_lane(op, x, y, z).s32;
 
-            memcpy(result + i * sizeof bits, &bits, sizeof bits);
+            memcpy(ALIGNED(result + i * sizeof bits), &bits, sizeof bits);
         }
         a.data += a.step;
         b.data += b.step;
@@ -130,8 +133,11 @@ SPECIALISED void narrow_loop(enum expr_op op, bool floats, const struct lanes *i
     }
 }
 
-#define AS_CASE(OP, count, types) \
-    case EXPR_##OP: narrow_loop(EXPR_##OP, floats, inputs, result, chunks); break;
+#define AS_CASE(OP, count, types)                                   \
+    case EXPR_##OP:                                                 \
+        if ((count) && (types) & (floats ? FOR_FLOAT : FOR_BITS))   \
+            narrow_loop(EXPR_##OP, floats, inputs, result, chunks); \
+        break;
 
 SPECIALISED void narrow_dispatch(enum expr_op op, bool floats, const struct lanes *inputs,
                                  char *result, int64_t chunks)
@@ -160,7 +166,7 @@ static int64_t wide_input(struct lanes lanes, enum expr_type type, int64_t i)
         return expr_truncate(TYPE_S64, lane_at(chunk, i % CHUNK).f32);
     if (type != TYPE_S64)
         return lane_at(chunk, i % CHUNK).s32;
-    memcpy(&value, chunk + i % CHUNK * sizeof value, sizeof value);
+    memcpy(&value, ALIGNED(chunk + i % CHUNK * sizeof value), sizeof value);
     return value;
 }
 
@@ -179,9 +185,9 @@ static void compute_wide(struct lane_op op, const struct lanes *inputs, char *re
         if (op.type == TYPE_F32)
             lane.f32 = (float)value;
         if (op.type == TYPE_S64)
-            memcpy(result + i * sizeof value, &value, sizeof value);
+            memcpy(ALIGNED(result + i * sizeof value), &value, sizeof value);
         else
-            memcpy(result + i * sizeof lane, &lane, sizeof lane);
+            memcpy(ALIGNED(result + i * sizeof lane), &lane, sizeof lane);
     }
 }
 
