@@ -8,7 +8,7 @@ function(add_public_library name public_name)
   list(TRANSFORM given_OBJECTS REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   add_library(${name}_shared SHARED)
   target_link_libraries(${name}_shared PRIVATE ${given_OBJECTS} m)
-  target_link_options(${name}_shared PRIVATE LINKER:--gc-sections)
+  target_link_options(${name}_shared PRIVATE LINKER:--gc-sections,-Bsymbolic-functions)
   # Until 1.0, a minor release may change the ABI.
   set_target_properties(${name}_shared PROPERTIES VERSION ${PROJECT_VERSION}
                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}

@@ -22,7 +22,7 @@ struct instruction_text instruction_format(const struct instruction *instruction
     struct instruction_text out;
 
     (void)label;
-    snprintf(out.text, sizeof out.text, "opcode %d", (int)instruction->opcode);
+    snprintf(out.text, sizeof out.text, ".word 0x%08x", (unsigned)instruction_encode(instruction));
     return out;
 }
 

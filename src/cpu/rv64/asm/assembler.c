@@ -75,6 +75,11 @@ void asm_emit(struct assembler *as, const struct instruction *instruction)
     as->touched |= register_bit(instruction->operands[0]); /* where a destination stands */
 }
 
+void asm_emit_four(struct assembler *as, int opcode, int64_t a, int64_t b, int64_t c, int64_t d)
+{
+    asm_emit(as, &(struct instruction){opcode, {a, b, c, d}});
+}
+
 struct label asm_label(struct assembler *as)
 {
     struct label label = {as->labels.count};

@@ -37,8 +37,11 @@ void asm_discard(struct assembler *as);
 /* Makes a generator's own failure stick: asm_check(as, RVG_FAIL(...)). */
 void asm_check(struct assembler *as, rvg_status status);
 
-/* EMIT(as, RV_VFMACC_VF, vd, rs1, vs2), with operands as in struct instruction. */
-#define EMIT(as, opcode, ...) asm_emit(as, &(const struct instruction){opcode, {__VA_ARGS__}})
+/* EMIT(as, RV_VFMACC_VF, vd, rs1, vs2), with operands as in struct instruction. They travel in
+ * registers, which takes half the code of a struct at each use. */
+#define EMIT(as, opcode, ...) EMIT_FOUR(as, opcode, __VA_ARGS__, 0, 0, 0, 0)
+#define EMIT_FOUR(as, opcode, a, b, c, d, ...) asm_emit_four(as, opcode, a, b, c, d)
+void asm_emit_four(struct assembler *as, int opcode, int64_t a, int64_t b, int64_t c, int64_t d);
 void asm_emit(struct assembler *as, const struct instruction *instruction);
 
 /* A label is bound once, before or after the branches to it, which may be of any reach. */
