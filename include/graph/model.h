@@ -86,7 +86,8 @@ RVG_API rvg_status rvg_model_widen_bounds(const rvg_model *model, const rvg_tens
 RVG_API void rvg_widen_bounds(rvg_bounds *bounds, const int64_t *sizes, size_t count);
 
 /* Gives bounds to each dimension that has none, and no size in `inputs`: 1 to 8 for a batch, but 1
- * if there are several lengths; 0 to 2,048 for a name with "past"; else 1 to 2,048. */
+ * if there are several lengths; 0 to 2,048 for a name with "past"; else 1 to 2,048. If a length
+ * has a higher bound already, the others get that. */
 RVG_API rvg_status rvg_model_default_bounds(const rvg_model *model, const rvg_tensor *inputs,
                                             rvg_bounds *bounds);
 

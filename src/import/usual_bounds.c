@@ -1,6 +1,7 @@
 /* Bounds that follow from what a dimension usually means: a batch, a cache's past, or a length. */
 #include <string.h>
 
+#include "base/util.h"
 #include "import/model.h"
 
 enum { DEFAULT_BATCH = 8, DEFAULT_LENGTH = 2048 };
@@ -23,14 +24,19 @@ static bool is_batch(const rvg_model *model, size_t dim)
  * decoder or one of images, gets a batch of one. */
 static void fill_defaults(const rvg_model *model, const int64_t *sizes, rvg_bounds *bounds)
 {
+    int64_t longest = DEFAULT_LENGTH;
     size_t lengths = 0;
 
-    for (size_t dim = 0; dim < model->dim_count; dim++)
-        lengths += sizes[dim] == RVG_UNKNOWN && !is_batch(model, dim);
+    for (size_t dim = 0; dim < model->dim_count; dim++) {
+        if (sizes[dim] != RVG_UNKNOWN || is_batch(model, dim))
+            continue;
+        lengths++;
+        longest = max_of(longest, bounds[dim].high);
+    }
     for (size_t dim = 0; dim < model->dim_count; dim++) {
         if (bounds[dim].origin != RVG_BOUNDS_NONE || sizes[dim] != RVG_UNKNOWN)
             continue;
-        bounds[dim] = (rvg_bounds){RVG_BOUNDS_DEFAULT, 1, DEFAULT_LENGTH};
+        bounds[dim] = (rvg_bounds){RVG_BOUNDS_DEFAULT, 1, longest};
         if (is_batch(model, dim))
             bounds[dim].high = lengths > 1 ? 1 : DEFAULT_BATCH;
         else if (strcasestr(model->dim_names[dim], "past"))

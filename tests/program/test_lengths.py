@@ -65,6 +65,7 @@ def test_what_no_option_fixes_is_open(rvgraph, model, words, wanted):
 def test_compile_tells_its_defaults(rvgraph, decoder):
     notes = rvgraph.notes("compile", decoder, "--dim", "length=1..64", "-o", "decoder.rvg")
     assert "--dim past=0..2048" in notes and "--dim batch=1" in notes and "--dim length" not in notes
+    assert bounds(rvgraph.json("explain", decoder, "--dim", "past=0..2100"))["total"] == (1, 2100)
 
 
 def test_what_cannot_be_open_is_named_and_fixed(rvgraph, model):
