@@ -68,10 +68,14 @@ static double giga_per_second(double amount, double us)
     return us > 0 ? amount / us / 1e3 : 0;
 }
 
-/* A step's flops and bytes are those at the upper bounds, so they give no rate at other extents. */
-static bool has_rates(const struct timings *t)
+/* A step's flops and bytes are those at the upper bounds, and with full caches. They give a rate
+ * only where it always does all of that work. */
+static bool has_rates(const struct timings *t, const rvg_step_info *step)
 {
-    return !rvg_dims_count(t->session->info->dims);
+    const rvg_program_info *info = t->session->info;
+    bool uses_cache = !strcmp(step->primitive, "scatter") || !strcmp(step->primitive, "attention");
+
+    return !rvg_dims_count(info->dims) && !(info->state_count && uses_cache);
 }
 
 /* Such as "[1,128,64]", at the upper bounds. */
@@ -120,7 +124,7 @@ static void print_step(const struct timings *t, size_t index)
         puts(" turns");
     }
     printf("%5zu %12.1f", index, us);
-    if (has_rates(t))
+    if (has_rates(t, step))
         printf(" %8.2f %11zu %7.2f", giga_per_second(step->flops, us), step->bytes,
                giga_per_second((double)step->bytes, us));
     else
@@ -144,6 +148,7 @@ static void print_extents(const struct session *session)
 static void print_text(const struct timings *t)
 {
     const rvg_program_info *info = t->session->plan, *whole = t->session->info;
+    bool has_total_rate = true;
     double flops = 0;
 
     printf("%5s %12s %8s %11s %7s  %-8s %s\n", "step", "us", "GFLOPS", "bytes", "GB/s", "kernel",
@@ -151,14 +156,15 @@ static void print_text(const struct timings *t)
     for (size_t i = 0; i < info->step_count; i++) {
         print_step(t, i);
         flops += info->steps[i].flops;
+        has_total_rate &= has_rates(t, &info->steps[i]);
     }
     double median = median_of(t, t->run_us, 1);
 
     printf("\nmedian   %.1f us", median);
-    if (has_rates(t))
+    if (has_total_rate)
         printf(", %.2f GFLOPS", giga_per_second(flops, median));
     printf(" (%d runs, from %.1f to %.1f us)\n", t->runs, t->sorted[0], t->sorted[t->runs - 1]);
-    if (!has_rates(t))
+    if (rvg_dims_count(whole->dims))
         print_extents(t->session);
     printf("load     %.1f us\n", t->load_us);
     printf("target   %s, threads: %d\n", info->target, rvg_context_threads(t->session->context));
@@ -201,7 +207,7 @@ static void write_step_fields(FILE *out, const struct timings *t, const rvg_step
 static void write_timed_step_fields(FILE *out, const struct timings *t, const rvg_step_info *step,
                                     double us)
 {
-    if (has_rates(t))
+    if (has_rates(t, step))
         fprintf(out, "\"gflops\": %.3f, ", giga_per_second(step->flops, us));
     write_step_fields(out, t, step);
 }

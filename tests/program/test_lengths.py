@@ -98,6 +98,8 @@ def test_bench_lists_the_plan_that_ran_and_no_rates(rvgraph, decoder):
         assert not any("gflops" in step for step in steps)
     text = rvgraph(*words, "--runs", "1")
     assert "length = 5" in text and not re.search(r"\d GFLOPS", text)
+    fixed = rvgraph.json("bench", decoder, *STATES, "--dim", "batch=1", *words[2:], "--runs", "1")["steps"]
+    assert {step["primitive"] for step in fixed if "gflops" not in step} == {"scatter", "attention"}
 
 
 def test_an_input_that_decides_a_length_is_a_dimension(rvgraph, model):

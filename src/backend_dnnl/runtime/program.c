@@ -143,7 +143,7 @@ rvg_status rvg_program_read_extents(const rvg_program *program, const rvg_tensor
     if (inputs)
         read_values(&program->info, descs, inputs, &named);
     RVG_TRY(match_ports(dims, program->info.inputs, program->info.input_count, descs, &named));
-    for (size_t i = 0; i < dims->named.count; i++) {
+    for (size_t i = 0; extents && i < dims->named.count; i++) {
         if (!(named.known >> i & 1))
             return RVG_FAIL(RVG_INVALID, "no input tells dimension '%s'",
                             rvg_dims_get(dims, i)->name);
