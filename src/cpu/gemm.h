@@ -11,7 +11,7 @@
 #include "cpu/kernel.h"
 #include "cpu/requantization.h"
 
-enum { GEMM_MAX_ROWS = 6 };
+enum { GEMM_MAX_ROWS = 6, GEMM_LONGEST_RUN = 8 };
 
 /* The operands' types, and the instructions that multiply them. Each has its own geometry, so a
  * vendor's matrix instructions would be one more. */
@@ -37,6 +37,12 @@ bool gemm_has_unit(const struct target *target, enum gemm_unit unit);
 struct gemm_types {
     enum gemm_unit unit;
     bool a_is_unsigned, b_is_unsigned, has_a_zero, has_b_zero;
+    /* On RVV, bytes multiply twice as fast into 16 bits as into 32. So where B is s8, with no zero
+     * point, the products of a run of steps are summed in 16 bits first. Calls then give each row's
+     * reach: how many of the next rows may join it in a run, less than GEMM_LONGEST_RUN. The
+     * magnitudes of a column's weights in a run add up to 255 at most, so no sum overflows. */
+    bool sums_in_runs;
+    bool b_is_widened;     /* on RVV: its bytes, which have no zero point, were packed as 16 bits */
     int64_t b_zero_stride; /* from column to column */
 };
 
@@ -48,6 +54,13 @@ struct gemm_geometry {
 };
 
 struct gemm_geometry gemm_geometry(const struct target *target, enum gemm_unit unit);
+
+/* The most rows of a tile of so many columns. Partial sums take the registers of one wide row. */
+static inline int gemm_tile_rows(const struct gemm_types *types, struct gemm_geometry geometry,
+                                 int64_t columns)
+{
+    return GEMM_MAX_ROWS - (types->sums_in_runs && columns > 2 * geometry.vector);
+}
 
 /* What a kernel does to its sums before it stores them: clamp(sum * scale + bias + residual), in
  * that order. NaN stays NaN. That is for GEMM_F32. On RVV, integer sums may be requantised
@@ -111,6 +124,9 @@ struct gemm_args {
     int64_t width, steps, resumes; /* where they are open */
     const char *scale;             /* as `bias`, for requantising */
     const struct requantization *requantization;
+    /* For runs: the s32 sum of each column of B over the whole depth, and the reach of each row.
+     * A panel has as many reaches as its stride has rows. */
+    const char *column_sums, *reaches;
 };
 
 rvg_status gemm_create(struct kernel_set *set, const struct gemm_desc *desc, struct kernel *kernel);

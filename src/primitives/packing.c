@@ -9,7 +9,7 @@
 _Static_assert(sizeof(struct panel_layout) <= sizeof(int64_t[MAX_PACKING_PARAMS]),
                "it is kept there");
 
-static struct panel_layout layout_of(const struct packing *packing)
+struct panel_layout panel_layout_of(const struct packing *packing)
 {
     struct panel_layout layout;
 
@@ -45,7 +45,7 @@ static struct piece panels_from(const struct packing *packing, int64_t first, in
                                 int64_t count)
 {
     const struct memory_desc *source = &packing->source;
-    struct panel_layout layout = layout_of(packing);
+    struct panel_layout layout = panel_layout_of(packing);
     struct piece piece = {rvg_dtype_bits(source->dtype)};
     int axis = row_axes_end(source, &layout);
     int64_t column_step = source->strides[source->rank - 1];
@@ -67,10 +67,10 @@ static struct piece panels_from(const struct packing *packing, int64_t first, in
     return piece;
 }
 
-static int list_pieces(const struct packing *packing, struct piece *pieces)
+int list_panels(const struct packing *packing, struct piece *pieces)
 {
     int64_t columns = packing->source.dims[packing->source.rank - 1];
-    int64_t panel = layout_of(packing).panel, rest = columns % panel;
+    int64_t panel = panel_layout_of(packing).panel, rest = columns % panel;
     int count = 0;
 
     if (!memory_elements(&packing->source))
@@ -92,12 +92,12 @@ static void widen(rvg_dtype dtype, char *slots, int64_t bytes)
             dtype_read_float(dtype, slots + i, (float *)(slots + i));
 }
 
-static void pack(const struct packing *packing, const void *source, void *packed)
+void pack_panels(const struct packing *packing, const void *source, void *packed)
 {
-    struct panel_layout layout = layout_of(packing);
+    struct panel_layout layout = panel_layout_of(packing);
     struct piece pieces[MAX_PIECES];
 
-    for (int i = 0, count = list_pieces(packing, pieces); i < count; i++)
+    for (int i = 0, count = list_panels(packing, pieces); i < count; i++)
         piece_pack(&pieces[i], source, packed);
     if (layout.slot > 1 && !layout.interleaves)
         widen(packing->source.dtype, packed, packing->bytes);
@@ -105,7 +105,7 @@ static void pack(const struct packing *packing, const void *source, void *packed
 
 struct packing packing_in_panels(const struct memory_desc *source, struct panel_layout layout)
 {
-    static const struct packing_format format = {"panels", pack, list_pieces};
+    static const struct packing_format format = {"panels", pack_panels, list_panels};
     struct packing packing = {&format, *source};
     int64_t rows = product_of_dims(source, layout.matrix_axes, row_axes_end(source, &layout));
 

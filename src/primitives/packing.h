@@ -43,4 +43,9 @@ struct panel_layout {
 /* `source` is [matrix..., row..., columns], with `matrix_axes` leading axes. */
 struct packing packing_in_panels(const struct memory_desc *source, struct panel_layout layout);
 
+/* Its parts, for a format that adds to it. */
+struct panel_layout panel_layout_of(const struct packing *packing);
+void pack_panels(const struct packing *packing, const void *source, void *packed);
+int list_panels(const struct packing *packing, struct piece *pieces);
+
 #endif

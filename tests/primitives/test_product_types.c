@@ -1,4 +1,6 @@
 /* Matmul and convolution of integers and of narrow floats. */
+#include <math.h>
+
 #include "base/dtype.h"
 #include "primitives/convolution/convolution.h"
 #include "support/convolution_test.h"
@@ -89,6 +91,38 @@ TEST_SERIES(convolution, 4 * COUNT_OF(all_types))
     layer.source_type = types->source;
     layer.weights_type = types->weights;
     run_and_check(t, types, trial_convolution(t, layer), naive_convolution);
+}
+
+/* Constant weights are summed in runs as long as their magnitudes allow, here of every length. The
+ * source is at the end of its range, where a run one step too long would overflow. */
+TEST_LOOP(runs_of_extreme_products_sum_exactly, 8)
+{
+    static const struct layer layers[] = {{1, 1, 131, 37, 1, {11}, {{1}}},
+                                          {1, 2, 11, 70, 2, {3, 5}, {{2, 3}}}};
+    struct layer layer = layers[_i % 2];
+    struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
+    struct position position = {0};
+
+    layer.source_type = _i & 2 ? RVG_U8 : RVG_S8;
+    layer.weights_type = RVG_S8;
+    struct memory_desc result = trial_convolution(t, layer);
+
+    trial_drop_slot(t, CONV_WEIGHTS_ZERO);
+    do
+        trial_set(t, CONV_SOURCE, position, _i & 2 ? 0 : INT8_MIN);
+    while (position_next(&position, &t->desc.args[CONV_SOURCE].memory));
+    position = (struct position){0};
+    do {
+        int64_t magnitude = 256 / (2 + position.at[1] / 8 % 9) - random_one_in(&t->random, 9);
+
+        trial_set(t, CONV_WEIGHTS, position,
+                  _i & 4 ? (double)-magnitude : fmin((double)magnitude, INT8_MAX));
+    } while (position_next(&position, &t->desc.args[CONV_WEIGHTS].memory));
+    result.dtype = RVG_S32;
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, result);
+    ck_assert(trial_run(t, &direct_convolution));
+    trial_check(t, naive_convolution, 0);
+    trial_end(t);
 }
 
 /* The greatest differences from the zero points, whose sum no float would hold exactly. */

@@ -100,18 +100,22 @@ TEST_LOOP(convolutions_of_every_form, 2 * FORMS)
 {
     static const struct layer layers[] = {
         {1, 1, 3, 35, 2, {4, 5}, {{3, 3}, {2, 1}, .pad_begin = {1, 1}, .pad_end = {1, 2}}},
-        {1, 1, 19, 24, 2, {2, 7}, {{1, 1}}},
+        {1, 1, 69, 24, 2, {2, 7}, {{1, 1}}},
         {2, 2, 5, 9, 1, {8}, {{2}, .pad_begin = {1}}},
         {1, 1, 16, 16, 2, {3, 4}, {{1, 1}}},
         {1, 21, 1, 1, 2, {3, 4}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
-        {1, 1, 1, 70, 1, {5}, {{1}}},
+        {1, 1, 22, 70, 1, {9}, {{3}, .dilation = {2}}},
         {1, 1, 40, 3, 1, {13}, {{1}}}};
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
     struct layer layer = layers[_i % COUNT_OF(layers)];
 
     layer.source_type = _i < FORMS ? RVG_S8 : RVG_U8;
     layer.weights_type = RVG_S8;
-    requantize(t, trial_convolution(t, layer), _i % FORMS);
+    struct memory_desc result = trial_convolution(t, layer);
+
+    if (_i % 3)
+        trial_drop_slot(t, CONV_WEIGHTS_ZERO);
+    requantize(t, result, _i % FORMS);
     ASSERT(trial_run(t, NULL), "%s", rvg_last_error());
     trial_check(t, naive_convolution, 0);
     trial_end(t);

@@ -130,11 +130,18 @@ struct trial *trial_begin(enum primitive_kind kind, uint64_t seed)
     return trial;
 }
 
+void trial_drop_slot(struct trial *trial, int slot)
+{
+    if (trial->args[slot])
+        guarded_free(block_of(trial, slot).start, block_of(trial, slot).bytes);
+    trial->args[slot] = NULL;
+    trial->desc.args[slot] = (struct arg){0};
+}
+
 void trial_end(struct trial *trial)
 {
     for (int arg = 0; arg < MAX_ARGS; arg++)
-        if (trial->args[arg])
-            guarded_free(block_of(trial, arg).start, block_of(trial, arg).bytes);
+        trial_drop_slot(trial, arg);
     free(trial);
 }
 

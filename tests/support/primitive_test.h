@@ -43,6 +43,8 @@ struct value trial_operand(struct trial *trial, struct memory_desc memory);
 void trial_store(struct trial *trial, struct post_ops *chain, struct value value,
                  struct memory_desc memory);
 
+void trial_drop_slot(struct trial *trial, int slot);
+
 /* Appends an f32 post-op. Its params, and any third input, may be set afterwards. */
 struct value trial_post_op(struct post_ops *chain, const char *function, struct value a,
                            struct value b);

@@ -2,6 +2,7 @@
 #include "primitives/convolution/patch.h"
 #include "primitives/gemm/epilogue.h"
 #include "primitives/gemm/grid.h"
+#include "primitives/gemm/runs.h"
 
 struct direct {
     struct convolution convolution;
@@ -63,7 +64,7 @@ static rvg_status plan_weights(struct plan *plan, struct direct *direct,
     product->b_is_packed = weights->flags & ARG_CONSTANT && product->depth > 0;
     if (product->b_is_packed) {
         struct packing packing =
-            panels_packing(&plan->kernels.target, product->types.unit, &matrices, FIRST_TAP);
+            weights_packing(&plan->kernels.target, &product->types, &matrices, FIRST_TAP);
 
         direct->group_bytes = packing.bytes / c->groups;
         return plan_packing(plan, CONV_WEIGHTS, &packing);

@@ -45,7 +45,7 @@ rvg_status choose_operand_types(const struct target *target, const struct primit
                                      weights == RVG_U8,
                                      memory_is_present(&desc->args[zeros].memory),
                                      memory_is_present(&desc->args[zeros + 1].memory),
-                                     desc->args[zeros + 1].memory.strides[0]};
+                                     .b_zero_stride = desc->args[zeros + 1].memory.strides[0]};
         return RVG_OK;
     }
     if (source == RVG_F16)

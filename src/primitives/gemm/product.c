@@ -1,6 +1,8 @@
 /* Running a product: its loops, from the blocks down to the kernels. */
 #include "primitives/gemm/product.h"
 
+#include "primitives/gemm/runs.h"
+
 /* One depth block of one block of the result. Its rows count from the call's first. */
 struct depth_pass {
     const struct product *product;
@@ -67,6 +69,10 @@ static void multiply_tiles(const struct depth_pass *pass, const struct tiles *ti
         args.b = b_at(pass, column);
         if (product->desc.types.has_b_zero)
             args.b_zero = pass->call->b_zero + column * product->desc.types.b_zero_stride;
+        if (product->desc.types.sums_in_runs) {
+            args.column_sums = pass->call->b + column_sums_offset(&product->panels, column);
+            args.reaches = pass->call->b + reaches_offset(&product->panels, pass->k, column);
+        }
         args.c = output->c + (tiles->row - tiles->output_row) * output->c_stride +
                  (column - tiles->output_column) * result_bytes;
         args.bias = output->bias ? output->bias + across * product->sum_bytes : NULL;
@@ -87,10 +93,10 @@ static void multiply_block(const struct depth_pass *pass)
 {
     const struct product *product = pass->product;
     const struct product_call *call = pass->call;
-    int64_t count = divide_up(pass->block.rows, GEMM_MAX_ROWS);
+    int64_t count = divide_up(pass->block.rows, product->tile_rows);
     int64_t low = pass->block.rows / count, tall = pass->block.rows - low * count;
     int64_t most = call->stream_epilogue || product->strip_count > 1
-                       ? product->buffer_rows / GEMM_MAX_ROWS
+                       ? product->buffer_rows / product->tile_rows
                        : count;
     struct tiles tiles = {.row = pass->block.row, .output_column = call->column};
 

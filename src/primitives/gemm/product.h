@@ -46,7 +46,7 @@ struct product {
     struct product_desc desc;
     int64_t scratch_bytes; /* a multiple of RVG_ALIGNMENT */
     int64_t block_rows, block_depth, block_columns;
-    int64_t buffer_rows;
+    int64_t tile_rows, buffer_rows;
     int64_t operand_bytes, sum_bytes;
 
     /* Private. */

@@ -68,7 +68,8 @@ static void choose_operand_forms(const struct target *target, struct product *pr
                        LEAST_KEPT_ROWS * desc->depth * bytes <= target_core(target)->l2_bytes;
 }
 
-/* Integer kernels have no registers to spare for it, and a window's rows overlap. */
+/* Of the result as well as A. Integer kernels have registers to spare only for A, and a window's
+ * rows overlap. */
 static bool prefetches(const struct product_desc *desc)
 {
     return desc->types.unit != GEMM_INT8 && !desc->segments;
@@ -88,8 +89,8 @@ static bool hints_at_b(const struct product *product)
  * and for windows, whose rows overlap. */
 static bool b_suits_l1(const struct core_facts *core, const struct product *product)
 {
-    int64_t panel_bytes =
-        product->block_depth * product->panels.geometry.panel * product->operand_bytes;
+    int64_t panel_bytes = product->block_depth * product->panels.geometry.panel *
+                          product->panels.geometry.element_bytes;
 
     bool is_prefetched = prefetches(&product->desc) && !product->desc.has_stream_epilogue;
 
@@ -152,7 +153,7 @@ static bool choose_b_block(const struct core_facts *core, struct product *produc
     bool is_in_l1 = desc->rows > 3 * GEMM_MAX_ROWS && !copies && b_suits_l1(core, product);
 
     if (is_in_l1)
-        b_elements = core->l1_bytes / 2 / product->operand_bytes;
+        b_elements = core->l1_bytes / 2 / product->panels.geometry.element_bytes;
     if (!reads_b_once)
         columns = min_of(columns, b_elements / product->block_depth);
     product->block_columns =
@@ -173,7 +174,7 @@ static void choose_blocks(const struct core_facts *core, struct product *product
         rows = max_of(room / product->operand_bytes / max_of(desc->depth, 1), LEAST_KEPT_ROWS);
     else if (kept)
         rows = room / kept;
-    product->block_rows = block_size(desc->rows, rows, GEMM_MAX_ROWS);
+    product->block_rows = block_size(desc->rows, rows, product->tile_rows);
     product->band_rows = rereads_a ? product->block_rows : desc->rows;
     /* A quarter of L1 holds a stream epilogue's sums, or else the rows of A that each strip reads.
      */
@@ -181,7 +182,7 @@ static void choose_blocks(const struct core_facts *core, struct product *product
                                                   : product->block_depth * product->operand_bytes;
 
     product->buffer_rows =
-        block_size(product->block_rows, core->l1_bytes / 4 / row_bytes, GEMM_MAX_ROWS);
+        block_size(product->block_rows, core->l1_bytes / 4 / row_bytes, product->tile_rows);
 }
 
 /* Returns where the new part of the scratch begins. */
@@ -281,7 +282,7 @@ static int64_t a_ahead_of(const struct product *product, const struct gemm_desc 
 {
     const struct product_desc *desc = &product->desc;
 
-    if (!prefetches(desc) || desc->rows == 1)
+    if (desc->segments || desc->rows == 1)
         return 0;
     if (kernel->run * product->operand_bytes > DEEP_ROW_BYTES || desc->rows <= GEMM_MAX_ROWS)
         return 2 * RVG_ALIGNMENT;
@@ -300,8 +301,8 @@ static rvg_status create_kernels(struct kernel_set *set, const struct product *p
         .has_open_width = desc->has_open_columns,
         .lists_rows = desc->segments > 0,
         .b_row_stride = in_place ? desc->b.row : panels_row_bytes(&product->panels, column),
-        .b_panel_stride =
-            strip->width * product->operand_bytes * (in_place ? 1 : product->panels.depth)};
+        .b_panel_stride = strip->width * product->panels.geometry.element_bytes *
+                          (in_place ? 1 : product->panels.depth)};
 
     if (hints_at_b(product))
         kernel.b_ahead =
@@ -321,7 +322,8 @@ static rvg_status create_kernels(struct kernel_set *set, const struct product *p
         kernel.prefetches_result =
             !kernel.suspends && (prefetches(desc) || (kernel.epilogue.adds_residual &&
                                                       !kernel.epilogue.requantization.applies));
-        for (kernel.rows = 1; kernel.rows <= min_of(desc->rows, GEMM_MAX_ROWS); kernel.rows++) {
+        for (kernel.rows = 1; kernel.rows <= min_of(desc->rows, product->tile_rows);
+             kernel.rows++) {
             kernel.a_ahead = a_ahead_of(product, &kernel);
             RVG_TRY(gemm_create(set, &kernel, &strip->kernels[kind][kernel.rows - 1]));
         }
@@ -333,6 +335,7 @@ struct panels product_panels(const struct target *target, const struct product_d
 {
     struct panels panels = panels_for(target, desc->types.unit, desc->depth, desc->columns);
 
+    panels.geometry.element_bytes <<= desc->types.b_is_widened;
     panels.has_open_columns = desc->has_open_columns;
     if (desc->has_open_columns)
         panels.columns = round_up(panels.columns, panels.geometry.panel);
@@ -349,6 +352,7 @@ rvg_status product_plan(struct kernel_set *set, const struct product_desc *desc,
                                 .sum_bytes = facts->sum_bytes,
                                 .run = desc->segments > 1 ? desc->depth / desc->segments : 0,
                                 .panels = product_panels(&set->target, desc)};
+    product->tile_rows = gemm_tile_rows(&desc->types, product->panels.geometry, desc->columns);
     choose_operand_forms(&set->target, product);
     choose_spans(product);
     choose_blocks(target_core(&set->target), product);

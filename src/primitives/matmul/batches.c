@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "primitives/gemm/panels.h"
+#include "primitives/gemm/runs.h"
 #include "primitives/validate.h"
 
 struct pack_strides matrix_strides(const struct memory_desc *memory)
@@ -71,13 +72,12 @@ void run_matrix_region(const struct job *job, const struct region *region,
 }
 
 /* Only distinct matrices are packed, and broadcast axes leave no trace in the packing. */
-rvg_status batches_pack(struct plan *plan, struct batches *batches, int slot, enum gemm_unit unit)
+rvg_status batches_pack(struct plan *plan, struct batches *batches, int slot,
+                        struct gemm_types *types)
 {
     const struct target *target = &plan->kernels.target;
     const struct memory_desc *right = &plan->desc->args[slot].memory;
     struct memory_desc distinct = {right->dtype};
-    struct panels panels = panels_for(target, unit, matrix_rows(right), matrix_columns(right));
-    int64_t stride = panels_bytes(&panels);
 
     for (int axis = 0; axis < right->rank; axis++) {
         if (axis < right->rank - 2 && right->strides[axis] == 0)
@@ -85,12 +85,13 @@ rvg_status batches_pack(struct plan *plan, struct batches *batches, int slot, en
         distinct.dims[distinct.rank] = right->dims[axis];
         distinct.strides[distinct.rank++] = right->strides[axis];
     }
+    struct packing packing = weights_packing(target, types, &distinct, distinct.rank - 2);
+    int64_t stride = panel_layout_of(&packing).matrix_bytes;
+
     for (int axis = batches->rank - 1; axis >= 0; axis--) {
         batches->strides[slot][axis] = right->strides[axis] ? stride : 0;
         stride *= right->strides[axis] ? right->dims[axis] : 1;
     }
-    struct packing packing = panels_packing(target, unit, &distinct, distinct.rank - 2);
-
     return plan_packing(plan, slot, &packing);
 }
 

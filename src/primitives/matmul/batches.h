@@ -43,7 +43,8 @@ void run_matrix_region(const struct job *job, const struct region *region,
                        void (*run)(const struct job *job, struct tile tile));
 
 /* Asks for a constant right-hand operand in panels, and adjusts its strides to them. */
-rvg_status batches_pack(struct plan *plan, struct batches *batches, int slot, enum gemm_unit unit);
+rvg_status batches_pack(struct plan *plan, struct batches *batches, int slot,
+                        struct gemm_types *types);
 
 /* Of the last two axes. A lone column counts as contiguous. */
 struct pack_strides matrix_strides(const struct memory_desc *memory);

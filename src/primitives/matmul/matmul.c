@@ -88,7 +88,7 @@ static rvg_status prepare(struct plan *plan)
     matmul->batches = batches;
     product.b_is_packed = is_whole_constant(&desc->args[MATMUL_WEIGHTS]) && product.depth > 0;
     if (product.b_is_packed)
-        RVG_TRY(batches_pack(plan, &matmul->batches, MATMUL_WEIGHTS, product.types.unit));
+        RVG_TRY(batches_pack(plan, &matmul->batches, MATMUL_WEIGHTS, &product.types));
     else if (desc->args[MATMUL_WEIGHTS].flags & ARG_REUSED && product.depth > 0)
         RVG_TRY(plan_reuse(plan, matmul, &product));
 

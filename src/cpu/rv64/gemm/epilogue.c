@@ -73,13 +73,18 @@ static void emit_stage(struct gemm_generator *g, const struct epilogue_code *cod
     }
 }
 
+static bool takes_last_step(const struct gemm_desc *desc)
+{
+    return gemm_steps(desc) > 0 && !desc->has_open_depth && !desc->types.sums_in_runs;
+}
+
 static void plan_stages(const struct gemm_desc *desc, struct epilogue_code *code)
 {
     const struct register_epilogue *epilogue = &desc->epilogue;
     bool has_high = epilogue->clamps && epilogue->high < INFINITY;
 
     code->negated = has_high && epilogue->adds_bias;
-    add_stage(code, gemm_steps(desc) > 0 && !desc->has_open_depth, LAST_STEP);
+    add_stage(code, takes_last_step(desc), LAST_STEP);
     add_stage(code, epilogue->scales, SCALE);
     add_stage(code, epilogue->adds_bias, BIAS);
     add_stage(code, epilogue->adds_residual, RESIDUAL);
@@ -162,7 +167,7 @@ static void begin_requantizing(struct gemm_generator *g, struct requantizer *req
 
     load_columns(g, requantizer->scale, offsetof(struct gemm_args, scale));
     for (int r = 0; r < desc->rows; r++) {
-        if (gemm_steps(desc) > 0 && !desc->has_open_depth)
+        if (takes_last_step(desc))
             gemm_emit_multiply(g, r);
         for (int i = 0; i < g->lookahead; i++)
             asm_release(&g->as, g->scalars[i][r]);

@@ -71,6 +71,10 @@ int64_t gemm_multiply_bytes(const struct gemm_generator *g);
 void gemm_emit_reduction(struct gemm_generator *g);
 void gemm_emit_multiply(struct gemm_generator *g, int row);
 void gemm_emit_epilogue(struct gemm_generator *g);
+void gemm_resume_sums(struct gemm_generator *g);
+
+/* In place of gemm_emit_reduction, for `sums_in_runs`. It takes every step. */
+void gemm_emit_runs(struct gemm_generator *g);
 
 /* Takes a register that points at the tile's first column, in a row of the result or the residual.
  */

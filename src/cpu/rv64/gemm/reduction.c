@@ -39,6 +39,11 @@ static bool is_integer(const struct gemm_generator *g)
     return g->desc->types.unit == GEMM_INT8;
 }
 
+static bool widens_b(const struct gemm_generator *g)
+{
+    return is_integer(g) && !g->desc->types.b_is_widened;
+}
+
 static bool loads_b_in_halves(const struct gemm_generator *g)
 {
     return g->group * g->facts->operand_bytes > LOAD_GROUP * g->facts->sum_bytes;
@@ -50,7 +55,7 @@ static void load_half_of_b(struct gemm_generator *g, int half)
     struct assembler *as = &g->as;
     int64_t bytes = g->facts->operand_bytes, vector_bytes = as->set->target.vlen / 8;
     int64_t half_bytes = LOAD_GROUP * vector_bytes, advance = g->desc->b_row_stride;
-    int to = is_integer(g) ? B_BYTES : gemm_b_group(g, 1);
+    int to = widens_b(g) ? B_BYTES : gemm_b_group(g, 1);
 
     if (loads_b_in_halves(g)) {
         bool is_short = half && g->desc->columns * bytes <= half_bytes + vector_bytes;
@@ -62,7 +67,7 @@ static void load_half_of_b(struct gemm_generator *g, int half)
     } else if (half) {
         return;
     } else {
-        EMIT(as, rv_sized(RV_VLE8_V, bytes), to, g->b);
+        EMIT(as, rv_sized(RV_VLE8_V, bytes << g->desc->types.b_is_widened), to, g->b);
     }
     asm_add_immediate(as, g->b, g->b, advance);
 }
@@ -180,7 +185,7 @@ static void emit_step(struct gemm_generator *g)
             load_b(g, 1);
         while (loads_a && r >= busy_rows && loaded <= r)
             load_scalar(g, loaded++);
-        if (is_integer(g) && r == max_of(rows - 3, 0))
+        if (widens_b(g) && r == max_of(rows - 3, 0))
             widen_b(g);
     }
     gemm_emit_prefetches(g);
@@ -292,12 +297,12 @@ static void load_first_operands(struct gemm_generator *g, int64_t steps)
     g->step = -1;
     load_b(g, 0);
     load_b(g, 1);
-    if (is_integer(g))
+    if (widens_b(g))
         widen_b(g);
     g->step = 0;
 }
 
-static void resume_sums(struct gemm_generator *g)
+void gemm_resume_sums(struct gemm_generator *g)
 {
     struct assembler *as = &g->as;
     int64_t row_bytes = g->desc->columns * g->facts->sum_bytes;
@@ -335,7 +340,7 @@ static void emit_fixed_reduction(struct gemm_generator *g)
     if (steps > 0)
         load_first_operands(g, min_of(g->lookahead, steps));
     if (g->desc->resumes)
-        resume_sums(g);
+        gemm_resume_sums(g);
     else if (!first_step_sets_sums(g))
         clear_sums(g);
     if (steps > 1) {
@@ -360,7 +365,7 @@ static void resume_or_clear_sums(struct gemm_generator *g)
         asm_jump(as, done);
     asm_bind(as, resumed);
     if (g->desc->resumes)
-        resume_sums(g);
+        gemm_resume_sums(g);
     asm_bind(as, done);
 }
 

@@ -39,7 +39,7 @@ static void emit_panels(struct gemm_generator *g, int column_end)
     EMIT(as, RV_LD, g->b, offsetof(struct gemm_args, b), A0);
     struct label top = asm_label_here(as);
 
-    gemm_emit_reduction(g);
+    (desc->types.sums_in_runs ? gemm_emit_runs : gemm_emit_reduction)(g);
     gemm_emit_epilogue(g);
     EMIT(as, RV_SUB, back, first_row, g->rows[0]);
     gemm_move_rows(g, back);
@@ -102,8 +102,8 @@ static void take_registers(struct gemm_generator *g)
     g->sums = TAKE_ARGUMENT(as, desc->resumes || desc->suspends, sums);
     g->c = TAKE_ARGUMENT(as, !desc->suspends, c);
     g->residual = TAKE_ARGUMENT(as, desc->epilogue.adds_residual, residual);
-    g->a_zero = TAKE_ARGUMENT(as, desc->types.has_a_zero, a_zero);
-    if (desc->types.has_a_zero)
+    g->a_zero = TAKE_ARGUMENT(as, desc->types.has_a_zero && !desc->types.sums_in_runs, a_zero);
+    if (g->a_zero)
         EMIT(as, desc->types.a_is_unsigned ? RV_LBU : RV_LB, g->a_zero, 0, g->a_zero);
 }
 
