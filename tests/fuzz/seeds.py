@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import onnx.parser
 import yaml
 from onnx.backend.test.case.node import collect_testcases
 
@@ -30,6 +31,25 @@ LAYERS = [
     lambda b: b.op("MaxPool", b.conv(b.input("x", 1, 2, 6, 6), 2, 2, 3), kernel_shape=[2, 2]),
 ]
 
+# Between them they have formulas, states, requirements, staged ports, a plan for one row and a scan.
+OPEN_HEAD = '<ir_version: 10, opset_import: ["": 24, "com.microsoft": 1]> seed (float[b, n, 8] x, '
+OPEN_MODELS = [
+    """float[b, past, 8] old, float[8, 8] w) => (float[b, all, 8] new, float[b, n, 8] y) {
+        k = MatMul(x, w) new = Concat<axis = 1>(old, k) t = Transpose<perm = [0, 2, 1]>(new)
+        s = MatMul(x, t) p = Softmax(s) y = MatMul(p, new) }""",
+    """float[b, 1, 6, 8] old, float[b, 1, 6, 8] values, int32[b] last) => (float[b, 1, 6, 8] new, float[b, n, 8] y)
+        <int32 total = {6}> { y, new, more = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1>
+        (x, x, x, old, values, last, total) }""",
+    """float[1, 8, 8] w, float[1, 8, 2] r, float[1, n, 2] old) => (float[b, 1, n, 2] y, float[1, n, 2] new) {
+        y, new = LSTM<hidden_size = 2>(x, w, r, , , old) }""",
+    """float[b, n, 2] old, float[4, 8, 3] w) => (float[b, n, 2] new, float[b, 4, half] y) { new = Relu(old)
+        t = Transpose<perm = [0, 2, 1]>(x) y = Conv<strides = [2], pads = [1, 1]>(t, w) }""",
+]
+
+
+def open_models():
+    return [onnx.parser.parse_model(OPEN_HEAD + text).SerializeToString() for text in OPEN_MODELS]
+
 
 def networks():
     for layer in LAYERS:
@@ -39,6 +59,7 @@ def networks():
 
 def onnx_models():
     yield from networks()
+    yield from open_models()
     with warnings.catch_warnings(action="ignore"):
         cases = collect_testcases()
     for case in cases:
@@ -49,10 +70,12 @@ def onnx_models():
 def archives(program, folder):
     """Each network as it is, and as loops, which have rings where a window follows."""
     (folder / "loops.yaml").write_text(LOOPS)
-    for model in networks():
+    for model in [*networks(), *open_models()]:
+        options = ["--state", "new=old", "--dim", "b=1..2", "--dim", "n=1..3"] * (model in open_models())
+        options += ["--dim", "past=0..4"] * (b"past" in model)
         (folder / "seed.onnx").write_bytes(model)
         for target, patterns in product(["generic", "rv64gcv_zvfh_zvl256b"], [[], ["--patterns", "loops.yaml"]]):
-            words = "compile", "seed.onnx", "--target", target, *patterns, "-o", "seed.rvg"
+            words = "compile", "seed.onnx", "--target", target, *patterns, *options, "-o", "seed.rvg"
             subprocess.run([program, *words], cwd=folder, check=True)
             yield (folder / "seed.rvg").read_bytes()
 

@@ -137,6 +137,7 @@ rvg_status executable_finish(struct executable *executable)
 #undef AS_TEXT
     rvg_scan_info scan = {0};
 
+    RVG_TRY(check_port_dims(executable));
     RVG_TRY(plan_frame(executable));
     RVG_TRY(NEW(&executable->arena, executable->step_infos.items, executable->steps.count));
     RVG_TRY(NEW(&executable->arena, executable->first_steps, executable->steps.count));

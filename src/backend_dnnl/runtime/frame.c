@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "backend_dnnl/runtime/memory_checks.h"
 #include "base/dtype.h"
 #include "base/tensor_desc.h"
 #include "base/util.h"
@@ -25,8 +24,6 @@ static rvg_status plan_port(struct executable *e, size_t port)
     const rvg_tensor_desc *desc = &port_at(e, port)->desc;
     struct port_memory *memory = &e->ports[port];
 
-    for (int axis = 0; axis < desc->rank; axis++)
-        RVG_TRY(check_size(e, desc->dims[axis]));
     if (desc_is_open(desc) && !dtype_bytes(desc->dtype))
         return RVG_FAIL(RVG_UNSUPPORTED, "it cannot be open and have 4-bit elements");
     *memory =

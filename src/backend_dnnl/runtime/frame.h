@@ -9,7 +9,7 @@
 
 #include "backend_dnnl/runtime/executable.h"
 
-/* Checks the ports and the states, and derives `ports` and `frame_bytes`. */
+/* Checks the states and the requirements, and derives `ports` and `frame_bytes`. */
 rvg_status plan_frame(struct executable *executable);
 
 /* Fills `extents` from the named ones, and checks all that the steps rely on. */

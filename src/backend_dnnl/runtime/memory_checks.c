@@ -5,7 +5,7 @@
 #include "base/tensor_desc.h"
 #include "base/util.h"
 
-rvg_status check_size(struct executable *executable, int64_t dim)
+static rvg_status check_size(struct executable *executable, int64_t dim)
 {
     RVG_TRY(dims_check(&executable->dims, dim));
     if (rvg_dims_query(&executable->dims, dim).low >= 0)
@@ -21,6 +21,14 @@ rvg_status check_open_axes(struct executable *executable, const struct memory_de
     for (int axis = 0; axis < memory->rank; axis++)
         if (memory->open[axis])
             RVG_TRY(check_size(executable, memory_dim(memory, axis)));
+    return RVG_OK;
+}
+
+rvg_status check_port_dims(struct executable *executable)
+{
+    for (size_t port = 0; port < port_count(executable); port++)
+        for (int axis = 0; axis < port_at(executable, port)->desc.rank; axis++)
+            RVG_TRY(check_size(executable, port_at(executable, port)->desc.dims[axis]));
     return RVG_OK;
 }
 

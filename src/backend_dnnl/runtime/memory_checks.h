@@ -5,9 +5,9 @@
 
 #include "backend_dnnl/runtime/executable.h"
 
-/* Refuses a dim that is not the executable's, and lists it if it may be negative. */
-rvg_status check_size(struct executable *executable, int64_t dim);
+/* These refuse a dim that is not the executable's, and list one that may be negative. */
 rvg_status check_open_axes(struct executable *executable, const struct memory_desc *memory);
+rvg_status check_port_dims(struct executable *executable);
 
 /* Checks an argument in each of `turns`, or adds it to the step's unchecked ones. */
 rvg_status check_arg(const struct executable *executable, struct step *step, unsigned index,
