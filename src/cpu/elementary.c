@@ -13,7 +13,7 @@ static const float ln2_high = 0x1.62e4p-1f, ln2_low = 0x1.7f7d1cp-20f;
 
 static expr_id add_multiple(struct expr *e, expr_id sum, float factor, expr_id x)
 {
-    return expr_fma(e, expr_float(e, factor), x, sum);
+    return expr_fma(e, expr_number(e, expr_type_of(e, x), factor), x, sum);
 }
 
 /* A vector FMA can take a scalar as a factor but not as the addend, so Horner's rule would cost two

@@ -113,12 +113,17 @@ expr_id expr_integer(struct expr *e, enum expr_type type, int64_t value)
                               .immediate = type == TYPE_S64 ? value : (int32_t)value});
 }
 
-expr_id expr_float(struct expr *e, float value)
+static expr_id float_constant(struct expr *e, enum expr_type type, float value)
 {
     int32_t bits;
 
     memcpy(&bits, &value, sizeof bits);
-    return expr_integer(e, TYPE_F32, bits);
+    return expr_integer(e, type, bits);
+}
+
+expr_id expr_float(struct expr *e, float value)
+{
+    return float_constant(e, TYPE_F32, value);
 }
 
 bool expr_is_float(const struct expr *e, expr_id id, float *value)
@@ -130,7 +135,7 @@ bool expr_is_float(const struct expr *e, expr_id id, float *value)
     int32_t bits = (int32_t)node->immediate;
 
     memcpy(value, &bits, sizeof bits);
-    return node->op == EXPR_CONSTANT && node->type == TYPE_F32;
+    return node->op == EXPR_CONSTANT && type_is_float(node->type);
 }
 
 int64_t expr_truncate(enum expr_type type, double value)
@@ -144,8 +149,8 @@ int64_t expr_truncate(enum expr_type type, double value)
 
 expr_id expr_number(struct expr *e, enum expr_type type, double value)
 {
-    return type == TYPE_F32 ? expr_float(e, (float)value)
-                            : expr_integer(e, type, expr_truncate(type, value));
+    return type_is_float(type) ? float_constant(e, type, (float)value)
+                               : expr_integer(e, type, expr_truncate(type, value));
 }
 
 static enum expr_type port_type(const struct expr *e, int port)
@@ -159,13 +164,25 @@ expr_id expr_load(struct expr *e, int port, int64_t offset)
         e, (struct expr_node){EXPR_LOAD, port_type(e, port), port, .immediate = offset});
 }
 
+static bool is_widened_f16(const struct expr *e, expr_id a)
+{
+    const struct expr_node *node = &e->nodes.items[a];
+
+    return node->op == EXPR_CONVERT && expr_type_of(e, node->inputs[0]) == TYPE_F16;
+}
+
 void expr_store(struct expr *e, int port, int64_t offset, expr_id value)
 {
     if (e->status != RVG_OK)
         return;
-    value = expr_cast(e, e->ports.items[port].dtype, value);
+    rvg_dtype dtype = e->ports.items[port].dtype;
+
+    value = expr_cast(e, dtype, value);
+    if (e->status == RVG_OK && dtype == RVG_F16 &&
+        is_widened_f16(e, e->nodes.items[value].inputs[0]))
+        value = expr_convert(e, TYPE_F16, value);
     expr_add_node(
-        e, (struct expr_node){EXPR_STORE, port_type(e, port), port, .inputs = {value}, offset});
+        e, (struct expr_node){EXPR_STORE, expr_type_of(e, value), port, .inputs = {value}, offset});
 }
 
 expr_id expr_look_up(struct expr *e, int port, rvg_dtype key_dtype, expr_id key)
@@ -175,7 +192,8 @@ expr_id expr_look_up(struct expr *e, int port, rvg_dtype key_dtype, expr_id key)
 
 expr_id expr_fold_taps(struct expr *e, enum expr_op op, expr_id value)
 {
-    return checked(e, (struct expr_node){EXPR_FOLD_TAPS, TYPE_F32, .fold = op, {value}});
+    return checked(e,
+                   (struct expr_node){EXPR_FOLD_TAPS, expr_type_of(e, value), .fold = op, {value}});
 }
 
 void expr_fold_into(struct expr *e, enum expr_op op, int port, expr_id value)
@@ -209,12 +227,34 @@ expr_id expr_with(struct expr *e, enum expr_op op, expr_id a, double b)
     return expr_binary(e, op, a, expr_number(e, expr_type_of(e, a), b));
 }
 
+/* Of an f32. */
+static expr_id as_f16(struct expr *e, expr_id a)
+{
+    if (e->status != RVG_OK)
+        return 0;
+    struct expr_node node = e->nodes.items[a];
+
+    if (node.op == EXPR_NARROW && node.immediate == RVG_F16)
+        return as_f16(e, node.inputs[0]);
+    if (is_widened_f16(e, a))
+        return node.inputs[0];
+    if (node.op != EXPR_CONSTANT &&
+        !(node.op == EXPR_LOAD && e->ports.items[node.port].dtype == RVG_F16))
+        node = (struct expr_node){EXPR_CONVERT, .inputs = {a}};
+    node.type = TYPE_F16;
+    return expr_add_node(e, node);
+}
+
 expr_id expr_convert(struct expr *e, enum expr_type type, expr_id a)
 {
     enum expr_type from = expr_type_of(e, a);
 
     if (from == type)
         return a;
+    if (type == TYPE_F16)
+        return as_f16(e, expr_convert(e, TYPE_F32, a));
+    if (from == TYPE_F16 && type != TYPE_F32)
+        a = expr_convert(e, TYPE_F32, a);
     if (type == TYPE_MASK)
         return expr_with(e, EXPR_NOT_EQUAL, a, 0);
     if (from == TYPE_MASK) {
@@ -236,7 +276,7 @@ expr_id expr_cast(struct expr *e, rvg_dtype dtype, expr_id a)
     if (from == TYPE_S64 && type == TYPE_S32)
         a = expr_with(e, EXPR_MAX, expr_with(e, EXPR_MIN, a, INT32_MAX), INT32_MIN);
     if (from != TYPE_F32)
-        a = expr_convert(e, type, a);
+        a = expr_convert(e, from == TYPE_F16 ? TYPE_F32 : type, a);
     return checked(e, (struct expr_node){EXPR_NARROW, type, .inputs = {a}, dtype});
 }
 

@@ -13,52 +13,57 @@
 
 enum { MAX_PORTS = 80, MAX_EXPR_INPUTS = 3 };
 
-/* The types that are computed with. Memory has more: a load widens, and a store narrows. */
-enum expr_type { TYPE_F32, TYPE_S32, TYPE_S64, TYPE_MASK, TYPE_COUNT };
+/* The types that are computed with. Memory has more: a load widens, and a store narrows.
+ *
+ * TYPE_F16 allows twice the lanes; a target without Zvfh computes it in f32. Only expr_convert
+ * leads into it and out of it, which costs nothing after a load from f16 or before such a store. */
+enum expr_type { TYPE_F32, TYPE_S32, TYPE_S64, TYPE_MASK, TYPE_F16, TYPE_COUNT };
 
 enum {
     FOR_FLOAT = 1 << TYPE_F32,
     FOR_INTEGERS = 1 << TYPE_S32 | 1 << TYPE_S64,
     FOR_MASK = 1 << TYPE_MASK,
+    FOR_F16 = 1 << TYPE_F16,
+    FOR_FLOATS = FOR_FLOAT | FOR_F16,
     FOR_NUMBERS = FOR_FLOAT | FOR_INTEGERS,
     FOR_BITS = FOR_INTEGERS | FOR_MASK,
     FOR_ALL = FOR_NUMBERS | FOR_MASK,
 };
 
 /* X(OP, inputs, the types of its last input). Floats round to nearest; integers wrap. */
-#define EXPR_OPS(X)                                                                           \
-    X(CONSTANT, 0, FOR_ALL)                                                                   \
-    X(LOAD, 0, FOR_ALL)                                                                       \
-    X(STORE, 1, FOR_ALL)                                                                      \
-    X(FOLD_TAPS, 1, FOR_FLOAT)                                                                \
-    X(FOLD_INTO, 1, FOR_FLOAT)                                                                \
-    X(ADD, 2, FOR_NUMBERS)                                                                    \
-    X(SUB, 2, FOR_NUMBERS)                                                                    \
-    X(MUL, 2, FOR_NUMBERS)                                                                    \
-    X(DIV, 2, FOR_NUMBERS)      /* see docs/accuracy.md; integer x / 0 is -1 */               \
-    X(FMA, 3, FOR_FLOAT)        /* a * b + c, rounded once */                                 \
-    X(FNMA, 3, FOR_FLOAT)       /* c - a * b, rounded once */                                 \
-    X(MAX, 2, FOR_NUMBERS)      /* NaN if either is; a zero may have either sign */           \
-    X(MIN, 2, FOR_NUMBERS)      /* likewise */                                                \
-    X(MAX_NUMBER, 2, FOR_FLOAT) /* cheaper: the other input if one is NaN */                  \
-    X(MIN_NUMBER, 2, FOR_FLOAT) /* likewise */                                                \
-    X(ABS, 1, FOR_FLOAT)                                                                      \
-    X(COPY_SIGN, 2, FOR_FLOAT) /* a's magnitude with b's sign */                              \
-    X(SQRT, 1, FOR_FLOAT)                                                                     \
-    X(QUOTIENT, 2, FOR_FLOAT) /* cheaper a / b: 1 ulp, for finite a and 1 <= b < 2^126 */     \
-    X(AND, 2, FOR_BITS)                                                                       \
-    X(OR, 2, FOR_BITS)                                                                        \
-    X(XOR, 2, FOR_BITS)                                                                       \
-    X(SHIFT_LEFT, 2, FOR_INTEGERS)  /* by b modulo the width */                               \
-    X(SHIFT_RIGHT, 2, FOR_INTEGERS) /* likewise, filling with zeros */                        \
-    X(EQUAL, 2, FOR_NUMBERS)        /* these four give a mask */                              \
-    X(NOT_EQUAL, 2, FOR_NUMBERS)                                                              \
-    X(LESS, 2, FOR_NUMBERS)                                                                   \
-    X(LESS_EQUAL, 2, FOR_NUMBERS)                                                             \
-    X(SELECT, 3, FOR_NUMBERS)  /* mask a ? b : c */                                           \
-    X(CONVERT, 1, FOR_NUMBERS) /* a float truncates and saturates, and NaN is the greatest */ \
-    X(LOOK_UP, 1, FOR_NUMBERS) /* see expr_look_up */                                         \
-    X(BITCAST, 1, FOR_NUMBERS)                                                                \
+#define EXPR_OPS(X)                                                                       \
+    X(CONSTANT, 0, FOR_ALL)                                                               \
+    X(LOAD, 0, FOR_ALL)                                                                   \
+    X(STORE, 1, FOR_ALL)                                                                  \
+    X(FOLD_TAPS, 1, FOR_FLOATS)                                                           \
+    X(FOLD_INTO, 1, FOR_FLOAT)                                                            \
+    X(ADD, 2, FOR_NUMBERS | FOR_F16)                                                      \
+    X(SUB, 2, FOR_NUMBERS | FOR_F16)                                                      \
+    X(MUL, 2, FOR_NUMBERS | FOR_F16)                                                      \
+    X(DIV, 2, FOR_NUMBERS)           /* see docs/accuracy.md; integer x / 0 is -1 */      \
+    X(FMA, 3, FOR_FLOATS)            /* a * b + c, rounded once */                        \
+    X(FNMA, 3, FOR_FLOATS)           /* c - a * b, rounded once */                        \
+    X(MAX, 2, FOR_NUMBERS | FOR_F16) /* NaN if either is; a zero may have either sign */  \
+    X(MIN, 2, FOR_NUMBERS | FOR_F16) /* likewise */                                       \
+    X(MAX_NUMBER, 2, FOR_FLOATS)     /* cheaper: the other input if one is NaN */         \
+    X(MIN_NUMBER, 2, FOR_FLOATS)     /* likewise */                                       \
+    X(ABS, 1, FOR_FLOATS)                                                                 \
+    X(COPY_SIGN, 2, FOR_FLOAT) /* a's magnitude with b's sign */                          \
+    X(SQRT, 1, FOR_FLOAT)                                                                 \
+    X(QUOTIENT, 2, FOR_FLOAT) /* cheaper a / b: 1 ulp, for finite a and 1 <= b < 2^126 */ \
+    X(AND, 2, FOR_BITS)                                                                   \
+    X(OR, 2, FOR_BITS)                                                                    \
+    X(XOR, 2, FOR_BITS)                                                                   \
+    X(SHIFT_LEFT, 2, FOR_INTEGERS)  /* by b modulo the width */                           \
+    X(SHIFT_RIGHT, 2, FOR_INTEGERS) /* likewise, filling with zeros */                    \
+    X(EQUAL, 2, FOR_NUMBERS)        /* these four give a mask */                          \
+    X(NOT_EQUAL, 2, FOR_NUMBERS)                                                          \
+    X(LESS, 2, FOR_NUMBERS | FOR_F16)                                                     \
+    X(LESS_EQUAL, 2, FOR_NUMBERS)                                                         \
+    X(SELECT, 3, FOR_NUMBERS | FOR_F16)  /* mask a ? b : c */                             \
+    X(CONVERT, 1, FOR_NUMBERS | FOR_F16) /* to integers, see expr_truncate */             \
+    X(LOOK_UP, 1, FOR_NUMBERS)           /* see expr_look_up */                           \
+    X(BITCAST, 1, FOR_NUMBERS)                                                            \
     X(NARROW, 1, FOR_NUMBERS) /* see expr_cast; no kernel meets it */
 
 #define AS_ENUMERATOR(OP, inputs, types) EXPR_##OP,
@@ -191,10 +196,15 @@ enum expr_type expr_type_for(rvg_dtype dtype);
 
 float expr_fold_identity(enum expr_op op);
 
-/* Whether a node is an f32 constant, and which. */
+static inline bool type_is_float(enum expr_type type)
+{
+    return FOR_FLOATS >> type & 1;
+}
+
+/* Whether a node is a float constant, and which. One of TYPE_F16 is yet to be rounded. */
 bool expr_is_float(const struct expr *e, expr_id id, float *value);
 
-/* What EXPR_CONVERT makes of a float. */
+/* What EXPR_CONVERT makes of a float: it truncates and saturates, and NaN is the greatest. */
 int64_t expr_truncate(enum expr_type type, double value);
 
 /* What a node's value changes with. */

@@ -50,7 +50,12 @@ static bool takes_as_float(const struct function *row, enum expr_type type)
 
 static bool takes(const struct function *row, enum expr_type type)
 {
-    return (row->types & FOR_ALL) >> type & 1 || takes_as_float(row, type);
+    return (row->types & (FOR_ALL | FOR_F16)) >> type & 1 || takes_as_float(row, type);
+}
+
+bool function_computes_in_f16(int function)
+{
+    return row_of(function)->types & FOR_F16;
 }
 
 bool function_takes(int function, rvg_dtype dtype)

@@ -19,6 +19,9 @@ int function_arity(int function);
 
 bool function_takes(int function, rvg_dtype dtype);
 
+/* Whether it also takes inputs of TYPE_F16. docs/accuracy.md has the errors. */
+bool function_computes_in_f16(int function);
+
 /* Appends the function to an expression, and casts the result to `dtype`. Its inputs have one type,
  * but for select's condition and those of quantisation; one that the function is not defined for
  * sticks to `e` as RVG_INVALID. */

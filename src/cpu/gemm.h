@@ -63,8 +63,8 @@ static inline int gemm_tile_rows(const struct gemm_types *types, struct gemm_geo
 }
 
 /* What a kernel does to its sums before it stores them: clamp(sum * scale + bias + residual), in
- * that order. NaN stays NaN. That is for GEMM_F32. On RVV, integer sums may be requantised
- * instead, with a bias and perhaps a residual. */
+ * that order. NaN stays NaN. That is for GEMM_F32 and GEMM_F16_SUMS, in the type of the sums. On
+ * RVV, integer sums may be requantised instead, with a bias and perhaps a residual. */
 struct register_epilogue {
     bool scales, adds_bias, adds_residual, clamps;
     float scale, low, high;

@@ -169,9 +169,15 @@ static expr_id expand(const struct expansion *x, struct expr_node node)
     }
     for (int i = 0; i < expr_input_count(node.op); i++)
         node.inputs[i] = x->copies[node.inputs[i]];
+    if (node.type == TYPE_F16 && !x->keeps_f16)
+        node.type = TYPE_F32;
+    if (node.op == EXPR_CONVERT && node.type == expr_type_of(e, node.inputs[0]))
+        return node.inputs[0];
     if (node.op == EXPR_NARROW) {
         rvg_dtype dtype = node.immediate;
 
+        if (dtype == RVG_F16 && x->keeps_f16)
+            return expr_convert(e, TYPE_F32, expr_convert(e, TYPE_F16, node.inputs[0]));
         return dtype_is_float(dtype) ? decode(e, dtype, encode(e, dtype, node.inputs[0]))
                                      : saturate(e, dtype, node.inputs[0]);
     }
@@ -195,7 +201,7 @@ static void copy_node(const struct expansion *x, expr_id id)
 static bool has_narrow_types(const struct expr *e)
 {
     FOR_EACH (const struct expr_node, node, e->nodes)
-        if (node->op == EXPR_NARROW ||
+        if (node->op == EXPR_NARROW || node->type == TYPE_F16 ||
             (node->op == EXPR_LOAD && dtype_is_narrow_float(e->ports.items[node->port].dtype)))
             return true;
     return false;

@@ -55,7 +55,7 @@ static void build_expression(struct expr *e, const struct post_ops *chain, int i
                 inputs[input] = same_value(value, table->key) ? expr_load(e, PORT_KEYS, 0)
                                                               : values[value.index];
         }
-        values[i] = post_op_apply(e, &chain->ops[i], inputs);
+        values[i] = post_op_apply(e, &chain->ops[i], inputs, false);
     }
     expr_store(e, PORT_ENTRIES, 0, values[index]);
 }

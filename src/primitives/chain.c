@@ -174,6 +174,7 @@ rvg_status chain_open(struct chain *chain, const struct chain_desc *desc, struct
     static const struct post_ops none;
 
     *chain = (struct chain){desc->ops ? desc->ops : &none, desc->yield};
+    chain->allows_f16 = desc->desc->attributes.chains_in_f16;
     FOR_EACH (const struct port, port, e->ports)
         RVG_TRY(PUSH(e->arena, chain->own_ports, *port));
     RVG_TRY(add_sources(chain, desc, e->arena));
@@ -222,7 +223,7 @@ static expr_id append_post_op(const struct chain_values *values, int index)
     for (int i = 0; i < MAX_POST_OP_INPUTS; i++)
         if (!value_is_literal(op->inputs[i]))
             inputs[i] = value_of(values, op->inputs[i]);
-    return post_op_apply(values->e, op, inputs);
+    return post_op_apply(values->e, op, inputs, values->chain->allows_f16);
 }
 
 /* Stores the values that post-op `made` made, or with -1 those that none did. Storing each at once

@@ -46,6 +46,7 @@ struct chain {
     const struct post_ops *ops;
     struct value yield;
     uint32_t skipped; /* bit i: tables leave post-op i with no reader */
+    bool allows_f16;
     struct chain_axes rows, columns;
     VEC(struct chain_port) ports;
     VEC(struct port) own_ports; /* the driver's: those that the expression had before */

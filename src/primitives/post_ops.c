@@ -2,7 +2,8 @@
 
 #include "cpu/function.h"
 
-expr_id post_op_apply(struct expr *e, const struct post_op *op, const expr_id *values)
+expr_id post_op_apply(struct expr *e, const struct post_op *op, const expr_id *values,
+                      bool allows_f16)
 {
     int arity = function_arity(op->function);
     expr_id inputs[MAX_POST_OP_INPUTS] = {0};
@@ -20,6 +21,9 @@ expr_id post_op_apply(struct expr *e, const struct post_op *op, const expr_id *v
             return expr_fail(
                 e, RVG_FAIL(RVG_INVALID, "%s takes %d inputs", function_name(op->function), arity));
         inputs[i] = value.kind == VALUE_PARAM ? expr_float(e, op->params[value.index]) : values[i];
+        if (i < arity && allows_f16 && op->dtype == RVG_F32 &&
+            function_computes_in_f16(op->function) && expr_type_of(e, inputs[i]) == TYPE_F32)
+            inputs[i] = expr_convert(e, TYPE_F16, inputs[i]);
     }
     return function_apply(e, op->function, inputs, op->params, op->dtype);
 }

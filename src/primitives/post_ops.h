@@ -44,7 +44,8 @@ struct post_op {
 
 /* `values` has the inputs that are not literals. An unknown function, or inputs that do not fit it,
  * stick to `e` as RVG_INVALID. */
-expr_id post_op_apply(struct expr *e, const struct post_op *op, const expr_id *values);
+expr_id post_op_apply(struct expr *e, const struct post_op *op, const expr_id *values,
+                      bool allows_f16);
 
 bool post_op_is(const struct post_op *op, const char *function);
 bool post_op_quantizes(const struct post_op *op);

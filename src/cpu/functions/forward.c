@@ -7,7 +7,12 @@
 
 static bool is_float(const struct expr *e, expr_id x)
 {
-    return expr_type_of(e, x) == TYPE_F32;
+    return type_is_float(expr_type_of(e, x));
+}
+
+static bool is_f16(const struct expr *e, expr_id x)
+{
+    return expr_type_of(e, x) == TYPE_F16;
 }
 
 static expr_id is_negative(struct expr *e, expr_id x)
@@ -53,7 +58,13 @@ static expr_id squared_difference(struct expr *e, struct call c)
 
 static expr_id divide(struct expr *e, struct call c)
 {
-    return expr_divide(e, c.x, c.y);
+    float y;
+
+    if (!is_f16(e, c.x))
+        return expr_divide(e, c.x, c.y);
+    if (expr_is_float(e, c.y, &y))
+        return times(e, c.x, 1 / y);
+    return expr_divide(e, expr_convert(e, TYPE_F32, c.x), expr_convert(e, TYPE_F32, c.y));
 }
 
 static expr_id reciprocal(struct expr *e, struct call c)
@@ -132,7 +143,7 @@ static expr_id prelu(struct expr *e, struct call c)
 
 static expr_id leaky_relu(struct expr *e, struct call c)
 {
-    return prelu(e, (struct call){c.x, expr_float(e, c.alpha)});
+    return prelu(e, (struct call){c.x, like(e, c.x, c.alpha)});
 }
 
 static expr_id linear(struct expr *e, struct call c)
@@ -189,8 +200,45 @@ static expr_id sigmoid(struct expr *e, struct call c)
     return logistic(e, c.x, true);
 }
 
+/* It rounds less than expr_polynomial, and f16 has the registers to hold its terms as vectors. */
+static expr_id horner(struct expr *e, expr_id x, const float *terms, int count)
+{
+    expr_id sum = expr_with(e, EXPR_ADD, times(e, x, terms[count - 1]), terms[count - 2]);
+
+    for (int i = count - 3; i >= 0; i--)
+        sum = expr_fma(e, sum, x, like(e, x, terms[i]));
+    return sum;
+}
+
+/* A gate is a distribution function F with F(-x) = 1 - F(x). For x <= 0, a root of it is nearly a
+ * polynomial, which at `lowest` is 0, or too small to matter. */
+struct gate {
+    int squarings, count;
+    float lowest, terms[9];
+};
+
+/* x F(slope x) is relu(x) + b F(slope b), with b = -|x|. */
+static expr_id gated(struct expr *e, expr_id x, const struct gate *gate, float slope)
+{
+    expr_id line = relu(e, (struct call){x});
+    expr_id b =
+        expr_with(e, EXPR_MAX_NUMBER, expr_fma(e, like(e, x, -2), line, x), gate->lowest / slope);
+    expr_id root =
+        (is_f16(e, x) ? horner : expr_polynomial)(e, times(e, b, slope), gate->terms, gate->count);
+
+    for (int i = 0; i < gate->squarings; i++)
+        root = expr_mul(e, root, root);
+    return expr_fma(e, b, root, line);
+}
+
 static expr_id silu(struct expr *e, struct call c)
 {
+    static const struct gate in_f16 = {
+        2, 6, -10, {0.84131f, 0.10547f, -0.022629f, -0.007412f, -0.00075865f, -2.7239e-05f}};
+
+    if (is_f16(e, c.x) && c.alpha >= 1)
+        return gated(e, c.x, &in_f16, c.alpha);
+    c.x = expr_convert(e, TYPE_F32, c.x);
     return expr_mul(e, c.x, logistic(e, times(e, c.x, c.alpha), false));
 }
 
@@ -238,25 +286,28 @@ static expr_id error_function(struct expr *e, struct call c)
     return expr_binary(e, EXPR_COPY_SIGN, expr_expm1(e, exponent), c.x);
 }
 
-/* relu(x) + b Phi(b), with b = -|x|. The fourth root of the normal distribution Phi is nearly a
- * polynomial, which at `lowest` evaluates to exactly 0. */
 static expr_id gelu_erf(struct expr *e, struct call c)
 {
-    static const float terms[] = {0.840896368f,     0.167731985f,     -0.0502122976f,
-                                  -0.00468966318f,  0.00374358543f,   7.27408889e-08f,
-                                  -0.000319941959f, -6.06307549e-05f, -3.55254861e-06f};
-    const float lowest = -5.599998f;
-    expr_id line = relu(e, c);
-    expr_id b = expr_with(e, EXPR_MAX_NUMBER, expr_fma(e, expr_float(e, -2), line, c.x), lowest);
-    expr_id root = expr_polynomial(e, b, terms, COUNT_OF(terms));
+    static const struct gate in_f32 = {2,
+                                       9,
+                                       -5.599998f,
+                                       {0.840896368f, 0.167731985f, -0.0502122976f, -0.00468966318f,
+                                        0.00374358543f, 7.27408889e-08f, -0.000319941959f,
+                                        -6.06307549e-05f, -3.55254861e-06f}};
+    static const struct gate in_f16 = {
+        1, 5, -3.75f, {0.70703f, 0.28052f, -0.069885f, -0.047272f, -0.0058594f}};
 
-    root = expr_mul(e, root, root);
-    return expr_fma(e, b, expr_mul(e, root, root), line);
+    return gated(e, c.x, is_f16(e, c.x) ? &in_f16 : &in_f32, 1);
 }
 
 static expr_id gelu_tanh(struct expr *e, struct call c)
 {
+    static const struct gate in_f16 = {
+        1, 5, -3.75f, {0.70752f, 0.28149f, -0.06842f, -0.046295f, -0.0056915f}};
     const double slope = M_2_SQRTPI * M_SQRT2;
+
+    if (is_f16(e, c.x))
+        return gated(e, c.x, &in_f16, 1);
     expr_id factor = expr_with(e, EXPR_ADD, times(e, square(e, c), 0.044715 * slope), slope);
 
     return expr_mul(e, c.x, logistic(e, expr_mul(e, c.x, factor), false));
@@ -314,54 +365,54 @@ static expr_id constant_power(struct expr *e, struct call c)
 }
 
 static const struct function rows[] = {
-    {"abs", 1, FOR_NUMBERS, absolute},
-    {"add", 2, FOR_NUMBERS, .op = EXPR_ADD},
+    {"abs", 1, FOR_NUMBERS | FOR_F16, absolute},
+    {"add", 2, FOR_NUMBERS | FOR_F16, .op = EXPR_ADD},
     {"and", 2, FOR_MASK, .op = EXPR_AND},
     {"bitwiseand", 2, FOR_INTEGERS, .op = EXPR_AND},
     {"ceil", 1, FOR_NUMBERS, round_upward},
-    {"clamp", 1, FOR_NUMBERS, clamp},
+    {"clamp", 1, FOR_NUMBERS | FOR_F16, clamp},
     {"cos", 1, FOR_FLOAT, cosine},
-    {"divide", 2, FOR_NUMBERS, divide},
+    {"divide", 2, FOR_NUMBERS | FOR_F16, divide},
     {"elu", 1, FOR_FLOAT, elu},
     {"equal", 2, FOR_ALL, equal},
     {"erf", 1, FOR_FLOAT, error_function},
     {"exp", 1, FOR_FLOAT, exponential},
     {"floor", 1, FOR_NUMBERS, round_down},
-    {"gelu_erf", 1, FOR_FLOAT, gelu_erf},
-    {"gelu_tanh", 1, FOR_FLOAT, gelu_tanh},
+    {"gelu_erf", 1, FOR_FLOAT | FOR_F16, gelu_erf},
+    {"gelu_tanh", 1, FOR_FLOAT | FOR_F16, gelu_tanh},
     {"greater", 2, FOR_NUMBERS, greater},
     {"greaterequal", 2, FOR_NUMBERS, greater_equal},
-    {"hardsigmoid", 1, FOR_ROUNDED, hard_sigmoid},
-    {"hardswish", 1, FOR_ROUNDED, hard_swish},
+    {"hardsigmoid", 1, FOR_ROUNDED | FOR_F16, hard_sigmoid},
+    {"hardswish", 1, FOR_ROUNDED | FOR_F16, hard_swish},
     {"isnan", 1, FOR_NUMBERS, is_nan},
-    {"leakyrelu", 1, FOR_ROUNDED, leaky_relu},
+    {"leakyrelu", 1, FOR_ROUNDED | FOR_F16, leaky_relu},
     {"less", 2, FOR_NUMBERS, .op = EXPR_LESS},
     {"lessequal", 2, FOR_NUMBERS, .op = EXPR_LESS_EQUAL},
-    {"linear", 1, FOR_ROUNDED, linear},
+    {"linear", 1, FOR_ROUNDED | FOR_F16, linear},
     {"log", 1, FOR_FLOAT, logarithm},
-    {"maximum", 2, FOR_NUMBERS, .op = EXPR_MAX},
-    {"minimum", 2, FOR_NUMBERS, .op = EXPR_MIN},
+    {"maximum", 2, FOR_NUMBERS | FOR_F16, .op = EXPR_MAX},
+    {"minimum", 2, FOR_NUMBERS | FOR_F16, .op = EXPR_MIN},
     {"mish", 1, FOR_FLOAT, mish},
-    {"multiply", 2, FOR_NUMBERS, .op = EXPR_MUL},
-    {"negate", 1, FOR_NUMBERS, negate},
+    {"multiply", 2, FOR_NUMBERS | FOR_F16, .op = EXPR_MUL},
+    {"negate", 1, FOR_NUMBERS | FOR_F16, negate},
     {"not", 1, FOR_MASK, logical_not},
     {"or", 2, FOR_MASK, .op = EXPR_OR},
     {"pow", 1, FOR_NUMBERS, constant_power},
     {"power", 2, FOR_NUMBERS, power},
-    {"prelu", 2, FOR_NUMBERS, prelu},
+    {"prelu", 2, FOR_NUMBERS | FOR_F16, prelu},
     {"reciprocal", 1, FOR_FLOAT, reciprocal},
-    {"relu", 1, FOR_NUMBERS, relu},
+    {"relu", 1, FOR_NUMBERS | FOR_F16, relu},
     {"round", 1, FOR_NUMBERS, nearest},
     {"select", 3, FOR_ALL, choose},
     {"sigmoid", 1, FOR_FLOAT, sigmoid},
     {"sign", 1, FOR_NUMBERS, sign},
-    {"silu", 1, FOR_FLOAT, silu},
+    {"silu", 1, FOR_FLOAT | FOR_F16, silu},
     {"sin", 1, FOR_FLOAT, sine},
     {"softplus", 1, FOR_FLOAT, softplus},
     {"sqrt", 1, FOR_ROUNDED, .op = EXPR_SQRT},
     {"square", 1, FOR_NUMBERS, square},
     {"squareddifference", 2, FOR_NUMBERS, squared_difference},
-    {"subtract", 2, FOR_NUMBERS, .op = EXPR_SUB},
+    {"subtract", 2, FOR_NUMBERS | FOR_F16, .op = EXPR_SUB},
     {"tanh", 1, FOR_FLOAT, hyperbolic_tangent},
     {"xor", 2, FOR_MASK, .op = EXPR_XOR},
 };

@@ -14,6 +14,7 @@ enum { PREFETCHING_DEPTH = 64 };
 struct matcher {
     const struct chain_desc *chain;
     int column_axis;
+    rvg_dtype sums;
     bool takes_residual;
     struct epilogue *epilogue;
 };
@@ -22,7 +23,7 @@ static bool has_contiguous_columns(const struct matcher *m, int arg)
 {
     const struct memory_desc *memory = &m->chain->desc->args[arg].memory;
 
-    return memory->dtype == RVG_F32 && memory_is_contiguous(memory, m->column_axis);
+    return memory->dtype == m->sums && memory_is_contiguous(memory, m->column_axis);
 }
 
 static bool match_addend(struct matcher *m, int arg)
@@ -196,8 +197,11 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
                                    .destination = NO_ARG};
     struct chain_desc chain = desc->chain;
     struct primitive_desc primitive;
-    struct matcher m = {&chain, chain.view.order[chain.dims->rank - 1], .epilogue = epilogue};
-    bool may_use_registers = !desc->buffers && desc->unit == GEMM_F32;
+    struct matcher m = {&chain, chain.view.order[chain.dims->rank - 1],
+                        gemm_facts(desc->unit)->sums, .epilogue = epilogue};
+    bool may_use_registers =
+        !desc->buffers && (desc->unit == GEMM_F32 ||
+                           (desc->unit == GEMM_F16_SUMS && chain.desc->attributes.chains_in_f16));
     int bias = desc->bias;
 
     chain.desc = memcpy(&primitive, chain.desc, primitive_desc_bytes(chain.desc));
@@ -210,7 +214,7 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
      * it the time to fetch each. */
     m.takes_residual =
         desc->depth >= PREFETCHING_DEPTH ||
-        chain.dims->dims[m.column_axis] <= gemm_geometry(&set->target, GEMM_F32).panel;
+        chain.dims->dims[m.column_axis] <= gemm_geometry(&set->target, desc->unit).panel;
 
     *epilogue = empty;
     if (!desc->buffers && gemm_facts(desc->unit)->sums == RVG_S32 && target_has_rvv(&set->target))
@@ -258,7 +262,7 @@ struct product_output epilogue_begin(const struct epilogue *epilogue,
 
     output.c = buffer;
     if (epilogue->bias != NO_ARG)
-        output.bias = where->args[epilogue->bias] + where->tile.column * F32_BYTES;
+        output.bias = where->args[epilogue->bias] + where->tile.column * epilogue->sum_bytes;
     if (epilogue->has_stream)
         return output;
     if (epilogue->scale != NO_ARG)

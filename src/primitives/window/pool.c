@@ -17,17 +17,18 @@ static float lowest_finite(rvg_dtype dtype)
     return dtype == RVG_F16 ? -0x1.ffcp15f : dtype == RVG_BF16 ? -0x1.fep127f : -FLT_MAX;
 }
 
-/* Every value of a byte is exact in f32, so the maximum of bytes is too. */
+/* Every value of a byte is exact in f32, so the maximum of bytes is too. That of f16 is in f16. */
 static expr_id pooled(struct expr *e, const struct pool *pool, bool is_open)
 {
     expr_id input = expr_load(e, PORT_INPUT, 0), tap = expr_convert(e, TYPE_F32, input);
 
     if (pool->algorithm != POOL_MAX)
         return expr_mul(e, expr_fold_taps(e, EXPR_ADD, tap), expr_load(e, PORT_SCALAR, 0));
-    expr_id most = expr_fold_taps(e, EXPR_MAX, tap);
+    enum expr_type type = e->ports.items[PORT_INPUT].dtype == RVG_F16 ? TYPE_F16 : TYPE_F32;
+    expr_id most = expr_fold_taps(e, EXPR_MAX, expr_convert(e, type, tap));
 
     if (is_open || !every_window_has_input(&pool->geometry))
-        most = expr_binary(e, EXPR_MAX, most, expr_load(e, PORT_SCALAR, 0));
+        most = expr_binary(e, EXPR_MAX, most, expr_convert(e, type, expr_load(e, PORT_SCALAR, 0)));
     return expr_convert(e, expr_type_of(e, input), most);
 }
 

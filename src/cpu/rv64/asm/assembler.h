@@ -67,6 +67,10 @@ void asm_add_immediate(struct assembler *as, int rd, int rs, int64_t value);
 void asm_multiply_immediate(struct assembler *as, int rd, int rs, int64_t value);
 void asm_load_float(struct assembler *as, int fd, float value);
 
+/* The low word of an f register that holds the value as an f32 or, in 2 bytes, as an f16. */
+int32_t asm_float_bits(int64_t bytes, float value);
+void asm_load_float_bits(struct assembler *as, int fd, int32_t bits);
+
 /* Between x registers; nothing if they are the same. */
 static inline void asm_move(struct assembler *as, int rd, int rs)
 {

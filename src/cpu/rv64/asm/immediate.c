@@ -1,6 +1,7 @@
 /* The assembler's operations on constants of any size. */
 #include <string.h>
 
+#include "base/dtype.h"
 #include "cpu/rv64/asm/assembler.h"
 
 void asm_load_immediate(struct assembler *as, int rd, int64_t value)
@@ -60,11 +61,21 @@ void asm_multiply_immediate(struct assembler *as, int rd, int rs, int64_t value)
         apply_constant(as, RV_MUL, rd, rs, value);
 }
 
-void asm_load_float(struct assembler *as, int fd, float value)
+int32_t asm_float_bits(int64_t bytes, float value)
 {
     int32_t bits;
 
     memcpy(&bits, &value, sizeof bits);
+    return bytes == sizeof bits ? bits : f16_bits(value) - (1 << 16);
+}
+
+void asm_load_float(struct assembler *as, int fd, float value)
+{
+    asm_load_float_bits(as, fd, asm_float_bits(sizeof value, value));
+}
+
+void asm_load_float_bits(struct assembler *as, int fd, int32_t bits)
+{
     int reg = bits ? asm_take_x(as) : ZERO;
 
     if (bits)

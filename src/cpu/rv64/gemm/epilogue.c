@@ -1,6 +1,5 @@
 /* The register epilogue of a tile, interleaved with its last multiply-adds and its stores. */
 #include <math.h>
-#include <string.h>
 
 #include "cpu/rv64/gemm/generator.h"
 #include "cpu/rv64/requantize.h"
@@ -28,12 +27,9 @@ static int take_immediate(struct assembler *as, int64_t value)
     return reg;
 }
 
-static int32_t bits_of(float value)
+static int32_t bits_of(const struct gemm_generator *g, float value)
 {
-    int32_t bits;
-
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
+    return asm_float_bits(g->facts->sum_bytes, value);
 }
 
 /* vfmax would drop a NaN. Arithmetic gives only the positive one, which as an integer lies above
@@ -56,7 +52,7 @@ static void emit_stage(struct gemm_generator *g, const struct epilogue_code *cod
     case SCALE: EMIT(as, RV_VFMUL_VF, sum, sum, code->scale); break;
     case BIAS: EMIT(as, code->negated ? RV_VFSUB_VV : RV_VFADD_VV, sum, bias, sum); break;
     case RESIDUAL:
-        EMIT(as, RV_VLE32_V, spare, code->residual);
+        EMIT(as, rv_sized(RV_VLE8_V, g->facts->sum_bytes), spare, code->residual);
         EMIT(as, RV_ADD, code->residual, code->residual, code->residual_stride);
         EMIT(as, code->negated ? RV_VFSUB_VV : RV_VFADD_VV, sum, sum, spare);
         break;
@@ -95,13 +91,13 @@ static void plan_stages(const struct gemm_desc *desc, struct epilogue_code *code
     add_stage(code, true, STORE);
 }
 
-/* Loads a row of f32 that an argument points at, from the tile's first column on. */
+/* Loads a row, as wide as the sums, that an argument points at, from the tile's first column on. */
 static void load_columns(struct gemm_generator *g, int group, int64_t argument)
 {
     int address = asm_take_argument(&g->as, argument);
 
     EMIT(&g->as, RV_ADD, address, address, g->column);
-    EMIT(&g->as, RV_VLE32_V, group, address);
+    EMIT(&g->as, rv_sized(RV_VLE8_V, g->facts->sum_bytes), group, address);
     asm_release(&g->as, address);
 }
 
@@ -124,12 +120,12 @@ static void prepare_operands(struct gemm_generator *g, struct epilogue_code *cod
     if (epilogue->adds_bias)
         load_columns(g, gemm_b_group(g, 1), offsetof(struct gemm_args, bias));
     if (epilogue->scales)
-        asm_load_float(as, code->scale = asm_take_f(as), epilogue->scale);
+        asm_load_float_bits(as, code->scale = asm_take_f(as), bits_of(g, epilogue->scale));
     if (epilogue->clamps && epilogue->high < INFINITY) {
-        asm_load_float(as, code->minus_one = asm_take_f(as), -1);
-        code->minus_high = take_immediate(as, bits_of(-epilogue->high));
+        asm_load_float_bits(as, code->minus_one = asm_take_f(as), bits_of(g, -1));
+        code->minus_high = take_immediate(as, bits_of(g, -epilogue->high));
     }
-    code->low = epilogue->clamps ? take_immediate(as, bits_of(epilogue->low)) : 0;
+    code->low = epilogue->clamps ? take_immediate(as, bits_of(g, epilogue->low)) : 0;
     take_rows(g, code);
 }
 

@@ -161,10 +161,12 @@ void gemm_emit_multiply(struct gemm_generator *g, int row)
  * one. This does the one, of every row. */
 static void multiply_third_vectors(struct gemm_generator *g)
 {
-    EMIT(&g->as, RV_VSETVLI, ZERO, g->two_vectors, rv_vtype(32, 0));
+    int bits = 8 * (int)g->facts->sum_bytes;
+
+    EMIT(&g->as, RV_VSETVLI, ZERO, g->two_vectors, rv_vtype(bits, 0));
     for (int r = 0; r < g->desc->rows; r++)
         multiply_from(g, r, 2);
-    EMIT(&g->as, RV_VSETVLI, ZERO, g->two_vectors, rv_vtype(32, 1));
+    EMIT(&g->as, RV_VSETVLI, ZERO, g->two_vectors, rv_vtype(bits, 1));
 }
 
 /* Scalar loads queue behind vector loads, so they wait for the rows that those keep busy. */

@@ -93,7 +93,7 @@ static void take_registers(struct gemm_generator *g)
     g->column = asm_take_x(as);
     g->jump = asm_take_x(as);
     g->width = g->column;
-    if (desc->types.unit == GEMM_F32 && divide_up(desc->columns, lanes) == 3 &&
+    if (g->facts->operand_bytes == g->facts->sum_bytes && divide_up(desc->columns, lanes) == 3 &&
         !desc->has_open_width) {
         g->width = asm_take_x(as);
         asm_load_immediate(as, g->two_vectors = asm_take_x(as), 2 * lanes);

@@ -31,7 +31,7 @@ static op_id build_index(struct code_builder *b, int port, int64_t offset)
     return build_binary(b, EXPR_ADD, TYPE_S32, distances, first);
 }
 
-static op_id load_elements(struct code_builder *b, int port, int64_t offset)
+static op_id load_elements(struct code_builder *b, enum expr_type type, int port, int64_t offset)
 {
     static const int scalar_loads[] = {[1] = RV_LBU, [2] = RV_LHU, [4] = RV_LW, [8] = RV_LD};
     const struct port *described = &b->code->ports[port];
@@ -44,11 +44,11 @@ static op_id load_elements(struct code_builder *b, int port, int64_t offset)
 
     if (described->columns != COLUMNS_BROADCAST)
         return build_op(b, op);
-    op.bytes = max_of(bytes, WORD);
-    op.bank = described->dtype == RVG_F32 ? BANK_F : BANK_X;
+    op.bytes = type == TYPE_F16 ? HALF : max_of(bytes, WORD);
+    op.bank = described->dtype == RVG_F32 || type == TYPE_F16 ? BANK_F : BANK_X;
     op.opcode = described->dtype == RVG_S8 ? RV_LB : scalar_loads[bytes];
     if (op.bank == BANK_F)
-        op.opcode = RV_FLW;
+        op.opcode = type == TYPE_F16 ? RV_FLH : RV_FLW;
     return build_op(b, op);
 }
 
@@ -71,14 +71,14 @@ op_id build_load(struct code_builder *b, enum expr_type type, int port, int64_t 
     if (b->code->ports[port].is_index)
         return build_index(b, port, offset);
 
-    op_id elements = load_elements(b, port, offset);
+    op_id elements = load_elements(b, type, port, offset);
     int bytes = op_at(b, elements)->bytes;
 
     if (type == TYPE_MASK)
         return build_binary(b, EXPR_NOT_EQUAL, TYPE_S32, elements, build_constant(b, TYPE_S32, 0));
     if (type == TYPE_F32 && dtype == RVG_F16)
         return widen_f16(b, elements);
-    if (bytes == 2)
+    if (bytes == 2 && type != TYPE_F16)
         return build_vector(b, RV_VZEXT_VF2, WORD, elements, 0);
     if (bytes == 1)
         return build_vector(b, extension_of(dtype), WORD, elements, 0);
@@ -138,11 +138,12 @@ void build_store(struct code_builder *b, enum expr_type type, int port, int64_t 
     int64_t bytes = dtype_bytes(described->dtype);
 
     value = build_splat(b, value);
-    build_op(
-        b, (struct machine_op){rv_sized(opcode, bytes),
-                               {bytes < WORD ? narrowed(b, type, described->dtype, value) : value},
-                               .form = FORM_ACCESS,
-                               .port = port,
-                               .variation = VARIES_BY_COLUMN | VARIES_BY_ROW,
-                               .immediate = offset});
+    build_op(b, (struct machine_op){rv_sized(opcode, bytes),
+                                    {bytes < WORD && type != TYPE_F16
+                                         ? narrowed(b, type, described->dtype, value)
+                                         : value},
+                                    .form = FORM_ACCESS,
+                                    .port = port,
+                                    .variation = VARIES_BY_COLUMN | VARIES_BY_ROW,
+                                    .immediate = offset});
 }

@@ -60,7 +60,7 @@ static bool is_free(const struct allocator *a, int first, int count, int32_t mom
 static bool take_group(struct allocator *a, struct instance *instance, int32_t moment)
 {
     int count = registers_of(a->layout, instance->op);
-    bool small = instance->op->bank == BANK_SINGLE || instance->op->bytes < WORD;
+    bool small = instance->op->bank == BANK_SINGLE || instance->op->bytes < a->layout->usual_bytes;
 
     for (int i = 0; i < VECTOR_REGISTERS; i += count) {
         int first = small ? i : VECTOR_REGISTERS - count - i;

@@ -1,7 +1,5 @@
 #include "cpu/rv64/stream/builder.h"
 
-#include <string.h>
-
 /* The instructions for vector and vector, vector and scalar, scalar and vector, and two scalars.
  * LUI, which is opcode 0, stands for none. */
 struct variants {
@@ -90,10 +88,20 @@ op_id build_constant(struct code_builder *b, enum expr_type type, int64_t bits)
 
 op_id build_float(struct code_builder *b, float value)
 {
-    int32_t bits;
+    return build_sized_float(b, WORD, value);
+}
 
-    memcpy(&bits, &value, sizeof bits);
-    return build_constant(b, TYPE_F32, bits);
+op_id build_float_like(struct code_builder *b, op_id x, float value)
+{
+    return build_sized_float(b, op_at(b, x)->bytes == HALF ? HALF : WORD, value);
+}
+
+op_id build_sized_float(struct code_builder *b, int bytes, float value)
+{
+    return build_once(b, (struct machine_op){.bank = BANK_F,
+                                             .bytes = bytes,
+                                             .form = FORM_CONSTANT,
+                                             .immediate = asm_float_bits(bytes, value)});
 }
 
 static bool is_scalar(const struct code_builder *b, op_id id)
@@ -117,11 +125,12 @@ op_id build_binary(struct code_builder *b, enum expr_op op, enum expr_type type,
     if (type == TYPE_MASK)
         return build_op(b, (struct machine_op){mask_opcodes[op], {left, right}, BANK_SINGLE});
 
-    const struct variants *variants = &(type == TYPE_F32 ? float_variants : integer_variants)[op];
+    const struct variants *variants =
+        &(type_is_float(type) ? float_variants : integer_variants)[op];
     enum bank bank = op >= EXPR_EQUAL && op <= EXPR_LESS_EQUAL ? BANK_SINGLE : BANK_VECTOR;
     int bytes = op_at(b, left)->bytes;
 
-    if (is_scalar(b, left) && is_scalar(b, right) && variants->scalars)
+    if (is_scalar(b, left) && is_scalar(b, right) && variants->scalars && bytes != HALF)
         return build_op(
             b, (struct machine_op){variants->scalars, {left, right}, op_at(b, left)->bank, bytes});
     if (is_scalar(b, left) && !is_scalar(b, right) && variants->scalar_left)
@@ -136,7 +145,9 @@ op_id build_binary(struct code_builder *b, enum expr_op op, enum expr_type type,
 
 op_id build_fma(struct code_builder *b, enum expr_op op, op_id left, op_id right, op_id addend)
 {
-    if (is_scalar(b, left) && is_scalar(b, right) && is_scalar(b, addend))
+    int bytes = op_at(b, addend)->bytes;
+
+    if (is_scalar(b, left) && is_scalar(b, right) && is_scalar(b, addend) && bytes != HALF)
         return build_op(
             b, (struct machine_op){
                    op == EXPR_FMA ? RV_FMADD_S : RV_FNMSUB_S, {left, right, addend}, BANK_F, WORD});
@@ -149,8 +160,8 @@ op_id build_fma(struct code_builder *b, enum expr_op op, op_id left, op_id right
     return build_op(b, (struct machine_op){op == EXPR_FMA ? adding : subtracting,
                                            {factor, vector, build_splat(b, addend)},
                                            BANK_VECTOR,
-                                           WORD,
-                                           WORD,
+                                           bytes,
+                                           bytes,
                                            FORM_FMA});
 }
 

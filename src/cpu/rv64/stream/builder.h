@@ -23,6 +23,10 @@ op_id build_vector(struct code_builder *b, int opcode, int bytes, op_id first, o
 
 op_id build_constant(struct code_builder *b, enum expr_type type, int64_t bits);
 op_id build_float(struct code_builder *b, float value);
+op_id build_sized_float(struct code_builder *b, int bytes, float value);
+
+/* In the type of the float `x`. There is no scalar arithmetic in f16: such a scalar is splatted. */
+op_id build_float_like(struct code_builder *b, op_id x, float value);
 
 /* A vector with the value in every lane, if it is a scalar. */
 op_id build_splat(struct code_builder *b, op_id value);

@@ -10,7 +10,7 @@
 #include "cpu/rv64/asm/assembler.h"
 #include "cpu/stream.h"
 
-enum { VECTOR_REGISTERS = 32, OP_INPUTS = 3, WORD = 4 };
+enum { VECTOR_REGISTERS = 32, OP_INPUTS = 3, WORD = 4, HALF = 2 };
 
 /* A mask, or the one element that a reduction reads or writes, takes a single vector register. */
 enum bank { BANK_NONE, BANK_VECTOR, BANK_SINGLE, BANK_X, BANK_F, BANK_COUNT };
@@ -60,6 +60,7 @@ struct code {
     const struct port *ports;
     int port_count;
     bool folds_along, folds_down;
+    int usual_bytes; /* of an element: HALF if the kernel is all in f16, and else WORD */
 };
 
 rvg_status select_ops(const struct stream_desc *desc, struct arena *arena, struct code *code);
@@ -101,13 +102,14 @@ struct instance {
 };
 
 struct loop_layout {
-    int lmul_log2;      /* of 32-bit elements */
+    int lmul_log2;      /* of elements of `usual_bytes` */
     int64_t lanes;      /* of a whole strip */
     bool down_rows;     /* the strips are the outer loop */
     bool ragged;        /* PAIR also serves for a whole strip and a shorter one that ends the row */
     bool unrolled;      /* the ops are those of unroll_row, so the outer loop runs once */
     int hoisted;        /* vector registers that hold a value across a loop; a limit on entry */
     int64_t last_lanes; /* of an unrolled row's last strip, if that is shorter than its others */
+    int usual_bytes;    /* as the code's */
     VEC(struct instance) instances;
     int32_t ends[SECTION_COUNT]; /* the instance after each section's last */
     int most_x;                  /* how many x registers the instances hold at once */
@@ -131,7 +133,7 @@ static inline int32_t section_begin(const struct loop_layout *layout, enum secti
 
 static inline int lmul_for(const struct loop_layout *layout, int bytes)
 {
-    return layout->lmul_log2 + log2_of_size(bytes) - log2_of_size(WORD);
+    return layout->lmul_log2 + log2_of_size(bytes) - log2_of_size(layout->usual_bytes);
 }
 
 static inline int32_t section_size(const struct loop_layout *layout, enum section section)

@@ -1,6 +1,5 @@
 /* Writes a layout as machine code. Scalars get their registers here. */
 #include <stddef.h>
-#include <string.h>
 
 #include "base/util.h"
 #include "cpu/rv64/stream/cursors.h"
@@ -13,7 +12,7 @@ struct emitter {
     int left[LOOP_COUNT];
     int first_vl;
     struct cursor_cell rows, columns, taps;
-    int sew;                 /* element bytes in vtype; WORD wherever control flow meets */
+    int sew;                 /* element bytes in vtype; the usual where control flow meets */
     int last_vl;             /* of an unrolled row */
     int32_t deaths[V0 - X0]; /* of the instance in each scalar register, or 0 */
 };
@@ -78,11 +77,8 @@ static void emit_merge(struct emitter *e, const struct instance *instance)
 
 static void emit_constant(struct emitter *e, const struct instance *instance)
 {
-    float value;
-
-    memcpy(&value, &(int32_t){(int32_t)instance->op->immediate}, sizeof value);
     if (instance->op->bank == BANK_F)
-        asm_load_float(e->as, instance->reg, value);
+        asm_load_float_bits(e->as, instance->reg, (int32_t)instance->op->immediate);
     else
         asm_load_immediate(e->as, instance->reg, instance->op->immediate);
 }
@@ -159,8 +155,8 @@ static void emit_section(struct emitter *e, enum section section)
         emit_instance(e, &e->layout->instances.items[i]);
     }
     if (length == SHORT_STRIP)
-        set_vtype(e, e->first_vl, WORD);
-    require_sew(e, WORD);
+        set_vtype(e, e->first_vl, e->layout->usual_bytes);
+    require_sew(e, e->layout->usual_bytes);
 }
 
 /* PAIR once more, straight after it and so with the same scalar registers. */
@@ -179,7 +175,7 @@ static void emit_ragged_pair(struct emitter *e, int short_vl)
         }
         emit_instance(e, instance);
     }
-    set_vtype(e, e->first_vl, WORD);
+    set_vtype(e, e->first_vl, e->layout->usual_bytes);
     e->cursors.in_address.port = -1;
 }
 
@@ -222,7 +218,7 @@ static void repeat(struct emitter *e, enum loop loop, struct label top)
     if (loop == e->cursors.strip_loop) {
         EMIT(e->as, RV_ADDI, rest, e->left[loop], e->cursors.lanes);
         asm_branch(e->as, RV_BGE, ZERO, rest, done);
-        set_vtype(e, rest, WORD);
+        set_vtype(e, rest, e->layout->usual_bytes);
         asm_jump(e->as, top);
     }
     asm_bind(e->as, done);
@@ -275,7 +271,7 @@ static void emit_inner_loop(struct emitter *e)
     asm_bind(e->as, test);
     repeat(e, INNER_LOOP, top);
     if (!e->layout->down_rows)
-        set_vtype(e, e->first_vl, WORD);
+        set_vtype(e, e->first_vl, e->layout->usual_bytes);
     asm_bind(e->as, done);
 }
 
@@ -301,7 +297,7 @@ static void emit_entry(struct emitter *e)
     asm_branch(as, RV_BGE, columns, e->first_vl, whole);
     asm_move(as, e->first_vl, columns);
     asm_bind(as, whole);
-    set_vtype(e, e->first_vl, WORD);
+    set_vtype(e, e->first_vl, e->layout->usual_bytes);
 }
 
 void emit_loops(const struct code *code, struct loop_layout *layout, struct assembler *as)

@@ -1,6 +1,7 @@
 /* Instruction selection. */
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "cpu/elementary.h"
 #include "cpu/rv64/stream/builder.h"
@@ -30,16 +31,16 @@ static op_id float_op(struct code_builder *b, enum expr_op op, op_id left, op_id
 
 static op_id times(struct code_builder *b, op_id x, float factor)
 {
-    return float_op(b, EXPR_MUL, x, build_float(b, factor));
+    return float_op(b, EXPR_MUL, x, build_float_like(b, x, factor));
 }
 
 /* As a signed integer the canonical NaN is above every float, and as an unsigned one it is below
  * every negative float. So one integer instruction keeps it. */
 static op_id at_least(struct code_builder *b, op_id canonical, float bound)
 {
-    int64_t bits = op_at(b, build_float(b, bound))->immediate;
+    int64_t bits = op_at(b, build_float_like(b, canonical, bound))->immediate;
 
-    return build_vector(b, signbit(bound) ? RV_VMINU_VX : RV_VMAX_VX, WORD,
+    return build_vector(b, signbit(bound) ? RV_VMINU_VX : RV_VMAX_VX, op_at(b, canonical)->bytes,
                         build_splat(b, canonical), build_constant(b, TYPE_S32, bits));
 }
 
@@ -138,6 +139,8 @@ static op_id select_conversion(struct code_builder *b, enum expr_type from, enum
     static const struct machine_op conversions[TYPE_COUNT][TYPE_COUNT] = {
         [TYPE_F32][TYPE_S32] = {RV_VFCVT_X_F_V, .bytes = 4, .sew = 4},
         [TYPE_F32][TYPE_S64] = {RV_VFWCVT_X_F_V, .bytes = 8, .sew = 4},
+        [TYPE_F32][TYPE_F16] = {RV_VFNCVT_F_F_W, .bytes = 2, .sew = 2},
+        [TYPE_F16][TYPE_F32] = {RV_VFWCVT_F_F_V, .bytes = 4, .sew = 2},
         [TYPE_S32][TYPE_F32] = {RV_VFCVT_F_X_V, .bytes = 4, .sew = 4},
         [TYPE_S32][TYPE_S64] = {RV_VSEXT_VF2, .bytes = 8, .sew = 8},
         [TYPE_S64][TYPE_F32] = {RV_VFNCVT_F_X_W, .bytes = 4, .sew = 4},
@@ -150,7 +153,7 @@ static op_id select_conversion(struct code_builder *b, enum expr_type from, enum
                                from == TYPE_S64 ? RV_FCVT_S_L : RV_FCVT_S_W, {x}, BANK_F, WORD});
     op.bank = BANK_VECTOR;
     x = build_splat(b, x);
-    op.inputs[0] = from == TYPE_F32 ? without_fraction(b, x) : x;
+    op.inputs[0] = from == TYPE_F32 && to != TYPE_F16 ? without_fraction(b, x) : x;
     return build_op(b, op);
 }
 
@@ -167,9 +170,11 @@ static op_id select_bitcast(struct code_builder *b, enum expr_type to, op_id x)
 /* A float op with one vector form and one scalar form. */
 static op_id either_form(struct code_builder *b, int vector, int scalar, op_id first, op_id second)
 {
-    if (op_is_scalar(op_at(b, first)))
+    int bytes = op_at(b, first)->bytes;
+
+    if (op_is_scalar(op_at(b, first)) && bytes == WORD)
         return build_op(b, (struct machine_op){scalar, {first, second}, BANK_F, WORD});
-    return build_vector(b, vector, WORD, first, second);
+    return build_vector(b, vector, bytes, build_splat(b, first), build_splat(b, second));
 }
 
 static op_id between(struct code_builder *b, op_id x, float low, float high)
@@ -225,6 +230,11 @@ static op_id select_division(struct selector *s, enum expr_type type, op_id x, o
 
 static op_id select_constant(struct code_builder *b, const struct expr_node *node)
 {
+    float value;
+
+    memcpy(&value, &(int32_t){(int32_t)node->immediate}, sizeof value);
+    if (node->type == TYPE_F16)
+        return build_sized_float(b, HALF, value);
     op_id constant = build_constant(b, node->type, node->immediate);
 
     if (node->type != TYPE_MASK)
@@ -251,11 +261,12 @@ struct fold {
 static op_id accumulate(struct code_builder *b, struct fold fold, op_id x, op_id factor)
 {
     bool splats = op_is_scalar(op_at(b, fold.start));
+    int bytes = op_at(b, fold.start)->bytes;
     op_id accumulator = build_op(b, (struct machine_op){splats ? RV_VFMV_V_F : RV_VMV_V_V,
                                                         {fold.start},
                                                         BANK_VECTOR,
-                                                        WORD,
-                                                        WORD,
+                                                        bytes,
+                                                        bytes,
                                                         .variation = fold.around,
                                                         .is_accumulator = true});
     op_id update = factor ? build_fma(b, EXPR_FMA, x, factor, accumulator)
@@ -279,12 +290,12 @@ static struct selection select_fold(struct selector *s, const struct expr_node *
         x = s->selected[input->inputs[0]].value;
         factor = s->selected[input->inputs[1]].value;
     }
-    fold.start = start ? start : build_float(b, expr_fold_identity(fold.op));
+    fold.start = start ? start : build_float_like(b, x, expr_fold_identity(fold.op));
 
     struct selection result = {.number = accumulate(b, fold, x, factor)};
 
     if (fold.op != node->fold) {
-        fold.start = start ? float_op(b, EXPR_MUL, start, start) : build_float(b, 0);
+        fold.start = start ? float_op(b, EXPR_MUL, start, start) : build_float_like(b, x, 0);
         result.squares = accumulate(b, fold, x, x);
     }
     return result;
@@ -377,11 +388,23 @@ static struct selection select_node(struct selector *s, const struct expr_node *
     case EXPR_CONVERT: return (struct selection){select_conversion(b, from, node->type, x), true};
     case EXPR_BITCAST: return (struct selection){select_bitcast(b, node->type, x)};
     default:
-        if (from == TYPE_F32 && without_nan(node->op) != node->op)
+        if (type_is_float(from) && without_nan(node->op) != node->op)
             return select_extreme(s, node);
         return (struct selection){build_binary(b, node->op, from, x, y),
                                   node->op != EXPR_COPY_SIGN};
     }
+}
+
+static int usual_bytes_of(const struct selector *s)
+{
+    for (size_t id = 0; id < s->e->nodes.count; id++) {
+        const struct expr_node *node = &s->e->nodes.items[id];
+
+        if (s->usage[id].uses && node->type != TYPE_F16 &&
+            !(node->op == EXPR_LESS && expr_type_of(s->e, node->inputs[0]) == TYPE_F16))
+            return WORD;
+    }
+    return HALF;
 }
 
 rvg_status select_ops(const struct stream_desc *desc, struct arena *arena, struct code *code)
@@ -393,6 +416,7 @@ rvg_status select_ops(const struct stream_desc *desc, struct arena *arena, struc
 
     *code = (struct code){.ports = e->ports.items, .port_count = e->ports.count};
     RVG_TRY(expr_analyse(e, arena, &s.usage));
+    code->usual_bytes = usual_bytes_of(&s);
     RVG_TRY(NEW(arena, s.selected, e->nodes.count));
     RVG_TRY(PUSH(arena, code->ops, (struct machine_op){0}));
     for (size_t id = 0; id < e->nodes.count && s.b.status == RVG_OK; id++)

@@ -14,9 +14,9 @@ enum { SPARE_STEP = 2, MOST_SPARE = 6 };
 /* An unrolled row could fill every register with what rows share, and leave none to schedule in. */
 enum { UNROLLED_HOISTED = 8 };
 
-static int64_t lanes_at(const struct target *target, int lmul_log2)
+static int64_t lanes_at(const struct code *code, const struct target *target, int lmul_log2)
 {
-    return (target->vlen << (lmul_log2 + 1)) / 64;
+    return (target->vlen << (lmul_log2 + 1)) / 16 / code->usual_bytes;
 }
 
 /* Once a strip holds a usual row, a wider one only takes longer. */
@@ -29,7 +29,7 @@ static int highest_lmul(const struct code *code, const struct stream_desc *desc,
         if (op->bank == BANK_VECTOR && op->bytes > WORD)
             lmul_log2 = MOST_LMUL_LOG2 - 1;
     while (!desc->lanes && desc->usual_columns && lmul_log2 > 0 &&
-           lanes_at(target, lmul_log2 - 1) >= desc->usual_columns)
+           lanes_at(code, target, lmul_log2 - 1) >= desc->usual_columns)
         lmul_log2--;
     return lmul_log2;
 }
@@ -82,6 +82,7 @@ static rvg_status try_layout(struct search *s, struct loop_layout *layout, int32
     s->latest = (struct attempt){{layout->lmul_log2, layout->lanes, layout->down_rows,
                                   layout->ragged, layout->unrolled, layout->hoisted},
                                  lag};
+    layout->usual_bytes = code.usual_bytes;
     if (layout->unrolled) {
         RVG_TRY(unroll_row(s->code, s->desc->usual_columns, layout->lanes, arena, &code));
         layout->last_lanes = s->desc->usual_columns % layout->lanes;
@@ -149,7 +150,7 @@ static rvg_status choose_layout(struct search *s)
 
     for (int lmul_log2 = highest_lmul(s->code, s->desc, target); lmul_log2 >= LEAST_LMUL_LOG2;
          lmul_log2--) {
-        struct loop_layout layout = {lmul_log2, lanes_at(target, lmul_log2),
+        struct loop_layout layout = {lmul_log2, lanes_at(s->code, target, lmul_log2),
                                      .hoisted = VECTOR_REGISTERS - 1};
         double cycles;
 
