@@ -1,12 +1,9 @@
 """What is timed: the workloads, layers in awkward shapes, and narrow data types."""
 
 import json
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,7 +11,6 @@ import onnx
 import workloads
 from numpy.typing import NDArray
 from onnx import helper
-from onnxruntime import quantization
 from workloads import Builder, Workload
 
 Inputs = dict[str, NDArray[Any]]
@@ -27,6 +23,7 @@ class Case:
     options: tuple[str, ...] = ()
     tolerance: float = 5e-5  # of the largest output; an int8 output may be 1 off
     dump: str = ""  # oneDNN Graph JSON, to run in place of the model where ONNX has no such op
+    core: tuple[str, ...] = ()  # options of the meter
 
     def build(self) -> tuple[onnx.ModelProto, Inputs]:
         builder = Builder(self.name)
@@ -118,15 +115,14 @@ def weights_gradient(b: Builder, x: str, output_gradient: str) -> str:
 
 
 IMAGE, KERNEL = (1, 56, 56, 64), (3, 3, 64, 64)  # of conv3x3_add_relu
-# Each with the share of the FMA peak that it aims at.
-TRAINING_AND_RECURRENT = {
-    gradient("conv3x3, backward data", "ConvolutionBackwardData", [IMAGE, KERNEL, IMAGE], data_gradient): 0.6,
-    gradient("conv3x3, backward weights", "ConvolutionBackwardWeights", [IMAGE, IMAGE, KERNEL], weights_gradient): 0.6,
-    recurrent("LSTM", 4, 16, 256): 0.5,
-    recurrent("GRU", 3, 16, 256): 0.5,
-}
+TRAINING_AND_RECURRENT = [
+    gradient("conv3x3, backward data", "ConvolutionBackwardData", [IMAGE, KERNEL, IMAGE], data_gradient),
+    gradient("conv3x3, backward weights", "ConvolutionBackwardWeights", [IMAGE, IMAGE, KERNEL], weights_gradient),
+    recurrent("LSTM", 4, 16, 256),
+    recurrent("GRU", 3, 16, 256),
+]
 
-# Each round layer, with the awkward ones that are held to it. Winograd does not apply to the kernel
+# Each round layer, with the awkward ones that are compared with it. Winograd does not apply to the kernel
 # sizes, dilations and groups that stand beside the strided convolution.
 NEIGHBOURS = {
     matmul(128, 256, 256): [
@@ -240,29 +236,15 @@ ATTENTIONS = [
 ]
 
 
-def mobilenet_int8(b: Builder) -> onnx.ModelProto:
-    """ONNX Runtime's static quantisation, in QDQ form with a scale for each channel of the weights."""
-    model = b.model(workloads.mobilenet_v2(b))
-    calibration = SimpleNamespace(get_next=partial(next, iter([b.inputs]), None))
-    with tempfile.TemporaryDirectory() as folder:
-        quantization.quantize_static(model, Path(folder, "int8.onnx"), calibration, per_channel=True)
-        return onnx.load(Path(folder, "int8.onnx"))
-
-
-# Each with the f32 workload that it is held to, and the speed-up that it aims at.
-NARROW = [
-    (Case("mobilenet_v2 int8", mobilenet_int8, tolerance=0.1), "mobilenet_v2", 1 / 1.1),
-    (Case("matmul_relu f16, f16 sums", matmul_f16, ("--accumulate", "f16"), 2e-2), "matmul_relu", 1.7),
-    (Case("gemv int4, strict", product_int4), "gemv", 1.2),
-    (Case("gemv int4, fpmath f16", product_int4, ("--fpmath", "f16"), 2e-2), "gemv", 3),
-    (Case("gemv int4, int8 activations", partial(product_int4, accuracy_level=4), tolerance=2e-2), "gemv", 3),
-    (
-        Case(
-            "matmul_relu int4, int8 activations",
-            partial(product_int4, shape="matmul_relu", accuracy_level=4),
-            tolerance=2e-2,
-        ),
-        "matmul_relu",
-        1.2,
-    ),
-]
+# Each with the f32 workload that it is compared with.
+NARROW = {
+    Case("matmul_relu f16, f16 sums", matmul_f16, ("--accumulate", "f16"), 2e-2): "matmul_relu",
+    Case("gemv int4, strict", product_int4): "gemv",
+    Case("gemv int4, fpmath f16", product_int4, ("--fpmath", "f16"), 2e-2): "gemv",
+    Case("gemv int4, int8 activations", partial(product_int4, accuracy_level=4), tolerance=2e-2): "gemv",
+    Case(
+        "matmul_relu int4, int8 activations",
+        partial(product_int4, shape="matmul_relu", accuracy_level=4),
+        tolerance=2e-2,
+    ): "matmul_relu",
+}

@@ -3,7 +3,7 @@
 import math
 from xml.sax.saxutils import escape
 
-LABEL_WIDTH, PLOT_WIDTH, ROW_HEIGHT, TOP, MARGIN = 140, 520, 20, 40, 50
+LABEL_WIDTH, PLOT_WIDTH, ROW_HEIGHT, TOP, MARGIN = 210, 520, 20, 40, 50
 
 
 def bar_chart(title: str, speedups: dict[str, float]) -> str:

@@ -88,8 +88,12 @@ def bench(case: Case, program: Words, threads: int = 1, warmup: int = WARMUP, ru
 @cache
 def timed(case: Case) -> Report:
     """The report of `rvgraph bench` on one core, once the result has been found right."""
-    check(case, [*meter("--plain"), PROGRAM])
-    return bench(case, [*meter(), PROGRAM])
+    check(case, [*meter("--plain", *case.core), PROGRAM])
+    return bench(case, [*meter(*case.core), PROGRAM])
+
+
+def harsh_us(case: Case) -> float:
+    return float(bench(case, [*meter("--harsh", *case.core), PROGRAM])["median_us"])
 
 
 def instructions(case: Case) -> float:

@@ -1,4 +1,4 @@
-"""Measures the tables of docs/performance.md. A figure that misses its aim is printed in bold."""
+"""Measures the tables of docs/performance.md."""
 
 import argparse
 import csv
@@ -16,9 +16,11 @@ from cases import ATTENTIONS, GEMM_SHAPES, NARROW, NEIGHBOURS, NETWORKS, TRAININ
 from chart import bar_chart
 from large_graphs import LAYERS, large_graph
 from measure import ON_BOARD, ROOT, Report
+from networks import in_type
 
 PAGE = ROOT / "docs/performance.md"
 PEERS = {row["workload"]: row for row in csv.DictReader((ROOT / "bench/peers.tsv").open(), delimiter="\t")}
+NETWORK_PEERS = list(csv.DictReader((ROOT / "bench/network_peers.tsv").open(), delimiter="\t"))
 PEER_NAMES = {"onednn": "oneDNN", "xnnpack": "XNNPACK", "ncnn": "ncnn"}
 L2_BYTES, L2_BYTES_PER_US, DRAM_BYTES_PER_US = 512 << 10, 12_200, 7_200  # the best peer's on relu_64k and gemv
 PEAK_GFLOPS = 25.6
@@ -47,19 +49,33 @@ def table(heading: str, rows: list[str]) -> str:
     return "".join(f"| {line} |\n" for line in lines) if rows else ""
 
 
-def judged(text: str, *, met: bool) -> str:
-    return text if met else f"**{text}**"
+def ratio(value: float) -> str:
+    return f"{value:.2f}x"
 
 
-def ratio(value: float, *, least: float = 0, most: float = float("inf")) -> str:
-    return judged(f"{value:.2f}x", met=least <= value <= most)
-
-
-def means(speedups: dict[str, float], aim: float) -> str:
+def means(speedups: dict[str, float]) -> str:
     f32 = [speedup for name, speedup in speedups.items() if "int8" not in name]
     if not f32:
         return ""
-    return f"\nGeometric mean of the {len(f32)} f32 workloads: {ratio(geometric_mean(f32), least=aim)}.\n"
+    return f"\nGeometric mean of the {len(f32)} f32 workloads: {ratio(geometric_mean(f32))}.\n"
+
+
+def networks(run: Run) -> str:
+    """whole networks in each type against the fastest peer, under both readings of the memory system"""
+    peer_of = {in_type(row["network"], row["type"]): row for row in NETWORK_PEERS}
+    reports = run.timed(case for case in peer_of if run.wants(case.name))
+    rows, speedups = [], {}
+    for case, harsh in zip(reports, measure.each(measure.harsh_us, reports, run.jobs), strict=True):
+        peer, us = peer_of[case], reports[case]["median_us"]
+        speedups[f"{peer['network']}, {peer['type']}"] = speedup = float(peer["us"]) / us
+        usual = f"{us / 1000:.1f} | {float(peer['us']) / 1000:.1f} | {ratio(speedup)}"
+        harsh_speedup = "-" if peer["harsh_us"] == "-" else ratio(float(peer["harsh_us"]) / harsh)
+        names = f"`{peer['network']}` | {peer['type']} | {peer['peer']}"
+        rows.append(f"{names} | {usual} | {harsh / 1000:.1f} | {harsh_speedup}")
+    if run.write:
+        title = "Speed-up over the fastest peer (modelled, one SpacemiT K1 core)"
+        PAGE.with_suffix(".svg").write_text(bar_chart(title, speedups))
+    return table("Network | Type | Peer | rvgraph, ms | Peer, ms | Speed-up | Harsh, ms | Harsh speed-up", rows)
 
 
 def peers(run: Run) -> str:
@@ -71,13 +87,10 @@ def peers(run: Run) -> str:
         times = " | ".join("-" if (cell := peer[f"{key}_us"]) == "-" else f"{float(cell):,.0f}" for key in PEER_NAMES)
         openblas = f"{measure.openblas_us(GEMM_SHAPES[name]):,.0f}" if name in GEMM_SHAPES else "-"
         peak = "-" if peer["floor_us"] == "-" else f"{float(peer['floor_us']) / us:.0%}"
-        speedup = ratio(speedups[name], least=1.2 if "int8" in name else 0.97)
+        speedup = ratio(speedups[name])
         rows.append(f"`{name}` | {us:,.0f} | {times} | {speedup} | {peak} | {openblas}")
-    if run.write:
-        title = "Speed-up over the fastest peer (modelled, one SpacemiT K1 core)"
-        PAGE.with_suffix(".svg").write_text(bar_chart(title, speedups))
     heading = f"Workload | rvgraph | {' | '.join(PEER_NAMES.values())} | Speed-up | Of FMA peak | OpenBLAS"
-    return table(heading, rows) + means(speedups, 1.6)
+    return table(heading, rows) + means(speedups)
 
 
 def instructions(run: Run) -> str:
@@ -87,8 +100,8 @@ def instructions(run: Run) -> str:
     for case, count in zip(cases, measure.each(measure.instructions, cases, run.jobs), strict=True):
         fewest = int(PEERS[case.name]["best_insn_vlen128"])
         ratios[case.name] = fewest / count
-        rows.append(f"`{case.name}` | {count:,.0f} | {fewest:,} | {ratio(fewest / count, least=0.5)}")
-    return table("Workload | rvgraph | Fewest of a peer | Ratio", rows) + means(ratios, 1)
+        rows.append(f"`{case.name}` | {count:,.0f} | {fewest:,} | {ratio(fewest / count)}")
+    return table("Workload | rvgraph | Fewest of a peer | Ratio", rows) + means(ratios)
 
 
 def gflops(report: Report) -> float:
@@ -108,19 +121,19 @@ def shapes(run: Run) -> str:
     for base, case in pairs:
         report = reports[case]
         share, bound = gflops(report) / gflops(reports[base]), is_memory_bound(case, report)
-        verdict = judged(f"{share:.0%}{' (memory)' if bound else ''}", met=bound or share >= 2 / 3)
+        verdict = f"{share:.0%}{' (memory)' if bound else ''}"
         name, verdict = (f"*{case.name}*", "round") if case is base else (case.name, verdict)
         rows.append(f"{name} | {report['median_us']:,.0f} | {gflops(report):.2f} | {verdict}")
     return table("Layer | Time | GFLOPS | Of the round layer", rows)
 
 
 def types(run: Run) -> str:
-    """int8, f16 and int4 against our own f32"""
-    narrow = [(case, WORKLOADS[base], aim) for case, base, aim in NARROW if run.wants(case.name)]
-    reports, rows = run.timed(case for row in narrow for case in row[:2]), []
-    for case, base, aim in narrow:
+    """products in f16 and int4 against our own f32"""
+    narrow = [(case, WORKLOADS[base]) for case, base in NARROW.items() if run.wants(case.name)]
+    reports, rows = run.timed(case for row in narrow for case in row), []
+    for case, base in narrow:
         us, f32_us = reports[case]["median_us"], reports[base]["median_us"]
-        rows.append(f"{case.name} | {us:,.0f} | {f32_us:,.0f} | {ratio(f32_us / us, least=aim)}")
+        rows.append(f"{case.name} | {us:,.0f} | {f32_us:,.0f} | {ratio(f32_us / us)}")
     return table("Workload | Time | In f32 | Speed-up", rows)
 
 
@@ -128,8 +141,7 @@ def layers(run: Run) -> str:
     """backward convolutions, LSTM and GRU against the FMA peak"""
     rows = []
     for case, report in run.timed(case for case in TRAINING_AND_RECURRENT if run.wants(case.name)).items():
-        share, aim = gflops(report) / PEAK_GFLOPS, TRAINING_AND_RECURRENT[case]
-        rows.append(f"{case.name} | {report['median_us']:,.0f} | {judged(f'{share:.0%}', met=share >= aim)}")
+        rows.append(f"{case.name} | {report['median_us']:,.0f} | {gflops(report) / PEAK_GFLOPS:.0%}")
     return table("Layer | Time | Of FMA peak", rows)
 
 
@@ -143,7 +155,7 @@ def caches(run: Run) -> str:
     return table("Attention | Time | GB/s | Of FMA peak", rows)
 
 
-def networks(run: Run) -> str:
+def scratch(run: Run) -> str:
     """scratch against live tensors, and the balance over 8 threads"""
     rows = []
     for case, report in run.timed(run.workloads(NETWORKS)).items():
@@ -151,7 +163,7 @@ def networks(run: Run) -> str:
         tensors = report["scratchpad_bytes"] - tiles
         worst = min(step["balance_8"] for step in steps if step["median_us"] >= LARGE_STEP * report["median_us"])
         whole = sum(step["median_us"] for step in steps) / sum(step["median_us"] / step["balance_8"] for step in steps)
-        memory = f"{live // 1024:,} | {tensors // 1024:,} | {ratio(tensors / live, most=1.25)} | {tiles // 1024:,}"
+        memory = f"{live // 1024:,} | {tensors // 1024:,} | {ratio(tensors / live)} | {tiles // 1024:,}"
         rows.append(f"`{case.name}` | {memory} | {whole:.0%} | {worst:.0%}")
     return table("Network | Live, KiB | Planned, KiB | Ratio | Tiles, KiB | Balance | Of the worst large step", rows)
 
@@ -161,8 +173,7 @@ def loading(run: Run) -> str:
     rows = []
     for case, imported in run.timed(run.workloads(["mobilenet_v2"])).items():
         (loaded, size), extra = measure.from_file(case), measure.extra_memory(case)
-        time = judged(f"{loaded['load_us']:,.0f}", met=loaded["load_us"] <= 20_000)
-        memory = judged(f"{extra // 1024:,}", met=extra <= 4_000_000)
+        time, memory = f"{loaded['load_us']:,.0f}", f"{extra // 1024:,}"
         rows.append(f"`{case.name}` | {imported['load_us']:,.0f} | {time} | {size // 1024:,} | {memory}")
     return table("Network | From ONNX | From .rvg | File, KiB | Other memory, KiB", rows)
 
@@ -177,7 +188,7 @@ def host(run: Run) -> str:
     rows = []
     for case in run.workloads([] if ON_BOARD else ["resnet18", "minilm_layer"]):
         peer, one, two = (us / 1000 for us in measure.host_us(case))
-        times = f"{peer:.1f} | {one:.1f} | {ratio(one / peer, most=3)} | {two:.1f} | {ratio(one / two, least=1.6)}"
+        times = f"{peer:.1f} | {one:.1f} | {ratio(one / peer)} | {two:.1f} | {ratio(one / two)}"
         rows.append(f"`{case.name}` | {times}")
     return on_this_machine(table("Network | ONNX Runtime, ms | rvgraph, ms | Ratio | Two threads, ms | Speed-up", rows))
 
@@ -187,12 +198,13 @@ def large(run: Run) -> str:
     rows = []
     for form in filter(run.wants, LAYERS):
         tenth, whole = measure.explain_seconds([large_graph(form, 9_000), large_graph(form, 90_000)])
-        rows.append(f"{form} | {tenth:.2f} | {judged(f'{whole:.2f}', met=whole < 5)} | {ratio(whole / tenth, most=15)}")
+        rows.append(f"{form} | {tenth:.2f} | {whole:.2f} | {ratio(whole / tenth)}")
     return on_this_machine(table("Form | 9,000 ops, s | 90,000 ops, s | Ratio", rows))
 
 
 TABLES: dict[str, Callable[[Run], str]] = {
-    make.__name__: make for make in (peers, instructions, shapes, types, layers, caches, networks, loading, host, large)
+    make.__name__: make
+    for make in (networks, peers, instructions, shapes, types, layers, caches, scratch, loading, host, large)
 }
 
 

@@ -252,6 +252,16 @@ def resnet18(b: Builder) -> str:
     return classifier(b, x, cin)
 
 
+def detector_stem(b: Builder, size: int) -> str:
+    """The first stages of a YOLO backbone: few channels, large images, SiLU everywhere."""
+    x, cin = b.conv(b.input("x", 1, 3, size, size), 3, 16, 3, "Silu", stride=2), 16
+    for cout in (32, 64, 128):
+        x = b.conv(b.conv(x, cin, cout, 3, "Silu", stride=2), cout, cout // 2, 1, "Silu")
+        y = b.conv(b.conv(x, cout // 2, cout // 2, 3, "Silu"), cout // 2, cout // 2, 3, "Silu")
+        x, cin = b.conv(b.op("Add", y, x), cout // 2, cout, 1, "Silu"), cout
+    return b.nhwc(x)
+
+
 def encoder_layer(b: Builder, seq: int, width: int, heads: int, inner: int) -> str:
     x, dim = b.input("x", 1, seq, width), width // heads
     split, merged = b.const(np.array([1, seq, heads, dim], np.int64)), b.const(np.array([1, seq, width], np.int64))
@@ -283,6 +293,7 @@ WORKLOADS: dict[str, Workload] = {
     "conv3x3_int8": partial(conv_int8, size=56, cin=64, cout=64, k=3),
     "mobilenet_v2": mobilenet_v2,
     "resnet18": resnet18,
+    "detector_stem": partial(detector_stem, size=320),
     "minilm_layer": partial(encoder_layer, seq=128, width=384, heads=12, inner=1536),
 }
 
