@@ -12,6 +12,8 @@ const struct pass backend_passes[] = {
     {"fold_pads", fold_pads, true, "Makes a constant Pad the padding of a convolution or pooling"},
     {"form_attention", form_attention, true,
      "Makes one op of attention by a few queries over a cache"},
+    {"keep_bytes", keep_bytes, true,
+     "Cancels a Dequantize and a Quantize around views and max pooling"},
     {"unshare_dequantizes", unshare_dequantizes, true, "Gives each reader of a Dequantize its own"},
     {"apply_fuse_rules", apply_fuse_rules, true},
     {"form_partitions", form_partitions},

@@ -109,18 +109,25 @@ static struct node scaling_op(struct reference_graph *g, const struct quantized_
                                      .output_descs = &result});
 }
 
-static struct quantized_node quantize(struct reference_graph *g, struct node x, struct grid grid)
+/* With the scales and zero points of `q`. */
+static struct quantized_node quantize_as(struct reference_graph *g, struct node x,
+                                         struct quantized_node q)
 {
-    struct quantized_node q = choose_scales(g, x, grid);
-    double lowest = lowest_of(grid.dtype),
-           highest = lowest + ldexp(1, rvg_dtype_bits(grid.dtype)) - 1;
+    double lowest = lowest_of(q.grid.dtype),
+           highest = lowest + ldexp(1, rvg_dtype_bits(q.grid.dtype)) - 1;
 
+    q.node = x;
     q.node = scaling_op(g, &q, true);
     for (int64_t i = 0; i < x.count; i++)
         q.node.values[i] =
             fmin(highest, fmax(lowest, nearbyint(x.values[i] / of_element(&q, &q.scale, &x, i) +
                                                  of_element(&q, &q.zero, &x, i))));
     return q;
+}
+
+static struct quantized_node quantize(struct reference_graph *g, struct node x, struct grid grid)
+{
+    return quantize_as(g, x, choose_scales(g, x, grid));
 }
 
 static struct node dequantize(struct reference_graph *g, struct quantized_node q)
@@ -171,6 +178,37 @@ static struct node concatenated(struct reference_graph *g)
     return image_output(g, node_concat(g, image(g, 3), image(g, 2), 1));
 }
 
+static struct node pooled_on_one_grid(struct reference_graph *g)
+{
+    struct quantized_node q = quantize(g, node_input(g, F32(1, 5, 5, 3)), ACTIVATIONS);
+
+    q = quantize_as(g, node_transpose(g, dequantize(g, q), (int64_t[]){0, 3, 1, 2}), q);
+    q = quantize_as(g, node_max_pool(g, dequantize(g, q), 3, 2), q);
+    return node_transpose(g, dequantize(g, q), (int64_t[]){0, 2, 3, 1});
+}
+
+static struct node softmax_of_bytes(struct reference_graph *g)
+{
+    return node_softmax(g, snap(g, node_input(g, F32(3, 37)), ACTIVATIONS), 1);
+}
+
+static struct node pooled_globally(struct reference_graph *g)
+{
+    return node_sum(g, snap(g, node_input(g, F32(7, 19)), ACTIVATIONS), 0, false);
+}
+
+static struct node gated_convolution(struct reference_graph *g)
+{
+    struct node weights =
+        snap(g, node_constant(g, F32(4, 4, 3, 3)), (struct grid){RVG_S8, 0, .symmetric = true});
+    struct quantized_node sums =
+        quantize(g, node_convolve(g, image(g, 4), weights, 1), ACTIVATIONS);
+    struct node x = dequantize(g, sums);
+
+    return image_output(
+        g, node_binary(g, "Multiply", x, snap(g, node_unary(g, "Abs", x), ACTIVATIONS)));
+}
+
 static struct node product_with(struct reference_graph *g, struct node x, struct grid weights)
 {
     return node_matmul(g, x, snap(g, node_constant(g, F32(64, 5)), weights));
@@ -200,6 +238,12 @@ static const struct {
     {pooled, "eltwise+quantize pooling+dequantize+quantize binary+dequantize"},
     {concatenated, "eltwise+quantize eltwise+quantize binary+dequantize+quantize "
                    "binary+dequantize+quantize binary+dequantize"},
+    {pooled_on_one_grid, "eltwise+quantize pooling binary+dequantize"},
+    {softmax_of_bytes, "eltwise+quantize softmax+dequantize"},
+    {pooled_globally, "eltwise+quantize reduction+dequantize"},
+    {gated_convolution,
+     "eltwise+quantize convolution+multiplyadd+dequantize+abs+quantize+dequantize+"
+     "dequantize+multiply+quantize binary+dequantize"},
     {grouped_weights, "matmul", "scaled"},
     {scales_along_the_sum, "binary+quantize binary+dequantize matmul", "scaled"},
 };

@@ -21,6 +21,7 @@ struct form {
 /* Each list ends with null, and needs more of the first op's inputs dequantised than the last. */
 static const struct form integer_forms[] = {{build_integer_pooling, WIDEN},
                                             {build_integer_product, WIDEN},
+                                            {build_integer_fold},
                                             {build_weight_only_gather, WIDEN},
                                             {0}};
 static const struct form weight_only_forms[] = {{build_weight_only_product}, {0}};

@@ -12,7 +12,8 @@ void begin_step(struct step_builder *builder, enum primitive_kind kind)
     builder->desc.attributes.fpmath = arithmetic_of(builder->lowering)->fpmath;
     memset(builder->args, 0, builder->desc.arg_count * sizeof *builder->args);
     builder->taken = builder->first_member = builder->member_count = 0;
-    builder->desc.attributes.chains_in_f16 = computes_in_f16(builder->lowering, builder->ops[0]);
+    builder->desc.attributes.chains_in_f16 =
+        builder->ops && computes_in_f16(builder->lowering, builder->ops[0]);
     builder->sums_in_f16 = false;
 }
 

@@ -265,3 +265,35 @@ bool build_integer_pooling(struct step_builder *builder)
 
     return take_scaled_result(builder, &writer, value);
 }
+
+static bool is_literal(const struct view *view)
+{
+    return !view->buffer || view_literal(view, &(float){0});
+}
+
+/* A softmax, a normalisation or a reduction dequantises in the chain before it. */
+bool build_integer_fold(struct step_builder *builder)
+{
+    const struct op *op = builder->ops[0];
+    const struct recipe *recipe = recipe_of(op);
+    const struct quantized *source =
+        recipe && recipe->describe == describe_fold ? quantized_input(builder, SOURCE_INPUT) : NULL;
+    struct attributes *attributes = &builder->desc.attributes;
+    struct chain_writer writer = {builder, op};
+
+    if (!is_quantized_to_bytes(source) || !is_literal(&source->scaling.scale) ||
+        !is_literal(&source->scaling.zero))
+        return false;
+    for (size_t i = 1; i < op->input_count; i++)
+        if (!placement_of(builder->lowering, op->inputs[i])->view.buffer ||
+            op->inputs[i] == op->inputs[SOURCE_INPUT])
+            return false;
+    begin_step(builder, recipe->primitive);
+    builder->quantized_inputs = 1 << SOURCE_INPUT;
+    if (!describe_fold(builder, op))
+        return false;
+    open_chain(builder, &attributes->inner);
+    attributes->inner_value = append_scaling(&writer, NULL, RESULT_VALUE, &source->scaling);
+    open_chain(builder, &attributes->post);
+    return take_scaled_result(builder, &writer, RESULT_VALUE);
+}

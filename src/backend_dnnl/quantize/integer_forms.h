@@ -9,5 +9,6 @@ bool build_integer_product(struct step_builder *builder);
 bool build_weight_only_product(struct step_builder *builder);
 bool build_weight_only_gather(struct step_builder *builder);
 bool build_integer_pooling(struct step_builder *builder);
+bool build_integer_fold(struct step_builder *builder);
 
 #endif

@@ -20,8 +20,11 @@ static rvg_status emit_ungrouped(struct lowering *l, const struct rescaling *r)
     struct step_builder *builder = l->builder;
     struct chain_writer writer = {builder};
     struct view views[MAX_ARGS];
+    struct op *const *pending = builder->ops;
 
+    builder->ops = NULL; /* this step takes none of them */
     begin_step(builder, PRIMITIVE_BINARY);
+    builder->ops = pending;
     open_chain(builder, &builder->desc.attributes.post);
     struct value value = append_operand(&writer, &r->source);
 

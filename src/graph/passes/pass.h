@@ -65,6 +65,9 @@ rvg_status fold_pads(struct partitioning *state);
 /* Makes the products and the softmax of a few queries over a cache one op. */
 rvg_status form_attention(struct partitioning *state);
 
+/* Cancels a Dequantize and a Quantize around views and max pooling. */
+rvg_status keep_bytes(struct partitioning *state);
+
 /* Gives each reader of a Dequantize its own, so that each can compute on the integers. */
 rvg_status unshare_dequantizes(struct partitioning *state);
 

@@ -231,7 +231,8 @@ rvg_status reduce_prepare(struct plan *plan, const struct reduce_desc *desc)
     const struct memory_desc *source = &plan->desc->args[SOURCE].memory;
     struct reduce *r;
 
-    if (!dtype_is_float(source->dtype))
+    if (!dtype_is_float(source->dtype) &&
+        !(is_integer_byte(source->dtype) && plan->desc->attributes.inner.count))
         return DECLINE("the source is %s", rvg_dtype_name(source->dtype));
     RVG_TRY(NEW(plan->kernels.arena, r, 1));
     *r = (struct reduce){plan, {*source, reduce_row_dims(source, desc->axes)}};

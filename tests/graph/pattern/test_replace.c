@@ -234,6 +234,10 @@ static const char *const switched[][4] = {
      "Subtract Multiply Add", "BatchNormInference"},
     {"fold_pads", "x : f32[1,4,1]; w : f32[2,1,1]; p = Pad x pads_end=[0,1,0]; y = Convolution p w",
      "Convolution", "Pad Convolution"},
+    {"keep_bytes",
+     "x : s8[2,3]; d = Dequantize x scales=[0.3]; t = StaticTranspose d order=[1,0]; "
+     "y = Quantize t s8 scales=[0.3]",
+     "StaticTranspose", "Dequantize StaticTranspose Quantize"},
     {"unshare_dequantizes", "x : u8[2]; d = Dequantize x scales=[0.5]; a = Exp d; b = Abs d",
      "Dequantize Exp Dequantize Abs", "Dequantize Exp Abs"},
     {"form_attention",
