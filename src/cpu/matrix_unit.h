@@ -20,19 +20,20 @@ struct plane_packer_desc {
 /* Strides and offsets are in bytes. */
 struct matrix_kernel_desc {
     struct gemm_types types;
-    int rows, columns; /* of a tile; the rows are whole blocks */
+    int rows, columns; /* of the largest tile; the rows are whole blocks */
     int64_t depth;     /* of the whole reduction, without its padding */
     int64_t taps, plane_stride;
     bool is_cut;                       /* calls may resume and suspend */
-    bool prefetches_a;                 /* a hint */
+    bool has_gaps;                     /* between the wanted rows, or before the first */
+    bool prefetches_a; /* a hint */
     struct register_epilogue epilogue; /* none, or requantising */
     int64_t sums_stride;               /* of the result, if there is none */
 };
 
-/* What kernel_call takes. It computes `tiles` tiles of one panel, one below another. A field that
+/* What kernel_call takes. It computes `blocks` blocks of rows of one panel. A field that
  * the description makes needless is not read. */
 struct matrix_args {
-    int64_t tiles, planes; /* at least 1 */
+    int64_t blocks, planes; /* at least 1 */
     const char *a, *b;
     int64_t resumes, suspends;
     char *sums;                  /* suspended: a full panel of s32 for each row, in any order */
@@ -43,10 +44,10 @@ struct matrix_args {
      * room for whole blocks of columns, and sums also for whole blocks of rows. */
     char *c;
 
-    /* For requantising. Each row stands for a pixel, and is left out unless that is wanted.
-     * `pixels` has their numbers: those of each block of rows, once for every block of a panel. The
-     * result and the residual begin with the first wanted pixel, and their strides are below
-     * 65,536. */
+    /* For requantising. Each row stands for a pixel, and is left out unless that is wanted. Without
+     * gaps, those are the first rows. `pixels` has their numbers: those of each block of rows, once
+     * for every block of a panel. The result and the residual begin with the first wanted pixel,
+     * and their strides are below 65,536. */
     const uint16_t *pixels;
     int64_t first_pixel, pixel_count;
     const char *scale, *bias, *residual;

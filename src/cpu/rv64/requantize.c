@@ -44,9 +44,9 @@ static void round_to_halves(const struct requantizer *r, int halves, int floats)
 }
 
 /* Nothing is shifted out, so vxrm does not matter. */
-static void saturate(const struct requantizer *r, int sum)
+static void saturate(const struct requantizer *r, int bytes, int halves)
 {
-    EMIT(r->as, r->form.is_unsigned ? RV_VNCLIPU_WI : RV_VNCLIP_WI, sum, sum, 0);
+    EMIT(r->as, r->form.is_unsigned ? RV_VNCLIPU_WI : RV_VNCLIP_WI, bytes, halves, 0);
 }
 
 static void raise_to(const struct requantizer *r, int bytes, int bound)
@@ -73,15 +73,15 @@ void requantize_round(const struct requantizer *r, const int *sums, int count)
     set_element_bytes(r, 1);
 }
 
-void requantize_to_bytes(const struct requantizer *r, int sum)
+void requantize_into(const struct requantizer *r, int bytes, int halves)
 {
-    saturate(r, sum);
+    saturate(r, bytes, halves);
     if (r->form.clamps) {
-        raise_to(r, sum, r->low);
-        EMIT(r->as, r->form.is_unsigned ? RV_VMINU_VX : RV_VMIN_VX, sum, sum, r->high);
+        raise_to(r, bytes, r->low);
+        EMIT(r->as, r->form.is_unsigned ? RV_VMINU_VX : RV_VMIN_VX, bytes, bytes, r->high);
     }
     if (r->form.looks_up)
-        EMIT(r->as, RV_VLUXEI8_V, sum, r->table, sum);
+        EMIT(r->as, RV_VLUXEI8_V, bytes, r->table, bytes);
 }
 
 /* The arithmetic is that of the post-ops, in every bit: see `unscaled` in functions/rounding.c. */
@@ -108,6 +108,6 @@ void requantize_add(const struct requantizer *r, int sum)
     set_element_bytes(r, 2);
     round_to_halves(r, sum, y);
     set_element_bytes(r, 1);
-    saturate(r, sum);
+    saturate(r, sum, sum);
     raise_to(r, sum, r->least);
 }

@@ -41,7 +41,13 @@ void requantize_scale(const struct requantizer *r, const int *sums, int count);
  */
 void requantize_round(const struct requantizer *r, const int *sums, int count);
 
-void requantize_to_bytes(const struct requantizer *r, int sum);
+void requantize_into(const struct requantizer *r, int bytes, int halves);
+
+static inline void requantize_to_bytes(const struct requantizer *r, int sum)
+{
+    requantize_into(r, sum, sum);
+}
+
 void requantize_add(const struct requantizer *r, int sum);
 
 #endif

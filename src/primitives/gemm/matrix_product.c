@@ -1,55 +1,31 @@
 /* Running a product on a matrix unit. */
 #include "primitives/gemm/matrix_product.h"
 
+
 /* One band of one group. */
 struct band_pass {
     const struct matrix_product *product;
     const struct job *job;
     struct plane_band band;
-    int64_t row, first_column;  /* in the result: of the band's first pixel, and of the group */
-    int64_t tiles, last_blocks; /* the full tiles, and the blocks of rows in one more */
-    int64_t first_position;     /* of the first tile */
+    int64_t row, first_column; /* in the result: of the band's first pixel, and of the group */
+    int64_t blocks;            /* of rows */
+    int64_t first_position;    /* of the first tile */
     const char *a, *weights, *b_zero;
 };
-
-/* The arguments are those of the band's first tile. */
-static void multiply_tiles(const struct band_pass *pass, const struct matrix_kernels *kernels,
-                           struct matrix_args *args)
-{
-    const struct matrix_unit *unit = pass->product->planes.unit;
-
-    args->tiles = pass->tiles;
-    if (pass->tiles)
-        kernel_call(&kernels->heights[unit->tile_rows / unit->block - 1], args);
-    if (!pass->last_blocks)
-        return;
-    struct matrix_args last = *args;
-    int64_t rows = pass->tiles * unit->tile_rows, column_bytes = rows * (int64_t)sizeof(int32_t);
-
-    last.tiles = 1;
-    last.a += rows * unit->depth;
-    last.sums += column_bytes * unit->panel;
-    last.row_sums += column_bytes * unit->panel;
-    if (pass->product->epilogue.has_stream)
-        last.c += column_bytes * pass->product->buffer_columns;
-    else if (last.pixels)
-        last.pixels += rows / unit->block * unit->panel;
-    kernel_call(&kernels->heights[pass->last_blocks - 1], &last);
-}
 
 static void sum_rows(const struct band_pass *pass)
 {
     const struct matrix_product *product = pass->product;
     char *sums = pass->job->scratch + product->row_sums_at;
 
-    multiply_tiles(pass, &product->ones,
-                   &(struct matrix_args){.planes = product->planes.count,
-                                         .a = pass->a,
-                                         .b = pass->weights + product->weights.ones_at,
-                                         .suspends = true,
-                                         .sums = sums,
-                                         .row_sums = sums,
-                                         .c = sums});
+    kernel_call(&product->ones, &(struct matrix_args){.blocks = pass->blocks,
+                                                      .planes = product->planes.count,
+                                                      .a = pass->a,
+                                                      .b = pass->weights + product->weights.ones_at,
+                                                      .suspends = true,
+                                                      .sums = sums,
+                                                      .row_sums = sums,
+                                                      .c = sums});
 }
 
 /* `args` says where the result goes. */
@@ -69,7 +45,7 @@ static void multiply_panel(const struct band_pass *pass, int64_t column, struct 
         args->planes = min_of(product->block_planes, planes->count - plane);
         args->resumes = plane > 0;
         args->suspends = plane + args->planes < planes->count;
-        multiply_tiles(pass, columns >= panel ? &product->full : &product->last, args);
+        kernel_call(columns >= panel ? &product->full : &product->last, args);
         args->a += args->planes * planes->stride;
         args->b += args->planes * planes->taps * planes->unit->depth * padded;
     }
@@ -160,10 +136,12 @@ static void multiply_to_bytes(const struct band_pass *pass, struct range columns
     struct epilogue_call call = {
         pass->job->args,
         {pass->row, pass->first_column + columns.first, pass->band.pixels, range_size(columns)}};
+    int64_t first_block =
+        has_gaps(&product->planes) ? pass->first_position / product->planes.unit->block : 0;
     struct product_output output = epilogue_begin(&product->epilogue, &call, NULL, 0);
 
-    args->pixels = product->pixels + pass->first_position / product->planes.unit->block * panel;
-    args->first_pixel = pass->band.skipped;
+    args->pixels = product->pixels + first_block * panel;
+    args->first_pixel = has_gaps(&product->planes) ? pass->band.skipped : 0;
     args->pixel_count = pass->band.pixels;
     args->requantization = output.requantization;
     for (int64_t column = columns.first; column < columns.end; column += panel) {
@@ -179,9 +157,12 @@ static void multiply_to_bytes(const struct band_pass *pass, struct range columns
 static void multiply_band(const struct band_pass *pass, struct range columns)
 {
     const struct matrix_product *product = pass->product;
-    struct matrix_args args = {.sums = pass->job->scratch + product->sums_at,
-                               .a_zero = pass->job->args[MATMUL_SOURCE_ZERO],
-                               .row_sums = pass->job->scratch + product->row_sums_at};
+    struct matrix_args args = {
+        .blocks = pass->blocks,
+        
+        .sums = pass->job->scratch + product->sums_at,
+        .a_zero = pass->job->args[MATMUL_SOURCE_ZERO],
+        .row_sums = pass->job->scratch + product->row_sums_at};
 
     if (product->types.has_b_zero)
         sum_rows(pass);
@@ -195,12 +176,10 @@ static void begin_band(struct band_pass *pass, struct range pixels)
     const struct plane_band *band = &pass->band;
 
     pass->band = planes_band(planes, pixels);
-    pass->first_position = band->skipped - band->skipped % unit->block;
+    pass->first_position = band->skipped - (has_gaps(planes) ? band->skipped % unit->block : 0);
     int64_t last = planes_position(planes, band, band->skipped + band->pixels - 1);
-    int64_t rows = round_up(last + 1 - pass->first_position, unit->block);
 
-    pass->tiles = rows / unit->tile_rows;
-    pass->last_blocks = rows % unit->tile_rows / unit->block;
+    pass->blocks = divide_up(last + 1 - pass->first_position, unit->block);
     pass->a = pass->job->scratch + pass->first_position * unit->depth;
 }
 

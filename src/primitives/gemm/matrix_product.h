@@ -17,13 +17,6 @@ struct matrix_product_desc {
     int64_t matrices;           /* sources that no stride leads through, one below another */
 };
 
-enum { MAX_TILE_BLOCKS = 4 };
-
-/* By the tile's blocks of rows, less one. */
-struct matrix_kernels {
-    struct kernel heights[MAX_TILE_BLOCKS];
-};
-
 struct matrix_product {
     struct grid grid;
     struct matrix_view view;
@@ -36,7 +29,7 @@ struct matrix_product {
     int64_t block_planes, buffer_columns;
     int64_t sums_at, row_sums_at, buffer_at;
     uint16_t *pixels; /* as a requantising kernel takes them */
-    struct matrix_kernels full, last, ones;
+    struct kernel full, last, ones;
 };
 
 /* Fills in the plan, but for its state and what it says of regions. Declines unless the target has

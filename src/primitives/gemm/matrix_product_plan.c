@@ -8,6 +8,8 @@ _Static_assert((int)CONV_SOURCE_ZERO == MATMUL_SOURCE_ZERO &&
                    (int)CONV_WEIGHTS_ZERO == MATMUL_WEIGHTS_ZERO,
                "the kinds share these slots");
 
+#include <stdlib.h>
+#define KNOB(n, d) (getenv(n) ? atol(getenv(n)) : (d))
 enum {
     LEAST_TILES = 5,  /* in a band: they repay bringing a panel into L1 */
     LARGE_TILES = 40, /* likewise from memory, and packing the rows that windows share */
@@ -31,63 +33,67 @@ void matrix_product_describe_rows(struct matrix_product_desc *desc, int64_t rows
                                   .ring = 1};
 }
 
-/* In pixels. A pixel keeps its inputs in L1, and the line of the result that panels fill in turn.
- */
+/* What a pixel of the result takes of L1 while panels fill its line in turn. A round stride leaves
+ * sets unused, and an odd one straddles lines. */
+static int64_t result_footprint(int64_t columns)
+{
+    return columns % RVG_ALIGNMENT ? min_of(columns, 2 * RVG_ALIGNMENT) : columns & -columns;
+}
+
+/* In pixels. */
 static int64_t choose_band(const struct core_facts *core, const struct matrix_product *product,
-                           bool *stays_in_l1)
+                           int64_t columns, bool *stays_in_l1)
 {
     const struct planes *planes = &product->planes;
     int64_t tile = planes->unit->tile_rows;
     int64_t inputs =
         planes->count * planes->unit->depth * planes->down.phases * planes->across.phases;
-    int64_t room = core->l1_bytes * 5 / 8 - product->weights.column_bytes * planes->unit->panel;
-    int64_t pixels = room / (inputs + RVG_ALIGNMENT);
+    int64_t room =
+        KNOB("RM", core->l1_bytes * 5 / 8) - product->weights.column_bytes * planes->unit->panel;
+    int64_t pixels = room / (inputs + result_footprint(columns));
 
-    *stays_in_l1 = planes->down.taps == 1 && pixels >= LEAST_TILES * tile &&
+    *stays_in_l1 = planes->down.taps == 1 && pixels >= KNOB("LS", LEAST_TILES) * tile &&
                    product->weights.group_bytes <= core->l2_bytes / 2;
     if (*stays_in_l1)
         return pixels;
-    return min_of(max_of(core->l2_bytes / 3 / inputs, LEAST_TILES * tile), LARGE_TILES * tile);
+    return min_of(max_of(core->l2_bytes / 3 / inputs, LEAST_TILES * tile),
+                  KNOB("LT", LARGE_TILES) * tile);
 }
 
-static rvg_status create_kernels(struct kernel_set *set, const struct matrix_product *product,
-                                 struct matrix_kernel_desc *desc, struct matrix_kernels *kernels)
+static rvg_status create_kernel(struct kernel_set *set, const struct planes *planes,
+                                const struct matrix_kernel_desc *desc, struct kernel *kernel)
 {
-    const struct planes *planes = &product->planes;
-    const struct matrix_unit *unit = planes->unit;
-    int64_t most = min_of(planes->down.band * planes->pitch, unit->tile_rows);
-
-    for (int blocks = 0; desc->columns && blocks * unit->block < most; blocks++) {
-        desc->rows = (blocks + 1) * unit->block;
-        RVG_TRY(unit->create_kernel(set, desc, planes->tap_offsets, &kernels->heights[blocks]));
-    }
-    return RVG_OK;
+    return desc->columns ? planes->unit->create_kernel(set, desc, planes->tap_offsets, kernel)
+                         : RVG_OK;
 }
 
 static rvg_status plan_kernels(struct kernel_set *set, struct matrix_product *product,
                                bool stays_in_l1)
 {
     const struct planes *planes = &product->planes;
-    int panel = planes->unit->panel;
+    const struct matrix_unit *unit = planes->unit;
     struct matrix_kernel_desc desc = {
         product->types,
-        .columns = product->grid.columns >= panel ? panel : 0,
-        .depth = product->types.has_b_zero ? planes->source.channels * planes->window.taps : 0,
-        .taps = planes->taps,
-        .plane_stride = planes->stride,
+        (int)min_of(round_up(planes->down.band * planes->pitch, unit->block), unit->tile_rows),
+        product->grid.columns >= unit->panel ? unit->panel : 0,
+        planes->source.channels * planes->window.taps,
+        planes->taps,
+        planes->stride,
         .is_cut = product->block_planes < planes->count,
-        .prefetches_a = !stays_in_l1,
+        .has_gaps = has_gaps(planes),
+        .prefetches_a = KNOB("PA", !stays_in_l1),
+        
         .epilogue = product->epilogue.in_registers,
         .sums_stride = product->buffer_columns * (int64_t)sizeof(int32_t)};
 
-    RVG_TRY(create_kernels(set, product, &desc, &product->full));
-    desc.columns = (int)(product->grid.columns % panel);
-    RVG_TRY(create_kernels(set, product, &desc, &product->last));
-    desc.columns = product->types.has_b_zero ? planes->unit->block : 0;
+    RVG_TRY(create_kernel(set, planes, &desc, &product->full));
+    desc.columns = (int)(product->grid.columns % unit->panel);
+    RVG_TRY(create_kernel(set, planes, &desc, &product->last));
+    desc.columns = product->types.has_b_zero ? unit->block : 0;
     desc.types.has_a_zero = desc.types.has_b_zero = false;
     desc.epilogue = (struct register_epilogue){0};
     desc.is_cut = true;
-    return create_kernels(set, product, &desc, &product->ones);
+    return create_kernel(set, planes, &desc, &product->ones);
 }
 
 static rvg_status list_pixels(struct arena *arena, struct matrix_product *product)
@@ -153,7 +159,9 @@ rvg_status matrix_product_plan(struct plan *plan, const struct matrix_product_de
     bool stays_in_l1;
 
     RVG_TRY(plan_operands(plan, desc, product));
-    RVG_TRY(planes_plan(&plan->kernels, planes, choose_band(core, product, &stays_in_l1)));
+    RVG_TRY(
+        planes_plan(&plan->kernels, planes,
+                    choose_band(core, product, desc->weights.dims[WEIGHTS_COLUMN], &stays_in_l1)));
     int64_t panel = planes->unit->panel, plane_bytes = planes->taps * planes->unit->depth * panel;
 
     product->view = desc->view;
@@ -161,7 +169,7 @@ rvg_status matrix_product_plan(struct plan *plan, const struct matrix_product_de
                                   desc->weights.dims[WEIGHTS_COLUMN], panel};
     product->block_planes = block_size(planes->count,
                                        planes->down.band * planes->pitch > planes->unit->tile_rows
-                                           ? core->l1_bytes * 5 / 16 / plane_bytes
+                                           ? KNOB("BB", core->l1_bytes * 5 / 16) / plane_bytes
                                            : planes->count,
                                        1);
     product->buffer_columns = min_of(BUFFER_PANELS * panel, round_up(product->grid.columns, panel));

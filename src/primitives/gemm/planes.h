@@ -53,6 +53,12 @@ static inline int64_t halo_of(const struct plane_axis *axis, int64_t phase)
     return (axis->taps - 1 - phase) / axis->phases * axis->shift;
 }
 
+/* Whether positions that stand for no pixel may lie between a band's rows. */
+static inline bool has_gaps(const struct planes *planes)
+{
+    return planes->down.band > 1 && planes->pitch > planes->across.band;
+}
+
 /* For bands of about so many pixels. `planes` must not move afterwards. */
 rvg_status planes_plan(struct kernel_set *set, struct planes *planes, int64_t pixels);
 

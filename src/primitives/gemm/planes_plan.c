@@ -73,8 +73,23 @@ static int64_t tap_offset(const struct plane_axis *axis, int64_t tap, int64_t po
            tap / axis->phases * axis->shift * position_bytes;
 }
 
+/* A tile reads the same few lines of each plane. The stride grows until those of the nearest planes
+ * lie in different sets of L1. */
+static int64_t staggered(const struct target *target, int64_t bytes, int64_t count)
+{
+    enum { NEAREST = 8, CLEARANCE = 8 * RVG_ALIGNMENT, MOST_LINES = 16 };
+    int64_t first = odd_lines(bytes), stride = first;
+
+    for (int apart = 1; apart < min_of(count, NEAREST) && stride < first + MOST_LINES * RVG_ALIGNMENT; apart++)
+        if (rows_come_within(target, apart * stride, CLEARANCE)) {
+            stride += RVG_ALIGNMENT;
+            apart = 0;
+        }
+    return stride;
+}
+
 /* The last block of rows may reach past the last position. */
-static rvg_status lay_out(struct arena *arena, struct planes *planes)
+static rvg_status lay_out(struct kernel_set *set, struct planes *planes)
 {
     const struct plane_axis *down = &planes->down, *across = &planes->across;
     int64_t depth = planes->unit->depth, shared = shared_padding(planes);
@@ -84,9 +99,9 @@ static rvg_status lay_out(struct arena *arena, struct planes *planes)
         round_up((down->band + halo_of(down, 0)) * planes->pitch + shared, planes->unit->block) *
         depth;
     planes->down.phase_step = across->phases * across->phase_step;
-    planes->stride = odd_lines(down->phases * down->phase_step);
+    planes->stride = staggered(&set->target, down->phases * down->phase_step, planes->taps > 1 ? planes->count : 0);
     planes->bytes = planes->count * planes->stride + RVG_ALIGNMENT;
-    RVG_TRY(NEW(arena, planes->tap_offsets, planes->taps));
+    RVG_TRY(NEW(set->arena, planes->tap_offsets, planes->taps));
     for (int64_t tap = 0; tap < planes->taps; tap++)
         planes->tap_offsets[tap] = tap_offset(down, tap / across->taps, planes->pitch * depth) +
                                    tap_offset(across, tap % across->taps, depth);
@@ -115,7 +130,7 @@ rvg_status planes_plan(struct kernel_set *set, struct planes *planes, int64_t pi
     choose_band(planes, pixels);
     if (is_too_large(planes))
         return DECLINE("the window is too large");
-    RVG_TRY(lay_out(set->arena, planes));
+    RVG_TRY(lay_out(set, planes));
     if (!is_in_place)
         RVG_TRY(plan_line(set, planes));
     int64_t pixel_stride = is_in_place ? source->stride[AXIS_WIDTH] : source->channels;

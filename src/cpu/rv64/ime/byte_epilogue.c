@@ -1,12 +1,17 @@
-/* Requantises a tile in its registers. The sums keep their places while they narrow, so a row of
- * blocks ends as words of four bytes: each block's four rows in turn. Indexed accesses untile them,
- * and a mask leaves out the rows that stand for no pixel. */
+/* Requantises a tile in its registers. The sums keep their places while they narrow, so a block
+ * ends as one word of four bytes for each of its rows. Segment stores put the words of a row side
+ * by side. A residual is added to all blocks of a row at once, and indexed accesses then untile
+ * those. */
 #include "cpu/rv64/ime/generator.h"
 
-/* The registers that find the words of one row of blocks. */
-struct places {
-    int pixels, mask, offsets;
-};
+/* While a row of blocks is added to its residual. */
+enum { MASK = V0, PIXELS = V0 + 1, OFFSETS = V0 + 2 };
+
+/* The registers of the fewest blocks that hold a row. */
+static int row_group(const struct ime_generator *g)
+{
+    return g->across == 3 ? 8 : 2 * g->across;
+}
 
 static void set_vector(struct ime_generator *g, int64_t lanes, int element_bytes, int64_t bytes)
 {
@@ -20,19 +25,17 @@ static void set_vector(struct ime_generator *g, int64_t lanes, int element_bytes
     EMIT(&g->as, RV_VSETVLI, ZERO, g->spare, vtype);
 }
 
-/* A lane for each sum of a row of blocks. */
-static void set_sum_lanes(struct ime_generator *g, int element_bytes)
+/* A lane for each sum in so many registers. */
+static void set_sum_lanes(struct ime_generator *g, int group, int element_bytes)
 {
-    int64_t lanes = g->bytes.requantizer.group * IME_LANES;
-
-    set_vector(g, lanes, element_bytes, lanes * element_bytes);
+    set_vector(g, group * IME_LANES, element_bytes, group * IME_LANES * element_bytes);
 }
 
-/* A lane for each word. */
+/* A lane for each word of a row of blocks. */
 static void set_word_lanes(struct ime_generator *g, int element_bytes)
 {
     set_vector(g, g->across * IME_BLOCK, element_bytes,
-               g->bytes.requantizer.group * IME_LANES / IME_BLOCK * element_bytes);
+               row_group(g) * IME_LANES / IME_BLOCK * element_bytes);
 }
 
 void ime_begin_bytes(struct ime_generator *g)
@@ -40,15 +43,20 @@ void ime_begin_bytes(struct ime_generator *g)
     struct assembler *as = &g->as;
     const struct register_epilogue *epilogue = &g->desc->epilogue;
     struct ime_byte_epilogue *b = &g->bytes;
+    bool lists_pixels = g->desc->has_gaps || epilogue->adds_residual;
 
     *b = (struct ime_byte_epilogue){.requantizer = {as, epilogue->requantization,
                                                     epilogue->adds_residual,
-                                                    g->across == 3 ? 8 : 2 * g->across,
+                                                    epilogue->adds_residual ? row_group(g) : 2,
                                                     .spare = {ime_sums(1, 0), ime_sums(2, 0)}}};
-    b->pixels = TAKE_ARGUMENT(as, true, pixels);
-    b->first = TAKE_ARGUMENT(as, true, first_pixel);
+    b->pixels = TAKE_ARGUMENT(as, lists_pixels, pixels);
+    b->first = TAKE_ARGUMENT(as, lists_pixels, first_pixel);
     b->count = TAKE_ARGUMENT(as, true, pixel_count);
     b->c_stride = TAKE_ARGUMENT(as, true, c_stride);
+    if (ime_sums_are_floats(g->desc))
+        asm_load_float(as, b->float_start = asm_take_f(as), 0x1.8p23f);
+    if (!epilogue->adds_residual)
+        return;
     set_word_lanes(g, sizeof(uint32_t));
     EMIT(as, RV_VID_V, V0);
     EMIT(as, RV_VAND_VI, V0, V0, -IME_BLOCK);
@@ -60,10 +68,13 @@ static void emit_scaling(struct ime_generator *g)
     struct assembler *as = &g->as;
     const int scales = IME_A, biases = IME_B;
 
-    set_sum_lanes(g, sizeof(float));
+    set_sum_lanes(g, row_group(g), sizeof(float));
     EMIT(as, RV_VL4RE8_V, scales, ime_slot(g, SLOT_SCALE));
     for (int i = 0; i < g->down; i++) {
-        EMIT(as, RV_VFCVT_F_X_V, ime_sums(i, 0), ime_sums(i, 0));
+        if (ime_sums_are_floats(g->desc))
+            EMIT(as, RV_VFSUB_VF, ime_sums(i, 0), ime_sums(i, 0), g->bytes.float_start);
+        else
+            EMIT(as, RV_VFCVT_F_X_V, ime_sums(i, 0), ime_sums(i, 0));
         if (i == 0)
             EMIT(as, RV_VL4RE8_V, biases, ime_slot(g, SLOT_BIAS));
     }
@@ -73,87 +84,136 @@ static void emit_scaling(struct ime_generator *g)
             EMIT(as, RV_VFMADD_VV, ime_sums(i, 0) + j, scales + j / 2, biases + j / 2);
 }
 
-/* Each instruction goes through all rows, so that none waits for the one before it. */
-static void emit_masks(struct ime_generator *g, const struct places *rows, int count)
+/* The numbers of the next block of rows, counted from the first wanted pixel. */
+static void emit_pixels(struct ime_generator *g, int pixels)
 {
-    struct assembler *as = &g->as;
-
-    for (int i = 0; i < count; i++) {
-        EMIT(as, RV_VLE16_V, rows[i].pixels, g->bytes.pixels);
-        EMIT(as, RV_ADDI, g->bytes.pixels, g->bytes.pixels,
-             IME_ACROSS * IME_BLOCK * sizeof(uint16_t));
-    }
-    for (int i = 0; i < count; i++)
-        EMIT(as, RV_VSUB_VX, rows[i].pixels, rows[i].pixels, g->bytes.first);
-    for (int i = 0; i < count; i++)
-        EMIT(as, RV_VMSLTU_VX, rows[i].mask, rows[i].pixels, g->bytes.count);
+    EMIT(&g->as, RV_VLE16_V, pixels, g->bytes.pixels);
+    EMIT(&g->as, RV_ADDI, g->bytes.pixels, g->bytes.pixels,
+         IME_ACROSS * IME_BLOCK * sizeof(uint16_t));
 }
 
-static void emit_offsets(struct ime_generator *g, const struct places *rows, int count, int stride)
+/* Into v1 and up, since each row's mask passes through v0. */
+static void emit_listed_stores(struct ime_generator *g)
 {
-    int columns = ime_slot(g, SLOT_OFFSETS);
+    struct assembler *as = &g->as;
+    const int pixels = V0 + 1, offsets = pixels + IME_DOWN;
 
-    for (int i = 0; i < count; i++) {
-        EMIT(&g->as, g->across > 2 ? RV_VL2RE8_V : RV_VL1RE8_V, rows[i].offsets, columns);
-        EMIT(&g->as, RV_VWMACCU_VX, rows[i].offsets, stride, rows[i].pixels);
+    set_vector(g, IME_BLOCK, sizeof(uint16_t), IME_BLOCK * sizeof(uint16_t));
+    for (int i = 0; i < g->down; i++)
+        emit_pixels(g, pixels + i);
+    for (int i = 0; i < g->down; i++)
+        EMIT(as, RV_VSUB_VX, pixels + i, pixels + i, g->bytes.first);
+    for (int i = 0; i < g->down; i++)
+        EMIT(as, RV_VWMULU_VX, offsets + i, pixels + i, g->bytes.c_stride);
+    for (int i = 0; i < g->down; i++)
+        EMIT(as, RV_VMSLTU_VX, pixels + i, pixels + i, g->bytes.count);
+    set_vector(g, IME_BLOCK, sizeof(uint32_t), IME_BLOCK * sizeof(uint32_t));
+    for (int i = 0; i < g->down; i++) {
+        EMIT(as, RV_VMAND_MM, V0, pixels + i, pixels + i);
+        EMIT(as, RV_VSUXEI32_V | rv_segments(g->across) | RV_MASKED, ime_sums(i, 0), g->c,
+             offsets + i);
     }
+}
+
+/* A vl of the count that is left could be any from half of it on, so it is first cut to a block. */
+static void emit_strided_store(struct ime_generator *g, int row)
+{
+    struct assembler *as = &g->as;
+    const struct ime_byte_epilogue *b = &g->bytes;
+    int vtype = rv_vtype(32, -1);
+
+    if (row + 1 < g->down) {
+        EMIT(as, RV_VSETIVLI, ZERO, IME_BLOCK, vtype);
+    } else {
+        struct label fits = asm_label(as);
+
+        asm_load_immediate(as, g->spare, IME_BLOCK);
+        asm_branch(as, RV_BGE, b->count, g->spare, fits);
+        asm_move(as, g->spare, b->count);
+        asm_bind(as, fits);
+        EMIT(as, RV_VSETVLI, ZERO, g->spare, vtype);
+    }
+    EMIT(as, RV_VSSE32_V | rv_segments(g->across), ime_sums(row, 0), g->c, b->c_stride);
+    EMIT(as, RV_SLLI, g->spare, b->c_stride, 2);
+    EMIT(as, RV_ADD, g->c, g->c, g->spare);
+    EMIT(as, RV_ADDI, b->count, b->count, -IME_BLOCK);
+}
+
+/* Each block narrows by itself, into the register that makes it a field of the row's segments. A
+ * strided store runs beside the next row's narrowing. */
+static void emit_blocks(struct ime_generator *g)
+{
+    const struct requantizer *requantizer = &g->bytes.requantizer;
+    int sums[IME_DOWN * IME_ACROSS], count = g->down * g->across;
+
+    for (int i = 0; i < count; i++)
+        sums[i] = ime_sums(i / g->across, i % g->across);
+    set_sum_lanes(g, 2, sizeof(uint16_t));
+    requantize_round(requantizer, sums, count);
+    for (int i = 0; i < g->down; i++) {
+        if (i > 1 && !g->desc->has_gaps)
+            set_sum_lanes(g, 2, 1);
+        for (int j = 0; j < g->across; j++)
+            requantize_into(requantizer, ime_sums(i, 0) + j, ime_sums(i, j));
+        if (i > 0 && !g->desc->has_gaps)
+            emit_strided_store(g, i - 1);
+    }
+    if (g->desc->has_gaps)
+        emit_listed_stores(g);
+    else
+        emit_strided_store(g, g->down - 1);
+}
+
+static void emit_word_offsets(struct ime_generator *g, int stride)
+{
+    EMIT(&g->as, g->across > 2 ? RV_VL2RE8_V : RV_VL1RE8_V, OFFSETS, ime_slot(g, SLOT_OFFSETS));
+    EMIT(&g->as, RV_VWMACCU_VX, OFFSETS, stride, PIXELS);
     set_word_lanes(g, sizeof(uint32_t));
 }
 
-/* The bytes leave most of each row's registers free. */
-static void emit_stores(struct ime_generator *g)
+static void emit_addition(struct ime_generator *g, int residual, int stride)
 {
-    struct places rows[IME_DOWN];
+    struct assembler *as = &g->as;
 
-    for (int i = 0; i < g->down; i++)
-        rows[i] = (struct places){ime_sums(i, 1), ime_sums(i, 1) + 1, ime_sums(i, 2)};
     set_word_lanes(g, sizeof(uint16_t));
-    emit_masks(g, rows, g->down);
-    emit_offsets(g, rows, g->down, g->bytes.c_stride);
-    for (int i = 0; i < g->down; i++) {
-        EMIT(&g->as, RV_VMAND_MM, V0, rows[i].mask, rows[i].mask);
-        EMIT(&g->as, RV_VSUXEI32_V | RV_MASKED, ime_sums(i, 0), g->c, rows[i].offsets);
-    }
+    emit_pixels(g, PIXELS);
+    EMIT(as, RV_VSUB_VX, PIXELS, PIXELS, g->bytes.first);
+    EMIT(as, RV_VMSLTU_VX, MASK, PIXELS, g->bytes.count);
+    emit_word_offsets(g, stride);
+    EMIT(as, RV_VLUXEI32_V | RV_MASKED, g->bytes.requantizer.spare[1], residual, OFFSETS);
+    set_sum_lanes(g, row_group(g), 1);
+    requantize_add(&g->bytes.requantizer, IME_SUMS);
+    set_word_lanes(g, sizeof(uint16_t));
+    emit_word_offsets(g, g->bytes.c_stride);
+    EMIT(as, RV_VSUXEI32_V | RV_MASKED, IME_SUMS, g->c, OFFSETS);
 }
 
 /* An addition needs the registers of all three rows, so the later rows wait in B's. */
-static void emit_sums_and_stores(struct ime_generator *g)
+static void emit_rows_with_residual(struct ime_generator *g)
 {
     struct assembler *as = &g->as;
-    const struct places row = {V0 + 1, V0, V0 + 2};
+    const int sums[IME_DOWN] = {ime_sums(0, 0), ime_sums(1, 0), ime_sums(2, 0)};
     int residual = TAKE_ARGUMENT(as, true, residual),
         stride = TAKE_ARGUMENT(as, true, residual_stride);
 
-    for (int i = 1; i < g->down; i++)
-        EMIT(as, RV_VMV2R_V, IME_B + 2 * (i - 1), ime_sums(i, 0));
+    set_sum_lanes(g, row_group(g), sizeof(uint16_t));
+    requantize_round(&g->bytes.requantizer, sums, g->down);
+    for (int i = 0; i < g->down; i++)
+        requantize_into(&g->bytes.requantizer, i ? IME_B + 2 * (i - 1) : IME_SUMS, sums[i]);
     for (int i = 0; i < g->down; i++) {
-        set_word_lanes(g, sizeof(uint16_t));
-        emit_masks(g, &row, 1);
-        emit_offsets(g, &row, 1, stride);
         if (i > 0)
             EMIT(as, RV_VMV2R_V, IME_SUMS, IME_B + 2 * (i - 1));
-        EMIT(as, RV_VLUXEI32_V | RV_MASKED, g->bytes.requantizer.spare[1], residual, row.offsets);
-        set_sum_lanes(g, 1);
-        requantize_add(&g->bytes.requantizer, IME_SUMS);
-        set_word_lanes(g, sizeof(uint16_t));
-        emit_offsets(g, &row, 1, g->bytes.c_stride);
-        EMIT(as, RV_VSUXEI32_V | RV_MASKED, IME_SUMS, g->c, row.offsets);
+        emit_addition(g, residual, stride);
     }
 }
 
 void ime_emit_bytes(struct ime_generator *g)
 {
-    struct requantizer *requantizer = &g->bytes.requantizer;
-    const int sums[IME_DOWN] = {ime_sums(0, 0), ime_sums(1, 0), ime_sums(2, 0)};
     uint64_t free_registers = g->as.free;
 
     EMIT(&g->as, RV_LD, g->spare, offsetof(struct matrix_args, requantization), A0);
-    requantizer_begin(requantizer, g->spare);
+    requantizer_begin(&g->bytes.requantizer, g->spare);
     emit_scaling(g);
-    set_sum_lanes(g, sizeof(uint16_t));
-    requantize_round(requantizer, sums, g->down);
-    for (int i = 0; i < g->down; i++)
-        requantize_to_bytes(requantizer, sums[i]);
-    (requantizer->adds_residual ? emit_sums_and_stores : emit_stores)(g);
+    (g->desc->epilogue.adds_residual ? emit_rows_with_residual : emit_blocks)(g);
     g->as.free = free_registers;
 }

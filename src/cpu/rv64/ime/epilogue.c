@@ -11,13 +11,20 @@ static bool has_pattern(const struct ime_generator *g, enum ime_slot slot)
 {
     if (slot >= SLOT_SCALE)
         return g->desc->epilogue.requantization.applies;
-    return slot == SLOT_START ? g->desc->types.has_a_zero : g->desc->types.has_b_zero;
+    return slot == SLOT_START ? ime_has_start(g->desc) : g->desc->types.has_b_zero;
 }
 
 static int load_argument(struct ime_generator *g, int64_t offset)
 {
     EMIT(&g->as, RV_LD, g->spare, offset, A0);
     return g->spare;
+}
+
+/* One of the arrays with a word for each column. The next panel's lie in the next line. */
+static void load_columns(struct ime_generator *g, enum ime_slot slot, int64_t argument)
+{
+    EMIT(&g->as, RV_VLE32_V, values_of(slot), load_argument(g, argument));
+        asm_prefetch(&g->as, g->spare, 2 * IME_ACROSS * IME_BLOCK * sizeof(int32_t) - 1, false);
 }
 
 /* sum((a - za) * (b - zb)) = sum(a * b) - za * (sum(b) - depth * zb) - zb * sum(a). The sums start
@@ -34,7 +41,7 @@ static void emit_zero_points(struct ime_generator *g)
         EMIT(as, types->b_is_unsigned ? RV_VZEXT_VF4 : RV_VSEXT_VF4, b_zero, V0);
     }
     if (types->has_a_zero) {
-        EMIT(as, RV_VLE32_V, start, load_argument(g, offsetof(struct matrix_args, column_sums)));
+        load_columns(g, SLOT_START, offsetof(struct matrix_args, column_sums));
         if (types->has_b_zero) {
             asm_load_immediate(as, factor, g->desc->depth);
             EMIT(as, RV_VNMSAC_VX, start, factor, b_zero);
@@ -43,6 +50,13 @@ static void emit_zero_points(struct ime_generator *g)
              load_argument(g, offsetof(struct matrix_args, a_zero)));
         EMIT(as, RV_SUB, factor, ZERO, factor);
         EMIT(as, RV_VMUL_VX, start, start, factor);
+    }
+    if (ime_sums_are_floats(g->desc)) {
+        asm_load_immediate(as, factor, IME_FLOAT_START);
+        if (types->has_a_zero)
+            EMIT(as, RV_VADD_VX, start, start, factor);
+        else
+            EMIT(as, RV_VMV_V_X, start, factor);
     }
     asm_release(as, factor);
 }
@@ -89,10 +103,8 @@ void ime_emit_slots(struct ime_generator *g)
     EMIT(&g->as, RV_VSETIVLI, ZERO, g->desc->columns, rv_vtype(32, 1));
     emit_zero_points(g);
     if (has_pattern(g, SLOT_SCALE)) {
-        EMIT(&g->as, RV_VLE32_V, values_of(SLOT_SCALE),
-             load_argument(g, offsetof(struct matrix_args, scale)));
-        EMIT(&g->as, RV_VLE32_V, values_of(SLOT_BIAS),
-             load_argument(g, offsetof(struct matrix_args, bias)));
+        load_columns(g, SLOT_SCALE, offsetof(struct matrix_args, scale));
+        load_columns(g, SLOT_BIAS, offsetof(struct matrix_args, bias));
     }
     emit_patterns(g);
     (g->desc->epilogue.requantization.applies ? ime_begin_bytes : emit_offsets)(g);

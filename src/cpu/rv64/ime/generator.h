@@ -21,7 +21,7 @@ enum ime_slot { SLOT_START, SLOT_B_ZERO, SLOT_SCALE, SLOT_BIAS, SLOT_OFFSETS, SL
 
 struct ime_byte_epilogue {
     struct requantizer requantizer;
-    int pixels, first, count, c_stride;
+    int pixels, first, count, c_stride, float_start;
 };
 
 struct ime_generator {
@@ -48,6 +48,23 @@ static inline int ime_slot(struct ime_generator *g, enum ime_slot slot)
 {
     asm_add_immediate(&g->as, g->spare, SP, g->slots_at + slot * IME_ACROSS * IME_BYTES);
     return g->spare;
+}
+
+/* Sums of few products begin at this float, 1.5 * 2^23. They then are floats, but for a
+ * subtraction, which takes half as long as a conversion. */
+enum { IME_FLOAT_START = 0x4b400000 };
+
+static inline bool ime_sums_are_floats(const struct matrix_kernel_desc *desc)
+{
+    int64_t most =
+        UINT8_MAX * (desc->types.has_b_zero || desc->types.b_is_unsigned ? UINT8_MAX : -INT8_MIN);
+
+    return desc->epilogue.requantization.applies && desc->depth * most < 1 << 22;
+}
+
+static inline bool ime_has_start(const struct matrix_kernel_desc *desc)
+{
+    return desc->types.has_a_zero || ime_sums_are_floats(desc);
 }
 
 void ime_emit_slots(struct ime_generator *g);

@@ -28,7 +28,7 @@ static void emit_sums_access(struct ime_generator *g, int opcode)
 /* An addition takes half as long as a move. */
 static void emit_start(struct ime_generator *g)
 {
-    bool has_start = g->desc->types.has_a_zero;
+    bool has_start = ime_has_start(g->desc);
 
     if (has_start)
         EMIT(&g->as, RV_VL4RE8_V, IME_B, ime_slot(g, SLOT_START));
@@ -60,11 +60,35 @@ static void emit_end(struct ime_generator *g, void (*emit)(struct ime_generator 
     asm_bind(&g->as, done);
 }
 
+/* For as long as so many blocks are left. */
+static void emit_tiles(struct ime_generator *g, int blocks)
+{
+    struct assembler *as = &g->as;
+    struct label done = asm_label(as);
+    int least = asm_take_x(as);
+
+    asm_load_immediate(as, least, g->down);
+    asm_branch(as, RV_BLT, blocks, least, done);
+    struct label top = asm_label_here(as);
+
+    EMIT(as, RV_VSETVLI, ZERO, g->lanes, rv_vtype(8, 0));
+    emit_end(g, emit_start, offsetof(struct matrix_args, resumes), RV_VL8RE8_V);
+    ime_emit_reduction(g);
+    emit_end(g, ime_emit_epilogue, offsetof(struct matrix_args, suspends), RV_VS8R_V);
+    EMIT(as, RV_ADDI, g->a, g->a, g->down * IME_BLOCK * IME_DEPTH);
+    if (g->desc->is_cut)
+        EMIT(as, RV_ADDI, g->sums, g->sums, g->down * IME_ROW_BYTES);
+    EMIT(as, RV_ADDI, blocks, blocks, -g->down);
+    asm_branch(as, RV_BGE, blocks, least, top);
+    asm_bind(as, done);
+    asm_release(as, least);
+}
+
 static void emit_kernel(struct ime_generator *g)
 {
     struct assembler *as = &g->as;
     const struct matrix_kernel_desc *desc = g->desc;
-    int tiles = TAKE_ARGUMENT(as, true, tiles);
+    int blocks = TAKE_ARGUMENT(as, true, blocks);
 
     g->slots_at = asm_reserve_stack(as, SLOT_COUNT * IME_ACROSS * IME_BYTES);
     g->spare = asm_take_x(as);
@@ -76,17 +100,8 @@ static void emit_kernel(struct ime_generator *g)
     g->sums = TAKE_ARGUMENT(as, desc->is_cut, sums);
     g->row_sums = TAKE_ARGUMENT(as, desc->types.has_b_zero, row_sums);
     ime_emit_slots(g);
-    struct label top = asm_label_here(as);
-
-    EMIT(as, RV_VSETVLI, ZERO, g->lanes, rv_vtype(8, 0));
-    emit_end(g, emit_start, offsetof(struct matrix_args, resumes), RV_VL8RE8_V);
-    ime_emit_reduction(g);
-    emit_end(g, ime_emit_epilogue, offsetof(struct matrix_args, suspends), RV_VS8R_V);
-    EMIT(as, RV_ADDI, g->a, g->a, desc->rows * IME_DEPTH);
-    if (desc->is_cut)
-        EMIT(as, RV_ADDI, g->sums, g->sums, g->down * IME_ROW_BYTES);
-    EMIT(as, RV_ADDI, tiles, tiles, -1);
-    asm_branch(as, RV_BNE, tiles, ZERO, top);
+    for (; g->down > 0; g->down--)
+        emit_tiles(g, blocks);
 }
 
 static rvg_status generate(struct kernel_set *set, const void *given, struct kernel *kernel)

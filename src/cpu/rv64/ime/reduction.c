@@ -6,7 +6,9 @@
  * three loads of A, where they would need six. */
 #include "cpu/rv64/ime/generator.h"
 
-enum { PAIRS = 2, SLIDING_TAPS = 3, PREFETCH_STEPS = 4, LINE_BYTES = 64 };
+#include <stdlib.h>
+#define KNOB(n, d) (getenv(n) ? atol(getenv(n)) : (d))
+enum { PAIRS = 2, SLIDING_TAPS = 3, PREFETCH_STEPS = 18, MOST_PLANES_AHEAD = 4, LINE_BYTES = 64 };
 
 /* What A's two pairs of registers hold in a step. */
 struct a_form {
@@ -98,7 +100,7 @@ static void add_plane_hints(struct reduction *r, int base, int64_t plane)
 
         if (start < first || start > next)
             first = next = start;
-        for (; next < g->tap_offsets[tap] + g->desc->rows * IME_DEPTH + IME_BYTES;
+        for (; next < g->tap_offsets[tap] + g->down * IME_BLOCK * IME_DEPTH + IME_BYTES;
              next += LINE_BYTES)
             add_hint(r, base, plane + next);
     }
@@ -165,7 +167,7 @@ static void emit_step(const struct reduction *r, int64_t tap, bool has_next)
 
 static int64_t planes_ahead(const struct ime_generator *g)
 {
-    return g->desc->prefetches_a ? divide_up(PREFETCH_STEPS, g->desc->taps) : 0;
+    return g->desc->prefetches_a ? min_of(divide_up(KNOB("PS", PREFETCH_STEPS), g->desc->taps), MOST_PLANES_AHEAD) : 0;
 }
 
 static void emit_inner_planes(struct reduction *r, int planes)
@@ -200,7 +202,7 @@ static void emit_last_plane(struct reduction *r)
 
     r->hints.count = 0;
     for (int64_t plane = 0; plane < planes_ahead(g); plane++)
-        add_plane_hints(r, g->a, plane * g->desc->plane_stride + g->desc->rows * IME_DEPTH);
+        add_plane_hints(r, g->a, plane * g->desc->plane_stride + g->down * IME_BLOCK * IME_DEPTH);
     for (int64_t at = 0; at < sums_bytes; at += LINE_BYTES)
         add_hint(r, g->sums, sums_bytes + at);
     for (int64_t tap = 0; tap < g->desc->taps; tap++)
