@@ -9,7 +9,7 @@
 #ifndef CPU_MATRIX_UNIT_H
 #define CPU_MATRIX_UNIT_H
 
-#include "cpu/gemm.h"
+#include "cpu/rounded.h"
 
 /* Copies rows into planes. It takes pack_args, and ignores `columns`. The source may have any
  * alignment, and whole planes are read from each of its rows. */
@@ -25,7 +25,7 @@ struct matrix_kernel_desc {
     int64_t taps, plane_stride;
     bool is_cut;                       /* calls may resume and suspend */
     bool has_gaps;                     /* between the wanted rows, or before the first */
-    bool prefetches_a; /* a hint */
+    int planes_ahead;                  /* a hint: A is fetched this many planes before it is read */
     struct register_epilogue epilogue; /* none, or requantising */
     int64_t sums_stride;               /* of the result, if there is none */
 };
@@ -55,6 +55,16 @@ struct matrix_args {
     const struct requantization *requantization;
 };
 
+/* What kernel_call takes to multiply rows of ROUNDING_BYTES with one panel of expanded weights. A
+ * tile is one block of rows. One more block of the depth is read from both operands. */
+struct scaled_matrix_args {
+    int64_t tiles, blocks; /* at least 1; the latter are those of the depth */
+    const char *rounded, *expanded;
+    char *out;                       /* f32, aligned to 8 bytes, with room for whole tiles */
+    int64_t tile_stride, out_stride; /* the latter is below 16,384 */
+    int64_t resumes;                 /* from `out` */
+};
+
 struct matrix_unit {
     uint32_t extension;
     int block, depth;     /* one instruction multiplies `block` rows by as many columns, so deep */
@@ -63,6 +73,14 @@ struct matrix_unit {
                                 struct kernel *kernel);
     rvg_status (*create_kernel)(struct kernel_set *set, const struct matrix_kernel_desc *desc,
                                 const int64_t *tap_offsets, struct kernel *kernel);
+
+    /* For 4-bit weights in chunks of whole blocks of MAX_BLOCK, whose common zero leaves them in
+     * the range of s8. The expander takes weight_only_args, and expands one panel of the unit's. */
+    int64_t expanded_bytes; /* of a block, at most */
+    rvg_status (*create_expander)(struct kernel_set *set, const struct weight_format *format,
+                                  struct kernel *kernel);
+    rvg_status (*create_scaled_kernel)(struct kernel_set *set, const struct weight_format *format,
+                                       struct kernel *kernel);
 };
 
 extern const struct matrix_unit ime_unit;

@@ -15,6 +15,8 @@ enum rounding {
      * summed in 16 bits, twice as fast. Even equal magnitudes become 127, as they would in 8 bits,
      * and any others get a finer step than that. */
     ROUNDING_COARSE,
+    /* For a matrix unit. The greatest magnitude becomes INT8_MAX, and a block is MAX_BLOCK. */
+    ROUNDING_BYTES,
 };
 
 struct rounded_desc {
@@ -41,8 +43,21 @@ struct rounded_block {
     int16_t factors[];
 };
 
+/* With ROUNDING_BYTES, the rows of a full tile share a block. It has four steps with 8 bytes of
+ * each row: the even and the odd elements of the first half, and then of the second. Then come each
+ * row's scale, four times over, and likewise its sum if the weights have zeros. */
+enum {
+    ROUNDED_STEP = 8,
+    ROUNDED_COPIES = 4,
+    ROUNDED_SCALES_AT = MAX_ROUNDED_ROWS * MAX_BLOCK,
+    ROUNDED_SUMS_AT = ROUNDED_SCALES_AT + MAX_ROUNDED_ROWS * ROUNDED_COPIES * (int)sizeof(float)
+};
+
+/* For each row. */
 static inline int64_t rounded_block_bytes(const struct rounded_desc *desc)
 {
+    if (desc->rounding == ROUNDING_BYTES)
+        return MAX_BLOCK + (1 + desc->format.has_zeros) * ROUNDED_COPIES * (int64_t)sizeof(float);
     return (int64_t)(sizeof(struct rounded_block) + desc->block * sizeof(int16_t));
 }
 
@@ -51,7 +66,8 @@ struct round_args {
     int64_t blocks; /* at least 1 */
     const char *row;
     char *out;
-    int64_t out_stride; /* from block to block, in bytes */
+    int64_t out_stride;  /* from block to block, in bytes */
+    int64_t row_in_tile; /* with ROUNDING_BYTES, for which `out` is the tile's */
 };
 
 /* And to multiply tiles, each with all the columns of its panel. Tiles of the full height lie one

@@ -137,6 +137,24 @@ TEST_SERIES(rows_may_be_rounded_coarsely, 2 * COUNT_OF(coarse_shapes))
     trial_end(t);
 }
 
+/* Where there are matrix instructions, they take these: short tiles, a cut depth, and two bands. */
+static const struct sizes tall_shapes[] = {
+    {7, 1, 32, 70}, {9, 3, 64, 5}, {8, 25, 32, 17}, {66, 1, 32, 18}, {10, 1, 256, 33}};
+
+TEST_SERIES(many_rows_may_be_rounded_to_bytes, 4 * COUNT_OF(tall_shapes))
+{
+    struct trial *t = scaled_trial(tall_shapes[_i / 4], integer_types[_i % 2], 300 + _i);
+
+    t->desc.params.matmul.may_round_to_s8 = true;
+    for (int64_t k = 0; _i < 2 && k < 32; k++)
+        trial_set(t, MATMUL_SOURCE, (struct position){{0, 0, k}}, 0);
+    if (_i == 6 || _i == 7)
+        trial_set(t, MATMUL_SOURCE, (struct position){{0, 1, 9}}, NAN);
+    run_rounded(t);
+    trial_check(t, naive_matmul, 8e-3);
+    trial_end(t);
+}
+
 /* One block of 32 and no post-ops. The weights are the lowest and the highest in turn. */
 static struct trial *block_trial(rvg_dtype dtype, int64_t rows)
 {
@@ -160,6 +178,7 @@ TEST_SERIES(the_largest_sums_do_not_overflow, 4)
 {
     struct trial *t = block_trial(integer_types[_i % 2], 32);
 
+    t->target.extensions &= ~EXTENSION_XSMTVDOT; /* whose sums have 32 bits */
     for (int64_t r = 0; r < 32; r++)
         for (int64_t k = 0; k < 32; k++) {
             double tie = k == 0 ? 4079 - 127.501 * (double)r : 127.501;

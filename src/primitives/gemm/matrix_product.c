@@ -1,7 +1,6 @@
 /* Running a product on a matrix unit. */
 #include "primitives/gemm/matrix_product.h"
 
-
 /* One band of one group. */
 struct band_pass {
     const struct matrix_product *product;
@@ -157,12 +156,11 @@ static void multiply_to_bytes(const struct band_pass *pass, struct range columns
 static void multiply_band(const struct band_pass *pass, struct range columns)
 {
     const struct matrix_product *product = pass->product;
-    struct matrix_args args = {
-        .blocks = pass->blocks,
-        
-        .sums = pass->job->scratch + product->sums_at,
-        .a_zero = pass->job->args[MATMUL_SOURCE_ZERO],
-        .row_sums = pass->job->scratch + product->row_sums_at};
+    struct matrix_args args = {.blocks = pass->blocks,
+
+                               .sums = pass->job->scratch + product->sums_at,
+                               .a_zero = pass->job->args[MATMUL_SOURCE_ZERO],
+                               .row_sums = pass->job->scratch + product->row_sums_at};
 
     if (product->types.has_b_zero)
         sum_rows(pass);

@@ -8,8 +8,6 @@ _Static_assert((int)CONV_SOURCE_ZERO == MATMUL_SOURCE_ZERO &&
                    (int)CONV_WEIGHTS_ZERO == MATMUL_WEIGHTS_ZERO,
                "the kinds share these slots");
 
-#include <stdlib.h>
-#define KNOB(n, d) (getenv(n) ? atol(getenv(n)) : (d))
 enum {
     LEAST_TILES = 5,  /* in a band: they repay bringing a panel into L1 */
     LARGE_TILES = 40, /* likewise from memory, and packing the rows that windows share */
@@ -48,16 +46,23 @@ static int64_t choose_band(const struct core_facts *core, const struct matrix_pr
     int64_t tile = planes->unit->tile_rows;
     int64_t inputs =
         planes->count * planes->unit->depth * planes->down.phases * planes->across.phases;
-    int64_t room =
-        KNOB("RM", core->l1_bytes * 5 / 8) - product->weights.column_bytes * planes->unit->panel;
+    int64_t room = core->l1_bytes * 5 / 8 - product->weights.column_bytes * planes->unit->panel;
     int64_t pixels = room / (inputs + result_footprint(columns));
 
-    *stays_in_l1 = planes->down.taps == 1 && pixels >= KNOB("LS", LEAST_TILES) * tile &&
+    *stays_in_l1 = planes->down.taps == 1 && pixels >= LEAST_TILES * tile &&
                    product->weights.group_bytes <= core->l2_bytes / 2;
     if (*stays_in_l1)
         return pixels;
-    return min_of(max_of(core->l2_bytes / 3 / inputs, LEAST_TILES * tile),
-                  KNOB("LT", LARGE_TILES) * tile);
+    return min_of(max_of(core->l2_bytes / 3 / inputs, LEAST_TILES * tile), LARGE_TILES * tile);
+}
+
+/* Far enough to wait for L2, or for memory where the weights push A out of L2. */
+static int planes_ahead(const struct core_facts *core, const struct matrix_product *product)
+{
+    enum { L2_STEPS = 4, MEMORY_STEPS = 16, MOST = 4 };
+    int64_t steps = product->weights.group_bytes > core->l2_bytes / 2 ? MEMORY_STEPS : L2_STEPS;
+
+    return (int)min_of(divide_up(steps, product->planes.taps), MOST);
 }
 
 static rvg_status create_kernel(struct kernel_set *set, const struct planes *planes,
@@ -81,8 +86,8 @@ static rvg_status plan_kernels(struct kernel_set *set, struct matrix_product *pr
         planes->stride,
         .is_cut = product->block_planes < planes->count,
         .has_gaps = has_gaps(planes),
-        .prefetches_a = KNOB("PA", !stays_in_l1),
-        
+        .planes_ahead = stays_in_l1 ? 0 : planes_ahead(target_core(&set->target), product),
+
         .epilogue = product->epilogue.in_registers,
         .sums_stride = product->buffer_columns * (int64_t)sizeof(int32_t)};
 
@@ -169,7 +174,7 @@ rvg_status matrix_product_plan(struct plan *plan, const struct matrix_product_de
                                   desc->weights.dims[WEIGHTS_COLUMN], panel};
     product->block_planes = block_size(planes->count,
                                        planes->down.band * planes->pitch > planes->unit->tile_rows
-                                           ? KNOB("BB", core->l1_bytes * 5 / 16) / plane_bytes
+                                           ? core->l1_bytes * 5 / 16 / plane_bytes
                                            : planes->count,
                                        1);
     product->buffer_columns = min_of(BUFFER_PANELS * panel, round_up(product->grid.columns, panel));

@@ -80,7 +80,8 @@ static int64_t staggered(const struct target *target, int64_t bytes, int64_t cou
     enum { NEAREST = 8, CLEARANCE = 8 * RVG_ALIGNMENT, MOST_LINES = 16 };
     int64_t first = odd_lines(bytes), stride = first;
 
-    for (int apart = 1; apart < min_of(count, NEAREST) && stride < first + MOST_LINES * RVG_ALIGNMENT; apart++)
+    for (int apart = 1;
+         apart < min_of(count, NEAREST) && stride < first + MOST_LINES * RVG_ALIGNMENT; apart++)
         if (rows_come_within(target, apart * stride, CLEARANCE)) {
             stride += RVG_ALIGNMENT;
             apart = 0;
@@ -99,7 +100,8 @@ static rvg_status lay_out(struct kernel_set *set, struct planes *planes)
         round_up((down->band + halo_of(down, 0)) * planes->pitch + shared, planes->unit->block) *
         depth;
     planes->down.phase_step = across->phases * across->phase_step;
-    planes->stride = staggered(&set->target, down->phases * down->phase_step, planes->taps > 1 ? planes->count : 0);
+    planes->stride = staggered(&set->target, down->phases * down->phase_step,
+                               planes->taps > 1 ? planes->count : 0);
     planes->bytes = planes->count * planes->stride + RVG_ALIGNMENT;
     RVG_TRY(NEW(set->arena, planes->tap_offsets, planes->taps));
     for (int64_t tap = 0; tap < planes->taps; tap++)

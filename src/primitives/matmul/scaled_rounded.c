@@ -3,12 +3,15 @@
  *
  * A whole run rounds all rows in a phase of its own, so that threads which share out the columns
  * do not each repeat that. A region rounds its own, unless the last one had the same rows. */
-#include "cpu/rounded.h"
+#include "cpu/matrix_unit.h"
 #include "primitives/gemm/epilogue.h"
 #include "primitives/matmul/scaled.h"
 
 /* Beyond this many rows, fine rounding is slower than expanding the weights to f32. */
 enum { MOST_FINE_ROWS = 16 };
+
+/* From this many rows on, a matrix unit repays expanding the weights to bytes. */
+enum { LEAST_MATRIX_ROWS = 7 };
 
 /* The buffer of sums is wide enough for the epilogue to write long runs. */
 enum { MOST_BAND_ROWS = 64, BUFFER_SUMS = 16 << 10, MOST_BUFFER_COLUMNS = 1024 };
@@ -24,11 +27,17 @@ struct rounded {
     struct kernel round, multiply[MAX_ROUNDED_ROWS]; /* by the tile's rows, less one */
     struct epilogue epilogue;
     const void *in_f32; /* if not null, the state of scaled_matmul, for when open rows are many */
+
+    /* With ROUNDING_BYTES. `multiply` has one kernel, for full tiles. */
+    const struct matrix_unit *unit;
+    struct kernel expand;
+    int64_t expanded_chunks, expanded_at;
+    const struct rounded *on_rvv; /* if not null, the state for when open rows are few */
 };
 
 static int64_t rounded_bytes(const struct rounded *r, int64_t rows)
 {
-    return rows * r->blocks * r->block_bytes;
+    return (r->unit ? round_up(rows, r->tile_rows) : rows) * r->blocks * r->block_bytes;
 }
 
 /* Planning */
@@ -58,40 +67,44 @@ static rvg_status create_kernels(struct plan *plan, struct rounded *r, struct ro
                                      MATMUL_BIAS, r->rows, .buffers = true};
 
     RVG_TRY(rvv_round_create(&plan->kernels, &desc, &r->round));
-    for (desc.rows = 1; desc.rows <= min_of(r->tile_rows, r->rows); desc.rows++)
+    if (r->unit) {
+        RVG_TRY(r->unit->create_expander(&plan->kernels, &desc.format, &r->expand));
+        RVG_TRY(r->unit->create_scaled_kernel(&plan->kernels, &desc.format, r->multiply));
+    }
+    for (desc.rows = 1; !r->unit && desc.rows <= min_of(r->tile_rows, r->rows); desc.rows++)
         RVG_TRY(rvv_rounded_product_create(&plan->kernels, &desc, &r->multiply[desc.rows - 1]));
     return epilogue_plan(&plan->kernels, &epilogue, &r->epilogue);
 }
 
-/* A band stays in L2 while the weights pass by. */
+/* A band stays in L2 while the weights pass by. A matrix unit needs only a part of its depth to. */
 static void plan_work(struct plan *plan, struct rounded *r)
 {
-    int64_t fitting = target_core(&plan->kernels.target)->l2_bytes / 3 / rounded_bytes(r, 1);
-    int64_t sums = min_of(min_of(r->rows, MOST_BAND_ROWS) * MOST_BUFFER_COLUMNS, BUFFER_SUMS);
+    const struct core_facts *core = target_core(&plan->kernels.target);
+    int64_t fitting = r->unit ? MOST_BAND_ROWS : core->l2_bytes / 3 / rounded_bytes(r, 1);
+    int64_t rows = min_of(round_up(r->rows, r->unit ? r->tile_rows : 1), MOST_BAND_ROWS);
+    int64_t bytes = min_of(rows * MOST_BUFFER_COLUMNS, BUFFER_SUMS) * F32_BYTES;
 
+    if (r->unit) {
+        int64_t chunk_bytes = r->weights.format.chunk / MAX_BLOCK * r->unit->expanded_bytes;
+
+        r->expanded_chunks = block_size(r->weights.chunks, core->l1_bytes / 2 / chunk_bytes, 1);
+        r->expanded_at = bytes;
+        bytes += (r->expanded_chunks + 1) * chunk_bytes;
+    }
     r->band_rows =
         block_size(r->rows, min_of(max_of(fitting, r->tile_rows), MOST_BAND_ROWS), r->tile_rows);
-    plan->thread_bytes = max_of((int64_t)plan->thread_bytes, sums * F32_BYTES);
-    plan->shared_bytes = rounded_bytes(r, runs_by_regions(plan->desc) ? r->band_rows : r->rows) +
-                         r->tile_rows * r->block_bytes;
+    plan->thread_bytes = max_of((int64_t)plan->thread_bytes, bytes);
+    bytes = rounded_bytes(r, runs_by_regions(plan->desc) ? r->band_rows : r->rows) +
+            r->tile_rows * r->block_bytes;
+    plan->shared_bytes = max_of((int64_t)plan->shared_bytes, bytes);
     plan->items[PHASE_ROUND] = divide_up(r->rows, r->tile_rows);
     plan->items[PHASE_MULTIPLY] = divide_up(r->rows, r->band_rows) * r->panels;
 }
 
-static rvg_status prepare(struct plan *plan)
+static rvg_status plan_rounding(struct plan *plan, struct rounded *r, enum rounding rounding)
 {
-    struct rounded_desc desc = {0};
-    struct rounded *r;
+    struct rounded_desc desc = {rounding, .format = r->weights.format};
 
-    RVG_TRY(NEW(plan->kernels.arena, r, 1));
-    RVG_TRY(scaled_product_plan(plan, &r->weights, &r->batches));
-    r->rows = r->batches.count * r->batches.rows;
-    RVG_TRY(choose_rounding(plan, r, &desc.rounding));
-    if (desc.rounding == ROUNDING_FINE && r->rows > MOST_FINE_ROWS) {
-        RVG_TRY(scaled_matmul.prepare(plan));
-        r->in_f32 = plan->state;
-    }
-    desc.format = r->weights.format;
     desc.block = (int32_t)whole_words_dividing(desc.format.chunk, desc.format.bits, MAX_BLOCK);
     r->columns = matrix_columns(primitive_destination(plan->desc));
     r->panels = divide_up(r->columns, r->weights.panel);
@@ -101,6 +114,47 @@ static rvg_status prepare(struct plan *plan)
     plan->state = r;
     plan_work(plan, r);
     return create_kernels(plan, r, desc);
+}
+
+static bool suits_matrix_unit(const struct plan *plan, const struct rounded *r)
+{
+    enum { NIBBLES = 16 };
+    const struct weight_format *format = &r->weights.format;
+
+    return matrix_unit_of(&plan->kernels.target) && r->rows >= LEAST_MATRIX_ROWS &&
+           format->chunk % MAX_BLOCK == 0 && format->zero >= INT8_MIN + NIBBLES &&
+           format->zero <= INT8_MAX - NIBBLES;
+}
+
+static rvg_status plan_matrix_unit(struct plan *plan, struct rounded *r)
+{
+    if (primitive_desc_is_open(plan->desc)) {
+        struct rounded *few;
+
+        RVG_TRY(ALLOCATED(few = arena_copy(plan->kernels.arena, r, 1, sizeof *r)));
+        RVG_TRY(plan_rounding(plan, few, ROUNDING_COARSE));
+        r->on_rvv = few;
+    }
+    r->unit = matrix_unit_of(&plan->kernels.target);
+    return plan_rounding(plan, r, ROUNDING_BYTES);
+}
+
+static rvg_status prepare(struct plan *plan)
+{
+    enum rounding rounding;
+    struct rounded *r;
+
+    RVG_TRY(NEW(plan->kernels.arena, r, 1));
+    RVG_TRY(scaled_product_plan(plan, &r->weights, &r->batches));
+    r->rows = r->batches.count * r->batches.rows;
+    RVG_TRY(choose_rounding(plan, r, &rounding));
+    if (rounding == ROUNDING_COARSE && suits_matrix_unit(plan, r))
+        return plan_matrix_unit(plan, r);
+    if (rounding == ROUNDING_FINE && r->rows > MOST_FINE_ROWS) {
+        RVG_TRY(scaled_matmul.prepare(plan));
+        r->in_f32 = plan->state;
+    }
+    return plan_rounding(plan, r, rounding);
 }
 
 /* Running */
@@ -152,9 +206,10 @@ static void round_rows(const struct job *job, const struct rows *rows, struct ra
         for (int64_t i = 0; i < height; i++) {
             int64_t offset = source_row_offset(&r->batches, row_in_result(job, rows, top + i));
 
-            kernel_call(&r->round,
-                        &(struct round_args){r->blocks, job->args[MATMUL_SOURCE] + offset,
-                                             out + i * r->block_bytes, height * r->block_bytes});
+            kernel_call(&r->round, &(struct round_args){
+                                       r->blocks, job->args[MATMUL_SOURCE] + offset,
+                                       out + (r->unit ? 0 : i * r->block_bytes),
+                                       (r->unit ? r->tile_rows : height) * r->block_bytes, i});
         }
         out += rounded_bytes(r, height);
     }
@@ -184,6 +239,36 @@ static void multiply_part(const struct job *job, struct tile part, const char *r
     }
 }
 
+/* Likewise. A few chunks of each panel are expanded, and stay in L1 for all rows. */
+static void multiply_part_on_unit(const struct job *job, struct tile part, const char *rounded,
+                                  int64_t stride)
+{
+    const struct rounded *r = job->state;
+    int64_t blocks = r->weights.format.chunk / MAX_BLOCK;
+    char *expanded = job->scratch + r->expanded_at;
+
+    for (int64_t chunk = 0; chunk < r->weights.chunks; chunk += r->expanded_chunks) {
+        int64_t chunks = min_of(r->expanded_chunks, r->weights.chunks - chunk);
+        struct scaled_matrix_args args = {divide_up(part.rows, r->tile_rows),
+                                          chunks * blocks,
+                                          rounded + chunk * blocks * r->tile_rows * r->block_bytes,
+                                          expanded,
+                                          job->scratch,
+                                          rounded_bytes(r, r->tile_rows),
+                                          stride,
+                                          chunk > 0};
+
+        for (int64_t n = 0; n < part.columns; n += r->unit->panel) {
+            kernel_call(&r->expand, &(struct weight_only_args){
+                                        scaled_weights_at(&r->weights, job->args, part.column + n,
+                                                          chunk, chunks),
+                                        .out = (float *)expanded});
+            args.out = job->scratch + n * F32_BYTES;
+            kernel_call(r->multiply, &args);
+        }
+    }
+}
+
 /* Passes the buffer through the epilogue. */
 static void store_part(const struct job *job, const struct rows *rows, struct tile part,
                        int64_t stride)
@@ -202,12 +287,14 @@ static void multiply_band(const struct job *job, const struct rows *rows, struct
                           const char *rounded)
 {
     const struct rounded *r = job->state;
-    int64_t width = min_of(BUFFER_SUMS / band.rows, MOST_BUFFER_COLUMNS) & -r->weights.panel;
+    int64_t width =
+        min_of(BUFFER_SUMS / round_up(band.rows, r->unit ? r->tile_rows : 1), MOST_BUFFER_COLUMNS) &
+        -r->weights.panel;
     struct tile part = band;
 
     for (int64_t end = band.column + band.columns; part.column < end; part.column += width) {
         part.columns = min_of(width, end - part.column);
-        multiply_part(job, part, rounded, width * F32_BYTES);
+        (r->unit ? multiply_part_on_unit : multiply_part)(job, part, rounded, width * F32_BYTES);
         store_part(job, rows, part, width * F32_BYTES);
     }
 }
@@ -266,16 +353,18 @@ static void multiply_region(const struct job *job, const struct region *region)
 static void run_region(const struct job *job, const struct region *region)
 {
     const struct rounded *r = job->state;
-    struct job in_f32 = *job;
+    struct job other = *job;
     int64_t rows = 1;
 
-    for (int axis = 0; r->in_f32 && axis < primitive_destination(job->desc)->rank - 1; axis++)
+    for (int axis = 0; axis < primitive_destination(job->desc)->rank - 1; axis++)
         rows *= job_dim(job, MATMUL_SOURCE, axis);
-    in_f32.state = r->in_f32;
-    if (rows > MOST_FINE_ROWS)
-        scaled_matmul.run_region(&in_f32, region);
-    else
-        multiply_region(job, region);
+    if (r->in_f32 && rows > MOST_FINE_ROWS) {
+        other.state = r->in_f32;
+        scaled_matmul.run_region(&other, region);
+        return;
+    }
+    other.state = r->on_rvv && rows < LEAST_MATRIX_ROWS ? r->on_rvv : r;
+    multiply_region(&other, region);
 }
 
 const struct implementation rounded_matmul = {"rounded", prepare, run, run_region};

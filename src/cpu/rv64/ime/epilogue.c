@@ -24,7 +24,7 @@ static int load_argument(struct ime_generator *g, int64_t offset)
 static void load_columns(struct ime_generator *g, enum ime_slot slot, int64_t argument)
 {
     EMIT(&g->as, RV_VLE32_V, values_of(slot), load_argument(g, argument));
-        asm_prefetch(&g->as, g->spare, 2 * IME_ACROSS * IME_BLOCK * sizeof(int32_t) - 1, false);
+    asm_prefetch(&g->as, g->spare, 2 * IME_ACROSS * IME_BLOCK * sizeof(int32_t) - 1, false);
 }
 
 /* sum((a - za) * (b - zb)) = sum(a * b) - za * (sum(b) - depth * zb) - zb * sum(a). The sums start
@@ -65,37 +65,22 @@ static void emit_patterns(struct ime_generator *g)
 {
     struct assembler *as = &g->as;
 
-    EMIT(as, RV_VSETIVLI, ZERO, IME_LANES, rv_vtype(32, 0));
-    EMIT(as, RV_VID_V, V0);
-    EMIT(as, RV_VAND_VI, V0, V0, IME_BLOCK - 1);
-    EMIT(as, RV_VADD_VI, V0 + 1, V0, IME_BLOCK);
+    ime_emit_pattern_indices(as);
     for (enum ime_slot slot = 0; slot < SLOT_OFFSETS; slot++) {
         if (!has_pattern(g, slot))
             continue;
-        for (int j = 0; j < g->across; j++)
-            EMIT(as, RV_VRGATHER_VV, IME_B + j, values_of(slot) + j / 2, V0 + j % 2);
+        ime_emit_pattern(as, IME_B, values_of(slot), g->across);
         EMIT(as, RV_VS4R_V, IME_B, ime_slot(g, slot));
     }
 }
 
-/* Where each pair of sums goes: bit 0 of its number is the half of a block's row, the next two are
- * the row, and the rest the block. */
 static void emit_offsets(struct ime_generator *g)
 {
-    struct assembler *as = &g->as;
-    const int pair = V0, offset = V0 + 2, part = V0 + 4;
+    int half_stride = asm_take_x(&g->as);
 
-    EMIT(as, RV_VSETVLI, ZERO, g->lanes, rv_vtype(16, 1));
-    EMIT(as, RV_VID_V, pair);
-    EMIT(as, RV_VAND_VI, offset, pair, 1);
-    EMIT(as, RV_VSRL_VI, part, pair, 3);
-    EMIT(as, RV_VAND_VI, pair, pair, 6);
-    EMIT(as, RV_VSLL_VI, offset, offset, 3);
-    asm_load_immediate(as, g->spare, IME_BLOCK * sizeof(int32_t));
-    EMIT(as, RV_VMACC_VX, offset, g->spare, part);
-    asm_load_immediate(as, g->spare, g->desc->sums_stride / 2);
-    EMIT(as, RV_VMACC_VX, offset, g->spare, pair);
-    EMIT(as, RV_VS2R_V, offset, ime_slot(g, SLOT_OFFSETS));
+    asm_load_immediate(&g->as, half_stride, g->desc->sums_stride / 2);
+    ime_emit_pair_offsets(&g->as, half_stride, ime_slot(g, SLOT_OFFSETS));
+    asm_release(&g->as, half_stride);
 }
 
 void ime_emit_slots(struct ime_generator *g)

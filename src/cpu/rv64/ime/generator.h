@@ -75,6 +75,32 @@ void ime_emit_epilogue(struct ime_generator *g);
 void ime_begin_bytes(struct ime_generator *g);
 void ime_emit_bytes(struct ime_generator *g);
 
+/* The first fills v0 and v1 for the second, and sets the vtype that it needs. That makes `blocks`
+ * registers of pattern from words that lie side by side. */
+void ime_emit_pattern_indices(struct assembler *as);
+void ime_emit_pattern(struct assembler *as, int pattern, int values, int blocks);
+
+/* Stores where each pair of sums of a row of blocks lies in a matrix, as 16-bit offsets. It takes
+ * x registers, and overwrites v0 to v5. */
+void ime_emit_pair_offsets(struct assembler *as, int half_stride, int address);
+
+/* A block of expanded weights is its steps, the pattern of its scales, and perhaps that of its
+ * zeros. */
+enum {
+    IME_STEP_BYTES = IME_ACROSS * IME_BYTES,
+    IME_SCALES_AT = MAX_BLOCK / IME_DEPTH * IME_STEP_BYTES,
+    IME_ZEROS_AT = IME_SCALES_AT + IME_STEP_BYTES,
+};
+
+static inline int64_t expanded_block_bytes(const struct weight_format *format)
+{
+    return IME_ZEROS_AT + (format->has_zeros ? IME_STEP_BYTES : 0);
+}
+
+rvg_status ime_expander_create(struct kernel_set *set, const struct weight_format *format,
+                               struct kernel *kernel);
+rvg_status ime_scaled_product_create(struct kernel_set *set, const struct weight_format *format,
+                                     struct kernel *kernel);
 rvg_status ime_packer_create(struct kernel_set *set, const struct plane_packer_desc *desc,
                              struct kernel *kernel);
 

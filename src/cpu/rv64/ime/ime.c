@@ -135,4 +135,7 @@ const struct matrix_unit ime_unit = {.extension = EXTENSION_XSMTVDOT,
                                      .tile_rows = IME_DOWN * IME_BLOCK,
                                      .panel = IME_ACROSS * IME_BLOCK,
                                      .create_packer = ime_packer_create,
-                                     .create_kernel = create_kernel};
+                                     .create_kernel = create_kernel,
+                                     .expanded_bytes = IME_ZEROS_AT + IME_STEP_BYTES,
+                                     .create_expander = ime_expander_create,
+                                     .create_scaled_kernel = ime_scaled_product_create};

@@ -6,9 +6,7 @@
  * three loads of A, where they would need six. */
 #include "cpu/rv64/ime/generator.h"
 
-#include <stdlib.h>
-#define KNOB(n, d) (getenv(n) ? atol(getenv(n)) : (d))
-enum { PAIRS = 2, SLIDING_TAPS = 3, PREFETCH_STEPS = 18, MOST_PLANES_AHEAD = 4, LINE_BYTES = 64 };
+enum { PAIRS = 2, SLIDING_TAPS = 3, LINE_BYTES = 64 };
 
 /* What A's two pairs of registers hold in a step. */
 struct a_form {
@@ -165,11 +163,6 @@ static void emit_step(const struct reduction *r, int64_t tap, bool has_next)
     }
 }
 
-static int64_t planes_ahead(const struct ime_generator *g)
-{
-    return g->desc->prefetches_a ? min_of(divide_up(KNOB("PS", PREFETCH_STEPS), g->desc->taps), MOST_PLANES_AHEAD) : 0;
-}
-
 static void emit_inner_planes(struct reduction *r, int planes)
 {
     struct ime_generator *g = r->g;
@@ -178,9 +171,9 @@ static void emit_inner_planes(struct reduction *r, int planes)
 
     EMIT(as, RV_ADDI, planes, planes, -1);
     asm_branch(as, RV_BEQ, planes, ZERO, done);
-    if (planes_ahead(g)) {
+    if (g->desc->planes_ahead) {
         asm_add_immediate(as, r->ahead = asm_take_x(as), r->a,
-                          planes_ahead(g) * g->desc->plane_stride);
+                          g->desc->planes_ahead * g->desc->plane_stride);
         add_plane_hints(r, r->ahead, 0);
     }
     struct label top = asm_label_here(as);
@@ -188,7 +181,7 @@ static void emit_inner_planes(struct reduction *r, int planes)
     for (int64_t tap = 0; tap < g->desc->taps; tap++)
         emit_step(r, tap, true);
     EMIT(as, RV_ADDI, planes, planes, -1);
-    if (planes_ahead(g))
+    if (g->desc->planes_ahead)
         EMIT(as, RV_ADD, r->ahead, r->ahead, r->plane_stride);
     asm_branch(as, RV_BNE, planes, ZERO, top);
     asm_bind(as, done);
@@ -201,7 +194,7 @@ static void emit_last_plane(struct reduction *r)
     int64_t sums_bytes = g->desc->is_cut && g->desc->taps > 1 ? g->down * IME_ROW_BYTES : 0;
 
     r->hints.count = 0;
-    for (int64_t plane = 0; plane < planes_ahead(g); plane++)
+    for (int64_t plane = 0; plane < g->desc->planes_ahead; plane++)
         add_plane_hints(r, g->a, plane * g->desc->plane_stride + g->down * IME_BLOCK * IME_DEPTH);
     for (int64_t at = 0; at < sums_bytes; at += LINE_BYTES)
         add_hint(r, g->sums, sums_bytes + at);
