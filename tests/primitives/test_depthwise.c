@@ -90,6 +90,45 @@ TEST_SERIES(narrow_types, 18)
     trial_end(t);
 }
 
+/* Small integers sum exactly in f16 too, so a wrong tap cannot hide in rounding. */
+static void make_small_integers(struct trial *t, int arg)
+{
+    struct position position = {0};
+
+    if (memory_is_present(&t->desc.args[arg].memory))
+        do
+            trial_set(t, arg, position, (double)random_between(&t->random, -4, 4));
+        while (position_next(&position, &t->desc.args[arg].memory));
+}
+
+/* Sums of either width, with each kind of bound, and with a chain that registers cannot do. */
+TEST_SERIES(f16_to_f16, 20)
+{
+    static const float bounds[][2] = {{0, 6}, {-9, -2}, {1, INFINITY}, {-INFINITY, 0}};
+    static const struct layer layers[] = {
+        {1, 75, 1, 1, 2, {4, 5}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
+        {1, 34, 1, 1, 2, {4, 13}, {{5, 5}, {1, 2}, .pad_begin = {2, 2}, .pad_end = {2, 2}}},
+        {1, 5, 1, 2, 2, {5, 70}, {{3, 3}, {2, 2}, .pad_begin = {1, 1}}, .varies = true}};
+    struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, 400 + _i);
+    struct post_ops *post = &t->desc.attributes.post;
+    struct layer layer = layers[_i % COUNT_OF(layers)];
+    int chain = _i / 2 % 5;
+
+    layer.source_type = RVG_F16;
+    struct memory_desc result = trial_convolution(t, layer);
+
+    t->desc.attributes.accumulation = _i % 2 ? RVG_ACCUMULATE_F16 : RVG_ACCUMULATE_F32;
+    t->desc.attributes.chains_in_f16 = true;
+    for (int arg = CONV_SOURCE; arg <= CONV_BIAS; arg++)
+        make_small_integers(t, arg);
+    trial_set(t, CONV_SOURCE, (struct position){{0, 3, 1, 1}}, -NAN);
+    trial_store(t, post, trial_post_op(post, chain < 4 ? "clamp" : "abs", RESULT_VALUE, NO_VALUE),
+                memory_channels_last(RVG_F16, result.rank, result.dims));
+    if (chain < 4)
+        memcpy(post->ops[0].params, bounds[chain], sizeof bounds[chain]);
+    run_and_check(t);
+}
+
 TEST(a_long_chain_takes_a_slab_in_parts)
 {
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, 300);

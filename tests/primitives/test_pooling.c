@@ -137,7 +137,7 @@ TEST(the_maximum_of_rectified_values_keeps_nan)
             random_window(t, rank, window, dims);
         else
             *window = square_window(2 + i / 2 % 2, 1 + i / 4 % 2, 1 + i / 8 % 2);
-        struct memory_desc source = memory_channels_last(RVG_F32, rank, dims);
+        struct memory_desc source = memory_channels_last(i % 7 < 5 ? RVG_F32 : RVG_F16, rank, dims);
 
         trial_slot(t, SOURCE, i % 5 ? source : trial_widen(t, source), ARG_RECTIFIED);
         rectify_source(t);

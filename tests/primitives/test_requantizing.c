@@ -121,6 +121,26 @@ TEST_LOOP(convolutions_of_every_form, 2 * FORMS)
     trial_end(t);
 }
 
+/* With the weights in registers, and with the sums there. */
+TEST_SERIES(depthwise_filters_of_every_form, FORMS)
+{
+    static const struct layer layers[] = {
+        {1, 70, 1, 1, 2, {4, 6}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
+        {1, 19, 1, 1, 2, {3, 12}, {{5, 5}, .pad_begin = {2, 2}, .pad_end = {2, 2}}},
+        {1, 9, 1, 1, 2, {5, 70}, {{3, 3}, {2, 2}, .pad_begin = {1, 1}}}};
+    struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
+    struct layer layer = layers[_i % COUNT_OF(layers)];
+
+    layer.source_type = _i % 5 < 3 ? RVG_S8 : RVG_U8;
+    layer.weights_type = RVG_S8;
+    struct memory_desc result = trial_convolution(t, layer);
+
+    requantize(t, memory_channels_last(RVG_F32, result.rank, result.dims), _i);
+    ASSERT(trial_run(t, NULL), "%s", rvg_last_error());
+    trial_check(t, naive_convolution, 0);
+    trial_end(t);
+}
+
 /* Every key occurs. In half of the trials a value inside the table's post-ops is stored too. */
 TEST_LOOP(tables_of_a_chain_alone, 8)
 {

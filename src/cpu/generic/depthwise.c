@@ -6,7 +6,7 @@
 
 #include "base/util.h"
 
-enum { STRIP = GENERIC_DEPTHWISE_STRIP, STRIP_BYTES = STRIP * DEPTHWISE_OUTPUT_BYTES };
+enum { SUM_BYTES = 4, STRIP = GENERIC_DEPTHWISE_STRIP, STRIP_BYTES = STRIP * SUM_BYTES };
 
 #define SPECIALISED static inline __attribute__((always_inline))
 
@@ -51,16 +51,17 @@ SPECIALISED void accumulate(union sums *sums, const void *input, int zero, const
 SPECIALISED void filter_row(const struct depthwise_desc *desc, const struct depthwise_args *at,
                             struct strip strip)
 {
+    int64_t weight_bytes = depthwise_facts(strip.op)->weight_bytes;
     int zero = desc->has_zero ? byte_at(at->zero, 0, strip.op) : 0;
 
     for (int64_t x = 0; x < desc->outputs; x++) {
         union sums sums = {{0}};
 
         if (desc->adds_bias)
-            memcpy(&sums, at->bias, strip.channels * DEPTHWISE_OUTPUT_BYTES);
+            memcpy(&sums, at->bias, strip.channels * SUM_BYTES);
         for (int64_t column = 0; column < desc->columns; column++) {
             int64_t input = x * desc->stride + column * desc->dilation - desc->padding;
-            const char *weights = at->weights + column * STRIP * depthwise_weight_bytes(strip.op);
+            const char *weights = at->weights + column * STRIP * weight_bytes;
 
             for (int64_t row = 0; row < at->rows && input >= 0 && input < desc->inputs; row++)
                 accumulate(&sums, at->input + at->input_offsets[row] + input * desc->input_pixel,
@@ -73,7 +74,7 @@ SPECIALISED void filter_row(const struct depthwise_desc *desc, const struct dept
 
                 sums.floats[c] = raised > desc->high ? desc->high : raised;
             }
-        memcpy(at->output + x * desc->output_pixel, &sums, strip.channels * DEPTHWISE_OUTPUT_BYTES);
+        memcpy(at->output + x * desc->output_pixel, &sums, strip.channels * SUM_BYTES);
     }
 }
 
@@ -81,15 +82,15 @@ static void filter(const void *arguments, const void *data)
 {
     const struct depthwise_args *args = arguments;
     const struct depthwise_desc *desc = data;
+    const struct depthwise_facts *facts = depthwise_facts(desc->op);
 
     for (int64_t strip = 0; strip < args->strips; strip++)
         for (int64_t y = 0; y < args->output_rows; y++) {
             struct depthwise_args at = *args;
 
-            at.input += strip * STRIP * depthwise_input_bytes(desc->op);
+            at.input += strip * STRIP * facts->input_bytes;
             at.input_offsets += y * args->rows;
-            at.weights +=
-                strip * desc->rows * desc->columns * STRIP * depthwise_weight_bytes(desc->op);
+            at.weights += strip * desc->rows * desc->columns * STRIP * facts->weight_bytes;
             at.bias = desc->adds_bias ? args->bias + strip * STRIP_BYTES : NULL;
             at.output += strip * STRIP_BYTES + y * args->output_row_stride;
             if (desc->channels == STRIP && desc->op == DEPTHWISE_F32)

@@ -191,6 +191,7 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
                          struct epilogue *epilogue)
 {
     const struct epilogue empty = {.sum_bytes = gemm_facts(desc->unit)->sum_bytes,
+                                   .bias_bytes = gemm_facts(desc->unit)->sum_bytes >> desc->narrows,
                                    .scale = NO_ARG,
                                    .bias = NO_ARG,
                                    .residual = NO_ARG,
@@ -198,9 +199,10 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
     struct chain_desc chain = desc->chain;
     struct primitive_desc primitive;
     struct matcher m = {&chain, chain.view.order[chain.dims->rank - 1],
-                        gemm_facts(desc->unit)->sums, .epilogue = epilogue};
+                        desc->narrows ? RVG_F16 : gemm_facts(desc->unit)->sums,
+                        .epilogue = epilogue};
     bool may_use_registers =
-        !desc->buffers && (desc->unit == GEMM_F32 ||
+        !desc->buffers && (desc->unit == GEMM_F32 || desc->narrows ||
                            (desc->unit == GEMM_F16_SUMS && chain.desc->attributes.chains_in_f16));
     int bias = desc->bias;
 
@@ -227,7 +229,7 @@ rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *des
     }
     m.takes_residual = false;
     *epilogue = empty;
-    if (may_use_registers && bias != NO_ARG && match_addend(&m, bias))
+    if (may_use_registers && !desc->narrows && bias != NO_ARG && match_addend(&m, bias))
         bias = NO_ARG;
     return plan_stream(set, desc, &chain, bias, epilogue);
 }
@@ -262,7 +264,7 @@ struct product_output epilogue_begin(const struct epilogue *epilogue,
 
     output.c = buffer;
     if (epilogue->bias != NO_ARG)
-        output.bias = where->args[epilogue->bias] + where->tile.column * epilogue->sum_bytes;
+        output.bias = where->args[epilogue->bias] + where->tile.column * epilogue->bias_bytes;
     if (epilogue->has_stream)
         return output;
     if (epilogue->scale != NO_ARG)

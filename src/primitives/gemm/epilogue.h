@@ -19,6 +19,7 @@ struct epilogue_desc {
     enum gemm_unit unit;
     int64_t depth; /* of the product, if there is one */
     bool buffers;  /* the driver has the sums in memory anyway, so no register epilogue is used */
+    bool narrows;  /* for GEMM_F16: the kernel takes an f16 bias, and rounds its sums to f16 */
     int64_t usual_columns; /* of a call; 0 for all */
     /* With `buffers`, this may make the sums from the buffer's port, in place of one load. */
     expr_id (*load_sums)(struct expr *e, int port, const void *context);
@@ -29,7 +30,7 @@ struct epilogue {
     struct register_epilogue in_registers;
     bool has_stream; /* `chain` and `kernel` are a stream epilogue */
     bool joins_rows; /* it takes short, dense rows as one long one */
-    int64_t sum_bytes;
+    int64_t sum_bytes, bias_bytes;
     int scale, bias, residual, destination; /* the register epilogue's arguments, or NO_ARG */
     struct requantization requantization;
     struct chain chain;

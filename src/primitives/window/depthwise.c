@@ -1,6 +1,7 @@
 /* Depthwise convolution, and the max pooling that its kernel can do. The filter reads the source
  * where it lies if that suits the cache. Else rows are first copied to a ring, which also widens
- * narrow floats and repeats each channel as often as its group has outputs. */
+ * floats that the kernel cannot take, and repeats each channel as often as its group has outputs.
+ */
 #include "cpu/depthwise.h"
 
 #include <string.h>
@@ -184,7 +185,7 @@ static bool suits_the_cache(const struct depthwise *self, const struct memory_de
 
 /* A copy reads memory in order if it takes all channels. Where that makes the ring's own stride too
  * long, it takes a few lines of each pixel. */
-static rvg_status plan_sweep(struct plan *plan, struct depthwise *self)
+static rvg_status plan_sweep(struct plan *plan, struct depthwise *self, int64_t strip)
 {
     const struct memory_desc *source = &plan->desc->args[CONV_SOURCE].memory;
     const struct core_facts *core = target_core(&plan->kernels.target);
@@ -193,7 +194,6 @@ static rvg_status plan_sweep(struct plan *plan, struct depthwise *self)
     bool in_place = self->element_bytes == self->ring_element && is_contiguous &&
                     self->multiplier == 1 && !sweep->takes_pieces &&
                     suits_the_cache(self, source, core);
-    int64_t strip = depthwise_strip(&plan->kernels.target);
     int64_t rows = memory_elements(primitive_destination(plan->desc)) / sweep->channels /
                    sweep->geometry.axes[AXIS_WIDTH].output;
     bool is_wide = !in_place && is_contiguous && rows >= ROWS_TO_SHARE;
@@ -219,20 +219,35 @@ static rvg_status plan_filter(struct plan *plan, struct depthwise given, enum de
                               int weights)
 {
     const struct memory_desc *result = primitive_destination(plan->desc);
+    int64_t strip = depthwise_strip(&plan->kernels.target, op);
     struct depthwise *self = arena_copy(plan->kernels.arena, &given, 1, sizeof given);
 
     RVG_TRY(ALLOCATED(self));
     self->sweep.compute = filter_slab;
-    RVG_TRY(plan_sweep(plan, self));
+    RVG_TRY(plan_sweep(plan, self, strip));
     RVG_TRY(filter_plan(plan, &self->sweep, op, weights, &self->filter));
     plan->state = self;
     plan->items[self->filter.weights.phases] = sweep_items(&self->sweep);
     plan->grain[self->filter.weights.phases] = self->sweep.geometry.axes[AXIS_HEIGHT].output;
     plan->thread_bytes = self->sweep.ring_bytes + self->filter.scratch_bytes;
-    plan->alignment[1] = depthwise_strip(&plan->kernels.target);
+    plan->alignment[1] = strip;
     plan->alignment[result->rank - 1] = self->sweep.geometry.axes[AXIS_WIDTH].output;
     plan->followed_axes = self->sweep.takes_pieces ? SPATIAL_AXES : 0;
     return RVG_OK;
+}
+
+static bool computes_on_f16(const struct plan *plan, int slot)
+{
+    return plan->desc->args[slot].memory.dtype == RVG_F16 &&
+           target_has_rvv(&plan->kernels.target) && gemm_has_unit(&plan->kernels.target, GEMM_F16);
+}
+
+static enum depthwise_op op_on_floats(const struct plan *plan)
+{
+    if (!computes_on_f16(plan, CONV_SOURCE) || !computes_on_f16(plan, CONV_WEIGHTS))
+        return DEPTHWISE_F32;
+    return plan->desc->attributes.accumulation == RVG_ACCUMULATE_F16 ? DEPTHWISE_F16_SUMS
+                                                                     : DEPTHWISE_F16;
 }
 
 static rvg_status prepare_convolution(struct plan *plan)
@@ -243,7 +258,7 @@ static rvg_status prepare_convolution(struct plan *plan)
                       is_integer_byte(plan->desc->args[CONV_WEIGHTS].memory.dtype) &&
                       !memory_is_present(&plan->desc->args[CONV_BIAS].memory);
     enum depthwise_op on_bytes = source->dtype == RVG_S8 ? DEPTHWISE_S8 : DEPTHWISE_U8;
-    enum depthwise_op op = is_integer ? on_bytes : DEPTHWISE_F32;
+    enum depthwise_op op = is_integer ? on_bytes : op_on_floats(plan);
 
     if (c.inputs != 1 || (c.groups == 1 && c.outputs > 1))
         return DECLINE("the convolution is not depthwise");
@@ -251,8 +266,9 @@ static rvg_status prepare_convolution(struct plan *plan)
         return DECLINE("it takes floats, or bytes with no bias");
     if (!is_integer && is_long_sum(c.window.taps))
         return DECLINE("a sum over so many taps would drift");
-    struct depthwise given = {c.source, dtype_bytes(source->dtype), depthwise_input_bytes(op),
-                              c.outputs, .sweep = {c.window, c.source.batch, c.groups * c.outputs}};
+    struct depthwise given = {c.source, dtype_bytes(source->dtype),
+                              depthwise_facts(op)->input_bytes, c.outputs,
+                              .sweep = {c.window, c.source.batch, c.groups * c.outputs}};
 
     if (c.has_open_window)
         sweep_take_pieces(&given.sweep);
@@ -267,14 +283,16 @@ static rvg_status prepare_pooling(struct plan *plan)
     struct image image = image_of_arg(source);
     struct window_geometry geometry =
         window_geometry(&params->window, &source->memory, primitive_destination(plan->desc));
+    int64_t bytes = dtype_bytes(source->memory.dtype);
+    bool on_f16 = computes_on_f16(plan, SOURCE);
 
     if (params->algorithm != POOL_MAX || !(source->flags & ARG_RECTIFIED) ||
-        source->memory.dtype != RVG_F32 || !every_window_has_input(&geometry))
-        return DECLINE("it is not a maximum of rectified f32 values");
+        (source->memory.dtype != RVG_F32 && !on_f16) || !every_window_has_input(&geometry))
+        return DECLINE("it is not a maximum of rectified f32 or f16 values");
     return plan_filter(plan,
-                       (struct depthwise){image, sizeof(float), sizeof(float), 1,
+                       (struct depthwise){image, bytes, bytes, 1,
                                           .sweep = {geometry, image.batch, image.channels}},
-                       DEPTHWISE_MAX, NO_ARG);
+                       on_f16 ? DEPTHWISE_F16_MAX : DEPTHWISE_MAX, NO_ARG);
 }
 
 static void run(const struct job *job)

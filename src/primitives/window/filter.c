@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { ELEMENT = DEPTHWISE_OUTPUT_BYTES };
+#include "base/dtype.h"
 
 /* Planning */
 
@@ -13,19 +13,22 @@ static int64_t window_rows(const struct filter *filter)
     return axes[AXIS_DEPTH].size * axes[AXIS_HEIGHT].size;
 }
 
-/* The kernel takes a bias and bounds. Any other chain reads the sums from a buffer. */
+/* The kernel takes a bias and bounds, or requantises. Any other chain reads the sums from a buffer.
+ */
 static rvg_status plan_epilogue(struct plan *plan, int bias, struct filter *filter)
 {
     int rank = primitive_destination(plan->desc)->rank;
-    struct epilogue_desc desc = {chain_of_post_ops(plan->desc, view_channels_last(rank)), bias, 1,
-                                 depthwise_takes_bytes(filter->op) ? GEMM_INT8 : GEMM_F32,
-                                 .buffers = filter->sweep->takes_pieces};
+    struct epilogue_desc desc = {chain_of_post_ops(plan->desc, view_channels_last(rank)),
+                                 bias,
+                                 1,
+                                 filter->facts->unit,
+                                 .buffers = filter->sweep->takes_pieces,
+                                 .narrows = filter->op == DEPTHWISE_F16};
     const struct register_epilogue *registers = &filter->epilogue.in_registers;
 
     RVG_TRY(epilogue_plan(&plan->kernels, &desc, &filter->epilogue));
     desc.buffers = registers->scales || registers->adds_residual ||
-                   registers->requantization.applies ||
-                   (filter->op == DEPTHWISE_MAX && (registers->adds_bias || registers->clamps));
+                   (filter->facts->is_maximum && (registers->adds_bias || registers->clamps));
     return desc.buffers ? epilogue_plan(&plan->kernels, &desc, &filter->epilogue) : RVG_OK;
 }
 
@@ -37,17 +40,20 @@ static void plan_output(const struct plan *plan, struct filter *filter)
 
     filter->part_rows = sweep->step;
     filter->part_channels = sweep->block;
-    filter->output_pixel = result.stride[AXIS_WIDTH] * ELEMENT;
-    filter->output_row = result.stride[AXIS_HEIGHT] * ELEMENT;
+    filter->output_bytes = filter->epilogue.has_stream
+                               ? filter->facts->sum_bytes
+                               : dtype_bytes(primitive_destination(plan->desc)->dtype);
+    filter->output_pixel = result.stride[AXIS_WIDTH] * filter->output_bytes;
+    filter->output_row = result.stride[AXIS_HEIGHT] * filter->output_bytes;
     if (!filter->epilogue.has_stream)
         return;
 
     int64_t l1_bytes = target_core(&plan->kernels.target)->l1_bytes,
             strip = filter->weights.channels, width = sweep->geometry.axes[AXIS_WIDTH].output;
-    int64_t strips = max_of(l1_bytes / (width * strip * ELEMENT), 1);
+    int64_t strips = max_of(l1_bytes / (width * strip * filter->output_bytes), 1);
 
     filter->part_channels = min_of(sweep->block, strips * strip);
-    filter->output_pixel = round_up(filter->part_channels * ELEMENT, RVG_ALIGNMENT);
+    filter->output_pixel = round_up(filter->part_channels * filter->output_bytes, RVG_ALIGNMENT);
     filter->output_row = width * filter->output_pixel;
     filter->part_rows = min_of(max_of(l1_bytes / 2 / filter->output_row, 1), sweep->step);
     filter->buffer_bytes = filter->part_rows * filter->output_row;
@@ -69,10 +75,12 @@ static rvg_status plan_kernel(struct plan *plan, const struct filter *filter, in
                                   .padding = width->pad_begin,
                                   .input_pixel = filter->sweep->pixel_bytes,
                                   .output_pixel = filter->output_pixel,
+                                  .output_bytes = filter->output_bytes,
                                   .adds_bias = registers->adds_bias,
                                   .has_zero =
                                       depthwise_takes_bytes(filter->op) &&
                                       memory_is_present(&plan->desc->args[CONV_SOURCE_ZERO].memory),
+                                  .requantization = registers->requantization,
                                   .low = registers->clamps ? registers->low : -INFINITY,
                                   .high = registers->clamps ? registers->high : INFINITY};
 
@@ -82,17 +90,18 @@ static rvg_status plan_kernel(struct plan *plan, const struct filter *filter, in
 rvg_status filter_plan(struct plan *plan, const struct sweep *sweep, enum depthwise_op op,
                        int weights, struct filter *filter)
 {
-    int64_t strip = depthwise_strip(&plan->kernels.target);
+    int64_t strip = depthwise_strip(&plan->kernels.target, op);
 
     *filter = (struct filter){sweep,
                               op,
+                              depthwise_facts(op),
                               {.channels = strip},
                               .whole_rows = window_interior(&sweep->geometry.axes[AXIS_HEIGHT])};
     if (weights != NO_ARG)
         RVG_TRY(strips_plan(plan, weights, op, &filter->weights));
     RVG_TRY(plan_epilogue(plan, weights == NO_ARG ? NO_ARG : weights + 1, filter));
     plan_output(plan, filter);
-    filter->scratch_bytes = filter->buffer_bytes + (1 + filter->part_rows) * window_rows(filter) *
+    filter->scratch_bytes = filter->buffer_bytes + (2 + filter->part_rows) * window_rows(filter) *
                                                        (int64_t)sizeof(int64_t);
     plan->flops += 2 * (double)memory_elements(primitive_destination(plan->desc)) *
                    (double)sweep->geometry.taps;
@@ -125,6 +134,7 @@ static void list_rows(const struct filter *filter, const struct alike *alike,
                       const struct input_rows *input, int64_t *list, struct depthwise_args *args)
 {
     const struct window_axis *height = &filter->sweep->geometry.axes[AXIS_HEIGHT];
+    int64_t strip_bytes = filter->weights.channels * filter->facts->input_bytes;
 
     args->output_rows = range_size(alike->outputs);
     args->rows = range_size(alike->depths) * range_size(alike->rows);
@@ -137,6 +147,7 @@ static void list_rows(const struct filter *filter, const struct alike *alike,
             *entry = (depth * height->size + row) * filter->weights.row_bytes;
             for (int64_t y = alike->outputs.first; y < alike->outputs.end; y++)
                 *(entry += args->rows) = input_row(input, depth, window_input(height, y, row));
+            entry[args->rows] = list[args->rows - 1] + strip_bytes; /* the next strip's first row */
         }
 }
 
@@ -153,10 +164,11 @@ static void run_strips(const struct filter *filter, struct depthwise_args *args,
     struct depthwise_args last = *args;
 
     last.strips = 1;
-    last.input += full * depthwise_input_bytes(filter->op);
+    last.input += full * filter->facts->input_bytes;
     last.weights += args->strips * filter->weights.bytes;
-    last.bias = args->bias ? args->bias + full * ELEMENT : NULL;
-    last.output += full * ELEMENT;
+    last.bias = args->bias ? args->bias + full * filter->facts->bias_bytes : NULL;
+    last.scale = args->scale ? args->scale + full * filter->facts->bias_bytes : NULL;
+    last.output += full * filter->output_bytes;
     kernel_call(&filter->last, &last);
 }
 
@@ -191,6 +203,8 @@ static void run_part(const struct filter *filter, char *const *job_args, const s
         epilogue_begin(&filter->epilogue, &where, scratch, filter->output_pixel);
 
     args.bias = output.bias;
+    args.scale = output.scale;
+    args.requantization = output.requantization;
     args.output_row_stride = filter->output_row;
     for (int64_t y = part->rows.first; y < part->rows.end; y += args.output_rows) {
         struct alike alike = rows_alike(filter, depths, y, part->rows.end);
@@ -212,7 +226,7 @@ void filter_run(const struct filter *filter, const struct job *job, const struct
 
     for (int64_t c = slab->channels.first; c < slab->channels.end; c += filter->part_channels) {
         struct depthwise_args args = {
-            .input = input->base + (c - slab->channels.first) * depthwise_input_bytes(filter->op),
+            .input = input->base + (c - slab->channels.first) * filter->facts->input_bytes,
             .weights = strips_data(weights, job) + c / weights->channels * weights->bytes,
             .zero = depthwise_takes_bytes(filter->op) ? job->args[CONV_SOURCE_ZERO] : NULL};
 

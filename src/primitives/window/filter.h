@@ -9,12 +9,13 @@
 struct filter {
     const struct sweep *sweep;
     enum depthwise_op op;
+    const struct depthwise_facts *facts;
     struct strips weights;
     int64_t scratch_bytes;
 
     /* Private. */
     int64_t part_rows, part_channels; /* the most of a slab that is computed at once */
-    int64_t output_pixel, output_row;
+    int64_t output_bytes, output_pixel, output_row;
     int64_t buffer_bytes;
     struct range whole_rows; /* whose windows have no row in the padding */
     struct kernel full, last;

@@ -18,7 +18,7 @@ static int64_t row_offset(const struct image *weights, int64_t row)
 }
 
 /* A strip is a panel of channels, with a row for each tap. Bytes are widened. */
-static rvg_status pack_constant(struct plan *plan, int slot, int64_t strip)
+static rvg_status pack_constant(struct plan *plan, int slot, int64_t strip, int64_t weight_bytes)
 {
     const struct memory_desc *weights = &plan->desc->args[slot].memory;
     struct image w = image_of(weights);
@@ -27,7 +27,7 @@ static rvg_status pack_constant(struct plan *plan, int slot, int64_t strip)
                                {w.size[0], w.size[1], w.size[2], w.batch},
                                {w.stride[0], w.stride[1], w.stride[2], w.batch_stride}};
     struct packing packing = packing_in_panels(
-        &taps, (struct panel_layout){strip, strip, weights->dtype == RVG_F32 ? 1 : 2});
+        &taps, (struct panel_layout){strip, strip, weight_bytes / dtype_bytes(weights->dtype)});
 
     return plan_packing(plan, slot, &packing);
 }
@@ -46,6 +46,11 @@ static void store_integers(struct expr *e, expr_id weight, const struct memory_d
             expr_with(e, EXPR_AND, expr_with(e, EXPR_SHIFT_RIGHT, weight, 8 * half), UINT8_MAX));
 }
 
+static rvg_dtype float_type(enum depthwise_op op)
+{
+    return op == DEPTHWISE_F32 ? RVG_F32 : RVG_F16;
+}
+
 static rvg_status plan_phase(struct plan *plan, enum depthwise_op op, struct strips *strips)
 {
     struct expr e = {.arena = plan->kernels.arena};
@@ -56,7 +61,7 @@ static rvg_status plan_phase(struct plan *plan, enum depthwise_op op, struct str
     if (depthwise_takes_bytes(op))
         store_integers(&e, weight, &plan->desc->args[CONV_WEIGHTS_ZERO].memory);
     else
-        expr_store(&e, expr_port(&e, (struct port){RVG_F32}), 0, weight);
+        expr_store(&e, expr_port(&e, (struct port){float_type(op)}), 0, weight);
     return stream_create(
         &plan->kernels,
         &(struct stream_desc){"depthwise_weights", &e, ANY_ORDER, 0, strips->channels},
@@ -67,17 +72,18 @@ rvg_status strips_plan(struct plan *plan, int slot, enum depthwise_op op, struct
 {
     const struct arg *weights = &plan->desc->args[slot];
     struct image w = image_of(&weights->memory);
-    int64_t strip = depthwise_strip(&plan->kernels.target), count = divide_up(w.batch, strip);
-    int64_t row_bytes = w.size[AXIS_WIDTH] * strip * depthwise_weight_bytes(op);
+    int64_t strip = depthwise_strip(&plan->kernels.target, op), count = divide_up(w.batch, strip);
+    int64_t weight_bytes = depthwise_facts(op)->weight_bytes;
+    int64_t row_bytes = w.size[AXIS_WIDTH] * strip * weight_bytes;
     bool is_ready = depthwise_takes_bytes(op)
                         ? !memory_is_present(&plan->desc->args[CONV_WEIGHTS_ZERO].memory)
-                        : weights->memory.dtype == RVG_F32;
+                        : weights->memory.dtype == float_type(op);
 
     if (depthwise_takes_bytes(op) == dtype_is_float(weights->memory.dtype))
         return DECLINE("one of the source and the weights is of a float type, and one is not");
     *strips = (struct strips){slot, 0, strip, row_bytes, window_rows(&w) * row_bytes};
     if (is_ready && weights->flags & ARG_CONSTANT)
-        return pack_constant(plan, slot, strip);
+        return pack_constant(plan, slot, strip, weight_bytes);
     plan->items[strips->phases++] = count;
     plan->shared_bytes = count * strips->bytes;
     return plan_phase(plan, op, strips);

@@ -35,12 +35,24 @@ static struct tile_scheduler begin(const struct tile_shape *shape, struct tile_s
     return s;
 }
 
+static int group_registers(const struct tile_shape *shape)
+{
+    return MAX_GROUPS / shape->groups;
+}
+
+static int weight_group(const struct tile_shape *shape, const struct action *action)
+{
+    return action->weight / group_registers(shape);
+}
+
 /* The bias and the weight that begin a sum stay as they are, so do not count as touched. */
 static void add(struct tile_scheduler *s, struct action action)
 {
     action.written = (uint32_t)(action.kind != STORE) << action.group;
-    action.touched = 1U << action.group |
-                     (action.kind == ACCUMULATE ? 1U << action.input | 1U << action.weight : 0);
+    action.touched =
+        1U << action.group |
+        (action.kind == ACCUMULATE ? 1U << action.input | 1U << weight_group(s->shape, &action)
+                                   : 0);
     if (s->status == RVG_OK)
         s->status = PUSH(s->schedule->arena, s->schedule->actions, action);
 }
@@ -66,7 +78,8 @@ static int load(struct tile_scheduler *s, enum action_kind kind, int64_t row, in
 {
     int group = take_group(s);
 
-    add(s, (struct action){kind, group, .row = (int)row, .position = position});
+    add(s, (struct action){kind, group, .weight = group * group_registers(s->shape),
+                           .row = (int)row, .position = position});
     return group;
 }
 
@@ -81,8 +94,8 @@ static int load_input(struct tile_scheduler *s, const struct term *term)
 
 static void add_epilogue(struct tile_scheduler *s, int group, int64_t output)
 {
-    for (int stage = 0; stage < s->shape->stages; stage++)
-        add(s, (struct action){EPILOGUE, group, .position = stage});
+    for (int stage = 0; stage < s->shape->stage_count; stage++)
+        add(s, (struct action){s->shape->stages[stage], group});
     add(s, (struct action){STORE, group, .position = output});
     release(s, group, LEAVING_ACTIONS);
 }
@@ -91,29 +104,76 @@ static void add_epilogue(struct tile_scheduler *s, int group, int64_t output)
 
 enum { ARITHMETIC, MEMORY, LOOKAHEAD = 24 };
 
-/* In cycles: how long an action keeps its unit for each register, and until its result can be read.
- */
+/* Whose elements something is as wide as. */
+enum width { ANY, OF_INPUT, OF_WEIGHT, OF_SUM, OF_OUTPUT };
+
+/* An action needs the vector type `type`, and keeps its unit `busy` cycles for each register that a
+ * strip of `data` fills. Its result can be read `latency` cycles after it starts. */
 static const struct timing {
-    int unit, busy, latency;
+    uint8_t unit, type, data, busy, latency;
 } timings[] = {
-    [LOAD_INPUT] = {MEMORY, 2, 4},     [LOAD_WEIGHT] = {MEMORY, 2, 4},
-    [BEGIN] = {ARITHMETIC, 1, 4},      [BEGIN_PRODUCT] = {ARITHMETIC, 1, 5},
-    [ACCUMULATE] = {ARITHMETIC, 1, 5}, [EPILOGUE] = {ARITHMETIC, 1, 4},
-    [WIDEN] = {ARITHMETIC, 1, 4},      [STORE] = {MEMORY, 4, 0},
+    [LOAD_INPUT] = {MEMORY, ANY, OF_INPUT, 2, 4},
+    [WIDEN] = {ARITHMETIC, OF_INPUT, OF_WEIGHT, 1, 4},
+    [LOAD_WEIGHT] = {MEMORY, ANY, OF_WEIGHT, 2, 4},
+    [BEGIN] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 1, 4},
+    [BEGIN_PRODUCT] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 1, 5},
+    [ACCUMULATE] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 1, 5},
+    [STORE] = {MEMORY, ANY, OF_OUTPUT, 4, 0},
+    [TO_FLOAT] = {ARITHMETIC, OF_SUM, OF_SUM, 2, 5},
+    [SCALE] = {ARITHMETIC, OF_SUM, OF_SUM, 1, 6},
+    [REQUANTIZE] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 3, 8},
+    [ADD_BIAS] = {ARITHMETIC, OF_SUM, OF_SUM, 1, 4},
+    [NARROW] = {ARITHMETIC, OF_OUTPUT, OF_SUM, 2, 4},
+    [NEGATE] = {ARITHMETIC, OF_OUTPUT, OF_OUTPUT, 1, 4},
+    [APPLY_HIGH] = {ARITHMETIC, OF_OUTPUT, OF_OUTPUT, 1, 4},
+    [APPLY_LOW] = {ARITHMETIC, OF_OUTPUT, OF_OUTPUT, 1, 4},
 };
+
+static int64_t bytes_of(const struct depthwise_desc *desc, enum width width)
+{
+    const struct depthwise_facts *facts = depthwise_facts(desc->op);
+
+    return (int64_t[]){0, facts->input_bytes, facts->weight_bytes, facts->sum_bytes,
+                       desc->output_bytes}[width];
+}
+
+int64_t action_element_bytes(const struct depthwise_desc *desc, enum action_kind kind)
+{
+    return bytes_of(desc, timings[kind].type);
+}
 
 struct clock {
+    const struct tile_shape *shape;
     int64_t issue, units[2], groups[MAX_GROUPS]; /* when each is next free or ready */
+    int64_t element_bytes;                       /* of the vector type */
 };
 
+/* A change of the vector type takes a cycle, so actions of one type gather. */
 static int64_t start_of(const struct clock *clock, const struct action *action)
 {
     int64_t start = max_of(clock->issue, clock->units[timings[action->kind].unit]);
+    int64_t element_bytes = action_element_bytes(clock->shape->desc, action->kind);
 
+    start += element_bytes && element_bytes != clock->element_bytes;
     start = max_of(start, clock->groups[action->group]);
     if (action->kind != ACCUMULATE)
         return start;
-    return max_of(start, max_of(clock->groups[action->input], clock->groups[action->weight]));
+    return max_of(start, max_of(clock->groups[action->input],
+                                clock->groups[weight_group(clock->shape, action)]));
+}
+
+static void advance(struct clock *clock, const struct action *action)
+{
+    const struct depthwise_desc *desc = clock->shape->desc;
+    const struct timing *timing = &timings[action->kind];
+    int64_t start = start_of(clock, action);
+
+    clock->issue = start + 1;
+    clock->units[timing->unit] = start + bytes_of(desc, timing->data) * timing->busy *
+                                             group_registers(clock->shape) / bytes_of(desc, OF_SUM);
+    clock->groups[action->group] = start + timing->latency;
+    if (timing->type != ANY)
+        clock->element_bytes = action->kind == REQUANTIZE ? 1 : bytes_of(desc, timing->type);
 }
 
 /* The action that can start soonest, among those that depend on none before them. */
@@ -140,21 +200,16 @@ static struct action *soonest(const struct clock *clock, struct action *first,
 
 static rvg_status end(const struct tile_scheduler *s)
 {
-    struct clock clock = {0};
-    int64_t registers = MAX_GROUPS / s->shape->groups;
+    struct clock clock = {s->shape, .element_bytes = bytes_of(s->shape->desc, OF_WEIGHT)};
 
     FOR_EACH (struct action, slot, s->schedule->actions) {
         struct action *found =
             soonest(&clock, slot, s->schedule->actions.items + s->schedule->actions.count);
         struct action action = *found;
-        const struct timing *timing = &timings[action.kind];
-        int64_t start = start_of(&clock, &action);
 
         memmove(slot + 1, slot, (found - slot) * sizeof action);
         *slot = action;
-        clock.issue = start + 1;
-        clock.units[timing->unit] = start + timing->busy * registers;
-        clock.groups[action.group] = start + timing->latency;
+        advance(&clock, &action);
     }
     return s->status;
 }
@@ -205,12 +260,36 @@ static bool is_last_of_input(const struct tile_schedule *schedule, const struct 
 
 /* With weights in registers */
 
-bool weights_can_stay(const struct depthwise_desc *desc, int groups)
+static int resident_weight(const struct tile_shape *shape, int64_t tap)
 {
-    const int bias = 1, inputs = 2, leaving = 1;
+    int registers = group_registers(shape);
 
-    return desc->rows <= MAX_RESIDENT_ROWS &&
-           bias + desc->rows * desc->columns + desc->columns + leaving + inputs <= groups;
+    return constant_groups(shape->desc) * registers +
+           (int)tap * (depthwise_widens(depthwise_facts(shape->desc->op)) ? 1 : registers);
+}
+
+static int64_t resident_groups(const struct tile_shape *shape)
+{
+    return divide_up(resident_weight(shape, shape->desc->rows * shape->desc->columns),
+                     group_registers(shape));
+}
+
+bool weights_can_stay(const struct tile_shape *shape)
+{
+    const int inputs = 2, leaving = 1;
+
+    return shape->desc->rows <= MAX_RESIDENT_ROWS &&
+           resident_groups(shape) + shape->desc->columns + leaving + inputs <= shape->groups;
+}
+
+rvg_status schedule_weights(const struct tile_shape *shape, struct tile_schedule *schedule)
+{
+    struct tile_scheduler s = begin(shape, schedule, 0);
+
+    for (int64_t tap = 0; tap < shape->desc->rows * shape->desc->columns; tap++)
+        add(&s,
+            (struct action){LOAD_WEIGHT, .weight = resident_weight(shape, tap), .position = tap});
+    return s.status;
 }
 
 static void begin_sum(struct tile_scheduler *s, int64_t output)
@@ -222,7 +301,7 @@ static void begin_sum(struct tile_scheduler *s, int64_t output)
 /* Where it can, a sum begins in the register of an input that nothing else needs. */
 static void add_term(struct tile_scheduler *s, const struct term *term, int input)
 {
-    int weight = (int)(1 + term->row * s->shape->desc->columns + term->column);
+    int weight = resident_weight(s->shape, term->row * s->shape->desc->columns + term->column);
     bool frees_input = is_last_of_input(s->schedule, term);
 
     if (s->sums[term->output] == NONE && frees_input) {
@@ -240,7 +319,7 @@ static void add_term(struct tile_scheduler *s, const struct term *term, int inpu
 rvg_status schedule_resident(const struct tile_shape *shape, struct tile_schedule *schedule)
 {
     const struct depthwise_desc *desc = shape->desc;
-    struct tile_scheduler s = begin(shape, schedule, 1 + desc->rows * desc->columns);
+    struct tile_scheduler s = begin(shape, schedule, resident_groups(shape));
     int terms_left[MAX_TILE] = {0}, input = NONE;
 
     RVG_TRY(list_terms(shape, desc->rows, desc->dilation, schedule));
@@ -288,6 +367,15 @@ static bool is_last_of_weight(const struct tile_shape *shape, const struct term 
            (shape->first + 1) * desc->stride - desc->padding + term->input >= desc->inputs;
 }
 
+rvg_status schedule_beginning(const struct tile_shape *shape, struct tile_schedule *schedule)
+{
+    struct tile_scheduler s = begin(shape, schedule, 0);
+
+    for (int output = 0; output < shape->outputs; output++)
+        add(&s, (struct action){BEGIN, output});
+    return s.status;
+}
+
 rvg_status schedule_window_row(const struct tile_shape *shape, struct tile_schedule *schedule)
 {
     struct tile_scheduler s = begin(shape, schedule, shape->outputs);
@@ -307,7 +395,8 @@ rvg_status schedule_window_row(const struct tile_shape *shape, struct tile_sched
         if (weight == MAX_GROUPS)
             weight = load(&s, LOAD_WEIGHT, 0, term->column);
         held_columns[weight] = term->column;
-        add(&s, (struct action){ACCUMULATE, (int)term->output, input, weight});
+        add(&s,
+            (struct action){ACCUMULATE, (int)term->output, input, weight * group_registers(shape)});
         if (is_last_of_weight(shape, term)) {
             release(&s, weight, 0);
             held_columns[weight] = NONE;
