@@ -85,6 +85,27 @@ op_id build_load(struct code_builder *b, enum expr_type type, int port, int64_t 
     return elements;
 }
 
+/* A widening subtraction and a widening conversion take half as long as an extension, a conversion
+ * and a subtraction. */
+op_id build_float_of_byte(struct code_builder *b, op_id extended, float zero)
+{
+    const struct machine_op extension = *op_at(b, extended);
+    bool is_signed = extension.opcode == RV_VSEXT_VF4;
+    float lowest = is_signed ? INT8_MIN : 0;
+
+    if ((!is_signed && extension.opcode != RV_VZEXT_VF4) ||
+        !(zero >= lowest && zero <= lowest + UINT8_MAX) || (float)(int)zero != zero)
+        return 0;
+    op_id halves = build_op(
+        b, (struct machine_op){is_signed ? RV_VWSUB_VX : RV_VWSUBU_VX,
+                               {extension.inputs[0], build_constant(b, TYPE_S32, (int)zero)},
+                               BANK_VECTOR,
+                               HALF,
+                               1});
+
+    return build_op(b, (struct machine_op){RV_VFWCVT_F_X_V, {halves}, BANK_VECTOR, WORD, HALF});
+}
+
 /* Halves the elements, with saturation. Nothing is shifted out, so vxrm does not matter. */
 static op_id clipped(struct code_builder *b, bool is_signed, op_id wide)
 {

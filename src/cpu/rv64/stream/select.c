@@ -360,13 +360,28 @@ static void select_fold_into(struct selector *s, const struct expr_node *node)
     *(along ? &b->code->folds_along : &b->code->folds_down) = true;
 }
 
+/* A byte as an f32, perhaps less a zero point; 0 for any other node. */
+static op_id select_from_bytes(struct selector *s, const struct expr_node *node)
+{
+    float zero = 0;
+
+    if (node->op == EXPR_SUB && expr_is_float(s->e, node->inputs[1], &zero))
+        node = &s->e->nodes.items[node->inputs[0]];
+    if (node->op != EXPR_CONVERT || node->type != TYPE_F32)
+        return 0;
+    return build_float_of_byte(&s->b, s->selected[node->inputs[0]].value, zero);
+}
+
 static struct selection select_node(struct selector *s, const struct expr_node *node)
 {
     struct code_builder *b = &s->b;
     enum expr_type from = expr_type_of(s->e, node->inputs[0]);
     op_id x = s->selected[node->inputs[0]].value, y = s->selected[node->inputs[1]].value;
     op_id z = s->selected[node->inputs[2]].value;
+    op_id from_bytes = select_from_bytes(s, node);
 
+    if (from_bytes)
+        return (struct selection){from_bytes, true};
     switch (node->op) {
     case EXPR_CONSTANT: return (struct selection){select_constant(b, node)};
     case EXPR_LOAD:
