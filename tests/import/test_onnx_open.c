@@ -179,6 +179,9 @@ CHECK_OPEN(views,
     {"[b,n] -> [b,1]", MATRIX "Slice x back far one -> y; output y; Slice x one far one -> a; output a;"
      "Slice x zero two one -> c; output c; Slice x two back one two -> d; output d; constant start s64[1] -99;"
      "Slice x back start one back -> e; output e; Slice x zero b one -> f; output f; Gather x s0 -> g axis=1; output g"},
+    /* Empty at some extents, where they start outside the axis. */
+    {"[b,n] -> [b,max(0, n - 3)]", MATRIX "constant three s64[1] 3; Slice x three far one -> y; output y;"
+     "Slice x two back one -> a; output a; Slice x b far one -> c; Neg c -> d; output d"},
     {"[b,n] -> [b,n + 1]", MATRIX "constant pads s64[4] 0 2 0 -1; Pad x pads -> y; output y;"
      "Concat zero b zero n -> open axis=0; Pad x open -> a; output a"},
     {"[b,n] -> [2 * b,n]", MATRIX "Concat two one -> r axis=0; Tile x r -> y; output y; constant row f32[1,2] 3 4;"

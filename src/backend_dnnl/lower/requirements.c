@@ -14,6 +14,15 @@ static rvg_status require(struct lowering *l, const struct op *op, int64_t small
     return PUSH(&executable->arena, executable->requirements, requirement);
 }
 
+static rvg_status require_unless_empty(struct lowering *l, const struct op *op, int64_t size,
+                                       int64_t smaller, int64_t larger)
+{
+    if (rvg_dims_query(op->dims, size).low > 0)
+        return require(l, op, smaller, larger);
+    return require(l, op, dim_min(op->dims, size, dim_subtract(op->dims, smaller, larger)), 0);
+}
+
+/* An empty slice may start anywhere. */
 static rvg_status require_slice_to_fit(struct lowering *l, const struct op *op, int axis)
 {
     int64_t start = op_list_item(op, "starts", axis, 0), step = op_list_item(op, "steps", axis, 1);
@@ -24,9 +33,9 @@ static rvg_status require_slice_to_fit(struct lowering *l, const struct op *op, 
     int64_t reach = dim_multiply(op->dims, dim_add(op->dims, size, -1), step);
     int64_t last = dim_add(op->dims, start, reach);
 
-    RVG_TRY(require(l, op, 0, step > 0 ? start : last));
-    return require(l, op, dim_add(op->dims, step > 0 ? last : start, 1),
-                   op->inputs[0]->desc.dims[axis]);
+    RVG_TRY(require_unless_empty(l, op, size, 0, step > 0 ? start : last));
+    return require_unless_empty(l, op, size, dim_add(op->dims, step > 0 ? last : start, 1),
+                                op->inputs[0]->desc.dims[axis]);
 }
 
 static rvg_status require_of(struct lowering *l, const struct op *op)
