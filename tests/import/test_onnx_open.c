@@ -199,6 +199,7 @@ CHECK_OPEN(scans_and_folds,
     {"[b,n] -> [b]", MATRIX "Cast x -> i to=7; ReduceSum i one -> y keepdims=0; output y; ReduceMax i -> a; output a;"
      "ArgMax x -> c axis=1; output c; ArgMin i -> d select_last_index=1; output d"},
     {"[b,n] [b,n] -> [b,n]", "input x f32[b,n]; input i s64[b,n]; GatherElements x i -> y axis=1; output y"},
+    {"[b,n] [2,m] -> [2,m]", "input x f32[b,n]; input i s64[2,m]; GatherElements x i -> y axis=1; output y"},
     {"[b,n,2] [b,m,2] -> [b,m,2]", "input x f32[b,n,2]; input i s64[b,m,2]; GatherND x i -> y; output y;"
      "GatherND x i -> z batch_dims=1; output z"})
 

@@ -45,6 +45,8 @@ static struct selection select_elements(struct node *node)
 
         if (a == axis)
             continue;
+        if (!rvg_dim_is_open(count))
+            onnx_narrow(node, x->desc.dims[a], count, INT64_MAX);
         if (!onnx_is_at_most(node, count, x->desc.dims[a]))
             onnx_equate(node, count, x->desc.dims[a], "the lengths of its indices and its data");
         offsets = APPLY(node, "Add", offsets,
