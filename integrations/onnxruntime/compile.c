@@ -1,4 +1,6 @@
 /* Compiling a group with as many open dimensions as it can have. */
+#include <unistd.h>
+
 #include "common/lock.h"
 #include "onnxruntime/group.h"
 
@@ -75,6 +77,21 @@ static rvg_status check_states_keep_their_shapes(const rvg_program *program)
     return RVG_OK;
 }
 
+/* Bounds grow one by one, so together they may need far more memory than any call did. And within
+ * them, a program may still need a slice to fit that the model would clamp. */
+static rvg_status check_occasion_is_served(const struct compilation *c, const rvg_program *program)
+{
+    const rvg_program_info *info = rvg_program_query(program);
+    size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    int64_t extents[RVG_MAX_NAMED_DIMS];
+
+    if (!rvg_dims_count(info->dims))
+        return RVG_OK;
+    if (info->scratchpad_bytes > memory)
+        return RVG_FAIL(RVG_UNSUPPORTED, "the upper bounds need more memory than the machine has");
+    return rvg_program_read_extents(program, c->occasion->descs, c->occasion->data, extents);
+}
+
 static rvg_status compile_graph(const struct compilation *c, rvg_graph *graph,
                                 rvg_program **program)
 {
@@ -84,7 +101,8 @@ static rvg_status compile_graph(const struct compilation *c, rvg_graph *graph,
         RVG_TRY(rvg_graph_add_named_states(graph, rvg_model_output_name(c->model, state->output),
                                            rvg_model_input_name(c->model, state->input)));
     RVG_TRY(rvg_graph_compile(group->provider->context, graph, NULL, NULL, program));
-    return check_states_keep_their_shapes(*program);
+    RVG_TRY(check_states_keep_their_shapes(*program));
+    return check_occasion_is_served(c, *program);
 }
 
 static rvg_status try_bounds(const struct compilation *c, const rvg_bounds *bounds,

@@ -85,6 +85,20 @@ def test_caches_in_one_buffer_are_states(tmp_path, capfd, form):
     check_logits(with_shared_caches(used, 30), path, TEXT[:27])
 
 
+@pytest.mark.parametrize(
+    "shapes", [[(1, 5), (1, 2), (1, 9)], [(200_000, 3), (1, 200_000), (3, 3)]], ids=["short", "outgrow memory"]
+)
+def test_dimensions_are_fixed_where_the_open_program_cannot_run(tmp_path, capfd, shapes):
+    """An open axis must be as long as the border that wraps around it."""
+    text = """<ir_version: 10, opset_import: ["": 21]> g (float[m, n] x) => (y) <int64[4] pads = {0, 3, 0, 0}> {
+        y = Pad<mode = "wrap">(x, pads) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    used = logging_session(tmp_path / "model.onnx")
+    for x in (np.random.default_rng(0).random(shape, "f") for shape in shapes):
+        np.testing.assert_array_equal(used.run(None, {"x": x})[0], np.pad(x, ((0, 0), (3, 0)), "wrap"))
+    assert compilations(capfd)
+
+
 def test_a_product_of_4_bit_weights_is_taken(tmp_path):
     """ONNX Runtime fills in attributes that the model leaves out."""
     proto = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._library import Error, Handle, InvalidError, check, create, ffi, lib
+from ._library import Error, Handle, InvalidError, UnsupportedError, check, create, ffi, lib
 from .bounds import Bound, Bounds, Result, first_that_works, log
 from .context import Context, FilePath, default_context
 from .program import Call, Program, about_input, check_names
@@ -201,10 +201,19 @@ class SourceNetwork(Network):
         with bookkeeping:
             bounds = self._widened(types, values, tuple(self._bounds.values()))
             self._bounds = dict(zip(self._bounds, bounds, strict=True))
-        attempts = self._attempts(types, values, bounds)
-        return first_that_works(
-            attempts, lambda each: self._compile_graph(self._graph(types, values, each)), self._refusals
-        )
+
+        def compile_if_it_serves(bounds: Bounds) -> Program:
+            """Bounds grow one by one, so together they may need far more memory than any call did.
+
+            And within them, a program may still need a slice to fit that the model would clamp.
+            """
+            program = self._compile_graph(self._graph(types, values, bounds))
+            if program.dims and program.scratchpad_bytes > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE"):
+                raise UnsupportedError("the upper bounds need more memory than the machine has")
+            program.call(c_shapes([each.shape or () for each in types]), values)
+            return program
+
+        return first_that_works(self._attempts(types, values, bounds), compile_if_it_serves, self._refusals)
 
     def _use_planned(self, types: Types, use: Callable[[Handle], Result]) -> Result:
         """As the program does: with the given bounds, and default ones where there is no size."""

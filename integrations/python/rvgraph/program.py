@@ -148,6 +148,7 @@ class Program:
         dims = (lib.rvg_dims_get(info.dims, i) for i in range(lib.rvg_dims_count(info.dims)))
         self.dims = {text(dim.name): (dim.low, dim.high) for dim in dims}
         self.states = state_names(info)
+        self.scratchpad_bytes: int = info.scratchpad_bytes
         self.value_inputs = {name: index for index, name in enumerate(self.inputs) if f"{name}_value" in self.dims}
         self.plain_inputs = self._ports(self.inputs, set(self.states.values()))
         self.plain_outputs = self._ports(self.outputs, self.states)

@@ -165,6 +165,23 @@ def test_what_cannot_be_open_is_fixed(tmp_path, log, squeezed, compilations):
     assert len(log("compiled")) == compilations and "Squeeze" in log("not every")[0]
 
 
+def test_a_size_that_the_open_program_refuses_is_compiled_alone(tmp_path):
+    """An open axis must be as long as the border that wraps around it."""
+    text = """<ir_version: 10, opset_import: ["": 21]> g (float[n] x) => (y) <int64[2] pads = {3, 0}> {
+        y = Pad<mode = "wrap">(x, pads) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    model = rvgraph.load(tmp_path / "model.onnx")
+    for x in map(np.arange, (5, 2, 9, 1)):
+        assert model.run({"x": x})["y"].tolist() == np.pad(x, (3, 0), "wrap").tolist()
+
+
+def test_bounds_that_together_outgrow_memory_are_given_up():
+    graph = rvgraph.Graph()
+    graph.output("y", graph.op("Negate", graph.input("x", ("rows", "columns"))))
+    for shape in (400_000, 1), (1, 400_000), (3, 3):
+        np.testing.assert_array_equal(graph.run({"x": np.ones(shape)})["y"], -np.ones(shape, "f"), strict=True)
+
+
 @pytest.mark.parametrize(
     ("action", "message"),
     [

@@ -149,7 +149,7 @@ rvg_status rvg_program_read_extents(const rvg_program *program, const rvg_tensor
                             rvg_dims_get(dims, i)->name);
         extents[i] = named.values[i];
     }
-    return RVG_OK;
+    return rvg_program_port_descs(program, extents, NULL, NULL);
 }
 
 rvg_status rvg_program_port_descs(const rvg_program *program, const int64_t *extents,
