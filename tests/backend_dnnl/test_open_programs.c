@@ -78,7 +78,7 @@ TEST(extents_that_do_not_fit_are_refused_by_name)
     inputs[1].dims[1] = 5;
     ASSERT_FAILS(rvg_program_find_extents(program, inputs, extents), RVG_INVALID,
                  "dimension 'length' is 5, outside its bounds of 1 to 4");
-    inputs[1] = RVG_DESC(RVG_F32, 3, 4, 3);
+    inputs[1] = RVG_DESC(RVG_DTYPE_UNKNOWN, 3, 4, 3);
     ASSERT_FAILS(rvg_program_find_extents(program, inputs, extents), RVG_INVALID,
                  "input 'x' is f32[3,4,3], and must be f32[2,length,3]");
     ASSERT_FAILS(rvg_program_execute_at(program, (int64_t[]){9, 1}, NULL, NULL, NULL, NULL),

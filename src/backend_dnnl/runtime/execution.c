@@ -251,7 +251,8 @@ rvg_status rvg_program_execute_at(const rvg_program *program, const int64_t *ext
         return execute(&execution, extents, step_us);
     size_t bytes = program->info.scratchpad_bytes;
 
-    RVG_TRY(ALLOCATED(execution.scratchpad = context_lend_scratchpad(program->context, bytes)));
+    RVG_TRY_AT(ALLOCATED(execution.scratchpad = context_lend_scratchpad(program->context, bytes)),
+               "the scratchpad%s", executable_is_open(program->executable) ? " at the bounds" : "");
     rvg_status status = execute(&execution, extents, step_us);
 
     context_return_scratchpad(program->context, execution.scratchpad);

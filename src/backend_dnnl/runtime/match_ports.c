@@ -22,12 +22,13 @@ static bool takes(const rvg_dims *dims, const rvg_tensor_desc *port, const rvg_t
     return true;
 }
 
-static rvg_status refuse(const rvg_dims *dims, const rvg_port *port, const rvg_tensor_desc *given,
+static rvg_status refuse(const rvg_dims *dims, const rvg_port *port, rvg_tensor_desc given,
                          const struct dim_values *named)
 {
     const char *joint = ", with";
 
-    rvg_set_error("input '%s' is %s, and must be %s", port->name, rvg_desc_format(given).text,
+    given.dtype = given.dtype == RVG_DTYPE_UNKNOWN ? port->desc.dtype : given.dtype;
+    rvg_set_error("input '%s' is %s, and must be %s", port->name, rvg_desc_format(&given).text,
                   rvg_dims_format_desc(dims, &port->desc).text);
     for (size_t i = 0; desc_is_open(&port->desc) && i < dims->named.count; i++)
         if (named->known >> i & 1) {
@@ -57,6 +58,6 @@ rvg_status match_ports(const rvg_dims *dims, const rvg_port *ports, size_t count
         RVG_TRY(dims_evaluate(dims, named->values, extents));
     for (size_t i = 0; i < count; i++)
         if (!takes(dims, &ports[i].desc, &given[i], knows_all ? extents : NULL))
-            return refuse(dims, &ports[i], &given[i], named);
+            return refuse(dims, &ports[i], given[i], named);
     return RVG_OK;
 }
