@@ -81,6 +81,10 @@ static rvg_status add_archive(const struct session *session, rvg_archive_builder
 
     if (has_setting(session->options, OPTION_SHAPE))
         return RVG_FAIL(RVG_INVALID, "--shape cannot change a compiled file; use its model");
+    FOR_EACH_SETTING (dim, session->options, OPTION_DIM)
+        if (find_dim(session->options, DIM_VALUE, dim->name))
+            return RVG_FAIL(RVG_INVALID, "--dim cannot fix '%s' in a compiled file; use its model",
+                            dim->name);
     RVG_TRY(session_choose_entry(session, &entry)); /* --dim and --state must agree with it */
     for (size_t i = 0; i < rvg_archive_query(session->archive)->entry_count; i++)
         RVG_TRY(rvg_archive_add_entry(builder, session->archive, i));

@@ -177,6 +177,7 @@ def test_the_name_of_a_dimension_stays_text(rvgraph, model):
         ("bench FILE --dim length=1..17", 1, "dimension 'length' would be 17, outside its bounds of 1 to 16"),
         ("bench FILE --dim length=1 --dim total=1", 1, "--dim past=1"),
         ("bench FILE --dim length=2 --dim past=0 --dim total=3 --shape input_ids=1x3", 1, "the inputs give it 3"),
+        ("compile FILE --dim length=4", 1, "--dim cannot fix 'length' in a compiled file"),
         ("compile FILE --state present*=past_key_values*", 1, "no state in this file"),
     ],
 )
