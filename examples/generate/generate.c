@@ -1,7 +1,7 @@
 /* Continues a prompt with a language model, on the small runtime. See docs/language-models.md.
  *
- *     rvgraph compile model.onnx --state 'present*=past_key_values*' --target rv64gcv_zvl256b -o
- * m.rvg riscv64-linux-gnu-gcc -O2 -static -fopenmp generate.c -lrvgraph_runtime -lm -o generate
+ *     rvgraph compile m.onnx --state 'present*=past_key_values*' --target rv64gcv_zvl256b -o m.rvg
+ *     riscv64-linux-gnu-gcc -O2 -static -fopenmp generate.c -lrvgraph_runtime -lm -o generate
  *     ./generate m.rvg -n 32 6403 1980 253 655
  *
  * It takes token ids, and prints the likeliest next one on each line. -n is the most that it

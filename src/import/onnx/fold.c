@@ -9,7 +9,7 @@
 
 #include "import/onnx/node.h"
 
-/* The indices of a scatter are the largest tensors that decide a shape. */
+/* Larger results are left to the graph, and so cannot decide a shape. */
 enum { MAX_FOLDED_ELEMENTS = 1 << 16, MAX_OPEN_ELEMENTS = 64 };
 
 bool onnx_is_integral(rvg_dtype dtype)
