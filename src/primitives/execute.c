@@ -1,6 +1,6 @@
 /* Shares a primitive's items among threads. */
-#include <fenv.h>
 
+#include "base/rounding_mode.h"
 #include "base/util.h"
 #include "cpu/ime_guard.h"
 #include "primitives/open_step.h"
@@ -148,16 +148,13 @@ static uint32_t wrong_vlen(const struct primitive *primitive)
 /* A run that ends on the wrong core cannot be done again: it may have overwritten its input. */
 static void run_job(struct phase *phase, const struct job *job)
 {
-    int callers_rounding = fegetround();
+    int callers_rounding = round_to_nearest();
 
-    if (callers_rounding != FE_TONEAREST)
-        fesetround(FE_TONEAREST);
     if (phase->cut)
         open_step_run(phase->primitive->implementation, job, phase->cut);
     else
         phase->primitive->implementation->run(job);
-    if (callers_rounding != FE_TONEAREST)
-        fesetround(callers_rounding);
+    restore_rounding(callers_rounding);
     uint32_t vlen = wrong_vlen(phase->primitive);
 
     if (vlen)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/rounding_mode.h"
 #include "base/util.h"
 #include "primitives/open_step.h"
 #include "primitives/validate.h"
@@ -101,8 +102,10 @@ static rvg_status try_implementation(const struct primitive_factory *factory,
     shared_init(&primitive->shared, destroy);
     primitive->arena = arena;
     primitive->implementation = implementation;
+    int callers_rounding = round_to_nearest();
     rvg_status status = prepare(factory, desc, primitive);
 
+    restore_rounding(callers_rounding);
     if (status == RVG_OK) {
         *created = primitive;
         return RVG_OK;

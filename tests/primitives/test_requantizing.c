@@ -1,5 +1,6 @@
 /* Chains that end in bytes: those that registers requantise, and those that tables stand for. All
  * scales are powers of two, so the reference is exact, ties included. */
+#include <fenv.h>
 #include <math.h>
 
 #include "cpu/function.h"
@@ -141,7 +142,8 @@ TEST_SERIES(depthwise_filters_of_every_form, FORMS)
     trial_end(t);
 }
 
-/* Every key occurs. In half of the trials a value inside the table's post-ops is stored too. */
+/* Every key occurs, and the caller rounds upwards. In half of the trials a value inside the table's
+ * post-ops is stored too. */
 TEST_LOOP(tables_of_a_chain_alone, 8)
 {
     rvg_dtype from = _i & 1 ? RVG_U8 : RVG_S8, to = _i & 2 ? RVG_U8 : RVG_S8;
@@ -157,7 +159,9 @@ TEST_LOOP(tables_of_a_chain_alone, 8)
     memory.dtype = RVG_F32;
     if (_i & 4)
         trial_store(t, chain, (struct value){VALUE_POST_OP, 3}, memory);
+    fesetround(FE_UPWARD);
     ASSERT(trial_run(t, NULL), "%s", rvg_last_error());
+    fesetround(FE_TONEAREST);
     trial_check(t, NULL, 0);
     trial_end(t);
 }

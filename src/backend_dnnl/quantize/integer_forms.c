@@ -4,6 +4,7 @@
 #include "backend_dnnl/lower/post_op_fusion.h"
 #include "backend_dnnl/lower/recipes.h"
 #include "backend_dnnl/quantize/requantization.h"
+#include "base/rounding_mode.h"
 #include "cpu/function.h"
 
 static const struct quantized *quantized_input(const struct step_builder *builder, int input)
@@ -120,8 +121,11 @@ bool build_integer_product(struct step_builder *builder)
 
     if (!add_bias(builder, op, &value) || !take_scaled_result(builder, &writer, value))
         return false;
+    int callers_rounding = round_to_nearest();
+
     shorten_requantization(builder->chain);
     precompute_factors(builder, op->kind == OP_MatMul ? builder->space.rank - 1 : 1);
+    restore_rounding(callers_rounding);
     return true;
 }
 

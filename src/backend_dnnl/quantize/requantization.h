@@ -12,7 +12,8 @@ void shorten_requantization(struct post_ops *chain);
 
 /* Makes constants of a shortened chain's factors, one element for each column, if they can be known
  * now. The chain then begins with one multiply-add that gives bytes and holds no number, which a
- * kernel can do in registers. `axis` is that of the columns. */
+ * kernel can do in registers. `axis` is that of the columns. Without the memory for the constants,
+ * the chain stays as it is, and gives the same results. */
 void precompute_factors(struct step_builder *builder, int axis);
 
 #endif
