@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,6 +40,14 @@ def about_input(name: str) -> Iterator[None]:
         yield
     except InvalidError as error:
         raise InvalidError(f"input '{name}': {error}") from None
+
+
+def converted(name: str, values: Array, dtype: np.dtype[Any]) -> Array:
+    """The values of an input, in its type."""
+    if values.dtype == dtype:
+        return values
+    with about_input(name):
+        return TensorType(dtype, values.shape).to_memory(values).reshape(values.shape)
 
 
 def pointers(addresses: Iterable[int]) -> Handle:
@@ -88,10 +97,7 @@ class StateBuffer:
 
     def write(self, desc: Handle, values: Array) -> None:
         view = self.view(desc)
-        if values.dtype != view.dtype:
-            with about_input(self._name):
-                values = TensorType(view.dtype, view.shape).to_memory(values).reshape(view.shape)
-        view[...] = values
+        view[...] = converted(self._name, values, view.dtype)
 
 
 class Call:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._library import Handle, InvalidError, ffi
-from .program import Call, StateBuffer, check_names
+from .program import Call, StateBuffer, check_names, converted
 from .tensor_type import Array, c_shapes, set_shape
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ class Session:
         """Takes and gives the ports that are not states. A state that is among `inputs` is set to that value."""
         check_names(inputs, self._places, need_all=False)
         arrays = {name: np.asarray(values) for name, values in inputs.items()}
+        arrays |= {name: self._new_value(name, values) for name, values in arrays.items() if self._is_state(name)}
         call = self._next_call(self._call, arrays) if self._call else self._first_call(arrays)
         self._call, self._has_run = call, False
         for name in arrays.keys() - self._needed:
@@ -54,6 +55,13 @@ class Session:
         outputs = call.run(arrays, self._buffers.values())
         self._has_run = True
         return outputs
+
+    def _is_state(self, name: str) -> bool:
+        return any(matches(pattern, name) for pattern in self._network.states.values())
+
+    def _new_value(self, name: str, values: Array) -> Array:
+        """It is made before any state changes, since it may be refused, or be a view of another state."""
+        return converted(name, values, self._network.inputs[name].dtype).copy()
 
     def _desc(self, buffer: StateBuffer) -> Handle:
         assert self._call
@@ -65,7 +73,7 @@ class Session:
 
     def _first_call(self, arrays: Mapping[str, Array]) -> Call:
         network = self._network
-        self._needed = {name for name in network.inputs if not any(matches(p, name) for p in network.states.values())}
+        self._needed = {name for name in network.inputs if not self._is_state(name)}
         self._check_needed(arrays)
         call = network.call(c_shapes(self._first_shapes(arrays)), arrays)
         self._needed = network.inputs.keys() - call.program.states.values()

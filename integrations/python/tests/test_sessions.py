@@ -128,6 +128,27 @@ def test_a_graph_has_open_dimensions_and_state(log):
     assert len(log("compiled")) <= 9
 
 
+@pytest.mark.parametrize("length", [3, 50])
+def test_a_refused_value_leaves_its_state(length):
+    session = running_sum().session()
+    for _ in range(2):
+        session.run({"x": [[1, 2, 3]]})
+    with pytest.raises(ValueError, match="input 'seen'"):
+        session.run({"x": [[1]], "seen": np.full((1, length), "text")})
+    assert session.run({"x": [[4]]})["sum"].tolist() == [16]
+
+
+def test_states_may_be_set_to_one_another():
+    graph = rvgraph.Graph()
+    graph.output("new_a", graph.op("Negate", graph.input("a", (1,))))
+    graph.output("new_b", graph.op("Abs", graph.input("b", (1,))))
+    graph.add_state("new_*", "*")
+    session = graph.session()
+    session.run({"a": [1], "b": [2]})
+    session.run({"a": session.states["b"], "b": session.states["a"]})
+    assert {name: state.tolist() for name, state in session.states.items()} == {"a": [-2], "b": [1]}
+
+
 def test_a_state_of_a_fixed_size_starts_with_zeros():
     graph = rvgraph.Graph()
     graph.output("new", graph.op("Add", graph.input("old", (-1, 2)), graph.input("x", ("old_axis0", 2))))
