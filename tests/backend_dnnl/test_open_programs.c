@@ -42,8 +42,9 @@ TEST(appending_to_a_state_moves_only_the_new_rows)
     ck_assert_uint_eq(rvg_desc_bytes(&rvg_program_query(program)->outputs[0].desc), sizeof cache);
     ck_assert_uint_eq(copied_bytes(program), 2 * sizeof(float[HEADS][4][WIDTH]));
     for (int64_t past = 0, length = 3; past <= 8; past += length, length = 1) {
-        for (int i = 0; i < HEADS * length * WIDTH; i++)
-            x[i] = (float)(past + i / (length * WIDTH));
+        for (int head = 0; head < HEADS; head++)
+            for (int i = 0; i < length * WIDTH; i++)
+                x[head * length * WIDTH + i] = (float)(past + head);
         sum += (float)(length * (past + 1));
         ASSERT_OK(rvg_program_execute_at(program, (int64_t[]){past, length},
                                          (const void *[]){cache, x}, (void *[]){cache, y}, NULL,

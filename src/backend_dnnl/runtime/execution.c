@@ -133,9 +133,10 @@ static char *start_of(const struct execution *execution, struct location at)
 /* What is absent or empty is never read, but drivers may compute addresses from it. */
 static char *address_of(const struct execution *execution, struct location at)
 {
+    int64_t offset = dim_value(at.offset, execution->extents);
     char *start = start_of(execution, at);
 
-    return (start ? start : execution->scratchpad) + dim_value(at.offset, execution->extents) +
+    return (start ? start : execution->scratchpad) + offset +
            (at.advance.alternates ? execution->turn & 1 : execution->turn) * at.advance.bytes;
 }
 
