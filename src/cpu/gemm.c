@@ -10,6 +10,7 @@ const struct gemm_unit_facts *gemm_facts(enum gemm_unit unit)
         [GEMM_F16_SUMS] = {"f16", 2, 2, RVG_F16, EXTENSION_ZVFH},
         [GEMM_BF16] = {"bf16_f32", 2, 4, RVG_F32, EXTENSION_ZVFBFWMA},
         [GEMM_INT8] = {"int8", 1, 4, RVG_S32},
+        [GEMM_INT16] = {"int16", 2, 4, RVG_S32},
     };
 
     return &facts[unit];

@@ -21,6 +21,7 @@ enum gemm_unit {
     GEMM_F16_SUMS, /* summed in f16 */
     GEMM_BF16,     /* summed in f32 */
     GEMM_INT8,     /* s8 or u8, less their zero points, summed in s32 */
+    GEMM_INT16,    /* on RVV: signed, summed in s32, which wraps around */
 };
 
 struct gemm_unit_facts {

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "cpu/function.h"
-#include "primitives/convolution/convolution.h"
+#include "primitives/convolution/winograd.h"
 #include "support/convolution_test.h"
 
 static struct value append(struct trial *t, const char *function, rvg_dtype dtype, struct value x,
@@ -138,6 +138,22 @@ TEST_SERIES(depthwise_filters_of_every_form, FORMS)
 
     requantize(t, memory_channels_last(RVG_F32, result.rank, result.dims), _i);
     ASSERT(trial_run(t, NULL), "%s", rvg_last_error());
+    trial_check(t, naive_convolution, 0);
+    trial_end(t);
+}
+
+TEST_SERIES(winograd_requantizes_alike, FORMS)
+{
+    struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
+    struct layer layer = {1, 1, 3, 11, 2, {4, 5}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 2}}};
+
+    layer.source_type = RVG_S8;
+    struct memory_desc result = trial_convolution(t, layer);
+
+    trial_drop_slot(t, CONV_WEIGHTS_ZERO);
+    requantize(t, result, _i);
+    ASSERT(trial_run(t, target_has_rvv(&t->target) ? &winograd_at_any_cost : NULL), "%s",
+           rvg_last_error());
     trial_check(t, naive_convolution, 0);
     trial_end(t);
 }

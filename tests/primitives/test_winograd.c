@@ -51,6 +51,94 @@ TEST_SERIES(blocks_and_runs_join_up, COUNT_OF(large_layers))
     check_layer(trial_begin(PRIMITIVE_CONVOLUTION, 100 + _i), large_layers[_i]);
 }
 
+static const struct layer narrow_layers[] = {
+    {1, 1, 19, 35, 2, {7, 8}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
+    {2, 3, 5, 2, 2, {4, 6}, {{3, 3}, .pad_begin = {2, 0}, .pad_end = {0, 1}}},
+    {1, 1, 70, 3, 2, {2, 3}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
+    {1, 1, 3, 2, 1, {85}, {{3}, .pad_begin = {2}}},
+    {1, 1, 4, 67, 2, {6, 1}, {{3, 1}, .pad_end = {1}}},
+    {1, 2, 3, 4, 2, {9, 11}, {{3, 2}, .dilation = {2, 3}, .pad_begin = {2, 1}}},
+    {1, 1, 4, 2, 3, {3, 5, 4}, {{2, 2, 3}, .pad_begin = {1, 1, 1}, .pad_end = {0, 1, 1}}},
+};
+
+TEST_SERIES(sums_may_be_f16, 2 * COUNT_OF(narrow_layers))
+{
+    struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
+    struct layer layer = narrow_layers[_i % COUNT_OF(narrow_layers)];
+
+    layer.source_type = RVG_F16;
+    t->desc.attributes.accumulation = RVG_ACCUMULATE_F16;
+    t->desc.attributes.chains_in_f16 = _i % 2;
+    struct memory_desc result = trial_convolution(t, layer);
+    struct post_ops *post = &t->desc.attributes.post;
+
+    result.dtype = _i % 3 ? RVG_F16 : RVG_F32;
+    trial_store(t, post, trial_post_op(post, "relu", RESULT_VALUE, NO_VALUE), result);
+    ASSERT(trial_run(t, &winograd_at_any_cost), "%s", rvg_last_error());
+    trial_check(t, naive_convolution, 0.02);
+    trial_end(t);
+}
+
+/* Bit 0 of `signs` makes the source unsigned, and bit 1 the weights. */
+static struct trial *byte_layer(struct layer layer, int signs, int seed)
+{
+    struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, seed);
+
+    layer.source_type = signs & 1 ? RVG_U8 : RVG_S8;
+    layer.weights_type = signs & 2 ? RVG_U8 : RVG_S8;
+    struct memory_desc result = trial_convolution(t, layer);
+
+    trial_drop_slot(t, CONV_WEIGHTS_ZERO);
+    result.dtype = RVG_S32;
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, result);
+    return t;
+}
+
+/* Each element is the type's greatest, one time in so many, and else its least. 0 is for never. */
+static void set_extremes(struct trial *t, int arg, int64_t one_in)
+{
+    const struct memory_desc *memory = &t->desc.args[arg].memory;
+    int least = memory->dtype == RVG_S8 ? INT8_MIN : 0;
+    struct position at = {0};
+
+    while (t->args[arg]) {
+        trial_set(t, arg, at, least + (one_in && random_one_in(&t->random, one_in)) * UINT8_MAX);
+        if (!position_next(&at, memory))
+            break;
+    }
+}
+
+static void check_bytes(struct trial *t, bool is_taken)
+{
+    ck_assert(trial_run(t, &winograd_at_any_cost) == (is_taken && target_has_rvv(&t->target)));
+    if (is_taken && target_has_rvv(&t->target))
+        trial_check(t, naive_convolution, 0);
+    trial_end(t);
+}
+
+TEST_SERIES(bytes_are_exact, 4 * COUNT_OF(narrow_layers))
+{
+    struct trial *t = byte_layer(narrow_layers[_i % COUNT_OF(narrow_layers)], _i, _i);
+
+    for (int i = 0; _i % 3 && i < 3; i++)
+        set_extremes(t, (int[]){CONV_SOURCE, CONV_WEIGHTS, CONV_SOURCE_ZERO}[i], 2);
+    check_bytes(t, true);
+}
+
+/* Every product is as large as it can be. One more channel is declined. */
+TEST_SERIES(bytes_are_exact_up_to_the_deepest_sum, 4)
+{
+    bool is_unsigned = _i & 1, is_too_deep = _i & 2;
+    int64_t channels = (is_unsigned ? 917 : 1827) + is_too_deep;
+    struct trial *t =
+        byte_layer((struct layer){1, 1, channels, 1, 2, {6, 6}, {{3, 3}}}, 1 + 2 * is_unsigned, _i);
+
+    trial_drop_slot(t, CONV_SOURCE_ZERO);
+    set_extremes(t, CONV_SOURCE, 1);
+    set_extremes(t, CONV_WEIGHTS, is_unsigned);
+    check_bytes(t, !is_too_deep);
+}
+
 static struct trial *square_layer(int64_t channels, int64_t size, int64_t stride)
 {
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, 0);

@@ -8,7 +8,7 @@
 #include "support/convolution_test.h"
 
 /* As in docs/products.md. */
-static const double tolerance = 1e-5;
+static const double tolerance = 1e-5, f16_tolerance = 0.03;
 
 static const struct layer layers[] = {
     {1, 1, 8, 3, 2, {10, 13}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
@@ -145,6 +145,16 @@ static void take_magnitudes(struct trial *t, int arg)
     while (position_next(&at, &t->desc.args[arg].memory));
 }
 
+static double allowed_error(const struct trial *t, double want, double products)
+{
+    const struct memory_desc *weights = &t->desc.args[CONV_WEIGHTS].memory;
+
+    if (t->desc.attributes.accumulation != RVG_ACCUMULATE_F16)
+        return tolerance * products + 0x1p-23 * fabs(want) + 0x1p-140;
+    return f16_tolerance * products + 0x1p-10 * fabs(want) +
+           0x1p-14 * sqrt((double)weights->dims[1]);
+}
+
 /* A window of zeros allows no error at all. A NaN weight makes NaN of padding too, as in `direct`,
  * where the reference skips it. */
 static void check_each_output(struct trial *t, bool skips_first_filter)
@@ -160,7 +170,7 @@ static void check_each_output(struct trial *t, bool skips_first_filter)
     do {
         double want = wanted[i++], got = trial_get(t, destination, at);
         double products = naive_convolution(t, at);
-        double allowed = products > 0 ? tolerance * products + 0x1p-23 * fabs(want) + 0x1p-140 : 0;
+        double allowed = products > 0 ? allowed_error(t, want, products) : 0;
         bool is_right = isfinite(want) ? fabs(got - want) <= allowed
                         : isnan(want)  ? isnan(got)
                                        : got == want;
@@ -183,6 +193,50 @@ TEST_SERIES(an_error_is_bounded_by_its_own_window, 2 * INPUT_KINDS * WEIGHTS_KIN
     trial_store(t, &t->desc.attributes.post, RESULT_VALUE, result);
     ASSERT(trial_run(t, &winograd_at_any_cost), "%s", rvg_last_error());
     check_each_output(t, weights == NOT_FINITE);
+    trial_end(t);
+}
+
+static struct trial *f16_trial(struct layer layer, int seed)
+{
+    struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, seed);
+
+    layer.source_type = RVG_F16;
+    t->desc.attributes.accumulation = RVG_ACCUMULATE_F16;
+    trial_store(t, &t->desc.attributes.post, RESULT_VALUE, trial_convolution(t, layer));
+    return t;
+}
+
+TEST_SERIES(so_is_an_error_in_f16, INPUT_KINDS *WEIGHTS_KINDS)
+{
+    static const double f16_outliers[] = {5, 30, 1e3, -6e4, INFINITY, NAN};
+    struct trial *t = f16_trial(layers[_i % COUNT_OF(layers)], _i);
+    enum weights weights = _i / INPUT_KINDS;
+
+    shape_operands(t, _i % INPUT_KINDS, weights,
+                   f16_outliers[random_between(&t->random, 0, COUNT_OF(f16_outliers) - 1)]);
+    ASSERT(trial_run(t, &winograd_at_any_cost), "%s", rvg_last_error());
+    check_each_output(t, weights == NOT_FINITE);
+    trial_end(t);
+}
+
+/* Signs that alternate grow most in the transforms. The true outputs reach 36,864. */
+TEST_SERIES(f16_neither_overflows_nor_underflows, 20)
+{
+    struct trial *t = f16_trial((struct layer){1, 1, 8, 2, 2, {6, 10}, {{3, 3}}}, _i);
+    int weight = _i % 2 ? -6 : 0, input = 9 - weight - _i / 2 * (_i < 12 ? 1 : 3 - _i % 2);
+
+    for (int arg = CONV_SOURCE; arg <= CONV_WEIGHTS; arg++) {
+        struct position at = {0};
+
+        do
+            trial_set(
+                t, arg, at,
+                ldexp((at.at[2] + at.at[3]) % 2 ? -1 : 1, arg == CONV_SOURCE ? input : weight));
+        while (position_next(&at, &t->desc.args[arg].memory));
+    }
+    trial_drop_slot(t, CONV_BIAS);
+    ASSERT(trial_run(t, &winograd_at_any_cost), "%s", rvg_last_error());
+    trial_check(t, naive_convolution, f16_tolerance);
     trial_end(t);
 }
 

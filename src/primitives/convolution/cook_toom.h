@@ -6,10 +6,18 @@
 /* More points would lose too many of an f32's bits. */
 enum { MAX_POINTS = 6 };
 
+/* What a rule computes in. That decides its points, and where its divisions go. */
+enum cook_toom_numbers {
+    IN_F32,
+    IN_F16,      /* no combination of inputs is larger than the largest of them */
+    IN_INTEGERS, /* all weights are integers */
+};
+
 /* `points` inputs give points - taps + 1 outputs. There are 4 or 6 points, or 1 for a single tap.
  */
 struct cook_toom {
     int points, taps;
+    enum cook_toom_numbers numbers;
 };
 
 static inline int cook_toom_outputs(struct cook_toom rule)
@@ -26,5 +34,8 @@ struct combination {
 struct combination cook_toom_inputs(struct cook_toom rule, int point);
 struct combination cook_toom_taps(struct cook_toom rule, int point);
 struct combination cook_toom_output(struct cook_toom rule, int output);
+
+/* Outputs come out so many times as large as they should be. */
+double cook_toom_scale(struct cook_toom rule);
 
 #endif

@@ -1,3 +1,6 @@
+#include <string.h>
+
+#include "cpu/weighted_sum.h"
 #include "primitives/convolution/winograd_runs.h"
 
 /* Rows in the scratch. */
@@ -13,8 +16,9 @@ static void combine(const struct winograd_block *block, const struct kernel *ker
     stream.rows = rows;
     stream.columns = columns;
     stream.taps = 0;
-    stream.ports[0] = (struct port_binding){{block->job->scratch + to.at}, to.stride};
-    stream.ports[1] = (struct port_binding){{block->job->scratch + from.at}, from.stride};
+    stream.ports[SUM_PORT_RESULT] = (struct port_binding){{block->job->scratch + to.at}, to.stride};
+    stream.ports[SUM_PORT_TERMS] =
+        (struct port_binding){{block->job->scratch + from.at}, from.stride};
     kernel_call(kernel, &stream);
 }
 
@@ -30,10 +34,11 @@ static void combine_inputs_down(const struct winograd_block *block, const struct
     stream.rows = range_size(columns);
     stream.columns = block->groups * w->convolution.inputs;
     stream.taps = 0;
-    stream.ports[0] = (struct port_binding){
+    stream.ports[SUM_PORT_RESULT] = (struct port_binding){
         {block->job->scratch + w->line_at + columns.first * w->pixel_bytes}, w->pixel_bytes};
     for (int i = 0; i < w->tiling.down.rule.points; i++)
-        stream.ports[1 + i] = run_row(w, inputs, i);
+        stream.ports[SUM_PORT_TERMS + i] = run_row(block, inputs, i);
+    stream.ports[SUM_PORT_ZERO].base = block->padding;
     kernel_call(&w->inputs_down[point], &stream);
 }
 
@@ -43,7 +48,7 @@ static void combine_inputs(const struct winograd_block *block, const struct tile
     const struct winograd *w = block->winograd;
     const struct convolution *c = &w->convolution;
     static const struct run_inputs padding;
-    int64_t bytes = c->inputs * F32_BYTES, pitch = w->product.desc.a.row;
+    int64_t bytes = c->inputs * w->tiling.factor_bytes, pitch = w->product.desc.a.row;
 
     for (int64_t tap = 0; tap < c->window.axes[AXIS_DEPTH].size; tap++) {
         struct rows to = {w->factors.at + run->place * pitch + tap * bytes, pitch};
@@ -67,15 +72,15 @@ static void multiply(const struct winograd_block *block, int64_t tiles, int64_t 
     char *scratch = block->job->scratch;
     const char *weights = group_weights(w, block->job, block->group + group);
     int64_t columns = block->columns / block->groups;
-    struct product_call call = {tiles,
-                                block->column,
-                                columns,
-                                scratch + w->factors.at + group * t->depth * F32_BYTES,
-                                .b =
-                                    weights + point * t->across.rule.points * w->layout.point_bytes,
-                                .output = {scratch + w->products.at + group * columns * F32_BYTES,
-                                           .c_stride = t->block_columns * F32_BYTES},
-                                .scratch = scratch};
+    struct product_call call = {
+        tiles,
+        block->column,
+        columns,
+        scratch + w->factors.at + group * t->depth * t->factor_bytes,
+        .b = weights + point * t->across.rule.points * w->layout.point_bytes,
+        .output = {scratch + w->products.at + group * columns * t->sum_bytes,
+                   .c_stride = t->block_columns * t->sum_bytes},
+        .scratch = scratch};
 
     product_run_series(&w->product, &call,
                        (struct product_series){t->across.rule.points, w->factors.step,
@@ -85,7 +90,8 @@ static void multiply(const struct winograd_block *block, int64_t tiles, int64_t 
 static void combine_products(const struct winograd_block *block, int64_t tiles, int point)
 {
     const struct winograd *w = block->winograd;
-    int64_t bytes = w->tiling.block_columns * F32_BYTES, outputs = w->tiling.across.outputs;
+    int64_t bytes = w->tiling.block_columns * w->tiling.sum_bytes,
+            outputs = w->tiling.across.outputs;
     int64_t line_at = w->lines.at + point * w->lines.step;
 
     for (int64_t tile = 0; tile < tiles; tile += w->output_run)
@@ -100,7 +106,7 @@ static void combine_outputs(const struct winograd_block *block, const struct til
 {
     const struct winograd *w = block->winograd;
     const struct winograd_tiling *t = &w->tiling;
-    int64_t bytes = t->block_columns * F32_BYTES;
+    int64_t bytes = t->block_columns * t->sum_bytes;
     const char *lines = block->job->scratch + w->lines.at + run->place * t->across.outputs * bytes;
 
     for (int row = 0; row < run->stored_rows; row++) {
@@ -134,7 +140,9 @@ static void sort_run(const struct winograd_block *block, const struct tile_run *
 {
     bool is_even[MAX_BLOCK_TILES];
 
-    screen_tiles(block, run, is_even);
+    memset(is_even, true, run->tiles);
+    if (!is_exact(&block->winograd->tiling))
+        screen_tiles(block, run, is_even);
     for (int64_t first = 0, end = 1; first < run->tiles; end++)
         if (end == run->tiles || is_even[end] != is_even[first]) {
             runs_add(block->winograd, is_even[first] ? even : uneven, run,
@@ -160,6 +168,16 @@ static void run_block(const struct winograd_block *block, struct range tiles, bo
         sum_windows(block, &uneven);
 }
 
+static const char *fill_padding(const struct job *job)
+{
+    const struct winograd *w = job->state;
+
+    if (!memory_is_present(&job->desc->args[CONV_SOURCE_ZERO].memory))
+        return (const char *)w->zeros;
+    return memset(job->scratch + w->padding_at, *job->args[CONV_SOURCE_ZERO],
+                  w->tiling.block_groups * w->convolution.inputs);
+}
+
 /* Blocks are cut at whole register tiles, which keeps these at their full height. Each
  * begins with the weights that the one before ended with, since those are still in L2. */
 static void run_tile(const struct job *job, struct tile tile)
@@ -168,7 +186,7 @@ static void run_tile(const struct job *job, struct tile tile)
     int64_t outputs = w->convolution.outputs, bundle = w->tiling.block_groups;
     int64_t end = tile.column + tile.columns, last = tile.row + tile.rows;
     int64_t tiles = block_size(tile.rows, MAX_BLOCK_TILES, GEMM_MAX_ROWS);
-    struct winograd_block block = {w, job, tile.row};
+    struct winograd_block block = {w, job, fill_padding(job), tile.row};
     bool backwards = false;
 
     for (int64_t column = tile.column; column < end; column += block.columns) {

@@ -12,7 +12,10 @@
  * subgrid.
  *
  * The transforms mix all of a tile's inputs, so each tile is screened first. One whose inputs are
- * too uneven, or not finite, is computed window by window. */
+ * too uneven, or not finite, is computed window by window.
+ *
+ * Bytes are transformed into 16 bits, and their products summed in 32. That is exact, so they need
+ * no screen. */
 #ifndef PRIMITIVES_CONVOLUTION_WINOGRAD_H
 #define PRIMITIVES_CONVOLUTION_WINOGRAD_H
 
@@ -35,6 +38,8 @@ struct winograd_axis {
 
 /* How the result is cut into tiles, and these into blocks. */
 struct winograd_tiling {
+    enum gemm_unit unit;
+    int64_t factor_bytes, sum_bytes; /* of that unit */
     struct winograd_axis down, across;
     int64_t points; /* pairs of them */
     int64_t tiles;  /* of one image */
@@ -43,11 +48,34 @@ struct winograd_tiling {
     int64_t block_groups; /* narrow groups are transformed together, in bundles of so many */
 };
 
+static inline enum cook_toom_numbers numbers_of(enum gemm_unit unit)
+{
+    return unit == GEMM_INT16 ? IN_INTEGERS : unit == GEMM_F16_SUMS ? IN_F16 : IN_F32;
+}
+
+static inline bool is_exact(const struct winograd_tiling *t)
+{
+    return t->unit == GEMM_INT16;
+}
+
+/* What the transforms and the copies compute in, where they are stream kernels. */
+static inline enum expr_type lane_type(const struct winograd_tiling *t)
+{
+    return is_exact(t) ? TYPE_S32 : t->unit == GEMM_F16_SUMS ? TYPE_F16 : TYPE_F32;
+}
+
+/* The row stride for a buffer of factors. */
+static inline int64_t factors_stride(const struct target *target, const struct winograd_tiling *t,
+                                     int64_t columns)
+{
+    return uncolliding_stride(target, divide_up(columns * t->factor_bytes, F32_BYTES));
+}
+
 /* One group's packed weights, in bytes. They begin with panels for each pair of points. */
 struct winograd_layout {
     int64_t point_bytes;
     int64_t plain_at;  /* panels of the weights themselves, tap after tap */
-    int64_t screen_at; /* a struct screen_weights */
+    int64_t screen_at; /* a struct screen_weights, for floats */
     int64_t bytes;
 };
 
@@ -58,13 +86,15 @@ struct screen_weights {
     float taps[MAX_POINTS * MAX_POINTS]; /* the least share in any filter; 1 if all are equal */
     uint32_t has_weak_channels;          /* the two lists below differ */
     /* Each channel's greatest share; NaN if a weight is so large that products could overflow. Then
-     * those again, but lowered where some filter all but ignores the channel. */
+     * those again, but lowered where some filter all but ignores the channel. In f16, all are
+     * times one number, with which a pixel's size bounds its products with any filter. */
     float channels[];
 };
 
 struct winograd_screen {
     struct kernel measure, largest_pixels, least_windows;
-    bool along_pixels; /* the lanes of `measure` run; else along the channels */
+    float least_size, most_size; /* of an even tile's largest pixel */
+    bool along_pixels;           /* the lanes of `measure` run; else along the channels */
     int64_t tap_offsets[MAX_POINTS * MAX_POINTS];
     int shared_rows;   /* of inputs, whose sizes a line of tiles leaves to the next */
     int64_t shared_at; /* [list of weights, line's parity, row, column] */
@@ -96,6 +126,7 @@ struct winograd {
         int64_t pixel, channel;
     } source_steps; /* in bytes, on one subgrid */
 
+    int64_t padding_at;     /* for integers: [channel], all the zero point */
     int64_t line_at;        /* [pixel, channel], of a run */
     struct arrays factors;  /* [tile, depth], for each point across */
     struct arrays products; /* [tile, column], likewise */

@@ -1,6 +1,7 @@
 /* Whether Winograd's convolution pays, with which tiles, and its kernels. */
 #include <math.h>
 
+#include "cpu/weighted_sum.h"
 #include "primitives/convolution/winograd.h"
 
 enum { MOST_GROUPED_CHANNELS = 128 };
@@ -9,9 +10,10 @@ static const double memory_bytes_per_cycle = 4.5;
 
 /* Choosing */
 
-static struct winograd_axis tile_axis(const struct window_axis *window, int points)
+static struct winograd_axis tile_axis(const struct window_axis *window, int points,
+                                      enum gemm_unit unit)
 {
-    struct winograd_axis axis = {{points, (int)window->size}};
+    struct winograd_axis axis = {{points, (int)window->size, numbers_of(unit)}};
 
     axis.outputs = cook_toom_outputs(axis.rule);
     axis.dilation = window->size > 1 ? window->dilation : 1;
@@ -21,18 +23,22 @@ static struct winograd_axis tile_axis(const struct window_axis *window, int poin
 }
 
 static struct winograd_tiling tile(const struct target *target, const struct convolution *c,
-                                   int points_down, int points_across)
+                                   enum gemm_unit unit, int points_down, int points_across)
 {
     const struct window_axis *axes = c->window.axes;
-    struct winograd_tiling t = {tile_axis(&axes[AXIS_HEIGHT], points_down),
-                                tile_axis(&axes[AXIS_WIDTH], points_across),
-                                points_down * points_across, .block_groups = 1};
+    struct winograd_tiling t = {unit,
+                                gemm_facts(unit)->operand_bytes,
+                                gemm_facts(unit)->sum_bytes,
+                                tile_axis(&axes[AXIS_HEIGHT], points_down, unit),
+                                tile_axis(&axes[AXIS_WIDTH], points_across, unit),
+                                points_down * points_across,
+                                .block_groups = 1};
 
     t.tiles = axes[AXIS_DEPTH].output * t.down.tiles * t.across.tiles;
     t.depth = axes[AXIS_DEPTH].size * c->inputs;
     t.block_tiles = MAX_BLOCK_TILES;
     int64_t column_bytes =
-        min_of(t.tiles, t.block_tiles) * points_down * t.across.outputs * F32_BYTES;
+        min_of(t.tiles, t.block_tiles) * points_down * t.across.outputs * t.sum_bytes;
 
     int64_t columns = target_core(target)->l2_bytes / column_bytes;
 
@@ -41,31 +47,45 @@ static struct winograd_tiling tile(const struct target *target, const struct con
             c->groups, min_of(columns, MOST_GROUPED_CHANNELS) / max_of(c->inputs, c->outputs), 1);
     t.block_columns =
         t.block_groups *
-        min_of(c->outputs, block_size(c->outputs, columns, gemm_geometry(target, GEMM_F32).panel));
+        min_of(c->outputs, block_size(c->outputs, columns, gemm_geometry(target, unit).panel));
     return t;
 }
 
-/* The weights come from memory while a block's first rows are multiplied, and then from L2. */
-static double block_cycles(const struct target *target, int64_t rows, int64_t depth,
-                           int64_t columns, bool is_cached)
+/* The columns of f32 that fill as many vectors. */
+static int64_t as_words(int64_t columns, int64_t bytes)
 {
-    double all = product_cycles(target, rows, depth, columns);
+    return divide_up(columns * bytes, F32_BYTES);
+}
+
+/* The weights come from memory while a block's first rows are multiplied, and then from L2. */
+static double block_cycles(const struct target *target, enum gemm_unit unit, int64_t rows,
+                           int64_t depth, int64_t columns, bool is_cached)
+{
+    const struct gemm_unit_facts *facts = gemm_facts(unit);
+    double all = product_cycles(target, rows, depth, as_words(columns, facts->sum_bytes));
     double first = all / (double)divide_up(rows, GEMM_MAX_ROWS);
-    double reading = (double)(depth * columns * F32_BYTES) / memory_bytes_per_cycle;
+    double reading = (double)(depth * columns * facts->operand_bytes) / memory_bytes_per_cycle;
 
     return is_cached ? all : all + fmax(reading - first, 0);
 }
 
-static double direct_cycles(const struct target *target, const struct convolution *c)
+/* Wide panels of bytes are summed in runs, which saves some time. */
+static double direct_cycles(const struct target *target, const struct convolution *c,
+                            enum gemm_unit unit)
 {
-    return block_cycles(target, c->pixels, c->window.taps * c->inputs, c->outputs, false);
+    const double in_runs = 0.85;
+    bool has_runs = unit == GEMM_INT16 && 2 * c->outputs > gemm_geometry(target, unit).panel;
+
+    return block_cycles(target, unit == GEMM_INT16 ? GEMM_INT8 : unit, c->pixels,
+                        c->window.taps * c->inputs, c->outputs, false) *
+           (has_runs ? in_runs : 1);
 }
 
 /* For each element of a transformed tile. The portable kernels interpret the transforms. */
-static double transform_cycles(const struct target *target, int64_t channels, bool strided)
+static double transform_cycles(const struct target *target, int64_t words, bool strided)
 {
     enum { PER_VECTOR = 22, PER_ROW = 45, STRIDED = 2, INTERPRETED = 2 };
-    int64_t vectors = divide_up(channels, gemm_geometry(target, GEMM_F32).vector);
+    int64_t vectors = divide_up(words, gemm_geometry(target, GEMM_F32).vector);
 
     return (double)(vectors * PER_VECTOR * (strided ? STRIDED : 1) + PER_ROW) *
            (target_has_rvv(target) ? 1 : INTERPRETED);
@@ -92,24 +112,27 @@ static double winograd_cycles(const struct target *target, const struct convolut
 {
     enum { PER_PRODUCT = 500 };
     int64_t blocks = divide_up(t->tiles, t->block_tiles);
-    bool is_cached = c->groups * t->points * t->depth * c->outputs * F32_BYTES <
+    bool is_cached = c->groups * t->points * t->depth * c->outputs * t->factor_bytes <
                      target_core(target)->l2_bytes / 2;
-    double products = (double)blocks * (block_cycles(target, divide_up(t->tiles, blocks), t->depth,
-                                                     c->outputs, is_cached) +
+    double products = (double)blocks * (block_cycles(target, t->unit, divide_up(t->tiles, blocks),
+                                                     t->depth, c->outputs, is_cached) +
                                         PER_PRODUCT);
     double transforms =
         (double)c->window.axes[AXIS_DEPTH].size *
-            transform_cycles(target, t->block_groups * c->inputs, c->source.channel_stride != 1) +
-        transform_cycles(target, t->block_groups * c->outputs, false);
+            transform_cycles(target, as_words(t->block_groups * c->inputs, t->factor_bytes),
+                             c->source.channel_stride != 1) +
+        transform_cycles(target, as_words(t->block_groups * c->outputs, t->sum_bytes), false);
 
     return (double)t->points *
                (products + (double)t->tiles * transforms / (double)t->block_groups) +
-           screening_cycles(target, c, t);
+           (is_exact(t) ? 0 : screening_cycles(target, c, t));
 }
 
-static bool suits(const struct window_axis *window, int points)
+/* The transform of more than 3 bytes may not fit in 16 bits. */
+static bool suits(const struct window_axis *window, int points, enum gemm_unit unit)
 {
-    return window->stride == 1 && (window->size == 1 ? points == 1 : window->size < points);
+    return window->stride == 1 && (window->size == 1 ? points == 1 : window->size < points) &&
+           (unit != GEMM_INT16 || window->size <= 3);
 }
 
 static bool is_wide_float(const struct primitive_desc *desc, int slot)
@@ -119,6 +142,30 @@ static bool is_wide_float(const struct primitive_desc *desc, int slot)
     return dtype == RVG_F32 || dtype == RVG_F16 || dtype == RVG_BF16;
 }
 
+/* The transforms leave integer sums 4 times too large, and an odd factor besides. */
+static bool sums_fit(const struct convolution *c, bool has_unsigned_weights)
+{
+    int64_t largest_product = UINT8_MAX * (has_unsigned_weights ? UINT8_MAX : -INT8_MIN);
+
+    return c->window.taps * c->inputs <= INT32_MAX / 4 / largest_product;
+}
+
+/* Returns false if there is none. Packing does not see the weights' zero points. */
+static bool choose_unit(const struct target *target, const struct primitive_desc *desc,
+                        const struct convolution *c, enum gemm_unit *unit)
+{
+    struct gemm_types types;
+
+    if (choose_operand_types(target, desc, CONV_SOURCE_ZERO, &types) != RVG_OK)
+        types.unit = GEMM_F32;
+    if (types.unit == GEMM_INT8) {
+        *unit = GEMM_INT16;
+        return target_has_rvv(target) && !types.has_b_zero && sums_fit(c, types.b_is_unsigned);
+    }
+    *unit = types.unit == GEMM_F16_SUMS ? GEMM_F16_SUMS : GEMM_F32;
+    return is_wide_float(desc, CONV_SOURCE) && is_wide_float(desc, CONV_WEIGHTS);
+}
+
 /* The cost is that of one image, so that every batch size packs the weights alike. */
 static double choose_tiling(const struct target *target, const struct primitive_desc *desc,
                             struct winograd_tiling *best)
@@ -126,17 +173,18 @@ static double choose_tiling(const struct target *target, const struct primitive_
     static const int points[] = {1, 4, MAX_POINTS};
     const struct convolution convolution = convolution_of(desc), *c = &convolution;
     double least = INFINITY;
+    enum gemm_unit unit;
 
     if (!c->inputs || !(desc->args[CONV_WEIGHTS].flags & ARG_CONSTANT) ||
-        !is_wide_float(desc, CONV_SOURCE) || !is_wide_float(desc, CONV_WEIGHTS))
+        !choose_unit(target, desc, c, &unit))
         return least;
     for (size_t i = 1; i < COUNT_OF(points) * COUNT_OF(points); i++) {
         int down = points[i / COUNT_OF(points)], across = points[i % COUNT_OF(points)];
 
-        if (!suits(&c->window.axes[AXIS_HEIGHT], down) ||
-            !suits(&c->window.axes[AXIS_WIDTH], across))
+        if (!suits(&c->window.axes[AXIS_HEIGHT], down, unit) ||
+            !suits(&c->window.axes[AXIS_WIDTH], across, unit))
             continue;
-        struct winograd_tiling tiling = tile(target, c, down, across);
+        struct winograd_tiling tiling = tile(target, c, unit, down, across);
         double cycles = winograd_cycles(target, c, &tiling);
 
         if (cycles < least) {
@@ -150,13 +198,10 @@ static double choose_tiling(const struct target *target, const struct primitive_
 bool winograd_is_cheaper(const struct target *target, const struct primitive_desc *desc)
 {
     struct convolution c = convolution_of(desc);
-    struct winograd_tiling tiling;
-    struct gemm_types types;
-    double direct = direct_cycles(target, &c);
+    struct winograd_tiling tiling = {0};
+    double cycles = choose_tiling(target, desc, &tiling);
 
-    if (choose_operand_types(target, desc, CONV_SOURCE_ZERO, &types) == RVG_OK)
-        direct *= (double)gemm_facts(types.unit)->sum_bytes / F32_BYTES;
-    return !desc->attributes.no_winograd && choose_tiling(target, desc, &tiling) < direct;
+    return !desc->attributes.no_winograd && cycles < direct_cycles(target, &c, tiling.unit);
 }
 
 /* Planning */
@@ -166,12 +211,18 @@ bool winograd_is_cheaper(const struct target *target, const struct primitive_des
 struct terms {
     struct combination combination;
     int64_t step;
+    const struct winograd_tiling *tiling;
 };
 
-/* A term whose weight is 1 comes first, since it needs no arithmetic. */
-static expr_id load_terms(struct expr *e, int port, const void *context)
+static expr_id times(struct expr *e, expr_id x, double factor)
 {
-    const struct terms *terms = context;
+    return factor == 1 ? x : expr_with(e, EXPR_MUL, x, factor);
+}
+
+/* A term whose weight is 1 comes first, since it needs no arithmetic. */
+static expr_id load_terms(struct expr *e, int port, const struct terms *terms)
+{
+    enum expr_type type = lane_type(terms->tiling);
     const double *weights = terms->combination.weights;
     int first = MAX_POINTS - 1;
     expr_id sum = 0;
@@ -181,14 +232,42 @@ static expr_id load_terms(struct expr *e, int port, const void *context)
     for (int n = 0, i = first; n < MAX_POINTS; i = (first + ++n) % MAX_POINTS) {
         if (weights[i] == 0)
             continue;
-        expr_id term = expr_load(e, terms->step ? port : port + i, i * terms->step);
+        expr_id term =
+            expr_convert(e, type, expr_load(e, terms->step ? port : port + i, i * terms->step));
 
-        if (n > 0)
-            sum = expr_fma(e, term, expr_float(e, (float)weights[i]), sum);
+        if (n == 0)
+            sum = times(e, term, weights[i]);
+        else if (type_is_float(type))
+            sum = expr_fma(e, term, expr_number(e, type, weights[i]), sum);
         else
-            sum = weights[i] == 1 ? term : expr_with(e, EXPR_MUL, term, weights[i]);
+            sum = expr_add(e, sum, times(e, term, weights[i]));
     }
     return sum;
+}
+
+/* Of a multiple of `divisor` that has wrapped around. An odd factor has an inverse modulo 2^32,
+ * which Newton's method finds. Shifts are unsigned, hence the offsets. */
+static expr_id exact_quotient(struct expr *e, expr_id multiple, uint32_t divisor)
+{
+    int shift = __builtin_ctz(divisor);
+    uint32_t odd = divisor >> shift, inverse = odd;
+
+    while (odd * inverse != 1)
+        inverse *= 2 - odd * inverse;
+    expr_id raised = expr_with(e, EXPR_ADD, times(e, multiple, (int32_t)inverse), INT32_MIN);
+
+    return expr_with(e, EXPR_ADD, expr_with(e, EXPR_SHIFT_RIGHT, raised, shift),
+                     INT32_MIN >> shift);
+}
+
+static expr_id load_outputs(struct expr *e, int port, const void *context)
+{
+    const struct terms *terms = context;
+    const struct winograd_tiling *t = terms->tiling;
+    double scale = cook_toom_scale(t->down.rule) * cook_toom_scale(t->across.rule);
+    expr_id sum = load_terms(e, port, terms);
+
+    return is_exact(t) ? exact_quotient(e, sum, (uint32_t)scale) : times(e, sum, 1 / scale);
 }
 
 struct transform_desc {
@@ -200,23 +279,32 @@ struct transform_desc {
     struct port source;
 };
 
-/* Port 0 is written, and the others are read. */
-static rvg_status create_transform(struct kernel_set *set, const struct transform_desc *desc,
-                                   struct kernel *kernels)
+static rvg_status create_combination(struct kernel_set *set, const struct transform_desc *desc,
+                                     const struct terms *terms, struct kernel *kernel)
 {
-    for (int i = 0; i < desc->count; i++) {
-        struct expr e = {.arena = set->arena};
+    struct weighted_sum_desc sum = {desc->name, {0}, desc->step, desc->source, desc->channels};
+    struct expr e = {.arena = set->arena};
 
-        expr_port(&e, (struct port){RVG_F32});
-        for (int input = 0; input < (desc->step ? 1 : desc->rule.points); input++)
-            expr_port(&e, desc->source);
-        expr_store(
-            &e, 0, 0,
-            load_terms(&e, 1, &(struct terms){desc->combination(desc->rule, i), desc->step}));
-        RVG_TRY(stream_create(set,
-                              &(struct stream_desc){desc->name, &e, ALONG_ROWS, 0, desc->channels},
-                              &kernels[i]));
+    if (is_exact(terms->tiling) && desc->combination == cook_toom_inputs) {
+        for (int i = 0; i < MAX_POINTS; i++)
+            sum.weights[i] = (int8_t)terms->combination.weights[i];
+        return rvv_weighted_sum_create(set, &sum, kernel);
     }
+    expr_port(&e, (struct port){gemm_facts(terms->tiling->unit)->sums});
+    for (int input = 0; input < (desc->step ? 1 : desc->rule.points); input++)
+        expr_port(&e, desc->source);
+    expr_store(&e, SUM_PORT_RESULT, 0, load_terms(&e, SUM_PORT_TERMS, terms));
+    return stream_create(set, &(struct stream_desc){desc->name, &e, ALONG_ROWS, 0, desc->channels},
+                         kernel);
+}
+
+static rvg_status create_transform(struct kernel_set *set, const struct winograd_tiling *t,
+                                   const struct transform_desc *desc, struct kernel *kernels)
+{
+    for (int i = 0; i < desc->count; i++)
+        RVG_TRY(create_combination(set, desc,
+                                   &(struct terms){desc->combination(desc->rule, i), desc->step, t},
+                                   &kernels[i]));
     return RVG_OK;
 }
 
@@ -229,33 +317,26 @@ static rvg_status create_kernels(struct plan *plan, struct winograd *w)
     bool strided = channels > 1 && c->source.channel_stride != 1;
     struct port source = {plan->desc->args[CONV_SOURCE].memory.dtype,
                           strided ? COLUMNS_STRIDED : COLUMNS_CONTIGUOUS};
+    struct port scratch = {gemm_facts(w->tiling.unit)->sums};
     const struct transform_desc descs[] = {
         {"inputs_down", cook_toom_inputs, down, down.points, channels, 0, source},
-        {"inputs_across",
-         cook_toom_inputs,
-         across,
-         across.points,
-         channels,
-         w->pixel_bytes,
-         {RVG_F32}},
-        {"outputs_across",
-         cook_toom_output,
-         across,
-         cook_toom_outputs(across),
-         w->tiling.block_columns,
-         w->products.step,
-         {RVG_F32}}};
+        {"inputs_across", cook_toom_inputs, across, across.points, channels, w->pixel_bytes,
+         scratch},
+        {"outputs_across", cook_toom_output, across, cook_toom_outputs(across),
+         w->tiling.block_columns, w->products.step, scratch}};
     struct kernel *kernels[] = {w->inputs_down, w->inputs_across, w->outputs_across};
-    struct terms row = {.step = w->lines.step};
+    struct terms row = {.step = w->lines.step, &w->tiling};
     struct epilogue_desc epilogue = {
         chain_of_post_ops(plan->desc, view_channels_last(c->result.rank)), CONV_BIAS,
-        .buffers = true};
+        .unit = w->tiling.unit, .buffers = true};
 
     for (size_t i = 0; i < COUNT_OF(descs); i++)
-        RVG_TRY(create_transform(set, &descs[i], kernels[i]));
-    RVG_TRY(winograd_plan_windows(plan, source, &epilogue, w));
-    RVG_TRY(winograd_plan_screen(plan, source, w));
-    epilogue.load_sums = load_terms;
+        RVG_TRY(create_transform(set, &w->tiling, &descs[i], kernels[i]));
+    if (!is_exact(&w->tiling)) {
+        RVG_TRY(winograd_plan_windows(plan, source, &epilogue, w));
+        RVG_TRY(winograd_plan_screen(plan, source, w));
+    }
+    epilogue.load_sums = load_outputs;
     epilogue.context = &row;
     for (int i = 0; i < cook_toom_outputs(down); i++) {
         row.combination = cook_toom_output(down, i);
@@ -280,8 +361,8 @@ static void lay_out_scratch(struct plan *plan, struct winograd *w)
 {
     const struct winograd_tiling *t = &w->tiling;
     const struct winograd_axis *across = &t->across;
-    int64_t input_bytes = t->block_groups * w->convolution.inputs * F32_BYTES,
-            output_bytes = t->block_columns * F32_BYTES;
+    int64_t input_bytes = t->block_groups * w->convolution.inputs * t->factor_bytes,
+            output_bytes = t->block_columns * t->sum_bytes;
     int64_t room = target_core(&plan->kernels.target)->l1_bytes / 2,
             overlap = across->rule.taps - 1;
 
@@ -289,6 +370,7 @@ static void lay_out_scratch(struct plan *plan, struct winograd *w)
     w->output_run = max_of(room / (across->rule.points * output_bytes), 1);
     w->pixel_bytes = input_bytes;
     plan->thread_bytes = w->product.scratch_bytes;
+    w->padding_at = reserve(plan, is_exact(t), input_bytes).at;
     w->line_at = reserve(plan, 1, (w->input_run * across->outputs + overlap) * input_bytes).at;
     w->factors = reserve(plan, across->rule.points, t->block_tiles * w->product.desc.a.row);
     w->products = reserve(plan, across->rule.points, t->block_tiles * output_bytes);
@@ -308,11 +390,13 @@ static rvg_status plan_products(struct plan *plan, struct winograd *w)
     RVG_TRY(plan_packing(plan, CONV_WEIGHTS, &packing));
     return product_plan(
         &plan->kernels,
-        &(struct product_desc){t->block_tiles,
-                               t->depth,
-                               c->outputs,
-                               {uncolliding_stride(target, t->block_groups * t->depth), F32_BYTES},
-                               .b_is_packed = true},
+        &(struct product_desc){
+            t->block_tiles,
+            t->depth,
+            c->outputs,
+            {factors_stride(target, t, t->block_groups * t->depth), t->factor_bytes},
+            .b_is_packed = true,
+            .types = {t->unit}},
         &w->product);
 }
 
@@ -332,7 +416,8 @@ static rvg_status prepare_at_any_cost(struct plan *plan)
 
     w->convolution = convolution_of(desc);
     if (isinf(choose_tiling(&set->target, desc, &w->tiling)))
-        return DECLINE("it needs constant float weights, a stride of 1, and a window of 2 to 5");
+        return DECLINE("it needs constant weights, a stride of 1, and a window of 2 to 5 floats "
+                       "or, on RVV, 2 to 3 bytes with no zero point in the weights");
     RVG_TRY(NEW(set->arena, w->zeros, max_of(w->tiling.block_groups * c->inputs, MAX_RUN_COLUMNS)));
     w->source_steps.pixel =
         c->source.stride[AXIS_WIDTH] * w->tiling.across.dilation * c->source_bytes;

@@ -28,7 +28,8 @@ struct runs {
 struct winograd_block {
     const struct winograd *winograd;
     const struct job *job;
-    int64_t first_tile; /* since which this thread has gone through these channels in order */
+    const char *padding; /* a row of it, along either axis */
+    int64_t first_tile;  /* since which this thread has gone through these channels in order */
     int64_t group, groups;
     int64_t column, columns; /* counted from the group's first */
 };
@@ -62,11 +63,13 @@ static inline struct run_inputs run_inputs(const struct winograd_block *block,
                                run->offsets, run->rows_inside};
 }
 
-static inline struct port_binding run_row(const struct winograd *w, const struct run_inputs *inputs,
-                                          int row)
+static inline struct port_binding run_row(const struct winograd_block *block,
+                                          const struct run_inputs *inputs, int row)
 {
+    const struct winograd *w = block->winograd;
+
     if (row < inputs->rows.first || row >= inputs->rows.end)
-        return (struct port_binding){{w->zeros}};
+        return (struct port_binding){{block->padding}};
     return (struct port_binding){
         {inputs->source + inputs->offsets[row]}, w->source_steps.pixel, w->source_steps.channel};
 }
@@ -75,7 +78,7 @@ static inline struct port_binding run_row(const struct winograd *w, const struct
 struct epilogue_call run_outputs(const struct winograd_block *block, const struct tile_run *run,
                                  int row);
 
-/* Says which of a run's tiles are even enough for the transforms. */
+/* Clears `is_even` for those of a run's tiles that must not be transformed. */
 void screen_tiles(const struct winograd_block *block, const struct tile_run *run, bool *is_even);
 
 /* Computes and stores the tiles' outputs as plain sums over their windows. */

@@ -16,10 +16,6 @@
  * ResNet-50 reach 3.5 * 3.5 on photographs. */
 static const float most_unevenness = 6 * 6;
 
-/* Below this, squares that underflowed might matter. So a tile of zeros counts as uneven too. At
- * the other end, an input that could overflow in the transforms has an infinite square. */
-static const float least_size = 0x1p-100f;
-
 /* Which of the lists of channels weighs the inputs. */
 enum bound { AT_MOST, AT_LEAST, BOUNDS };
 
@@ -123,10 +119,50 @@ static int64_t shared_floats(const struct winograd *w)
     return line_columns(&w->tiling.across) * w->screen.shared_rows;
 }
 
+/* By how much the transforms of one axis can exceed the product of the taps' norm and the largest
+ * input. */
+static double most_growth(struct cook_toom rule)
+{
+    double growths[MAX_POINTS] = {0}, most = 0;
+
+    for (int point = 0; point < rule.points; point++) {
+        struct combination inputs = cook_toom_inputs(rule, point),
+                           taps = cook_toom_taps(rule, point);
+        double magnitudes = 0, squares = 0;
+
+        for (int i = 0; i < rule.points; i++) {
+            magnitudes += fabs(inputs.weights[i]);
+            squares += taps.weights[i] * taps.weights[i];
+        }
+        for (int i = 0; i < cook_toom_outputs(rule); i++) {
+            growths[i] +=
+                fabs(cook_toom_output(rule, i).weights[point]) * magnitudes * sqrt(squares);
+            most = fmax(most, growths[i]);
+        }
+    }
+    return most;
+}
+
+/* In f32, an input that could overflow in the transforms has an infinite square, and below the
+ * least size, squares that underflowed might matter. So a tile of zeros counts as uneven too.
+ *
+ * In f16, a sum stays below half the range, since rounding can double it. At the least size, the
+ * loudest filter's outputs are about 2^-8, and underflow costs them what rounding does. */
+static void choose_range(const struct winograd_tiling *t, struct winograd_screen *screen)
+{
+    const double half_of_range = 65504 / 2.0;
+    double most = half_of_range / most_growth(t->down.rule) / most_growth(t->across.rule);
+    bool is_f32 = t->unit == GEMM_F32;
+
+    screen->least_size = is_f32 ? 0x1p-100f : 0x1p-16f * (float)t->depth;
+    screen->most_size = is_f32 ? FLT_MAX : (float)(most * most);
+}
+
 rvg_status winograd_plan_screen(struct plan *plan, struct port source, struct winograd *w)
 {
     const struct winograd_tiling *t = &w->tiling;
 
+    choose_range(t, &w->screen);
     w->screen.shared_rows = (t->down.rule.taps - 1) / rows_at_once(t) * rows_at_once(t);
     w->screen.shared_at =
         plan_reserve(plan, t->block_groups * BOUNDS * 2 * shared_floats(w) * F32_BYTES);
@@ -170,7 +206,7 @@ static void measure_rows(struct screening *s, enum bound bound, int first)
         stream.ports[PORT_WEIGHTS] = (struct port_binding){{weights + tap * channels}, F32_BYTES};
         for (int row = first; row < points;) {
             for (int i = 0; i < count; i++, row++) {
-                struct port_binding source = run_row(w, &inputs, row);
+                struct port_binding source = run_row(s->block, &inputs, row);
 
                 stream.ports[PORT_SOURCE + i * PORTS_OF_ROW] =
                     w->screen.along_pixels ? transposed(source) : source;
@@ -248,17 +284,17 @@ static void find_extremes(const struct winograd_block *block, const struct tile_
         kernel_call(&w->screen.least_windows, &stream);
 }
 
-static bool tile_is_even(const struct winograd_axis *across, const struct extremes *extremes,
-                         int64_t column)
+static bool tile_is_even(const struct winograd *w, const struct extremes *extremes, int64_t column)
 {
-    float limit = FLT_MAX;
+    const struct winograd_axis *across = &w->tiling.across;
+    float limit = w->screen.most_size;
     bool is_even = true, is_measurable = false;
 
     for (int64_t x = column; x < column + across->outputs; x++)
         limit = fminf(limit, most_unevenness * extremes->windows[x]);
     for (int64_t x = column; x < column + across->rule.points; x++) {
         is_even &= extremes->pixels[x] <= limit;
-        is_measurable |= extremes->pixels[x] >= least_size;
+        is_measurable |= extremes->pixels[x] >= w->screen.least_size;
     }
     return is_even && is_measurable;
 }
@@ -271,10 +307,9 @@ void screen_tiles(const struct winograd_block *block, const struct tile_run *run
     int64_t end = min_of(first + t->block_groups, block->winograd->convolution.groups);
     struct extremes extremes = {0};
 
-    memset(is_even, true, run->tiles);
     for (int64_t group = first; group < end; group++) {
         find_extremes(block, run, group, &extremes);
         for (int64_t tile = 0; tile < run->tiles; tile++)
-            is_even[tile] &= tile_is_even(&t->across, &extremes, tile * t->across.outputs);
+            is_even[tile] &= tile_is_even(block->winograd, &extremes, tile * t->across.outputs);
     }
 }

@@ -6,7 +6,14 @@
 
 #include "base/dtype.h"
 
-enum { PARAM_VECTOR, PARAM_PANEL, PARAM_GROUPS, PARAM_POINTS_DOWN, PARAM_POINTS_ACROSS };
+enum {
+    PARAM_VECTOR,
+    PARAM_PANEL,
+    PARAM_GROUPS,
+    PARAM_POINTS_DOWN,
+    PARAM_POINTS_ACROSS,
+    PARAM_UNIT
+};
 
 struct filter_transform {
     struct cook_toom rule;
@@ -21,9 +28,9 @@ struct packer {
     struct filter_transform down, across;
 };
 
-static struct filter_transform transform_for(int64_t points, int64_t taps)
+static struct filter_transform transform_for(int64_t points, int64_t taps, enum gemm_unit unit)
 {
-    struct filter_transform transform = {{(int)points, (int)taps}};
+    struct filter_transform transform = {{(int)points, (int)taps, numbers_of(unit)}};
 
     for (int point = 0; point < points; point++)
         transform.points[point] = cook_toom_taps(transform.rule, point);
@@ -34,15 +41,17 @@ static struct packer packer_for(const struct packing *packing)
 {
     const int64_t *params = packing->params;
     struct image w = image_of(&packing->source);
+    enum gemm_unit unit = params[PARAM_UNIT];
 
     return (struct packer){packing->source.dtype,
                            dtype_bytes(packing->source.dtype),
                            w,
-                           {{(int)params[PARAM_VECTOR], (int)params[PARAM_PANEL], F32_BYTES},
+                           {{(int)params[PARAM_VECTOR], (int)params[PARAM_PANEL],
+                             (int)gemm_facts(unit)->operand_bytes},
                             w.size[AXIS_DEPTH] * w.channels,
                             w.batch / params[PARAM_GROUPS]},
-                           transform_for(params[PARAM_POINTS_DOWN], w.size[AXIS_HEIGHT]),
-                           transform_for(params[PARAM_POINTS_ACROSS], w.size[AXIS_WIDTH])};
+                           transform_for(params[PARAM_POINTS_DOWN], w.size[AXIS_HEIGHT], unit),
+                           transform_for(params[PARAM_POINTS_ACROSS], w.size[AXIS_WIDTH], unit)};
 }
 
 static double value_at(const struct filter_transform *transform, int point, const double *taps)
@@ -75,6 +84,17 @@ static int points_of(const struct packer *packer)
     return packer->down.rule.points * packer->across.rule.points;
 }
 
+static enum cook_toom_numbers numbers_in(const struct packer *packer)
+{
+    return packer->down.rule.numbers;
+}
+
+/* Of a plain weight. Those of integers serve only to restore the model's. */
+static int64_t plain_bytes(const struct packer *packer)
+{
+    return numbers_in(packer) == IN_INTEGERS ? 1 : packer->panels.geometry.element_bytes;
+}
+
 static struct winograd_layout layout_for(const struct packer *packer)
 {
     struct winograd_layout layout = {panels_bytes(&packer->panels)};
@@ -82,7 +102,9 @@ static struct winograd_layout layout_for(const struct packer *packer)
         (int64_t)sizeof(struct screen_weights) + 2 * packer->panels.depth * F32_BYTES;
 
     layout.plain_at = points_of(packer) * layout.point_bytes;
-    layout.screen_at = layout.plain_at + taps_of(packer) * layout.point_bytes;
+    layout.screen_at = layout.plain_at + taps_of(packer) * layout.point_bytes /
+                                             packer->panels.geometry.element_bytes *
+                                             plain_bytes(packer);
     layout.bytes = round_up(layout.screen_at + screen_bytes, RVG_ALIGNMENT);
     return layout;
 }
@@ -124,6 +146,19 @@ static void transform_taps(const struct packer *packer, const struct taps *taps,
             *packed = (float)value_at(&packer->across, j, half[i]);
 }
 
+static void write_factors(const struct packer *packer, const float *factors, int64_t count,
+                          char *to)
+{
+    uint16_t *halves = (uint16_t *)to;
+
+    if (numbers_in(packer) == IN_F32) {
+        memcpy(to, factors, count * F32_BYTES);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++)
+        halves[i] = numbers_in(packer) == IN_F16 ? f16_bits(factors[i]) : (int16_t)factors[i];
+}
+
 /* Row `k` of one panel, for every pair of points. The rows are gathered first, since
  * the matrices are often a power of two apart and would evict one another. */
 static void pack_row(const struct packer *packer, const char *group, int64_t k, int64_t column,
@@ -145,7 +180,7 @@ static void pack_row(const struct packer *packer, const char *group, int64_t k, 
             transform_taps(packer, &taps, &rows[0][n], CHUNK);
         }
         for (int point = 0; point < points_of(packer); point++)
-            memcpy(transformed + point * point_bytes, rows[point], count * F32_BYTES);
+            write_factors(packer, rows[point], count, transformed + point * point_bytes);
     }
 }
 
@@ -204,7 +239,30 @@ static void share_channels(const struct packer *packer, const char *group, int64
     }
 }
 
-static void square_shares(const struct packer *packer, bool may_overflow,
+/* The largest norm of a filter, once each weight is divided by its channel's greatest share. By
+ * Cauchy's inequality, that times a pixel's norm bounds their product. */
+static double largest_norm(const struct packer *packer, const char *group, const float *greatest)
+{
+    double most = 0;
+
+    for (int64_t filter = 0; filter < packer->panels.columns; filter++) {
+        double squares = 0;
+        struct taps taps;
+
+        for (int64_t k = 0; k < packer->panels.depth; k++) {
+            read_taps(packer, group, filter, k, &taps);
+            for (int tap = 0; greatest[k] > 0 && tap < taps_of(packer); tap++) {
+                double weight = taps.weights[tap] / greatest[k];
+
+                squares += weight * weight;
+            }
+        }
+        most = fmax(most, squares);
+    }
+    return sqrt(most);
+}
+
+static void square_shares(const struct packer *packer, bool may_overflow, float scale,
                           struct screen_weights *screen)
 {
     enum { WEAK_CHANNEL = 256 }; /* has a share in some filter that is so many times smaller */
@@ -213,8 +271,9 @@ static void square_shares(const struct packer *packer, bool may_overflow,
     for (int tap = 0; tap < taps_of(packer); tap++)
         screen->taps[tap] *= screen->taps[tap];
     for (int64_t k = 0; k < packer->panels.depth; k++) {
-        float lowered = lesser(greatest[k], (double)least[k] * WEAK_CHANNEL);
+        float lowered = lesser(greatest[k], (double)least[k] * WEAK_CHANNEL) * scale;
 
+        greatest[k] *= scale;
         least[k] = lowered * lowered;
         /* Weights that are not 0 must count, however small their share. */
         if (greatest[k] > 0)
@@ -229,8 +288,9 @@ static void pack_screen(const struct packer *packer, const char *group,
                         struct screen_weights *screen)
 {
     int64_t depth = packer->panels.depth;
-    const double largest_total = 0x1p40; /* times an input whose square is finite, it leaves room */
-    bool may_overflow = false;
+    bool is_f16 = numbers_in(packer) == IN_F16, may_overflow = false;
+    /* In f16 it stays finite when transformed, and in f32 times an input whose square is finite. */
+    double largest_total = is_f16 ? 0x1p12 : 0x1p40;
 
     for (int tap = 0; tap < taps_of(packer); tap++)
         screen->taps[tap] = (float)taps_of(packer);
@@ -243,7 +303,8 @@ static void pack_screen(const struct packer *packer, const char *group,
             share_channels(packer, group, filter, total, screen);
         may_overflow |= !(total < largest_total);
     }
-    square_shares(packer, may_overflow, screen);
+    square_shares(packer, may_overflow,
+                  is_f16 ? (float)largest_norm(packer, group, screen->channels) : 1, screen);
 }
 
 /* The part of the packing that holds the weights as they are, for the tiles computed directly. */
@@ -264,7 +325,7 @@ static struct packing plain_packing(const struct packing *packing)
     return packing_in_panels(
         &matrices,
         (struct panel_layout){packing->params[PARAM_PANEL], packing->params[PARAM_VECTOR],
-                              F32_BYTES / packer.bytes, .matrix_axes = 1,
+                              plain_bytes(&packer) / packer.bytes, .matrix_axes = 1,
                               .start_bytes = layout.plain_at, .matrix_bytes = layout.bytes});
 }
 
@@ -291,7 +352,8 @@ static void pack(const struct packing *packing, const void *source, void *packed
         for (int64_t column = 0; column < panels->columns; column += panels->geometry.panel)
             for (int64_t k = 0; k < panels->depth; k++)
                 pack_row(&packer, from, k, column, to);
-        pack_screen(&packer, from, (struct screen_weights *)(to + layout.screen_at));
+        if (numbers_in(&packer) != IN_INTEGERS)
+            pack_screen(&packer, from, (struct screen_weights *)(to + layout.screen_at));
     }
 }
 
@@ -306,11 +368,11 @@ struct packing winograd_packing(const struct target *target, const struct memory
                                 int64_t groups, const struct winograd_tiling *tiling)
 {
     static const struct packing_format format = {"winograd", pack, list_pieces};
-    struct gemm_geometry geometry = gemm_geometry(target, GEMM_F32);
+    struct gemm_geometry geometry = gemm_geometry(target, tiling->unit);
     struct packing packing = {&format,
                               *weights,
                               {geometry.vector, geometry.panel, groups, tiling->down.rule.points,
-                               tiling->across.rule.points}};
+                               tiling->across.rule.points, tiling->unit}};
 
     packing.bytes = groups * winograd_layout(&packing).bytes;
     return packing;

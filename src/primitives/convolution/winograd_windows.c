@@ -19,8 +19,8 @@ static rvg_status plan_product(struct kernel_set *set, struct winograd *w)
     return product_plan(set,
                         &(struct product_desc){t->block_tiles * t->down.outputs * t->across.outputs,
                                                taps * t->depth, w->convolution.outputs,
-                                               .b_is_packed = true, .segments = taps,
-                                               .segment_offsets = offsets},
+                                               .b_is_packed = true, .types = {t->unit},
+                                               .segments = taps, .segment_offsets = offsets},
                         &windows->product);
 }
 
@@ -28,7 +28,7 @@ static rvg_status plan_product(struct kernel_set *set, struct winograd *w)
 static void lay_out_scratch(struct plan *plan, struct winograd *w)
 {
     struct winograd_windows *windows = &w->windows;
-    int64_t sums_bytes = windows->product.desc.rows * w->tiling.block_columns * F32_BYTES;
+    int64_t sums_bytes = windows->product.desc.rows * w->tiling.block_columns * w->tiling.sum_bytes;
 
     windows->copy_at = windows->product.scratch_bytes;
     windows->sums_at = windows->copy_at + w->tiling.down.rule.points * windows->row_bytes;
@@ -43,13 +43,13 @@ rvg_status winograd_plan_windows(struct plan *plan, struct port source,
     struct kernel_set *set = &plan->kernels;
     struct expr e = {.arena = set->arena};
 
-    windows->pixel_bytes = uncolliding_stride(&set->target, t->depth);
+    windows->pixel_bytes = factors_stride(&set->target, t, t->depth);
     windows->row_bytes = odd_lines(t->block_tiles * t->across.rule.points * windows->pixel_bytes);
     RVG_TRY(plan_product(set, w));
     lay_out_scratch(plan, w);
-    expr_port(&e, (struct port){RVG_F32});
+    expr_port(&e, (struct port){gemm_facts(t->unit)->sums});
     expr_port(&e, source);
-    expr_store(&e, PORT_COPY, 0, expr_load(&e, PORT_SOURCE, 0));
+    expr_store(&e, PORT_COPY, 0, expr_convert(&e, lane_type(t), expr_load(&e, PORT_SOURCE, 0)));
     RVG_TRY(stream_create(
         set, &(struct stream_desc){"copy_inputs", &e, ALONG_ROWS, 0, w->convolution.inputs},
         &windows->copy));
@@ -86,8 +86,8 @@ static void copy_inputs(const struct winograd_block *block, const struct tile_ru
 
         for (int row = 0; row < w->tiling.down.rule.points; row++) {
             stream.ports[PORT_COPY] = (struct port_binding){
-                {copy + offset_of(w, run, row) + tap * inputs * F32_BYTES}, bytes};
-            stream.ports[PORT_SOURCE] = run_row(w, &source, row);
+                {copy + offset_of(w, run, row) + tap * inputs * w->tiling.factor_bytes}, bytes};
+            stream.ports[PORT_SOURCE] = run_row(block, &source, row);
             kernel_call(&w->windows.copy, &stream);
         }
     }
@@ -111,7 +111,7 @@ static void store_sums(const struct winograd_block *block, const struct runs *ru
 {
     const struct winograd *w = block->winograd;
     const char *sums = block->job->scratch + w->windows.sums_at;
-    int64_t stride = w->tiling.block_columns * F32_BYTES;
+    int64_t stride = w->tiling.block_columns * w->tiling.sum_bytes;
 
     for (const struct tile_run *run = runs->items; run < runs->items + runs->count; run++)
         for (int row = 0; row < run->stored_rows; row++) {
@@ -133,7 +133,8 @@ void sum_windows(const struct winograd_block *block, const struct runs *runs)
         block->columns / block->groups,
         scratch + w->windows.copy_at,
         offsets,
-        .output = {scratch + w->windows.sums_at, .c_stride = w->tiling.block_columns * F32_BYTES},
+        .output = {scratch + w->windows.sums_at,
+                   .c_stride = w->tiling.block_columns * w->tiling.sum_bytes},
         .scratch = scratch};
 
     for (int64_t group = block->group; group < block->group + block->groups; group++) {
@@ -141,7 +142,7 @@ void sum_windows(const struct winograd_block *block, const struct runs *runs)
             copy_inputs(block, &runs->items[i], group);
         call.b = group_weights(w, block->job, group) + w->layout.plain_at;
         product_run(&w->windows.product, &call);
-        call.output.c += call.columns * F32_BYTES;
+        call.output.c += call.columns * w->tiling.sum_bytes;
     }
     store_sums(block, runs);
 }

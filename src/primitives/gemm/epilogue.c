@@ -169,10 +169,16 @@ static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc
     RVG_TRY(open_chain(epilogue, *chain, bias, gemm_facts(desc->unit)->sums, &e));
     expr_id sums = desc->load_sums ? desc->load_sums(&e, PORT_SUMS, desc->context)
                                    : expr_load(&e, PORT_SUMS, 0);
+    enum expr_type type = expr_type_for(gemm_facts(desc->unit)->sums);
 
-    if (bias != NO_ARG)
-        sums = expr_add(&e, sums, expr_load(&e, chain_port_of(&epilogue->chain, bias), 0));
-    chain_append(&epilogue->chain, &e, sums);
+    if (!epilogue->chain.allows_f16)
+        sums = expr_convert(&e, type, sums);
+    if (bias != NO_ARG) {
+        expr_id addend = expr_load(&e, chain_port_of(&epilogue->chain, bias), 0);
+
+        sums = expr_add(&e, sums, expr_convert(&e, expr_type_of(&e, sums), addend));
+    }
+    chain_append(&epilogue->chain, &e, expr_convert(&e, type, sums));
     epilogue->has_stream = true;
     /* Integer sums have a scale for each column, which then stays in registers. */
     enum stream_order order = desc->unit == GEMM_INT8 ? DOWN_ROWS : ALONG_ROWS;

@@ -72,7 +72,7 @@ static void choose_operand_forms(const struct target *target, struct product *pr
  * rows overlap. */
 static bool prefetches(const struct product_desc *desc)
 {
-    return desc->types.unit != GEMM_INT8 && !desc->segments;
+    return gemm_facts(desc->types.unit)->sums != RVG_S32 && !desc->segments;
 }
 
 /* A prefetcher loses a panel that is a part of each row of B, as a head's values are. Where the

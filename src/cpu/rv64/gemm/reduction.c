@@ -19,6 +19,7 @@ static const struct {
     [GEMM_F16_SUMS] = {2, RV_FLH, RV_VFMUL_VF, RV_VFMACC_VF},
     [GEMM_BF16] = {2, RV_FLH, NO_OPCODE, RV_VFWMACCBF16_VF},
     [GEMM_INT8] = {2, RV_LB, RV_VWMUL_VX, RV_VWMACC_VX},
+    [GEMM_INT16] = {2, RV_LH, RV_VWMUL_VX, RV_VWMACC_VX},
 };
 
 int64_t gemm_multiply_bytes(const struct gemm_generator *g)
@@ -34,14 +35,9 @@ void gemm_set_width(struct gemm_generator *g, int columns, int64_t element_bytes
     EMIT(&g->as, RV_VSETVLI, ZERO, columns, rv_vtype(8 * (int)element_bytes, lmul_log2));
 }
 
-static bool is_integer(const struct gemm_generator *g)
-{
-    return g->desc->types.unit == GEMM_INT8;
-}
-
 static bool widens_b(const struct gemm_generator *g)
 {
-    return is_integer(g) && !g->desc->types.b_is_widened;
+    return g->desc->types.unit == GEMM_INT8 && !g->desc->types.b_is_widened;
 }
 
 static bool loads_b_in_halves(const struct gemm_generator *g)

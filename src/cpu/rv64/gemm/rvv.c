@@ -82,7 +82,7 @@ static void take_registers(struct gemm_generator *g)
     struct assembler *as = &g->as;
     const struct gemm_desc *desc = g->desc;
     int64_t lanes = rvv_gemm_geometry(&as->set->target, desc->types.unit).vector;
-    bool is_integer = desc->types.unit == GEMM_INT8;
+    bool is_integer = g->facts->sums == RVG_S32;
 
     for (int r = 0; r < desc->rows; r++) {
         g->rows[r] = asm_take_x(as);
@@ -138,8 +138,9 @@ rvg_status rvv_gemm_create(struct kernel_set *set, const struct gemm_desc *desc,
                            struct kernel *kernel)
 {
     struct gemm_desc in_code = *desc;
-    struct gemm_generator g = {asm_begin(set), &in_code, gemm_facts(desc->types.unit), .group = 1,
-                               .lookahead = desc->types.unit == GEMM_INT8 ? 1 : MAX_LOOKAHEAD};
+    const struct gemm_unit_facts *facts = gemm_facts(desc->types.unit);
+    struct gemm_generator g = {asm_begin(set), &in_code, facts, .group = 1,
+                               .lookahead = facts->sums == RVG_S32 ? 1 : MAX_LOOKAHEAD};
     char name[64];
 
     if (desc->has_open_depth)
