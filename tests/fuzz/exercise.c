@@ -67,6 +67,21 @@ void exercise_graph(rvg_context *context, const rvg_graph *graph, rvg_format for
     rvg_partitions_destroy(partitions);
 }
 
+static void exercise_open_model(const rvg_model *model)
+{
+    rvg_bounds bounds[RVG_MAX_NAMED_DIMS];
+    size_t count = rvg_model_dim_count(model);
+    rvg_graph *graph = NULL;
+
+    if (!count || count > RVG_MAX_NAMED_DIMS)
+        return;
+    for (size_t i = 0; i < count; i++)
+        bounds[i] = (rvg_bounds){RVG_BOUNDS_GIVEN, i % 2 == 0, 5};
+    if (rvg_model_graph_for_bounds(model, NULL, bounds, &graph) == RVG_OK)
+        exercise_graph(native_context(), graph, RVG_FORMAT_TEXT);
+    rvg_graph_destroy(graph);
+}
+
 void exercise_model(rvg_model *model, size_t choice)
 {
     rvg_tensor_desc inputs[MAX_PORTS];
@@ -85,5 +100,6 @@ void exercise_model(rvg_model *model, size_t choice)
         exercise_graph(rvv_context(), graph, choice % FORMATS);
     }
     rvg_graph_destroy(graph);
+    exercise_open_model(model);
     rvg_model_close(model);
 }

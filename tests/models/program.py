@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 ON_RVV = shlex.join([str(ROOT / "scripts/emulate"), str(ROOT / "build/rv64/rvgraph")])
 COMMAND = shlex.split(os.environ.get("RVGRAPH", ON_RVV))
 ON_HOST = ROOT / "build/host/rvgraph"
+METER = [ROOT / "bench/meter/k1-run", "--sysroot", ROOT / "build/sysroot"]
 TARGET = "rv64gcv_zvl256b"
 TARGET_OF_COMMAND = "native" if "RVGRAPH" in os.environ else TARGET
 

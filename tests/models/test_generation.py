@@ -9,6 +9,7 @@ import pytest
 import transformers
 from pretrained import EXPORTERS
 from program import (
+    METER,
     ON_HOST,
     ROOT,
     TARGET,
@@ -95,8 +96,8 @@ def test_smollm_in_4_bits_is_as_exact_as_in_onnxruntime(tmp_path):
 
 def test_smollm_in_4_bits_gives_40_modelled_tokens_a_second(tmp_path):
     """All that the example does for a token is timed, once the cache holds 64."""
-    meter = [ROOT / "bench/meter/k1-run", "--sysroot", ROOT / "build/sysroot", GENERATE]
-    printed = call("-n", 4, "-j", 1, "-t", smollm_entry("int4", tmp_path), *range(1000, 1063), command=meter)
+    entry = smollm_entry("int4", tmp_path)
+    printed = call("-n", 4, "-j", 1, "-t", entry, *range(1000, 1063), command=[*METER, GENERATE])
     rate = 1e6 / np.mean([int(line.split()[1]) for line in printed.splitlines()[2:]])
     print(f"{rate:.1f} modelled tokens a second")
     assert rate >= 40

@@ -1,14 +1,19 @@
 """Networks that are compiled once for all their sizes, against ONNX Runtime."""
 
+import json
+
 import generative
 import numpy as np
 import pretrained
 import pytest
 from pretrained import BERT_INPUTS, EXPORTERS
 from program import (
+    METER,
+    ROOT,
     TARGET,
     assert_near,
     bounds_of,
+    call,
     compiled,
     explained,
     onnxruntime_session,
@@ -48,6 +53,19 @@ def test_minilm(tmp_path):
     runs = [padded_tokens(*shape) | {BERT_INPUTS[2]: RANDOM.integers(2, size=shape)} for shape in shapes]
     bounds = check_entry(pretrained.minilm(), tmp_path, {"batch_size": "1..8", "sequence_length": "1..2048"}, runs)
     assert bounds == {"batch_size": "1..8", "sequence_length": "1..512"}, "it has 512 positions"
+
+
+def test_minilm_is_nearly_as_fast_as_for_one_shape(tmp_path):
+    """A short sentence, where what is planned for the bounds costs most."""
+
+    def modelled_us(bounds, *sizes):
+        entry = compiled(pretrained.minilm(), tmp_path, bounds, target=TARGET)
+        options = ["--threads", 1, "--warmup", 1, "--runs", 1, "--format", "json", *sizes]
+        return json.loads(call("bench", entry, *options, command=[*METER, ROOT / "build/rv64/rvgraph"]))["median_us"]
+
+    sizes = ["--dim", "batch_size=1", "--dim", "sequence_length=12"]
+    open_us = modelled_us({"batch_size": "1..8", "sequence_length": "1..512"}, *sizes)
+    assert open_us < 1.07 * modelled_us({"batch_size": "1", "sequence_length": "12"})
 
 
 @pytest.mark.parametrize("make", [pretrained.minilm_int4, pretrained.minilm_int8, pretrained.minilm_f16])
