@@ -2,7 +2,7 @@
  * words give two steps: their low halves, which are the even depths, and then their high halves. */
 #include "cpu/rv64/ime/generator.h"
 
-enum { WORD_ROWS = 8, ROWS_IN_STEP = 4 };
+enum { WORD_ROWS = 8, ROWS_IN_STEP = 4, CHUNKS_AHEAD = 3 };
 enum { INDICES = V0, VALUES = V0 + 2, PATTERNS = V0 + 4, LOW = V0 + 16, HIGH = V0 + 24 };
 
 struct expander {
@@ -27,6 +27,7 @@ static void emit_columns(struct expander *e)
 {
     struct assembler *as = &e->as;
 
+    asm_prefetch(as, e->scales, CHUNKS_AHEAD * e->panel * (int64_t)sizeof(float), false);
     EMIT(as, RV_VL2RE32_V, VALUES, e->scales);
     EMIT(as, RV_ADDI, e->scales, e->scales, e->panel * sizeof(float));
     emit_patterns(e, IME_SCALES_AT);

@@ -29,6 +29,9 @@ struct reduction {
     int a, a_at[PAIRS], b_at[PAIRS]; /* the plane, and where each pair is loaded from next */
     int plane_stride, ahead;         /* the latter is the plane that is prefetched */
     VEC(struct hint) hints;          /* to be spread over a plane's steps */
+    int64_t emitted;
+    struct hint far; /* where `far_at[turn]` points */
+    int far_at[2], turn;
 };
 
 static bool follows(const struct ime_generator *g, int64_t tap)
@@ -104,20 +107,27 @@ static void add_plane_hints(struct reduction *r, int base, int64_t plane)
     }
 }
 
-static void emit_hints(const struct reduction *r, int64_t tap)
+/* Hints that lie far from their base share a register that points near them. Two take turns. */
+static void emit_hint(struct reduction *r, struct hint hint)
 {
-    struct assembler *as = &r->g->as;
-    int64_t count = (int64_t)r->hints.count, taps = r->g->desc->taps;
+    int64_t near = (int64_t)((uint64_t)hint.offset << 52) >> 52, far = hint.offset - near;
 
-    for (int64_t i = divide_up(tap * count, taps); i < divide_up((tap + 1) * count, taps); i++) {
-        struct hint hint = r->hints.items[i];
-
-        if (!fits_immediate(hint.offset)) {
-            asm_add_immediate(as, r->g->spare, hint.base, hint.offset);
-            hint = (struct hint){r->g->spare};
-        }
-        asm_prefetch(as, hint.base, hint.offset, false);
+    if (far && (r->far.base != hint.base || r->far.offset != far)) {
+        r->far = (struct hint){hint.base, far};
+        r->turn ^= 1;
+        asm_load_immediate(&r->g->as, r->far_at[r->turn], far);
+        EMIT(&r->g->as, RV_ADD, r->far_at[r->turn], r->far_at[r->turn], hint.base);
     }
+    asm_prefetch(&r->g->as, far ? r->far_at[r->turn] : hint.base, near, false);
+}
+
+/* The first of three sliding steps follows three loads, for which a hint would wait. */
+static void emit_hints(struct reduction *r, int64_t tap)
+{
+    int64_t due = divide_up((tap + 1) * (int64_t)r->hints.count, r->g->desc->taps);
+
+    while (form_of(r->g, tap) != sliding && r->emitted < due)
+        emit_hint(r, r->hints.items[r->emitted++]);
 }
 
 static void emit_products(struct ime_generator *g, const struct a_form *form, int a_pair,
@@ -137,7 +147,7 @@ static void emit_products(struct ime_generator *g, const struct a_form *form, in
 
 /* The pair of A that is loaded again goes first. A hint waits until the loads before it are done,
  * which they are after the first products. */
-static void emit_step(const struct reduction *r, int64_t tap, bool has_next)
+static void emit_step(struct reduction *r, int64_t tap, bool has_next)
 {
     struct ime_generator *g = r->g;
     int64_t next = (tap + 1) % g->desc->taps;
@@ -193,7 +203,7 @@ static void emit_last_plane(struct reduction *r)
     struct ime_generator *g = r->g;
     int64_t sums_bytes = g->desc->is_cut && g->desc->taps > 1 ? g->down * IME_ROW_BYTES : 0;
 
-    r->hints.count = 0;
+    r->hints.count = r->emitted = r->far.base = 0;
     for (int64_t plane = 0; plane < g->desc->planes_ahead; plane++)
         add_plane_hints(r, g->a, plane * g->desc->plane_stride + g->down * IME_BLOCK * IME_DEPTH);
     for (int64_t at = 0; at < sums_bytes; at += LINE_BYTES)
@@ -213,6 +223,8 @@ void ime_emit_reduction(struct ime_generator *g)
                           asm_take_x(as)};
     int planes = asm_take_x(as);
 
+    r.far_at[0] = g->spare;
+    r.far_at[1] = asm_take_x(as);
     asm_move(as, r.a, g->a);
     for (int pair = 0; pair < PAIRS; pair++) {
         asm_add_immediate(as, r.b_at[pair], g->b, 2 * pair * IME_BYTES);
