@@ -56,4 +56,15 @@ struct stream_args {
 rvg_status stream_create(struct kernel_set *set, const struct stream_desc *desc,
                          struct kernel *kernel);
 
+/* A stream kernel, only on RVV, that stores the greatest of the listed taps of one port to another.
+ * Both have contiguous bytes. */
+struct byte_maximum_desc {
+    int from, to;
+    bool is_signed;
+    int64_t usual_columns;
+};
+
+rvg_status rvv_byte_maximum_create(struct kernel_set *set, const struct byte_maximum_desc *desc,
+                                   struct kernel *kernel);
+
 #endif

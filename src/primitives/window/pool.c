@@ -6,7 +6,7 @@
 #include "base/dtype.h"
 
 /* The scalar is an average's share, or the least that a maximum may be. */
-enum { PORT_INPUT, PORT_SCALAR };
+enum { PORT_INPUT, PORT_SCALAR, PORT_CHAIN };
 
 /* What `add_span` has in the scalar's place. */
 enum { PORT_SUMS = PORT_SCALAR };
@@ -56,6 +56,20 @@ static rvg_status plan_spans(struct kernel_set *set, const struct memory_desc *i
                          &pool->add_span);
 }
 
+/* Without post-ops, the chain's only port is the destination. */
+static bool is_plain_byte_maximum(const struct primitive_desc *desc, const struct pool *pool,
+                                  const struct expr *e)
+{
+    const struct post_ops *post = &desc->attributes.post;
+    const struct port *ports = e->ports.items;
+
+    return pool->algorithm == POOL_MAX && e->status == RVG_OK && post->count == 0 &&
+           post->store_count == 1 && post->stores[0].value.kind == VALUE_RESULT &&
+           is_integer_byte(ports[PORT_INPUT].dtype) &&
+           ports[PORT_CHAIN].dtype == ports[PORT_INPUT].dtype &&
+           ports[PORT_CHAIN].columns == COLUMNS_CONTIGUOUS;
+}
+
 rvg_status pool_plan(struct plan *plan, const struct window *window,
                      enum pooling_algorithm algorithm, const struct memory_desc *input,
                      int64_t usual_channels, struct pool *pool)
@@ -82,6 +96,12 @@ rvg_status pool_plan(struct plan *plan, const struct window *window,
               (struct port){is_long_average(pool) ? RVG_F32 : input->dtype, .taps = TAPS_LISTED});
     expr_port(&e, (struct port){RVG_F32, COLUMNS_BROADCAST, .same_every_row = true});
     RVG_TRY(chain_open(&pool->chain, &post_ops, &e));
+    if (target_has_rvv(&plan->kernels.target) && is_plain_byte_maximum(plan->desc, pool, &e))
+        return rvv_byte_maximum_create(&plan->kernels,
+                                       &(struct byte_maximum_desc){PORT_INPUT, PORT_CHAIN,
+                                                                   input->dtype == RVG_S8,
+                                                                   usual_channels},
+                                       &pool->kernel);
     chain_append(&pool->chain, &e, pooled(&e, pool, is_open_image(input)));
     return stream_create(&plan->kernels,
                          &(struct stream_desc){"pooling", &e, ANY_ORDER,
