@@ -38,7 +38,7 @@ static void set_element_bytes(const struct requantizer *r, int bytes)
     EMIT(r->as, RV_VSETVLI, ZERO, ZERO, rv_vtype(8 * bytes, __builtin_ctz(r->group * bytes) - 2));
 }
 
-static void round_to_halves(const struct requantizer *r, int halves, int floats)
+void requantize_to_halves(const struct requantizer *r, int halves, int floats)
 {
     EMIT(r->as, r->form.is_unsigned ? RV_VFNCVT_XU_F_W : RV_VFNCVT_X_F_W, halves, floats);
 }
@@ -69,7 +69,7 @@ void requantize_scale(const struct requantizer *r, const int *sums, int count)
 void requantize_round(const struct requantizer *r, const int *sums, int count)
 {
     for (int i = 0; i < count; i++)
-        round_to_halves(r, sums[i], sums[i]);
+        requantize_to_halves(r, sums[i], sums[i]);
     set_element_bytes(r, 1);
 }
 
@@ -106,7 +106,7 @@ void requantize_add(const struct requantizer *r, int sum)
     EMIT(as, RV_VFADD_VF, y, y, r->before);
     EMIT(as, RV_VFSUB_VF, y, y, r->after);
     set_element_bytes(r, 2);
-    round_to_halves(r, sum, y);
+    requantize_to_halves(r, sum, y);
     set_element_bytes(r, 1);
     saturate(r, sum, sum);
     raise_to(r, sum, r->least);

@@ -41,6 +41,9 @@ void requantize_scale(const struct requantizer *r, const int *sums, int count);
  */
 void requantize_round(const struct requantizer *r, const int *sums, int count);
 
+/* Likewise for one group, and it keeps the vtype. */
+void requantize_to_halves(const struct requantizer *r, int halves, int floats);
+
 void requantize_into(const struct requantizer *r, int bytes, int halves);
 
 static inline void requantize_to_bytes(const struct requantizer *r, int sum)

@@ -53,6 +53,8 @@ void ime_begin_bytes(struct ime_generator *g)
     b->first = TAKE_ARGUMENT(as, lists_pixels, first_pixel);
     b->count = TAKE_ARGUMENT(as, true, pixel_count);
     b->c_stride = TAKE_ARGUMENT(as, true, c_stride);
+    b->upcoming = epilogue->adds_residual ? TAKE_ARGUMENT(as, true, residual)
+                                          : TAKE_ARGUMENT(as, g->desc->planes_ahead, c);
     if (ime_sums_are_floats(g->desc))
         asm_load_float(as, b->float_start = asm_take_f(as), 0x1.8p23f);
     if (!epilogue->adds_residual)
@@ -63,7 +65,15 @@ void ime_begin_bytes(struct ime_generator *g)
     EMIT(as, RV_VS2R_V, V0, ime_slot(g, SLOT_OFFSETS));
 }
 
-static void emit_scaling(struct ime_generator *g)
+/* For one more row of the residual, or else of the result, while the loads rest. Past a gap, that
+ * is a row which comes a little later. */
+static void emit_prefetch(struct ime_generator *g, int stride)
+{
+    asm_prefetch(&g->as, g->bytes.upcoming, 0, !g->desc->epilogue.adds_residual);
+    EMIT(&g->as, RV_ADD, g->bytes.upcoming, g->bytes.upcoming, stride);
+}
+
+static void emit_scaling(struct ime_generator *g, int residual_stride)
 {
     struct assembler *as = &g->as;
     const int scales = IME_A, biases = IME_B;
@@ -80,8 +90,12 @@ static void emit_scaling(struct ime_generator *g)
     }
     EMIT(as, RV_VSETIVLI, ZERO, IME_LANES, rv_vtype(32, 0));
     for (int i = 0; i < g->down; i++)
-        for (int j = 0; j < 2 * g->across; j++)
-            EMIT(as, RV_VFMADD_VV, ime_sums(i, 0) + j, scales + j / 2, biases + j / 2);
+        for (int j = 0; j < 2 * IME_ACROSS; j++) {
+            if (j < 2 * g->across)
+                EMIT(as, RV_VFMADD_VV, ime_sums(i, 0) + j, scales + j / 2, biases + j / 2);
+            if (j % 2 && residual_stride)
+                emit_prefetch(g, residual_stride);
+        }
 }
 
 /* The numbers of the next block of rows, counted from the first wanted pixel. */
@@ -144,12 +158,17 @@ static void emit_strided_store(struct ime_generator *g, int row)
 static void emit_blocks(struct ime_generator *g)
 {
     const struct requantizer *requantizer = &g->bytes.requantizer;
-    int sums[IME_DOWN * IME_ACROSS], count = g->down * g->across;
 
-    for (int i = 0; i < count; i++)
-        sums[i] = ime_sums(i / g->across, i % g->across);
     set_sum_lanes(g, 2, sizeof(uint16_t));
-    requantize_round(requantizer, sums, count);
+    for (int i = 0; i < g->down * IME_BLOCK; i++) {
+        int sums = ime_sums(i / IME_BLOCK, i % IME_BLOCK);
+
+        if (i % IME_BLOCK < g->across)
+            requantize_to_halves(requantizer, sums, sums);
+        if (g->bytes.upcoming)
+            emit_prefetch(g, g->bytes.c_stride);
+    }
+    set_sum_lanes(g, 2, 1);
     for (int i = 0; i < g->down; i++) {
         if (i > 1 && !g->desc->has_gaps)
             set_sum_lanes(g, 2, 1);
@@ -189,17 +208,17 @@ static void emit_addition(struct ime_generator *g, int residual, int stride)
 }
 
 /* An addition needs the registers of all three rows, so the later rows wait in B's. */
-static void emit_rows_with_residual(struct ime_generator *g)
+static void emit_rows_with_residual(struct ime_generator *g, int stride)
 {
     struct assembler *as = &g->as;
-    const int sums[IME_DOWN] = {ime_sums(0, 0), ime_sums(1, 0), ime_sums(2, 0)};
-    int residual = TAKE_ARGUMENT(as, true, residual),
-        stride = TAKE_ARGUMENT(as, true, residual_stride);
+    int residual = TAKE_ARGUMENT(as, true, residual);
 
     set_sum_lanes(g, row_group(g), sizeof(uint16_t));
-    requantize_round(&g->bytes.requantizer, sums, g->down);
     for (int i = 0; i < g->down; i++)
-        requantize_into(&g->bytes.requantizer, i ? IME_B + 2 * (i - 1) : IME_SUMS, sums[i]);
+        requantize_to_halves(&g->bytes.requantizer, ime_sums(i, 0), ime_sums(i, 0));
+    set_sum_lanes(g, row_group(g), 1);
+    for (int i = 0; i < g->down; i++)
+        requantize_into(&g->bytes.requantizer, i ? IME_B + 2 * (i - 1) : IME_SUMS, ime_sums(i, 0));
     for (int i = 0; i < g->down; i++) {
         if (i > 0)
             EMIT(as, RV_VMV2R_V, IME_SUMS, IME_B + 2 * (i - 1));
@@ -213,7 +232,12 @@ void ime_emit_bytes(struct ime_generator *g)
 
     EMIT(&g->as, RV_LD, g->spare, offsetof(struct matrix_args, requantization), A0);
     requantizer_begin(&g->bytes.requantizer, g->spare);
-    emit_scaling(g);
-    (g->desc->epilogue.adds_residual ? emit_rows_with_residual : emit_blocks)(g);
+    int residual_stride = TAKE_ARGUMENT(&g->as, g->desc->epilogue.adds_residual, residual_stride);
+
+    emit_scaling(g, residual_stride);
+    if (g->desc->epilogue.adds_residual)
+        emit_rows_with_residual(g, residual_stride);
+    else
+        emit_blocks(g);
     g->as.free = free_registers;
 }

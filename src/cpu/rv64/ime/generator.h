@@ -21,7 +21,7 @@ enum ime_slot { SLOT_START, SLOT_B_ZERO, SLOT_SCALE, SLOT_BIAS, SLOT_OFFSETS, SL
 
 struct ime_byte_epilogue {
     struct requantizer requantizer;
-    int pixels, first, count, c_stride, float_start;
+    int pixels, first, count, c_stride, float_start, upcoming;
 };
 
 struct ime_generator {

@@ -106,10 +106,12 @@ static void emit_blocks(struct generator *g)
     EMIT(as, RV_VSETVLI, ZERO, g->lanes, rv_vtype(8, 0));
     for (int i = 0; i < SUM_REGISTERS; i++) {
         EMIT(as, RV_VSUB_VV, INTEGERS + i, COLUMNS, COLUMNS);
-        if (i % 2 && i / 2 * LINE_BYTES < g->a_bytes)
-            asm_prefetch(as, g->next_tile, i / 2 * LINE_BYTES, false);
+        if (i % 5 == 2)
+            asm_prefetch(as, g->next_tile, i / 5 * LINE_BYTES, false);
     }
     emit_products(g);
+    for (int64_t at = 2 * LINE_BYTES; at < g->a_bytes; at += LINE_BYTES)
+        asm_prefetch(as, g->next_tile, at, false);
     EMIT(as, RV_VSETIVLI, ZERO, IME_LANES, rv_vtype(32, 0));
     if (g->format->has_zeros)
         emit_zero_points(g);
