@@ -30,7 +30,7 @@ struct ime_generator {
     const int64_t *tap_offsets;
     int down, across; /* the tile's blocks */
     int64_t slots_at;
-    int a, b, planes, sums, row_sums, c;
+    int a, b, last_plane, sums, row_sums, c;
     int lanes, spare; /* the first holds IME_BYTES */
     struct ime_byte_epilogue bytes;
 };

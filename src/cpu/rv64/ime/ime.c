@@ -95,7 +95,9 @@ static void emit_kernel(struct ime_generator *g)
     asm_load_immediate(as, g->lanes = asm_take_x(as), IME_BYTES);
     g->a = TAKE_ARGUMENT(as, true, a);
     g->b = TAKE_ARGUMENT(as, true, b);
-    g->planes = TAKE_ARGUMENT(as, true, planes);
+    g->last_plane = TAKE_ARGUMENT(as, true, planes);
+    EMIT(as, RV_ADDI, g->last_plane, g->last_plane, -1);
+    asm_multiply_immediate(as, g->last_plane, g->last_plane, desc->plane_stride);
     g->c = TAKE_ARGUMENT(as, true, c);
     g->sums = TAKE_ARGUMENT(as, desc->is_cut, sums);
     g->row_sums = TAKE_ARGUMENT(as, desc->types.has_b_zero, row_sums);

@@ -82,7 +82,6 @@ static void emit_a_load(const struct reduction *r, int64_t tap, int pair)
 static void emit_b_load(const struct reduction *r, int pair)
 {
     emit_load(&r->g->as, IME_B + 2 * pair, r->g->across - 2 * pair, r->b_at[pair]);
-    EMIT(&r->g->as, RV_ADDI, r->b_at[pair], r->b_at[pair], r->g->across * IME_BYTES);
 }
 
 static void add_hint(struct reduction *r, int base, int64_t offset)
@@ -130,10 +129,31 @@ static void emit_hints(struct reduction *r, int64_t tap)
         emit_hint(r, r->hints.items[r->emitted++]);
 }
 
-static void emit_products(struct ime_generator *g, const struct a_form *form, int a_pair,
-                          int b_pair)
+/* Each product hides one scalar instruction, so these are spread over a step's first ones. */
+static void emit_addressing(struct reduction *r, int64_t next, int part)
 {
+    struct ime_generator *g = r->g;
+    int pair = part % PAIRS;
+
+    if (part == 0 && next == 0)
+        EMIT(&g->as, RV_ADD, r->a, r->a, r->plane_stride);
+    if (part < PAIRS && pair < pairs_in(g->across))
+        EMIT(&g->as, RV_ADDI, r->b_at[pair], r->b_at[pair], g->across * IME_BYTES);
+    if (part >= PAIRS && loads_a(g, next, pair))
+        emit_a_address(r, next, pair);
+}
+
+struct step {
+    int64_t tap, next;
+    bool has_next;
+    int addressed; /* the parts of that which are done */
+};
+
+static void emit_products(struct reduction *r, struct step *step, int a_pair, int b_pair)
+{
+    struct ime_generator *g = r->g;
     const struct gemm_types *types = &g->desc->types;
+    const struct a_form *form = form_of(g, step->tap);
 
     for (int i = a_pair ? form->split : 0; i < g->down && (a_pair || i < form->split); i++)
         for (int j = 2 * b_pair; j < min_of(2 * b_pair + 2, g->across); j++) {
@@ -142,7 +162,15 @@ static void emit_products(struct ime_generator *g, const struct a_form *form, in
             EMIT(&g->as,
                  rv_matrix_product(!types->a_is_unsigned, !types->b_is_unsigned, row % IME_BLOCK),
                  ime_sums(i, j), IME_A + 2 * a_pair + row / IME_BLOCK, IME_B + j);
+            if (step->has_next && step->addressed < 2 * PAIRS)
+                emit_addressing(r, step->next, step->addressed++);
         }
+}
+
+static void finish_addressing(struct reduction *r, struct step *step)
+{
+    while (step->addressed < 2 * PAIRS)
+        emit_addressing(r, step->next, step->addressed++);
 }
 
 /* The pair of A that is loaded again goes first. A hint waits until the loads before it are done,
@@ -150,37 +178,38 @@ static void emit_products(struct ime_generator *g, const struct a_form *form, in
 static void emit_step(struct reduction *r, int64_t tap, bool has_next)
 {
     struct ime_generator *g = r->g;
-    int64_t next = (tap + 1) % g->desc->taps;
-    int last = pairs_in(g->across) - 1, leader = !loads_a(g, next, 0) && loads_a(g, next, 1);
+    struct step step = {tap, (tap + 1) % g->desc->taps, has_next};
+    int last = pairs_in(g->across) - 1;
+    int leader = !loads_a(g, step.next, 0) && loads_a(g, step.next, 1);
 
-    if (has_next && next == 0)
-        EMIT(&g->as, RV_ADD, r->a, r->a, r->plane_stride);
     for (int j = 0; j <= last; j++) {
         for (int turn = 0; turn < PAIRS; turn++) {
             int i = j == last ? turn ^ leader : turn;
-            bool loads = has_next && loads_a(g, next, i);
 
-            if (loads && j == 0)
-                emit_a_address(r, next, i);
-            emit_products(g, form_of(g, tap), i, j);
+            emit_products(r, &step, i, j);
             if (j == 0 && turn == (last > 0))
                 emit_hints(r, tap);
-            if (loads && j == last)
-                emit_a_load(r, next, i);
+            if (has_next && (j == last || turn > 0))
+                finish_addressing(r, &step);
+            if (has_next && j == last && loads_a(g, step.next, i))
+                emit_a_load(r, step.next, i);
         }
+        if (r->ahead && j == last && step.next == 0)
+            EMIT(&g->as, RV_ADD, r->ahead, r->ahead, r->plane_stride);
         if (has_next)
             emit_b_load(r, j);
     }
 }
 
-static void emit_inner_planes(struct reduction *r, int planes)
+static void emit_inner_planes(struct reduction *r)
 {
     struct ime_generator *g = r->g;
     struct assembler *as = &g->as;
     struct label done = asm_label(as);
+    int last = asm_take_x(as);
 
-    EMIT(as, RV_ADDI, planes, planes, -1);
-    asm_branch(as, RV_BEQ, planes, ZERO, done);
+    EMIT(as, RV_ADD, last, g->a, g->last_plane);
+    asm_branch(as, RV_BEQ, r->a, last, done);
     if (g->desc->planes_ahead) {
         asm_add_immediate(as, r->ahead = asm_take_x(as), r->a,
                           g->desc->planes_ahead * g->desc->plane_stride);
@@ -190,11 +219,9 @@ static void emit_inner_planes(struct reduction *r, int planes)
 
     for (int64_t tap = 0; tap < g->desc->taps; tap++)
         emit_step(r, tap, true);
-    EMIT(as, RV_ADDI, planes, planes, -1);
-    if (g->desc->planes_ahead)
-        EMIT(as, RV_ADD, r->ahead, r->ahead, r->plane_stride);
-    asm_branch(as, RV_BNE, planes, ZERO, top);
+    asm_branch(as, RV_BNE, r->a, last, top);
     asm_bind(as, done);
+    r->ahead = 0;
 }
 
 /* It reads nothing past its own steps, and fetches what the next tile begins with. */
@@ -221,7 +248,6 @@ void ime_emit_reduction(struct ime_generator *g)
                           {asm_take_x(as), asm_take_x(as)},
                           {asm_take_x(as), asm_take_x(as)},
                           asm_take_x(as)};
-    int planes = asm_take_x(as);
 
     r.far_at[0] = g->spare;
     r.far_at[1] = asm_take_x(as);
@@ -235,9 +261,8 @@ void ime_emit_reduction(struct ime_generator *g)
         if (pair < pairs_in(g->across))
             emit_b_load(&r, pair);
     }
-    asm_move(as, planes, g->planes);
     asm_load_immediate(as, r.plane_stride, g->desc->plane_stride);
-    emit_inner_planes(&r, planes);
+    emit_inner_planes(&r);
     emit_last_plane(&r);
     as->free = free_registers;
 }
