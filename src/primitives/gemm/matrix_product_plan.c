@@ -40,14 +40,15 @@ static int64_t result_footprint(int64_t columns)
 
 /* In pixels. */
 static int64_t choose_band(const struct core_facts *core, const struct matrix_product *product,
-                           int64_t columns, bool *stays_in_l1)
+                           bool *stays_in_l1)
 {
     const struct planes *planes = &product->planes;
     int64_t tile = planes->unit->tile_rows;
     int64_t inputs =
         planes->count * planes->unit->depth * planes->down.phases * planes->across.phases;
     int64_t room = core->l1_bytes * 5 / 8 - product->weights.column_bytes * planes->unit->panel;
-    int64_t pixels = room / (inputs + result_footprint(columns));
+    int64_t pixels =
+        room / (inputs + result_footprint(product->grid.groups * product->grid.columns));
 
     *stays_in_l1 = planes->down.taps == 1 && pixels >= LEAST_TILES * tile &&
                    product->weights.group_bytes <= core->l2_bytes / 2;
@@ -153,44 +154,58 @@ static rvg_status plan_operands(struct plan *plan, const struct matrix_product_d
     return plan_packing(plan, MATMUL_WEIGHTS, &packing);
 }
 
+/* A panel's block is a third of L1, which leaves room for the lines of A that pass by. One tile
+ * reads it only once. */
+static int64_t choose_block_planes(const struct core_facts *core, const struct planes *planes)
+{
+    int64_t plane_bytes = planes->taps * planes->unit->depth * planes->unit->panel;
+
+    if (planes->down.band * planes->pitch <= planes->unit->tile_rows)
+        return planes->count;
+    return block_size(planes->count, core->l1_bytes * 5 / 16 / plane_bytes, 1);
+}
+
+static rvg_status plan_epilogue(struct plan *plan, struct matrix_product *product)
+{
+    const struct window_axis *axes = product->planes.window.axes;
+    int64_t rows = product->planes.down.band > 1 ? axes[AXIS_HEIGHT].output : 1;
+    int64_t panel = product->grid.panel, columns = product->grid.columns;
+
+    product->buffer_columns = min_of(BUFFER_PANELS * panel, round_up(columns, panel));
+    struct epilogue_desc desc = {.chain = chain_of_post_ops(plan->desc, product->view),
+                                 .bias = NO_ARG,
+                                 .period = rows * axes[AXIS_WIDTH].output,
+                                 .unit = GEMM_INT8,
+                                 .usual_columns = min_of(product->buffer_columns, columns)};
+
+    return epilogue_plan(&plan->kernels, &desc, &product->epilogue);
+}
+
 rvg_status matrix_product_plan(struct plan *plan, const struct matrix_product_desc *desc,
                                struct matrix_product *product)
 {
     const struct core_facts *core = target_core(&plan->kernels.target);
     const struct window_axis *axes = desc->window.axes;
-    struct planes *planes = &product->planes;
-    int64_t rows = desc->source.batch * axes[AXIS_HEIGHT].output * axes[AXIS_WIDTH].output;
-    int64_t depth = desc->source.channels * desc->window.taps;
     bool stays_in_l1;
 
     RVG_TRY(plan_operands(plan, desc, product));
-    RVG_TRY(
-        planes_plan(&plan->kernels, planes,
-                    choose_band(core, product, desc->weights.dims[WEIGHTS_COLUMN], &stays_in_l1)));
-    int64_t panel = planes->unit->panel, plane_bytes = planes->taps * planes->unit->depth * panel;
-
     product->view = desc->view;
-    product->grid = (struct grid){desc->matrices, rows, desc->weights.dims[WEIGHTS_GROUP],
-                                  desc->weights.dims[WEIGHTS_COLUMN], panel};
-    product->block_planes = block_size(planes->count,
-                                       planes->down.band * planes->pitch > planes->unit->tile_rows
-                                           ? core->l1_bytes * 5 / 16 / plane_bytes
-                                           : planes->count,
-                                       1);
-    product->buffer_columns = min_of(BUFFER_PANELS * panel, round_up(product->grid.columns, panel));
-    RVG_TRY(epilogue_plan(
-        &plan->kernels,
-        &(struct epilogue_desc){
-            chain_of_post_ops(plan->desc, desc->view), NO_ARG,
-            planes->down.band > 1 ? axes[AXIS_HEIGHT].output * axes[AXIS_WIDTH].output
-                                  : axes[AXIS_WIDTH].output,
-            GEMM_INT8, depth, false, min_of(product->buffer_columns, product->grid.columns)},
-        &product->epilogue));
+    product->grid = (struct grid){.matrices = desc->matrices,
+                                  .rows = desc->source.batch * axes[AXIS_HEIGHT].output *
+                                          axes[AXIS_WIDTH].output,
+                                  .groups = desc->weights.dims[WEIGHTS_GROUP],
+                                  .columns = desc->weights.dims[WEIGHTS_COLUMN],
+                                  .panel = product->planes.unit->panel};
+    RVG_TRY(
+        planes_plan(&plan->kernels, &product->planes, choose_band(core, product, &stays_in_l1)));
+    product->block_planes = choose_block_planes(core, &product->planes);
+    RVG_TRY(plan_epilogue(plan, product));
     RVG_TRY(plan_kernels(&plan->kernels, product, stays_in_l1));
     RVG_TRY(list_pixels(plan->kernels.arena, product));
     plan_scratch(plan, product);
     plan->items[0] = grid_items(&product->grid);
     plan->grain[0] = grid_grain(&product->grid);
-    plan->flops = 2 * (double)memory_elements(primitive_destination(plan->desc)) * (double)depth;
+    plan->flops = 2 * (double)memory_elements(primitive_destination(plan->desc)) *
+                  (double)(desc->source.channels * desc->window.taps);
     return RVG_OK;
 }

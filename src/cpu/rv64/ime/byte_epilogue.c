@@ -45,10 +45,12 @@ void ime_begin_bytes(struct ime_generator *g)
     struct ime_byte_epilogue *b = &g->bytes;
     bool lists_pixels = g->desc->has_gaps || epilogue->adds_residual;
 
-    *b = (struct ime_byte_epilogue){.requantizer = {as, epilogue->requantization,
-                                                    epilogue->adds_residual,
-                                                    epilogue->adds_residual ? row_group(g) : 2,
-                                                    .spare = {ime_sums(1, 0), ime_sums(2, 0)}}};
+    *b = (struct ime_byte_epilogue){
+        .requantizer = {.as = as,
+                        .form = epilogue->requantization,
+                        .adds_residual = epilogue->adds_residual,
+                        .group = epilogue->adds_residual ? row_group(g) : 2,
+                        .spare = {ime_sums(1, 0), ime_sums(2, 0)}}};
     b->pixels = TAKE_ARGUMENT(as, lists_pixels, pixels);
     b->first = TAKE_ARGUMENT(as, lists_pixels, first_pixel);
     b->count = TAKE_ARGUMENT(as, true, pixel_count);
