@@ -41,7 +41,8 @@ rules:
     absorb: feeders
     priority: 25
 
-  # The two wide tensors of a MobileNet's block never leave the cache.
+  # The two wide tensors of a MobileNet's block never leave the cache. In its first block, the stem
+  # takes the place of a pointwise expansion.
   inverted_residual:
     let:
       expansion: Convolution
@@ -49,7 +50,7 @@ rules:
       filter: Convolution(., _)
       filtered: between_layers
     fuse: expansion -> wide -> filter -> filtered -> Convolution(., _) -> after_layer
-    where: [expansion is pointwise, filter is depthwise, wide.readers == 1, filtered.readers == 1]
+    where: [filter is depthwise, wide.readers == 1, filtered.readers == 1]
     absorb: feeders
     priority: 25
 

@@ -163,6 +163,8 @@ static const struct example shipped[] = {
     {"",
      IMAGE "a = Convolution x k1; r = ReLU a; b = Convolution r kd groups=4; c = Convolution b k1",
      "inverted_residual(a r b c)"},
+    {"", IMAGE "a = Convolution x k3; b = Convolution a kd groups=4; c = Convolution b k1",
+     "inverted_residual(a b c)"},
     {"",
      IMAGE
      "u = Interpolate x mode=nearest sizes=[6,6]; j = Concat u x axis=1; c = Convolution j k1",
