@@ -172,15 +172,18 @@ static rvg_status plan_copy(struct plan *plan, struct depthwise *self)
 }
 
 /* A strip of channels is read pixel after pixel, and a prefetcher follows that only at a short
- * stride of whole cache lines, or from each line to the next. */
-static bool suits_the_cache(const struct depthwise *self, const struct memory_desc *source,
+ * stride of whole cache lines, or from each line to the next. A loop's tile is in L2 already, where
+ * the kernel's own touches suffice. */
+static bool suits_the_cache(const struct depthwise *self, const struct primitive_desc *desc,
                             const struct core_facts *core)
 {
+    const struct memory_desc *source = &desc->args[CONV_SOURCE].memory;
     int64_t pixel_bytes = self->source.stride[AXIS_WIDTH] * self->element_bytes;
 
     return memory_elements(source) * self->element_bytes <= core->l1_bytes ||
            pixel_bytes < CACHE_LINE ||
-           (pixel_bytes % CACHE_LINE == 0 && pixel_bytes <= LONGEST_STRIDE);
+           ((pixel_bytes % CACHE_LINE == 0 || desc->attributes.in_loop) &&
+            pixel_bytes <= LONGEST_STRIDE);
 }
 
 /* A copy reads memory in order if it takes all channels. Where that makes the ring's own stride too
@@ -193,7 +196,7 @@ static rvg_status plan_sweep(struct plan *plan, struct depthwise *self, int64_t 
     bool is_contiguous = memory_is_contiguous(source, 1);
     bool in_place = self->element_bytes == self->ring_element && is_contiguous &&
                     self->multiplier == 1 && !sweep->takes_pieces &&
-                    suits_the_cache(self, source, core);
+                    suits_the_cache(self, plan->desc, core);
     int64_t rows = memory_elements(primitive_destination(plan->desc)) / sweep->channels /
                    sweep->geometry.axes[AXIS_WIDTH].output;
     bool is_wide = !in_place && is_contiguous && rows >= ROWS_TO_SHARE;

@@ -32,13 +32,31 @@ static rvg_status plan_epilogue(struct plan *plan, int bias, struct filter *filt
     return desc.buffers ? epilogue_plan(&plan->kernels, &desc, &filter->epilogue) : RVG_OK;
 }
 
+/* Narrow strips share cache lines. They take so few rows at once that the lines of one, its outputs
+ * included, are still in L1 for the next. */
+static int64_t rows_at_once(const struct filter *filter, int64_t l1_bytes)
+{
+    const struct sweep *sweep = filter->sweep;
+    const struct window_axis *axes = sweep->geometry.axes, *height = &axes[AXIS_HEIGHT];
+    int64_t strip = filter->weights.channels;
+    int64_t row_bytes = axes[AXIS_WIDTH].input * min_of(sweep->pixel_bytes, RVG_ALIGNMENT);
+
+    if (strip * filter->facts->input_bytes >= RVG_ALIGNMENT || sweep->block <= strip || !row_bytes)
+        return sweep->step;
+    int64_t overlap = window_extent(height) - height->stride;
+    int64_t most = (l1_bytes * 3 / 4 / row_bytes - overlap) / (height->stride + 1);
+
+    return divide_up(sweep->step, divide_up(sweep->step, max_of(most, 1)));
+}
+
 /* A buffer stays in L1, so it may hold only a part of a slab. */
 static void plan_output(const struct plan *plan, struct filter *filter)
 {
     const struct sweep *sweep = filter->sweep;
     struct image result = image_of(primitive_destination(plan->desc));
+    int64_t l1_bytes = target_core(&plan->kernels.target)->l1_bytes;
 
-    filter->part_rows = sweep->step;
+    filter->part_rows = rows_at_once(filter, l1_bytes);
     filter->part_channels = sweep->block;
     filter->output_bytes = filter->epilogue.has_stream
                                ? filter->facts->sum_bytes
@@ -48,14 +66,13 @@ static void plan_output(const struct plan *plan, struct filter *filter)
     if (!filter->epilogue.has_stream)
         return;
 
-    int64_t l1_bytes = target_core(&plan->kernels.target)->l1_bytes,
-            strip = filter->weights.channels, width = sweep->geometry.axes[AXIS_WIDTH].output;
+    int64_t strip = filter->weights.channels, width = sweep->geometry.axes[AXIS_WIDTH].output;
     int64_t strips = max_of(l1_bytes / (width * strip * filter->output_bytes), 1);
 
     filter->part_channels = min_of(sweep->block, strips * strip);
     filter->output_pixel = round_up(filter->part_channels * filter->output_bytes, RVG_ALIGNMENT);
     filter->output_row = width * filter->output_pixel;
-    filter->part_rows = min_of(max_of(l1_bytes / 2 / filter->output_row, 1), sweep->step);
+    filter->part_rows = min_of(max_of(l1_bytes / 2 / filter->output_row, 1), filter->part_rows);
     filter->buffer_bytes = filter->part_rows * filter->output_row;
 }
 
