@@ -95,7 +95,12 @@ static rvg_status add_tables(struct chain *chain, const struct chain_desc *desc,
 
         if (chain->skipped >> i & ~needed >> i & 1)
             continue;
-        RVG_TRY(byte_table_of(desc->desc, ops, i, arena, &port.table));
+        const struct chain_port *shared = desc->twin ? find_port(desc->twin, port.source) : NULL;
+
+        if (shared)
+            port.table = shared->table;
+        else
+            RVG_TRY(byte_table_of(desc->desc, ops, i, arena, &port.table));
         for (int input = 0; input < MAX_POST_OP_INPUTS; input++)
             needed |= post_op_bit(port.table ? port.table->key : ops->ops[i].inputs[input]);
         if (port.table) {

@@ -59,7 +59,8 @@ struct chain_desc {
     const struct memory_desc *dims; /* of the chain */
     struct matrix_view view;
     uint64_t slots; /* bit i: the driver wants a port for argument i, which has the chain's dims */
-    bool tabulates; /* tables stand for the post-ops that they can */
+    const struct chain *twin; /* or null: one of the same post-ops, whose tables it shares */
+    bool tabulates;           /* tables stand for the post-ops that they can */
 };
 
 /* The usual description: the post-ops of `desc`, over its destination's dims. */

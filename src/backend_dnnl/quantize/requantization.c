@@ -238,9 +238,11 @@ static bool find_head(const struct post_ops *chain, struct head *head)
     head->clamp = post_op_is(op, "clamp") ? op++ : NULL;
     head->quantize = op++;
     head->count = (int)(op - chain->ops);
-    return head->count <= chain->count && post_op_is(head->scaled, "multiplyadd") &&
+    for (int i = (int)(head->scaled - chain->ops); i + 1 < head->count; i++)
+        if (only_reader(chain, i) != i + 1)
+            return false;
+    return post_op_is(head->scaled, "multiplyadd") &&
            head->scaled->inputs[0].kind == VALUE_RESULT && post_op_quantizes(head->quantize) &&
-           only_reader(chain, head->count - 2) == head->count - 1 &&
            head->quantize->params[1] == 0 &&
            (!head->clamp || head->clamp->params[0] <= head->clamp->params[1]);
 }

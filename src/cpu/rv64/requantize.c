@@ -84,30 +84,44 @@ void requantize_into(const struct requantizer *r, int bytes, int halves)
         EMIT(r->as, RV_VLUXEI8_V, bytes, r->table, bytes);
 }
 
-/* The arithmetic is that of the post-ops, in every bit: see `unscaled` in functions/rounding.c. */
-void requantize_add(const struct requantizer *r, int sum)
+/* An instruction on the first groups of the spares, and then on each next pair. */
+static void emit_for_each(const struct requantizer *r, int count, enum opcode opcode, int first,
+                          int second, int third)
 {
-    struct assembler *as = r->as;
+    for (int offset = 0; offset < count * r->group; offset += r->group)
+        EMIT(r->as, opcode, first + offset, second + (second >= V0 ? offset : 0),
+             third + (third >= V0 ? offset : 0));
+}
+
+/* The arithmetic is that of the post-ops, in every bit: see `unscaled` in functions/rounding.c. */
+void requantize_add_each(const struct requantizer *r, const int *sums, int count)
+{
     enum opcode subtract = r->form.is_unsigned ? RV_VWSUBU_VX : RV_VWSUB_VX;
     int x = r->spare[1], y = r->spare[0];
 
-    EMIT(as, subtract, y, sum, r->zeros[0]);
-    EMIT(as, subtract, sum, x, r->zeros[1]);
+    for (int i = 0; i < count; i++) {
+        EMIT(r->as, subtract, y + i * r->group, sums[i], r->zeros[0]);
+        EMIT(r->as, subtract, sums[i], x + i * r->group, r->zeros[1]);
+    }
     set_element_bytes(r, 2);
-    EMIT(as, RV_VFWCVT_F_X_V, x, y);
-    EMIT(as, RV_VFWCVT_F_X_V, y, sum);
+    emit_for_each(r, count, RV_VFWCVT_F_X_V, x, y, 0);
+    for (int i = 0; i < count; i++)
+        EMIT(r->as, RV_VFWCVT_F_X_V, y + i * r->group, sums[i]);
     set_element_bytes(r, 4);
-    EMIT(as, RV_VFMUL_VF, x, x, r->scales[0]);
-    EMIT(as, RV_VFMUL_VF, y, y, r->scales[1]);
-    EMIT(as, RV_VFADD_VV, x, x, y);
-    EMIT(as, RV_VFMUL_VF, y, x, r->inverse);
-    EMIT(as, RV_VFNMSAC_VF, x, r->divisor, y);
-    EMIT(as, RV_VFMACC_VF, y, r->inverse, x);
-    EMIT(as, RV_VFADD_VF, y, y, r->before);
-    EMIT(as, RV_VFSUB_VF, y, y, r->after);
+    emit_for_each(r, count, RV_VFMUL_VF, x, x, r->scales[0]);
+    emit_for_each(r, count, RV_VFMUL_VF, y, y, r->scales[1]);
+    emit_for_each(r, count, RV_VFADD_VV, x, x, y);
+    emit_for_each(r, count, RV_VFMUL_VF, y, x, r->inverse);
+    emit_for_each(r, count, RV_VFNMSAC_VF, x, r->divisor, y);
+    emit_for_each(r, count, RV_VFMACC_VF, y, r->inverse, x);
+    emit_for_each(r, count, RV_VFADD_VF, y, y, r->before);
+    emit_for_each(r, count, RV_VFSUB_VF, y, y, r->after);
     set_element_bytes(r, 2);
-    requantize_to_halves(r, sum, y);
+    for (int i = 0; i < count; i++)
+        requantize_to_halves(r, sums[i], y + i * r->group);
     set_element_bytes(r, 1);
-    saturate(r, sum, sum);
-    raise_to(r, sum, r->least);
+    for (int i = 0; i < count; i++)
+        saturate(r, sums[i], sums[i]);
+    for (int i = 0; i < count; i++)
+        raise_to(r, sums[i], r->least);
 }

@@ -51,6 +51,13 @@ static inline void requantize_to_bytes(const struct requantizer *r, int sum)
     requantize_into(r, sum, sum);
 }
 
-void requantize_add(const struct requantizer *r, int sum);
+/* For several groups at once, so that short instructions do not wait for one another. Each has the
+ * next group of both spares, and its residual in the second. */
+void requantize_add_each(const struct requantizer *r, const int *sums, int count);
+
+static inline void requantize_add(const struct requantizer *r, int sum)
+{
+    requantize_add_each(r, &sum, 1);
+}
 
 #endif

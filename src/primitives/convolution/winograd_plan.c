@@ -341,6 +341,7 @@ static rvg_status create_kernels(struct plan *plan, struct winograd *w)
     for (int i = 0; i < cook_toom_outputs(down); i++) {
         row.combination = cook_toom_output(down, i);
         RVG_TRY(epilogue_plan(set, &epilogue, &w->outputs_down[i]));
+        epilogue.chain.twin = &w->outputs_down[0].chain;
     }
     return RVG_OK;
 }

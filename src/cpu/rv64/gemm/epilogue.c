@@ -173,6 +173,14 @@ static void begin_requantizing(struct gemm_generator *g, struct requantizer *req
     requantizer_begin(requantizer, g->jump);
 }
 
+/* It moves on to the next row. */
+static void access_row(struct assembler *as, enum opcode access, int group, int row, int stride)
+{
+    EMIT(as, access, group, row);
+    EMIT(as, RV_ADD, row, row, stride);
+}
+
+/* Stores lag a turn behind. Narrow rows add their residuals several at a time. */
 static void emit_requantization(struct gemm_generator *g)
 {
     struct assembler *as = &g->as;
@@ -192,20 +200,24 @@ static void emit_requantization(struct gemm_generator *g)
     begin_requantizing(g, &requantizer);
     take_rows(g, &code);
     requantize_scale(&requantizer, sums, desc->rows);
-    for (int r = 0; r <= desc->rows; r++) {
-        if (r < desc->rows && code.residual) {
-            EMIT(as, RV_VLE8_V, requantizer.spare[1], code.residual);
-            EMIT(as, RV_ADD, code.residual, code.residual, code.residual_stride);
+    int together = code.residual ? MAX_GROUP / g->group : 1, stored = 0;
+
+    for (int first = 0; first < desc->rows; first += together) {
+        int count = min_of(together, desc->rows - first);
+
+        for (int i = 0; i < count; i++) {
+            if (code.residual)
+                access_row(as, RV_VLE8_V, requantizer.spare[1] + i * g->group, code.residual,
+                           code.residual_stride);
+            requantize_to_bytes(&requantizer, sums[first + i]);
         }
-        if (r < desc->rows)
-            requantize_to_bytes(&requantizer, sums[r]);
-        if (r > 0) {
-            EMIT(as, RV_VSE8_V, sums[r - 1], code.output);
-            EMIT(as, RV_ADD, code.output, code.output, code.c_stride);
-        }
-        if (r < desc->rows && code.residual)
-            requantize_add(&requantizer, sums[r]);
+        while (stored < first)
+            access_row(as, RV_VSE8_V, sums[stored++], code.output, code.c_stride);
+        if (code.residual)
+            requantize_add_each(&requantizer, sums + first, count);
     }
+    while (stored < desc->rows)
+        access_row(as, RV_VSE8_V, sums[stored++], code.output, code.c_stride);
     gemm_set_width(g, ZERO, gemm_multiply_bytes(g));
 }
 
