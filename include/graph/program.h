@@ -81,7 +81,8 @@ typedef struct rvg_step_info {
     const rvg_loop_info *loop; /* null unless it is one */
     /* Why it is in no loop with a later step of its partition that reads its result; else null. */
     const char *why_apart;
-    rvg_scan_info scan; /* that begins with this step; else it has no steps */
+    rvg_scan_info scan;   /* that begins with this step; else it has no steps */
+    bool computes_in_f16; /* it multiplies f16 operands, or is a chain that may run in f16 */
 } rvg_step_info;
 
 typedef struct rvg_program_info {

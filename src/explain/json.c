@@ -67,6 +67,7 @@ static void write_step_object(FILE *out, const rvg_dims *dims, const rvg_step_in
     for (size_t i = 0; i < step->post_op_count; i++)
         write_string(out, i ? ", " : "", step->post_ops[i]);
     fprintf(out, "], \"flops\": %.0f, \"bytes\": %zu", step->flops, step->bytes);
+    fputs(step->computes_in_f16 ? ", \"computes_in_f16\": true" : "", out);
     write_field(out, "why_apart", step->why_apart);
     if (step->scan.step_count) {
         fprintf(out, ", \"scan_steps\": %zu", step->scan.step_count);

@@ -19,8 +19,8 @@ static void write_user_text(FILE *out, const char *before, const char *text, con
 static void write_plain_step(FILE *out, const rvg_step_info *step, const char *nesting,
                              const struct line_style *style)
 {
-    fprintf(out, "%s%s%s%s (%s, %s)", style->indent, nesting, style->step, step->primitive,
-            step->implementation, step->kernel);
+    fprintf(out, "%s%s%s%s (%s, %s%s)", style->indent, nesting, style->step, step->primitive,
+            step->implementation, step->kernel, step->computes_in_f16 ? ", f16" : "");
     for (size_t i = 0; i < step->post_op_count; i++)
         fprintf(out, " + %s", step->post_ops[i]);
     fputs(style->end, out);

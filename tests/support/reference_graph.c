@@ -127,7 +127,8 @@ void node_output(struct reference_graph *g, struct node x)
     ASSERT_OK(PUSH(&g->arena, g->outputs, x));
 }
 
-static void compare(const struct node *want, const rvg_tensor_desc *layout, const float *got)
+static void compare(const struct node *want, const rvg_tensor_desc *layout, const float *got,
+                    double tolerance)
 {
     double largest = 1;
 
@@ -137,7 +138,7 @@ static void compare(const struct node *want, const rvg_tensor_desc *layout, cons
     for (int64_t i = 0; i < want->count; i++) {
         double a = got[offset_of(want, layout, i)], b = want->values[i];
 
-        ASSERT(a == b || (isnan(a) && isnan(b)) || fabs(a - b) <= TOLERANCE * largest,
+        ASSERT(a == b || (isnan(a) && isnan(b)) || fabs(a - b) <= tolerance * largest,
                "element %ld of tensor %u is %g, not %g", i, want->id, a, b);
     }
 }
@@ -169,13 +170,14 @@ static void execute_and_compare(struct reference_graph *g, const rvg_program *pr
     ASSERT_OK(rvg_program_execute(program, (const void *const *)inputs, used, scratchpad));
     g->bits = 0;
     for (size_t i = 0; i < info->output_count; i++) {
-        compare(&g->outputs.items[i], &info->outputs[i].desc, used[i]);
+        compare(&g->outputs.items[i], &info->outputs[i].desc, used[i],
+                fmax(g->tolerance, TOLERANCE));
         hash_values(&g->bits, &g->outputs.items[i], &info->outputs[i].desc, used[i]);
         guarded_free(outputs[i], rvg_desc_bytes(&info->outputs[i].desc));
     }
     for (size_t i = 0; i < info->input_count; i++) {
         if (!in_place)
-            compare(&g->inputs.items[i], &info->inputs[i].desc, inputs[i]);
+            compare(&g->inputs.items[i], &info->inputs[i].desc, inputs[i], TOLERANCE);
         guarded_free(inputs[i], rvg_desc_bytes(&info->inputs[i].desc));
     }
     guarded_free(scratchpad, info->scratchpad_bytes);

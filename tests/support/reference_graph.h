@@ -20,7 +20,8 @@ struct reference_graph {
     struct random random;
     struct arena arena;
     VEC(struct node) inputs, outputs;
-    uint64_t bits; /* a hash of the outputs that reference_check saw last */
+    uint64_t bits;    /* a hash of the outputs that reference_check saw last */
+    double tolerance; /* as a share of the largest output, if that of f32 is too tight */
 };
 
 struct reference_graph *reference_begin(uint64_t seed);

@@ -148,13 +148,12 @@ struct node node_matmul(struct reference_graph *g, struct node a, struct node b)
     return y;
 }
 
-static double sum_along(const struct node *x, struct index index, int axis, bool exponentials)
+static double sum_along(const struct node *x, struct index at, int axis)
 {
     double sum = 0;
 
-    for (index.at[axis] = 0; index.at[axis] < x->desc.dims[axis]; index.at[axis]++)
-        sum +=
-            exponentials ? exp(node_at(x, index, x->desc.rank)) : node_at(x, index, x->desc.rank);
+    for (at.at[axis] = 0; at.at[axis] < x->desc.dims[axis]; at.at[axis]++)
+        sum += node_at(x, at, x->desc.rank);
     return sum;
 }
 
@@ -163,8 +162,16 @@ struct node node_softmax(struct reference_graph *g, struct node x, int axis)
     struct node y =
         node_op(g, &(rvg_op_desc){"SoftMax", RVG_INPUTS(x.id), RVG_ATTRS(RVG_INT("axis", axis))});
 
-    for (int64_t i = 0; i < y.count; i++)
-        y.values[i] = exp(x.values[i]) / sum_along(&x, index_of(&x, i), axis, true);
+    for (int64_t i = 0; i < y.count; i++) {
+        struct index at = index_of(&x, i);
+        double greatest = -INFINITY, sum = 0;
+
+        for (at.at[axis] = 0; at.at[axis] < x.desc.dims[axis]; at.at[axis]++)
+            greatest = fmax(greatest, node_at(&x, at, x.desc.rank));
+        for (at.at[axis] = 0; at.at[axis] < x.desc.dims[axis]; at.at[axis]++)
+            sum += exp(node_at(&x, at, x.desc.rank) - greatest);
+        y.values[i] = exp(x.values[i] - greatest) / sum;
+    }
     return y;
 }
 
@@ -177,7 +184,7 @@ struct node node_sum(struct reference_graph *g, struct node x, int axis, bool ke
 
     kept.desc.dims[axis] = 1;
     for (int64_t i = 0; i < y.count; i++)
-        y.values[i] = sum_along(&x, index_of(&kept, i), axis, false);
+        y.values[i] = sum_along(&x, index_of(&kept, i), axis);
     return y;
 }
 

@@ -39,6 +39,18 @@ static void name_post_ops(const struct post_ops *chain, const char **names, size
         names[(*count)++] = function_name(chain->ops[i].function);
 }
 
+static bool is_in_f16(const struct primitive_desc *desc)
+{
+    switch (desc->kind) {
+    case PRIMITIVE_CONVOLUTION:
+    case PRIMITIVE_INNER_PRODUCT:
+    case PRIMITIVE_MATMUL: return desc->args[MATMUL_WEIGHTS].memory.dtype == RVG_F16;
+    case PRIMITIVE_BINARY:
+    case PRIMITIVE_ELTWISE: return desc->attributes.chains_in_f16;
+    default: return false;
+    }
+}
+
 static rvg_status describe_primitive(struct arena *arena, const struct primitive *primitive,
                                      rvg_step_info *info)
 {
@@ -54,6 +66,7 @@ static rvg_status describe_primitive(struct arena *arena, const struct primitive
     info->implementation = primitive->implementation->name;
     info->kernel =
         target_has_rvv(&plan->kernels.target) && !plan->computes_in_c ? "rvv" : "generic";
+    info->computes_in_f16 = is_in_f16(plan->desc);
     info->flops = plan->flops;
     info->balance_8 = primitive_balance(primitive, BALANCE_THREADS);
     info->bytes = primitive->moved_bytes;
