@@ -49,6 +49,21 @@ static int64_t rows_at_once(const struct filter *filter, int64_t l1_bytes)
     return divide_up(sweep->step, divide_up(sweep->step, max_of(most, 1)));
 }
 
+/* Each output row whose window meets the padding is a pass of its own over the strips. Of a small
+ * image, they take so few channels at once that those passes find their rows in L1. */
+static int64_t channels_at_once(const struct filter *filter, int64_t l1_bytes)
+{
+    const struct sweep *sweep = filter->sweep;
+    const struct window_axis *axes = sweep->geometry.axes;
+    int64_t strip = filter->weights.channels, bytes = filter->facts->input_bytes;
+    int64_t unit = max_of(strip, RVG_ALIGNMENT / bytes);
+    int64_t pixels = axes[AXIS_HEIGHT].input * axes[AXIS_WIDTH].input +
+                     axes[AXIS_HEIGHT].output * axes[AXIS_WIDTH].output;
+    int64_t units = l1_bytes * 7 / 8 / pixels / (unit * bytes);
+
+    return units ? min_of(sweep->block, units * unit) : sweep->block;
+}
+
 /* A buffer stays in L1, so it may hold only a part of a slab. */
 static void plan_output(const struct plan *plan, struct filter *filter)
 {
@@ -57,7 +72,7 @@ static void plan_output(const struct plan *plan, struct filter *filter)
     int64_t l1_bytes = target_core(&plan->kernels.target)->l1_bytes;
 
     filter->part_rows = rows_at_once(filter, l1_bytes);
-    filter->part_channels = sweep->block;
+    filter->part_channels = channels_at_once(filter, l1_bytes);
     filter->output_bytes = filter->epilogue.has_stream
                                ? filter->facts->sum_bytes
                                : dtype_bytes(primitive_destination(plan->desc)->dtype);
@@ -69,7 +84,7 @@ static void plan_output(const struct plan *plan, struct filter *filter)
     int64_t strip = filter->weights.channels, width = sweep->geometry.axes[AXIS_WIDTH].output;
     int64_t strips = max_of(l1_bytes / (width * strip * filter->output_bytes), 1);
 
-    filter->part_channels = min_of(sweep->block, strips * strip);
+    filter->part_channels = min_of(filter->part_channels, strips * strip);
     filter->output_pixel = round_up(filter->part_channels * filter->output_bytes, RVG_ALIGNMENT);
     filter->output_row = width * filter->output_pixel;
     filter->part_rows = min_of(max_of(l1_bytes / 2 / filter->output_row, 1), filter->part_rows);

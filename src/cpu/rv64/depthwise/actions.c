@@ -171,10 +171,9 @@ static void emit_action(struct depthwise_generator *g, const struct action *acti
     struct assembler *as = &g->as;
     const struct depthwise_desc *desc = g->desc;
     int to = vector(g, action->group);
-    int64_t element_bytes = action_element_bytes(desc, action->kind);
 
-    if (element_bytes)
-        set_element_bytes(g, element_bytes);
+    if (action->element_bytes)
+        set_element_bytes(g, action->element_bytes);
     switch (action->kind) {
     case LOAD_INPUT: load_input(g, action); break;
     case WIDEN: /* this is so much quicker than an extension that it repays a change of width */

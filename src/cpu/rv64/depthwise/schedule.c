@@ -10,6 +10,41 @@ enum { MAX_GROUPS = 32, NONE = -1, IN_USE = INT32_MAX };
 /* How many actions after its last multiply a sum's register is best left alone. */
 enum { LEAVING_ACTIONS = 12 };
 
+enum { ARITHMETIC, MEMORY };
+
+/* Whose elements something is as wide as. */
+enum width { ANY, OF_INPUT, OF_WEIGHT, OF_SUM, OF_OUTPUT };
+
+/* An action needs the vector type `type`, and keeps its unit `busy` cycles for each register that a
+ * strip of `data` fills. Its result can be read `latency` cycles after it starts. */
+static const struct timing {
+    uint8_t unit, type, data, busy, latency;
+} timings[] = {
+    [LOAD_INPUT] = {MEMORY, ANY, OF_INPUT, 2, 4},
+    [WIDEN] = {ARITHMETIC, OF_INPUT, OF_WEIGHT, 1, 4},
+    [LOAD_WEIGHT] = {MEMORY, ANY, OF_WEIGHT, 2, 4},
+    [BEGIN] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 1, 4},
+    [BEGIN_PRODUCT] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 1, 5},
+    [ACCUMULATE] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 1, 5},
+    [STORE] = {MEMORY, ANY, OF_OUTPUT, 4, 0},
+    [TO_FLOAT] = {ARITHMETIC, OF_SUM, OF_SUM, 2, 5},
+    [SCALE] = {ARITHMETIC, OF_SUM, OF_SUM, 1, 6},
+    [REQUANTIZE] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 3, 8},
+    [ADD_BIAS] = {ARITHMETIC, OF_SUM, OF_SUM, 1, 4},
+    [NARROW] = {ARITHMETIC, OF_OUTPUT, OF_SUM, 2, 4},
+    [NEGATE] = {ARITHMETIC, OF_OUTPUT, OF_OUTPUT, 1, 4},
+    [APPLY_HIGH] = {ARITHMETIC, OF_OUTPUT, OF_OUTPUT, 1, 4},
+    [APPLY_LOW] = {ARITHMETIC, OF_OUTPUT, OF_OUTPUT, 1, 4},
+};
+
+static int64_t bytes_of(const struct depthwise_desc *desc, enum width width)
+{
+    const struct depthwise_facts *facts = depthwise_facts(desc->op);
+
+    return (int64_t[]){0, facts->input_bytes, facts->weight_bytes, facts->sum_bytes,
+                       desc->output_bytes}[width];
+}
+
 /* One product of an input and a weight. They sort by the first three fields. */
 struct term {
     int64_t phase, input, row, output, column;
@@ -37,17 +72,18 @@ static struct tile_scheduler begin(const struct tile_shape *shape, struct tile_s
 
 static int group_registers(const struct tile_shape *shape)
 {
-    return MAX_GROUPS / shape->groups;
+    return shape->groups < MAX_GROUPS ? 2 : 1;
 }
 
 static int weight_group(const struct tile_shape *shape, const struct action *action)
 {
-    return action->weight / group_registers(shape);
+    return action->weight >> (group_registers(shape) - 1);
 }
 
 /* The bias and the weight that begin a sum stay as they are, so do not count as touched. */
 static void add(struct tile_scheduler *s, struct action action)
 {
+    action.element_bytes = (int)bytes_of(s->shape->desc, timings[action.kind].type);
     action.written = (uint32_t)(action.kind != STORE) << action.group;
     action.touched =
         1U << action.group |
@@ -102,45 +138,7 @@ static void add_epilogue(struct tile_scheduler *s, int group, int64_t output)
 
 /* Reordering for an in-order core */
 
-enum { ARITHMETIC, MEMORY, LOOKAHEAD = 24 };
-
-/* Whose elements something is as wide as. */
-enum width { ANY, OF_INPUT, OF_WEIGHT, OF_SUM, OF_OUTPUT };
-
-/* An action needs the vector type `type`, and keeps its unit `busy` cycles for each register that a
- * strip of `data` fills. Its result can be read `latency` cycles after it starts. */
-static const struct timing {
-    uint8_t unit, type, data, busy, latency;
-} timings[] = {
-    [LOAD_INPUT] = {MEMORY, ANY, OF_INPUT, 2, 4},
-    [WIDEN] = {ARITHMETIC, OF_INPUT, OF_WEIGHT, 1, 4},
-    [LOAD_WEIGHT] = {MEMORY, ANY, OF_WEIGHT, 2, 4},
-    [BEGIN] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 1, 4},
-    [BEGIN_PRODUCT] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 1, 5},
-    [ACCUMULATE] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 1, 5},
-    [STORE] = {MEMORY, ANY, OF_OUTPUT, 4, 0},
-    [TO_FLOAT] = {ARITHMETIC, OF_SUM, OF_SUM, 2, 5},
-    [SCALE] = {ARITHMETIC, OF_SUM, OF_SUM, 1, 6},
-    [REQUANTIZE] = {ARITHMETIC, OF_WEIGHT, OF_SUM, 3, 8},
-    [ADD_BIAS] = {ARITHMETIC, OF_SUM, OF_SUM, 1, 4},
-    [NARROW] = {ARITHMETIC, OF_OUTPUT, OF_SUM, 2, 4},
-    [NEGATE] = {ARITHMETIC, OF_OUTPUT, OF_OUTPUT, 1, 4},
-    [APPLY_HIGH] = {ARITHMETIC, OF_OUTPUT, OF_OUTPUT, 1, 4},
-    [APPLY_LOW] = {ARITHMETIC, OF_OUTPUT, OF_OUTPUT, 1, 4},
-};
-
-static int64_t bytes_of(const struct depthwise_desc *desc, enum width width)
-{
-    const struct depthwise_facts *facts = depthwise_facts(desc->op);
-
-    return (int64_t[]){0, facts->input_bytes, facts->weight_bytes, facts->sum_bytes,
-                       desc->output_bytes}[width];
-}
-
-int64_t action_element_bytes(const struct depthwise_desc *desc, enum action_kind kind)
-{
-    return bytes_of(desc, timings[kind].type);
-}
+enum { LOOKAHEAD = 24 };
 
 struct clock {
     const struct tile_shape *shape;
@@ -152,9 +150,8 @@ struct clock {
 static int64_t start_of(const struct clock *clock, const struct action *action)
 {
     int64_t start = max_of(clock->issue, clock->units[timings[action->kind].unit]);
-    int64_t element_bytes = action_element_bytes(clock->shape->desc, action->kind);
 
-    start += element_bytes && element_bytes != clock->element_bytes;
+    start += action->element_bytes && action->element_bytes != clock->element_bytes;
     start = max_of(start, clock->groups[action->group]);
     if (action->kind != ACCUMULATE)
         return start;
@@ -172,8 +169,8 @@ static void advance(struct clock *clock, const struct action *action)
     clock->units[timing->unit] = start + bytes_of(desc, timing->data) * timing->busy *
                                              group_registers(clock->shape) / bytes_of(desc, OF_SUM);
     clock->groups[action->group] = start + timing->latency;
-    if (timing->type != ANY)
-        clock->element_bytes = action->kind == REQUANTIZE ? 1 : bytes_of(desc, timing->type);
+    if (action->element_bytes)
+        clock->element_bytes = action->kind == REQUANTIZE ? 1 : action->element_bytes;
 }
 
 /* The action that can start soonest, among those that depend on none before them. */

@@ -34,12 +34,10 @@ enum action_kind {
 struct action {
     enum action_kind kind;
     int group, input, weight, row;
+    int element_bytes;         /* of the vector type that it needs; 0 if any serves */
     int64_t position;          /* counted from the tile's first */
     uint32_t written, touched; /* sets of groups */
 };
-
-/* Of the vector type that it needs; 0 if any serves. */
-int64_t action_element_bytes(const struct depthwise_desc *desc, enum action_kind kind);
 
 struct tile_shape {
     const struct depthwise_desc *desc;
