@@ -13,8 +13,8 @@
 
 enum { GEMM_MAX_ROWS = 6, GEMM_LONGEST_RUN = 8 };
 
-/* The operands' types, and the instructions that multiply them. Each has its own geometry, so a
- * vendor's matrix instructions would be one more. */
+/* The operands' types, and the instructions that multiply them. Each has its own geometry. Units
+ * that need A packed are those of matrix_unit.h. */
 enum gemm_unit {
     GEMM_F32,
     GEMM_F16,      /* summed in f32 */

@@ -21,6 +21,7 @@ TEST(reads_isa_strings_as_people_write_them)
         {"rv64gcv_zvfhmin_zvl1024b_zvl32b", "rv64gcv_zvl1024b"},
         {"rv64i2p1_m2p0_a2p1_f2p2_d2p2_v1p0_zvfh1p0_zvl256b1p0", "rv64gcv_zvfh_zvl256b"},
         {"rv64imafdcv_zicbom_zba_sstc_svpbmt_zvl256b:X60", "rv64gcv_zvl256b:x60"},
+        {"rv64gcv_xsmtvdot_zvl256b_zvfh:x60", "rv64gcv_zvfh_zvl256b_xsmtvdot:x60"},
         {"rv64gcv_zvl128b_zvfh_zvfbfwma:c920v2", "rv64gcv_zvfbfwma_zvfh_zvl128b:c920v2"},
     };
 
@@ -44,6 +45,7 @@ TEST(refusals_name_the_cause)
         {"", RVG_INVALID, "such as rv64gcv_zvl256b"},
         {"rv32gcv_zvl128b", RVG_INVALID, "such as rv64gcv_zvl256b"},
         {"rv64gcv", RVG_INVALID, "no vector length"},
+        {"rv64gcv_zvl1024b_xsmtvdot", RVG_UNSUPPORTED, "only with _zvl256b"},
         {"rv64gcv zvl128b", RVG_INVALID, "space"},
         {"rv64gcv-zvl128b", RVG_INVALID, "character 8"},
         {"rv64gcv_zvl200b", RVG_INVALID, "'zvl200b'"},

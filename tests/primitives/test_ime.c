@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/dtype.h"
+#include "cpu/ime_guard.h"
 #include "primitives/convolution/convolution.h"
 #include "primitives/matmul/ime.h"
 #include "support/convolution_test.h"
@@ -20,6 +21,36 @@ TEST(they_are_found_where_the_run_expects_them)
 
     ck_assert_int_eq(!!(target_detect(&why_generic).extensions & EXTENSION_XSMTVDOT),
                      !!getenv("EXPECTS_IME"));
+}
+
+static cpu_set_t affinity(void)
+{
+    cpu_set_t cpus;
+
+    ck_assert(sched_getaffinity(0, sizeof cpus, &cpus) == 0);
+    return cpus;
+}
+
+/* The chip is said to have them on one CPU only, so that any others must be left and given back. */
+TEST(a_thread_is_pinned_only_inside_the_guard)
+{
+    cpu_set_t before = affinity(), now;
+    struct ime_guard guard;
+    int first = 0;
+
+    if (!getenv("EXPECTS_IME"))
+        return;
+    while (!CPU_ISSET(first, &before))
+        first++;
+    ck_assert(ime_detect(first + 1));
+    now = affinity();
+    ck_assert(CPU_EQUAL(&now, &before) && ime_cpu_count() == 1);
+    ck_assert(ime_enter(&guard, true));
+    now = affinity();
+    ck_assert(CPU_COUNT(&now) == 1 && CPU_ISSET(first, &now));
+    ime_leave(&guard);
+    now = affinity();
+    ck_assert(CPU_EQUAL(&now, &before));
 }
 
 static rvg_dtype random_byte_type(struct random *random)

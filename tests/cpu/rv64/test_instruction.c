@@ -43,17 +43,19 @@ static struct instruction random_instruction(struct random *random, int index)
 /* A cross build's tests run emulated, with no assembler to call. */
 #ifndef __riscv
 
-static void assemble(const char *text, uint32_t *words, size_t count)
+static const char binutils[] = "riscv64-linux-gnu-as -march=rv64gv_zfh -mno-relax";
+
+static void assemble(const char *assembler, const char *text, uint32_t *words, size_t count)
 {
-    char directory[] = "/tmp/rvgraph-as-XXXXXX";
+    char directory[] = "/tmp/rvgraph-as-XXXXXX", command[256];
 
     ck_assert(mkdtemp(directory) && chdir(directory) == 0);
-    FILE *file = popen("riscv64-linux-gnu-as -march=rv64gv_zfh -mno-relax -o code.o &&"
-                       "riscv64-linux-gnu-objcopy -O binary -j .text code.o code",
-                       "w");
+    snprintf(command, sizeof command,
+             "%s -o code.o && riscv64-linux-gnu-objcopy -O binary -j .text code.o code", assembler);
+    FILE *file = popen(command, "w");
 
     ck_assert(file && fputs(text, file) >= 0);
-    ck_assert_msg(pclose(file) == 0, "riscv64-linux-gnu-as is missing, or refused the text");
+    ck_assert_msg(pclose(file) == 0, "'%s' is missing, or refused the text", assembler);
     file = fopen("code", "rb");
     ck_assert(file);
     ck_assert_uint_eq(fread(words, sizeof *words, count, file), count);
@@ -85,10 +87,48 @@ TEST(every_encoding_is_the_assemblers)
         fprintf(out, "%s\n", instruction_format(&known, NULL).text);
     }
     fclose(out);
-    assemble(text, words, STANDARD_SAMPLES);
+    assemble(binutils, text, words, STANDARD_SAMPLES);
     for (int i = 0; i < STANDARD_SAMPLES; i++) /* funct6 is 111011 for 111100 */
         words[i] -= is_too_new(&instructions[i]) ? 1U << 26 : 0;
     for (int i = 0; i < STANDARD_SAMPLES; i++)
+        ASSERT(instruction_encode(&instructions[i]) == words[i], "%s is %08x, not %08x",
+               instruction_format(&instructions[i], NULL).text, words[i],
+               instruction_encode(&instructions[i]));
+    free(text);
+}
+
+/* The 16 forms, each with 32 sets of registers that overlap nowhere. Every register occurs in every
+ * field that takes it. scripts/test-encodings sets CLANG; the two words are from there. */
+TEST(every_matrix_encoding_is_clangs)
+{
+    enum { REGISTERS = 32, COUNT = (OPCODE_COUNT - RV_SMT_VMADOTU) * REGISTERS };
+    static struct instruction instructions[COUNT];
+    static uint32_t words[COUNT];
+    char *text;
+    size_t length;
+
+    ck_assert_uint_eq(
+        instruction_encode(&(struct instruction){RV_SMT_VMADOTSU, {V0 + 8, V0 + 1, V0 + 4}}),
+        0xe240a42b);
+    ck_assert_uint_eq(
+        instruction_encode(&(struct instruction){RV_SMT_VMADOT3, {V0 + 8, V0 + 2, V0 + 4}}),
+        0xe641b42b);
+    if (!getenv("CLANG"))
+        return;
+    FILE *out = open_memstream(&text, &length);
+
+    for (int i = 0; i < COUNT; i++) {
+        int opcode = RV_SMT_VMADOTU + i / REGISTERS,
+            a_mask = (int)format_of(opcode)->fields[1].mask;
+
+        instructions[i] = (struct instruction){
+            opcode, {V0 + (i & 30), V0 + ((i + 6) & a_mask), V0 + (i + 19) % REGISTERS}};
+        fprintf(out, "%s\n", instruction_format(&instructions[i], NULL).text);
+    }
+    fclose(out);
+    assemble("\"$CLANG\" --target=riscv64 -march=rv64gv_xsmtvdot -c -x assembler -", text, words,
+             COUNT);
+    for (int i = 0; i < COUNT; i++)
         ASSERT(instruction_encode(&instructions[i]) == words[i], "%s is %08x, not %08x",
                instruction_format(&instructions[i], NULL).text, words[i],
                instruction_encode(&instructions[i]));
@@ -109,7 +149,8 @@ TEST(a_listing_assembles_to_the_same_code)
     ASSERT_OK(pack_create(&set, &(struct pack_desc){2, {2, 200}, {200, 2}, 99, 99}, &kernels[1]));
     kernel_set_list(&set, out);
     fclose(out);
-    assemble(text, words, set.generated.items[0].word_count + set.generated.items[1].word_count);
+    assemble(binutils, text, words,
+             set.generated.items[0].word_count + set.generated.items[1].word_count);
     FOR_EACH (const struct generated_kernel, generated, set.generated) {
         ck_assert_mem_eq(next, generated->words, generated->word_count * sizeof *words);
         next += generated->word_count;
