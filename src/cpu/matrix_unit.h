@@ -35,6 +35,7 @@ struct matrix_kernel_desc {
 struct matrix_args {
     int64_t blocks, planes; /* at least 1 */
     const char *a, *b;
+    const char *next_a; /* a hint: that of the next call */
     int64_t resumes, suspends;
     char *sums;                  /* suspended: a full panel of s32 for each row, in any order */
     const char *a_zero, *b_zero; /* one, and the first column's */

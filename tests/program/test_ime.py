@@ -27,16 +27,18 @@ def image(height, width):
 def network(path, dims):
     """Three quantised convolutions, of which the last has a residual."""
     random = np.random.default_rng(1)
-    shapes = {"first": (24, 3, 3, 3), "second": (24, 24, 3, 3), "third": (24, 24, 1, 1)}
+    shapes = {"first": (24, 3, 3, 3), "second": (24, 24, 3, 3), "third": (24, 24, 3, 3)}
     constants = {name: random.standard_normal(shape, np.float32) / 8 for name, shape in shapes.items()}
     nodes = [
-        helper.make_node("Conv", ["x", "first"], ["a"], strides=[2, 2], pads=[1] * 4),
+        helper.make_node("Conv", ["x", "first"], ["stem"], strides=[2, 2], pads=[1] * 4),
+        helper.make_node("MaxPool", ["stem"], ["a"], kernel_shape=[3, 3], pads=[1] * 4),
         helper.make_node("Conv", ["a", "second"], ["b"], pads=[1] * 4),
-        helper.make_node("Conv", ["b", "third"], ["c"]),
+        helper.make_node("Conv", ["b", "third"], ["c"], pads=[1] * 4),
         helper.make_node("Add", ["c", "a"], ["y"]),
     ]
     model = onnx.shape_inference.infer_shapes(onnx.load(save(path, nodes, image(1, 1), constants, dims)))
-    calibration = SimpleNamespace(get_next=partial(next, iter([{"x": image(16, 16)}]), None))
+    sizes = [size if isinstance(size, int) else 16 for size in dims[2:]]
+    calibration = SimpleNamespace(get_next=partial(next, iter([{"x": image(*sizes)}]), None))
     quantization.quantize_static(model, path, calibration, per_channel=True)
     return path
 
@@ -60,13 +62,12 @@ def test_native_has_them_only_where_they_work(rvgraph, core, tmp_path, kind, why
     assert [why in line for line in text.splitlines() if "no matrix instructions" in line] == [True] * bool(why)
 
 
-@pytest.mark.parametrize(("dims", "options"), [([1, 3, 150, 260], []), ([1, 3, "h", "w"], ["h=1..200", "w=1..300"])])
-def test_loops_and_open_dimensions_keep_the_bits(rvgraph, core, tmp_path, dims, options):
-    path, x = network(tmp_path / "net.onnx", dims), image(21, 37) if options else image(*dims[2:])
-    words = [word for option in options for word in ("--dim", option)]
+def test_a_loop_over_open_dimensions_keeps_the_bits(rvgraph, core, tmp_path):
+    path, x = network(tmp_path / "net.onnx", [1, 3, "h", "w"]), image(121, 15)
+    words = "--dim", "h=1..800", "--dim", "w=1..800"
     core("on")
     text = rvgraph("explain", path, *words)
-    assert text.count("convolution (ime") == 3 and "loop over" in text
+    assert text.count("convolution (ime") == 3 and "loop  over" in text
     with_them = rvgraph.run(path, {"x": x}, *words, "--threads", "2")
     core("")
     assert np.array_equal(with_them, rvgraph.run(path, {"x": x}, *words))

@@ -44,8 +44,9 @@ static void multiply_panel(const struct band_pass *pass, int64_t column, struct 
         args->planes = min_of(product->block_planes, planes->count - plane);
         args->resumes = plane > 0;
         args->suspends = plane + args->planes < planes->count;
+        args->next_a = args->suspends ? args->a + args->planes * planes->stride : pass->a;
         kernel_call(columns >= panel ? &product->full : &product->last, args);
-        args->a += args->planes * planes->stride;
+        args->a = args->next_a;
         args->b += args->planes * planes->taps * planes->unit->depth * padded;
     }
 }

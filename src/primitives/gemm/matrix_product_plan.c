@@ -9,7 +9,7 @@ _Static_assert((int)CONV_SOURCE_ZERO == MATMUL_SOURCE_ZERO &&
                "the kinds share these slots");
 
 enum {
-    LEAST_TILES = 5,  /* in a band: they repay bringing a panel into L1 */
+    LEAST_TILES = 4,  /* in a band: they repay bringing a panel into L1 */
     LARGE_TILES = 40, /* likewise from memory, and packing the rows that windows share */
     BUFFER_PANELS = 2,
 };
@@ -38,7 +38,7 @@ static int64_t result_footprint(int64_t columns)
     return columns % RVG_ALIGNMENT ? min_of(columns, 2 * RVG_ALIGNMENT) : columns & -columns;
 }
 
-/* In pixels. */
+/* In pixels. Their inputs are in L1 twice: as they lie in the source, and in planes. */
 static int64_t choose_band(const struct core_facts *core, const struct matrix_product *product,
                            bool *stays_in_l1)
 {
@@ -48,7 +48,7 @@ static int64_t choose_band(const struct core_facts *core, const struct matrix_pr
         planes->count * planes->unit->depth * planes->down.phases * planes->across.phases;
     int64_t room = core->l1_bytes * 5 / 8 - product->weights.column_bytes * planes->unit->panel;
     int64_t pixels =
-        room / (inputs + result_footprint(product->grid.groups * product->grid.columns));
+        room / (2 * inputs + result_footprint(product->grid.groups * product->grid.columns));
 
     *stays_in_l1 = planes->down.taps == 1 && pixels >= LEAST_TILES * tile &&
                    product->weights.group_bytes <= core->l2_bytes / 2;
@@ -57,12 +57,19 @@ static int64_t choose_band(const struct core_facts *core, const struct matrix_pr
     return min_of(max_of(core->l2_bytes / 3 / inputs, LEAST_TILES * tile), LARGE_TILES * tile);
 }
 
+static bool is_one_tile(const struct planes *planes)
+{
+    return planes->down.band * planes->pitch <= planes->unit->tile_rows;
+}
+
 /* Far enough to wait for L2, or for memory where the weights push A out of L2. */
 static int planes_ahead(const struct core_facts *core, const struct matrix_product *product)
 {
     enum { L2_STEPS = 4, MEMORY_STEPS = 16, MOST = 4 };
     int64_t steps = product->weights.group_bytes > core->l2_bytes / 2 ? MEMORY_STEPS : L2_STEPS;
 
+    if (is_one_tile(&product->planes))
+        return 0;
     return (int)min_of(divide_up(steps, product->planes.taps), MOST);
 }
 
@@ -160,7 +167,7 @@ static int64_t choose_block_planes(const struct core_facts *core, const struct p
 {
     int64_t plane_bytes = planes->taps * planes->unit->depth * planes->unit->panel;
 
-    if (planes->down.band * planes->pitch <= planes->unit->tile_rows)
+    if (is_one_tile(planes))
         return planes->count;
     return block_size(planes->count, core->l1_bytes * 5 / 16 / plane_bytes, 1);
 }

@@ -100,8 +100,10 @@ static rvg_status lay_out(struct kernel_set *set, struct planes *planes)
         round_up((down->band + halo_of(down, 0)) * planes->pitch + shared, planes->unit->block) *
         depth;
     planes->down.phase_step = across->phases * across->phase_step;
-    planes->stride = staggered(&set->target, down->phases * down->phase_step,
-                               planes->taps > 1 ? planes->count : 0);
+    planes->stride = down->phases * down->phase_step;
+    if (planes->stride > planes->unit->tile_rows * depth) /* else one tile reads all in order */
+        planes->stride =
+            staggered(&set->target, planes->stride, planes->taps > 1 ? planes->count : 0);
     planes->bytes = planes->count * planes->stride + RVG_ALIGNMENT;
     RVG_TRY(NEW(set->arena, planes->tap_offsets, planes->taps));
     for (int64_t tap = 0; tap < planes->taps; tap++)

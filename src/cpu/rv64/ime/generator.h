@@ -30,7 +30,7 @@ struct ime_generator {
     const int64_t *tap_offsets;
     int down, across; /* the tile's blocks */
     int64_t slots_at;
-    int a, b, last_plane, sums, row_sums, c;
+    int blocks, a, b, last_plane, sums, row_sums, c;
     int lanes, spare; /* the first holds IME_BYTES */
     struct ime_byte_epilogue bytes;
 };
@@ -43,10 +43,15 @@ static inline int ime_sums(int down, int across)
 #define TAKE_ARGUMENT(as, wanted, field) \
     ((wanted) ? asm_take_argument(as, offsetof(struct matrix_args, field)) : 0)
 
+static inline int64_t ime_slot_at(const struct ime_generator *g, enum ime_slot slot)
+{
+    return g->slots_at + slot * IME_ACROSS * IME_BYTES;
+}
+
 /* Points `spare` at a slot, and returns it. */
 static inline int ime_slot(struct ime_generator *g, enum ime_slot slot)
 {
-    asm_add_immediate(&g->as, g->spare, SP, g->slots_at + slot * IME_ACROSS * IME_BYTES);
+    asm_add_immediate(&g->as, g->spare, SP, ime_slot_at(g, slot));
     return g->spare;
 }
 
@@ -68,7 +73,12 @@ static inline bool ime_has_start(const struct matrix_kernel_desc *desc)
 }
 
 void ime_emit_slots(struct ime_generator *g);
+
+/* A reduction begins with both pairs of registers of each operand loaded for its first step. */
+void ime_emit_first_a(struct ime_generator *g, int pair);
+void ime_emit_first_b(struct ime_generator *g, int pair);
 void ime_emit_reduction(struct ime_generator *g);
+
 void ime_emit_epilogue(struct ime_generator *g);
 
 /* The parts of those that only a requantising kernel has. */

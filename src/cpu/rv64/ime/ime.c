@@ -25,34 +25,52 @@ static void emit_sums_access(struct ime_generator *g, int opcode)
     }
 }
 
-/* An addition takes half as long as a move. */
+static void emit_first_loads(struct ime_generator *g, int pair)
+{
+    ime_emit_first_a(g, pair);
+    ime_emit_first_b(g, pair);
+}
+
+static void emit_resumption(struct ime_generator *g)
+{
+    emit_sums_access(g, RV_VL8RE8_V);
+    emit_first_loads(g, 0);
+    emit_first_loads(g, 1);
+}
+
+static void emit_suspension(struct ime_generator *g)
+{
+    emit_sums_access(g, RV_VS8R_V);
+}
+
+/* An addition takes half as long as a move. The first operands are loaded meanwhile, B's as soon as
+ * the pattern has left their registers. */
 static void emit_start(struct ime_generator *g)
 {
     bool has_start = ime_has_start(g->desc);
 
-    if (has_start)
-        EMIT(&g->as, RV_VL4RE8_V, IME_B, ime_slot(g, SLOT_START));
-    for (int j = 0; j < g->across; j++)
-        for (int i = 0; i < 2 * g->down; i++) {
-            int sums = ime_sums(i / 2, j) + i % 2;
-
-            if (has_start)
-                EMIT(&g->as, RV_VADD_VI, sums, IME_B + j, 0);
-            else
-                EMIT(&g->as, RV_VSUB_VV, sums, IME_B, IME_B);
-        }
+    for (int pair = 0; has_start && 2 * pair < g->across; pair++) {
+        asm_add_immediate(&g->as, g->spare, SP, ime_slot_at(g, SLOT_START) + 2 * pair * IME_BYTES);
+        EMIT(&g->as, RV_VL2RE8_V, IME_B + 2 * pair, g->spare);
+    }
+    for (int j = 0; j < IME_ACROSS; j++) {
+        for (int i = 0; j < g->across && i < 2 * g->down; i++)
+            EMIT(&g->as, has_start ? RV_VADD_VI : RV_VSUB_VV, ime_sums(i / 2, j) + i % 2, IME_B + j,
+                 has_start ? 0 : IME_B + j);
+        (j % 2 ? ime_emit_first_b : ime_emit_first_a)(g, j / 2);
+    }
 }
 
-/* One end of a tile: `emit`, or in a call that has the flag, an access to the suspended sums. */
+/* One end of a tile: `emit`, or in a call that has the flag, `instead`. */
 static void emit_end(struct ime_generator *g, void (*emit)(struct ime_generator *g),
-                     int64_t flag_offset, int access)
+                     int64_t flag_offset, void (*instead)(struct ime_generator *g))
 {
     struct label done = asm_label(&g->as);
 
     if (g->desc->is_cut) {
         struct label otherwise = emit_unless(g, flag_offset);
 
-        emit_sums_access(g, access);
+        instead(g);
         asm_jump(&g->as, done);
         asm_bind(&g->as, otherwise);
     }
@@ -61,20 +79,20 @@ static void emit_end(struct ime_generator *g, void (*emit)(struct ime_generator 
 }
 
 /* For as long as so many blocks are left. */
-static void emit_tiles(struct ime_generator *g, int blocks)
+static void emit_tiles(struct ime_generator *g)
 {
     struct assembler *as = &g->as;
     struct label done = asm_label(as);
-    int least = asm_take_x(as);
+    int blocks = g->blocks, least = asm_take_x(as);
 
     asm_load_immediate(as, least, g->down);
     asm_branch(as, RV_BLT, blocks, least, done);
     struct label top = asm_label_here(as);
 
     EMIT(as, RV_VSETVLI, ZERO, g->lanes, rv_vtype(8, 0));
-    emit_end(g, emit_start, offsetof(struct matrix_args, resumes), RV_VL8RE8_V);
+    emit_end(g, emit_start, offsetof(struct matrix_args, resumes), emit_resumption);
     ime_emit_reduction(g);
-    emit_end(g, ime_emit_epilogue, offsetof(struct matrix_args, suspends), RV_VS8R_V);
+    emit_end(g, ime_emit_epilogue, offsetof(struct matrix_args, suspends), emit_suspension);
     EMIT(as, RV_ADDI, g->a, g->a, g->down * IME_BLOCK * IME_DEPTH);
     if (g->desc->is_cut)
         EMIT(as, RV_ADDI, g->sums, g->sums, g->down * IME_ROW_BYTES);
@@ -88,8 +106,8 @@ static void emit_kernel(struct ime_generator *g)
 {
     struct assembler *as = &g->as;
     const struct matrix_kernel_desc *desc = g->desc;
-    int blocks = TAKE_ARGUMENT(as, true, blocks);
 
+    g->blocks = TAKE_ARGUMENT(as, true, blocks);
     g->slots_at = asm_reserve_stack(as, SLOT_COUNT * IME_ACROSS * IME_BYTES);
     g->spare = asm_take_x(as);
     asm_load_immediate(as, g->lanes = asm_take_x(as), IME_BYTES);
@@ -103,7 +121,7 @@ static void emit_kernel(struct ime_generator *g)
     g->row_sums = TAKE_ARGUMENT(as, desc->types.has_b_zero, row_sums);
     ime_emit_slots(g);
     for (; g->down > 0; g->down--)
-        emit_tiles(g, blocks);
+        emit_tiles(g);
 }
 
 static rvg_status generate(struct kernel_set *set, const void *given, struct kernel *kernel)

@@ -221,7 +221,22 @@ static void emit_inner_planes(struct reduction *r)
         emit_step(r, tap, true);
     asm_branch(as, RV_BNE, r->a, last, top);
     asm_bind(as, done);
+    asm_release(as, last);
     r->ahead = 0;
+}
+
+static int take_next_tile(struct ime_generator *g)
+{
+    struct assembler *as = &g->as;
+    struct label found = asm_label(as);
+    int next = asm_take_x(as);
+
+    EMIT(as, RV_ADDI, next, g->a, g->down * IME_BLOCK * IME_DEPTH);
+    EMIT(as, RV_ADDI, g->spare, g->blocks, -g->down);
+    asm_branch(as, RV_BNE, g->spare, ZERO, found);
+    EMIT(as, RV_LD, next, offsetof(struct matrix_args, next_a), A0);
+    asm_bind(as, found);
+    return next;
 }
 
 /* It reads nothing past its own steps, and fetches what the next tile begins with. */
@@ -230,13 +245,33 @@ static void emit_last_plane(struct reduction *r)
     struct ime_generator *g = r->g;
     int64_t sums_bytes = g->desc->is_cut && g->desc->taps > 1 ? g->down * IME_ROW_BYTES : 0;
 
+    int next_tile = g->desc->planes_ahead ? take_next_tile(g) : 0;
+
     r->hints.count = r->emitted = r->far.base = 0;
     for (int64_t plane = 0; plane < g->desc->planes_ahead; plane++)
-        add_plane_hints(r, g->a, plane * g->desc->plane_stride + g->down * IME_BLOCK * IME_DEPTH);
+        add_plane_hints(r, next_tile, plane * g->desc->plane_stride);
     for (int64_t at = 0; at < sums_bytes; at += LINE_BYTES)
         add_hint(r, g->sums, sums_bytes + at);
     for (int64_t tap = 0; tap < g->desc->taps; tap++)
         emit_step(r, tap, tap + 1 < g->desc->taps);
+}
+
+void ime_emit_first_a(struct ime_generator *g, int pair)
+{
+    const struct reduction r = {g, g->a, {g->spare, g->spare}};
+
+    if (!loads_a(g, 0, pair))
+        return;
+    emit_a_address(&r, 0, pair);
+    emit_a_load(&r, 0, pair);
+}
+
+void ime_emit_first_b(struct ime_generator *g, int pair)
+{
+    if (pair >= pairs_in(g->across))
+        return;
+    EMIT(&g->as, RV_ADDI, g->spare, g->b, 2 * pair * IME_BYTES);
+    emit_b_load(&(struct reduction){g, .b_at = {g->spare, g->spare}}, pair);
 }
 
 void ime_emit_reduction(struct ime_generator *g)
@@ -252,15 +287,8 @@ void ime_emit_reduction(struct ime_generator *g)
     r.far_at[0] = g->spare;
     r.far_at[1] = asm_take_x(as);
     asm_move(as, r.a, g->a);
-    for (int pair = 0; pair < PAIRS; pair++) {
+    for (int pair = 0; pair < PAIRS; pair++)
         asm_add_immediate(as, r.b_at[pair], g->b, 2 * pair * IME_BYTES);
-        if (loads_a(g, 0, pair)) {
-            emit_a_address(&r, 0, pair);
-            emit_a_load(&r, 0, pair);
-        }
-        if (pair < pairs_in(g->across))
-            emit_b_load(&r, pair);
-    }
     asm_load_immediate(as, r.plane_stride, g->desc->plane_stride);
     emit_inner_planes(&r);
     emit_last_plane(&r);

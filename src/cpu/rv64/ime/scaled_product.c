@@ -40,57 +40,62 @@ static struct load column_pair(const struct generator *g, int64_t at, int pair)
     return (struct load){COLUMNS + 2 * pair, g->b, at + 2 * pair * IME_BYTES};
 }
 
+/* The last two steps leave time to load the first pattern of the columns. */
 static void emit_products(struct generator *g)
 {
+    int64_t pattern_at = g->format->has_zeros ? IME_ZEROS_AT : IME_SCALES_AT;
+
     for (int step = 0; step < STEPS; step++)
         for (int j = 0; j < IME_ACROSS; j++) {
             EMIT(&g->as, RV_SMT_VMADOT, INTEGERS + 2 * j, A + step, B + step % 2 * IME_ACROSS + j);
             if (j % 2 && step + 2 < STEPS)
                 emit_load(g, b_pair(g, step + 2, j / 2));
+            else if (j == IME_ACROSS - 1)
+                emit_load(g, column_pair(g, pattern_at, step % 2));
         }
 }
 
 static void emit_zero_points(struct generator *g)
 {
     emit_load(g, (struct load){A, g->a, ROUNDED_SUMS_AT});
-    emit_load(g, column_pair(g, IME_ZEROS_AT, 0));
-    emit_load(g, column_pair(g, IME_ZEROS_AT, 1));
-    for (int i = 0; i < SUM_REGISTERS; i++)
+    for (int i = 0; i < SUM_REGISTERS; i++) {
         EMIT(&g->as, RV_VNMSAC_VV, INTEGERS + i, COLUMNS + i / 2, A + i % 2);
+        if (i % 4 == 3)
+            emit_load(g, column_pair(g, IME_SCALES_AT, i / 4));
+    }
 }
 
 static void emit_scaling(struct generator *g)
 {
     struct assembler *as = &g->as;
-    const struct load loads[] = {{A, g->a, ROUNDED_SCALES_AT},
-                                 column_pair(g, IME_SCALES_AT, 0),
-                                 column_pair(g, IME_SCALES_AT, 1),
-                                 b_pair(g, STEPS, 0),
-                                 b_pair(g, STEPS, 1),
-                                 b_pair(g, STEPS + 1, 0),
-                                 b_pair(g, STEPS + 1, 1),
-                                 {A + 2, g->a, g->a_bytes + 2 * IME_BYTES},
-                                 {A, g->a, g->a_bytes}};
+    const struct load loads[] = {
+        {A, g->a, ROUNDED_SCALES_AT}, b_pair(g, STEPS, 0),
+        b_pair(g, STEPS, 1),          b_pair(g, STEPS + 1, 0),
+        b_pair(g, STEPS + 1, 1),      {A + 2, g->a, g->a_bytes + 2 * IME_BYTES},
+        {A, g->a, g->a_bytes}};
     const struct load *load = loads;
 
     for (int i = 0; i < SUM_REGISTERS; i++) {
+        EMIT(as, RV_VFCVT_F_X_V, INTEGERS + i, INTEGERS + i);
         if (i % 2 == 0)
             emit_load(g, *load++);
-        EMIT(as, RV_VFCVT_F_X_V, INTEGERS + i, INTEGERS + i);
     }
     for (int i = 0; i < SUM_REGISTERS; i++) {
-        if (i % 3 == 0)
-            emit_load(g, *load++);
         EMIT(as, RV_VFMUL_VV, INTEGERS + i, INTEGERS + i, A + i % 2);
+        if (i % 3 == 1)
+            emit_load(g, *load++);
     }
     for (int i = 0; i < SUM_REGISTERS; i++) {
-        if (i % 4 == 1)
-            emit_load(g, *load++);
         EMIT(as, RV_VFMACC_VV, FLOATS + i, INTEGERS + i, COLUMNS + i / 2);
+        if (i == SUM_REGISTERS - 1 && g->format->has_zeros)
+            asm_prefetch(as, g->next_tile, 3 * LINE_BYTES, false);
+        if (i == 4)
+            asm_prefetch(as, g->next_tile, 0, false);
     }
 }
 
-/* The same block of the next tile is fetched while the loads rest. */
+/* The same block of the next tile is fetched while the loads rest. After the last tile comes the
+ * first, with the next panel. */
 static void emit_blocks(struct generator *g)
 {
     struct assembler *as = &g->as;
@@ -106,12 +111,10 @@ static void emit_blocks(struct generator *g)
     EMIT(as, RV_VSETVLI, ZERO, g->lanes, rv_vtype(8, 0));
     for (int i = 0; i < SUM_REGISTERS; i++) {
         EMIT(as, RV_VSUB_VV, INTEGERS + i, COLUMNS, COLUMNS);
-        if (i % 5 == 2)
-            asm_prefetch(as, g->next_tile, i / 5 * LINE_BYTES, false);
+        if (i % 5 == 1)
+            asm_prefetch(as, g->next_tile, (1 + i / 5) * LINE_BYTES, false);
     }
     emit_products(g);
-    for (int64_t at = 2 * LINE_BYTES; at < g->a_bytes; at += LINE_BYTES)
-        asm_prefetch(as, g->next_tile, at, false);
     EMIT(as, RV_VSETIVLI, ZERO, IME_LANES, rv_vtype(32, 0));
     if (g->format->has_zeros)
         emit_zero_points(g);
@@ -121,6 +124,8 @@ static void emit_blocks(struct generator *g)
     EMIT(as, RV_ADDI, g->next_tile, g->next_tile, g->a_bytes);
     EMIT(as, RV_ADDI, g->b, g->b, g->b_bytes);
     asm_branch(as, RV_BNE, blocks, ZERO, top);
+    for (int64_t at = 0; at < ROUNDED_SCALES_AT; at += LINE_BYTES) /* which is read ahead */
+        asm_prefetch(as, g->next_tile, at, false);
 }
 
 static void begin_result_access(struct generator *g)
@@ -168,15 +173,18 @@ rvg_status ime_scaled_product_create(struct kernel_set *set, const struct weight
     EMIT(as, RV_ADDI, g.spare, SP, g.offsets_at);
     ime_emit_pair_offsets(as, g.a, g.spare);
     asm_multiply_immediate(as, out_stride, out_stride, IME_BLOCK);
-    struct label top = asm_label_here(as);
+    struct label top = asm_label_here(as), has_next = asm_label(as);
 
     asm_move(as, g.a, tile);
     asm_move(as, g.b, expanded);
     EMIT(as, RV_ADD, tile, tile, tile_stride);
+    EMIT(as, RV_ADDI, tiles, tiles, -1);
     asm_move(as, g.next_tile, tile);
+    asm_branch(as, RV_BNE, tiles, ZERO, has_next);
+    EMIT(as, RV_LD, g.next_tile, offsetof(struct scaled_matrix_args, rounded), A0);
+    asm_bind(as, has_next);
     emit_tile(&g, resumes);
     EMIT(as, RV_ADD, g.out, g.out, out_stride);
-    EMIT(as, RV_ADDI, tiles, tiles, -1);
     asm_branch(as, RV_BNE, tiles, ZERO, top);
     set->uses_ime = true;
     return asm_finish(as, "gemm_ime_scaled", kernel);
