@@ -10,7 +10,7 @@ _Static_assert((int)CONV_SOURCE_ZERO == MATMUL_SOURCE_ZERO &&
 
 enum {
     LEAST_TILES = 4,  /* in a band: they repay bringing a panel into L1 */
-    LARGE_TILES = 40, /* likewise from memory, and packing the rows that windows share */
+    LARGE_TILES = 64, /* likewise from memory, and packing the rows that windows share */
     BUFFER_PANELS = 2,
 };
 
@@ -54,7 +54,9 @@ static int64_t choose_band(const struct core_facts *core, const struct matrix_pr
                    product->weights.group_bytes <= core->l2_bytes / 2;
     if (*stays_in_l1)
         return pixels;
-    return min_of(max_of(core->l2_bytes / 3 / inputs, LEAST_TILES * tile), LARGE_TILES * tile);
+    /* Weights that must come from memory again for each band repay a larger one. */
+    room = core->l2_bytes / (product->weights.group_bytes > core->l2_bytes / 4 ? 3 : 6);
+    return min_of(max_of(room / inputs, LEAST_TILES * tile), LARGE_TILES * tile);
 }
 
 static bool is_one_tile(const struct planes *planes)
@@ -161,7 +163,7 @@ static rvg_status plan_operands(struct plan *plan, const struct matrix_product_d
     return plan_packing(plan, MATMUL_WEIGHTS, &packing);
 }
 
-/* A panel's block is a third of L1, which leaves room for the lines of A that pass by. One tile
+/* A panel's block is two fifths of L1, which leaves room for the lines of A that pass by. One tile
  * reads it only once. */
 static int64_t choose_block_planes(const struct core_facts *core, const struct planes *planes)
 {
@@ -169,7 +171,7 @@ static int64_t choose_block_planes(const struct core_facts *core, const struct p
 
     if (is_one_tile(planes))
         return planes->count;
-    return block_size(planes->count, core->l1_bytes * 5 / 16 / plane_bytes, 1);
+    return block_size(planes->count, core->l1_bytes * 13 / 32 / plane_bytes, 1);
 }
 
 static rvg_status plan_epilogue(struct plan *plan, struct matrix_product *product)

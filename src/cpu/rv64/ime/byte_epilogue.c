@@ -89,6 +89,8 @@ static void emit_scaling(struct ime_generator *g, int residual_stride)
             EMIT(as, RV_VFCVT_F_X_V, ime_sums(i, 0), ime_sums(i, 0));
         if (i == 0)
             EMIT(as, RV_VL4RE8_V, biases, ime_slot(g, SLOT_BIAS));
+        else if (g->bytes.pixels)
+            asm_prefetch(as, g->bytes.pixels, (i - 1) * IME_LINE_BYTES, false);
     }
     EMIT(as, RV_VSETIVLI, ZERO, IME_LANES, rv_vtype(32, 0));
     for (int i = 0; i < g->down; i++)

@@ -11,7 +11,7 @@
 #include "cpu/rv64/requantize.h"
 
 enum { IME_BLOCK = 4, IME_DEPTH = 8, IME_DOWN = 3, IME_ACROSS = 4, IME_BYTES = IME_VLEN / 8 };
-enum { IME_LANES = IME_BYTES / sizeof(int32_t) };
+enum { IME_LANES = IME_BYTES / sizeof(int32_t), IME_LINE_BYTES = 64 };
 enum { IME_ROW_BYTES = 2 * IME_ACROSS * IME_BYTES }; /* of a row of blocks of sums */
 enum { IME_A = V0, IME_B = V0 + 4, IME_SUMS = V0 + 8 };
 

@@ -6,7 +6,7 @@
  * three loads of A, where they would need six. */
 #include "cpu/rv64/ime/generator.h"
 
-enum { PAIRS = 2, SLIDING_TAPS = 3, LINE_BYTES = 64 };
+enum { PAIRS = 2, SLIDING_TAPS = 3 };
 
 /* What A's two pairs of registers hold in a step. */
 struct a_form {
@@ -57,6 +57,13 @@ static int pairs_in(int registers)
     return (registers + 1) / 2;
 }
 
+/* A full tile loads B's second pair in the step that reads it, since A's loads end the one before.
+ */
+static bool is_loaded_late(const struct ime_generator *g, int b_pair)
+{
+    return b_pair == 1 && g->down == IME_DOWN && g->across > 2;
+}
+
 static void emit_load(struct assembler *as, int first, int registers, int address)
 {
     EMIT(as, registers > 1 ? RV_VL2RE8_V : RV_VL1RE8_V, first, address);
@@ -101,7 +108,7 @@ static void add_plane_hints(struct reduction *r, int base, int64_t plane)
         if (start < first || start > next)
             first = next = start;
         for (; next < g->tap_offsets[tap] + g->down * IME_BLOCK * IME_DEPTH + IME_BYTES;
-             next += LINE_BYTES)
+             next += IME_LINE_BYTES)
             add_hint(r, base, plane + next);
     }
 }
@@ -137,7 +144,7 @@ static void emit_addressing(struct reduction *r, int64_t next, int part)
 
     if (part == 0 && next == 0)
         EMIT(&g->as, RV_ADD, r->a, r->a, r->plane_stride);
-    if (part < PAIRS && pair < pairs_in(g->across))
+    if (part < PAIRS && pair < pairs_in(g->across) && !is_loaded_late(g, pair))
         EMIT(&g->as, RV_ADDI, r->b_at[pair], r->b_at[pair], g->across * IME_BYTES);
     if (part >= PAIRS && loads_a(g, next, pair))
         emit_a_address(r, next, pair);
@@ -162,6 +169,10 @@ static void emit_products(struct reduction *r, struct step *step, int a_pair, in
             EMIT(&g->as,
                  rv_matrix_product(!types->a_is_unsigned, !types->b_is_unsigned, row % IME_BLOCK),
                  ime_sums(i, j), IME_A + 2 * a_pair + row / IME_BLOCK, IME_B + j);
+            if (b_pair == 0 && i == 0 && j == 1 && is_loaded_late(g, 1)) {
+                emit_b_load(r, 1);
+                EMIT(&g->as, RV_ADDI, r->b_at[1], r->b_at[1], g->across * IME_BYTES);
+            }
             if (step->has_next && step->addressed < 2 * PAIRS)
                 emit_addressing(r, step->next, step->addressed++);
         }
@@ -196,7 +207,7 @@ static void emit_step(struct reduction *r, int64_t tap, bool has_next)
         }
         if (r->ahead && j == last && step.next == 0)
             EMIT(&g->as, RV_ADD, r->ahead, r->ahead, r->plane_stride);
-        if (has_next)
+        if (has_next && !is_loaded_late(g, j))
             emit_b_load(r, j);
     }
 }
@@ -250,7 +261,7 @@ static void emit_last_plane(struct reduction *r)
     r->hints.count = r->emitted = r->far.base = 0;
     for (int64_t plane = 0; plane < g->desc->planes_ahead; plane++)
         add_plane_hints(r, next_tile, plane * g->desc->plane_stride);
-    for (int64_t at = 0; at < sums_bytes; at += LINE_BYTES)
+    for (int64_t at = 0; at < sums_bytes; at += IME_LINE_BYTES)
         add_hint(r, g->sums, sums_bytes + at);
     for (int64_t tap = 0; tap < g->desc->taps; tap++)
         emit_step(r, tap, tap + 1 < g->desc->taps);
@@ -268,7 +279,7 @@ void ime_emit_first_a(struct ime_generator *g, int pair)
 
 void ime_emit_first_b(struct ime_generator *g, int pair)
 {
-    if (pair >= pairs_in(g->across))
+    if (pair >= pairs_in(g->across) || is_loaded_late(g, pair))
         return;
     EMIT(&g->as, RV_ADDI, g->spare, g->b, 2 * pair * IME_BYTES);
     emit_b_load(&(struct reduction){g, .b_at = {g->spare, g->spare}}, pair);

@@ -3,7 +3,7 @@
  * next operands are loaded meanwhile. */
 #include "cpu/rv64/ime/generator.h"
 
-enum { STEPS = MAX_BLOCK / IME_DEPTH, SUM_REGISTERS = 2 * IME_ACROSS, LINE_BYTES = 64 };
+enum { STEPS = MAX_BLOCK / IME_DEPTH, SUM_REGISTERS = 2 * IME_ACROSS };
 
 /* A's registers also hold the rows' patterns, once they are free. */
 enum { A = V0, COLUMNS = V0 + 4, B = V0 + 8, INTEGERS = V0 + 16, FLOATS = V0 + 24 };
@@ -88,7 +88,7 @@ static void emit_scaling(struct generator *g)
     for (int i = 0; i < SUM_REGISTERS; i++) {
         EMIT(as, RV_VFMACC_VV, FLOATS + i, INTEGERS + i, COLUMNS + i / 2);
         if (i == SUM_REGISTERS - 1 && g->format->has_zeros)
-            asm_prefetch(as, g->next_tile, 3 * LINE_BYTES, false);
+            asm_prefetch(as, g->next_tile, 3 * IME_LINE_BYTES, false);
         if (i == 4)
             asm_prefetch(as, g->next_tile, 0, false);
     }
@@ -112,7 +112,7 @@ static void emit_blocks(struct generator *g)
     for (int i = 0; i < SUM_REGISTERS; i++) {
         EMIT(as, RV_VSUB_VV, INTEGERS + i, COLUMNS, COLUMNS);
         if (i % 5 == 1)
-            asm_prefetch(as, g->next_tile, (1 + i / 5) * LINE_BYTES, false);
+            asm_prefetch(as, g->next_tile, (1 + i / 5) * IME_LINE_BYTES, false);
     }
     emit_products(g);
     EMIT(as, RV_VSETIVLI, ZERO, IME_LANES, rv_vtype(32, 0));
@@ -124,7 +124,7 @@ static void emit_blocks(struct generator *g)
     EMIT(as, RV_ADDI, g->next_tile, g->next_tile, g->a_bytes);
     EMIT(as, RV_ADDI, g->b, g->b, g->b_bytes);
     asm_branch(as, RV_BNE, blocks, ZERO, top);
-    for (int64_t at = 0; at < ROUNDED_SCALES_AT; at += LINE_BYTES) /* which is read ahead */
+    for (int64_t at = 0; at < ROUNDED_SCALES_AT; at += IME_LINE_BYTES) /* which is read ahead */
         asm_prefetch(as, g->next_tile, at, false);
 }
 
