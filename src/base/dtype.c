@@ -54,9 +54,10 @@ rvg_dtype dtype_named(const char *name)
 static float half_to_float(unsigned bits)
 {
     int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
-    float magnitude =
-        exponent ? ldexpf((float)(1024 + fraction), exponent - 25) : ldexpf((float)fraction, -24);
+    float magnitude = (float)fraction * 0x1p-24f;
 
+    if (exponent)
+        magnitude = (float)(1024 + fraction) * (float)(1U << exponent) * 0x1p-25f;
     if (exponent == 31)
         magnitude = fraction ? NAN : INFINITY;
     return bits >> 15 ? -magnitude : magnitude;

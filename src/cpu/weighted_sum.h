@@ -1,5 +1,7 @@
-/* Weighted sums of a few integer matrices, in 16 bits that wrap around. Stream kernels have no such
- * lanes, and would take several times as long. Only RVV has these kernels. */
+/* Several weighted sums of the same few matrices, element by element.
+ *
+ * RVV has a generator for these, which is fastest where the results lie one after another. Other
+ * targets, and terms that need converting, get a stream kernel. */
 #ifndef CPU_WEIGHTED_SUM_H
 #define CPU_WEIGHTED_SUM_H
 
@@ -7,20 +9,39 @@
 
 enum { MAX_SUM_TERMS = 6 };
 
-/* A kernel takes `struct stream_args`. Each term has a port, from SUM_PORT_TERMS on. */
-enum { SUM_PORT_RESULT, SUM_PORT_TERMS, SUM_PORT_ZERO = SUM_PORT_TERMS + MAX_SUM_TERMS };
+/* With rows of up to so many vectors, each term is loaded only once for all the sums. */
+enum { SHORT_ROW_VECTORS = 4 };
 
-struct weighted_sum_desc {
+/* A kernel takes `struct stream_args`. The terms' ports begin at SUM_PORT_TERMS. */
+enum { SUM_PORT_RESULTS, SUM_PORT_TERMS, SUM_PORT_ZERO = SUM_PORT_TERMS + MAX_SUM_TERMS };
+
+/* What the sums are computed and stored in. Integers wrap around, and need RVV. */
+enum sum_type { SUM_F32, SUM_F16, SUM_S32, SUM_S16 };
+
+struct weighted_sums {
     const char *name;
-    int8_t weights[MAX_SUM_TERMS]; /* the last that is not 0 is positive */
-    /* If not 0, the terms have 16 bits, and lie so many bytes apart in the first one's port. Else
-     * they are bytes as `source` describes, less the one at SUM_PORT_ZERO. */
-    int64_t step;
+    int terms, results;
+    int64_t most_columns; /* of a call */
+    /* The bytes from each to the next, in one port. If that of the terms is 0, each has a port of
+     * its own, as `source` describes; bytes then count from the one at SUM_PORT_ZERO. */
+    int64_t term_step, result_step;
     struct port source;
-    int64_t usual_columns;
+    enum sum_type type;
+    float weights[MAX_SUM_TERMS][MAX_SUM_TERMS]; /* by result; some of each are not 0 */
 };
 
-rvg_status rvv_weighted_sum_create(struct kernel_set *set, const struct weighted_sum_desc *desc,
-                                   struct kernel *kernel);
+rvg_status weighted_sums_create(struct kernel_set *set, const struct weighted_sums *desc,
+                                struct kernel *kernel);
+
+/* One of the sums in an expression, but not of SUM_S16. `port` is the first term's. */
+expr_id weighted_sum(struct expr *e, int port, const struct weighted_sums *desc, int result);
+
+static inline bool sums_are_floats(const struct weighted_sums *desc)
+{
+    return desc->type == SUM_F32 || desc->type == SUM_F16;
+}
+
+rvg_status rvv_weighted_sums_create(struct kernel_set *set, const void *desc,
+                                    struct kernel *kernel);
 
 #endif

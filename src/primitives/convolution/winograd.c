@@ -16,15 +16,16 @@ static void combine(const struct winograd_block *block, const struct kernel *ker
     stream.rows = rows;
     stream.columns = columns;
     stream.taps = 0;
-    stream.ports[SUM_PORT_RESULT] = (struct port_binding){{block->job->scratch + to.at}, to.stride};
+    stream.ports[SUM_PORT_RESULTS] =
+        (struct port_binding){{block->job->scratch + to.at}, to.stride};
     stream.ports[SUM_PORT_TERMS] =
         (struct port_binding){{block->job->scratch + from.at}, from.stride};
     kernel_call(kernel, &stream);
 }
 
-/* Fills these columns of the line, which are all inside or all padding. */
-static void combine_inputs_down(const struct winograd_block *block, const struct run_inputs *inputs,
-                                int point, struct range columns)
+/* These columns are all inside or all padding. `line_at` is the place of the run's column 0. */
+static void combine_columns(const struct winograd_block *block, const struct run_inputs *inputs,
+                            int point, struct range columns, int64_t line_at)
 {
     const struct winograd *w = block->winograd;
     struct stream_args stream;
@@ -34,33 +35,49 @@ static void combine_inputs_down(const struct winograd_block *block, const struct
     stream.rows = range_size(columns);
     stream.columns = block->groups * w->convolution.inputs;
     stream.taps = 0;
-    stream.ports[SUM_PORT_RESULT] = (struct port_binding){
-        {block->job->scratch + w->line_at + columns.first * w->pixel_bytes}, w->pixel_bytes};
+    stream.ports[SUM_PORT_RESULTS] = (struct port_binding){
+        {block->job->scratch + line_at + columns.first * w->pixel_bytes}, w->pixel_bytes};
     for (int i = 0; i < w->tiling.down.rule.points; i++)
         stream.ports[SUM_PORT_TERMS + i] = run_row(block, inputs, i);
     stream.ports[SUM_PORT_ZERO].base = block->padding;
     kernel_call(&w->inputs_down[point], &stream);
 }
 
-static void combine_inputs(const struct winograd_block *block, const struct tile_run *run,
-                           int point)
+static void combine_inputs_down(const struct winograd_block *block, const struct runs *runs,
+                                int point)
 {
     const struct winograd *w = block->winograd;
     const struct convolution *c = &w->convolution;
     static const struct run_inputs padding;
-    int64_t bytes = c->inputs * w->tiling.factor_bytes, pitch = w->product.desc.a.row;
+    int64_t line_at = w->input_lines.at;
 
-    for (int64_t tap = 0; tap < c->window.axes[AXIS_DEPTH].size; tap++) {
-        struct rows to = {w->factors.at + run->place * pitch + tap * bytes, pitch};
-        struct run_inputs inputs = run_inputs(block, run, block->group, tap);
+    for (const struct tile_run *run = runs->items; run < runs->items + runs->count; run++) {
+        for (int64_t tap = 0; tap < c->window.axes[AXIS_DEPTH].size; tap++) {
+            struct run_inputs inputs = run_inputs(block, run, block->group, tap);
+            int64_t at = line_at + tap * c->inputs * w->tiling.factor_bytes;
 
-        combine_inputs_down(block, &padding, point, (struct range){0, run->inside.first});
-        combine_inputs_down(block, &inputs, point, run->inside);
-        combine_inputs_down(block, &padding, point, (struct range){run->inside.end, run->columns});
-        for (int j = 0; j < w->tiling.across.rule.points; j++, to.at += w->factors.step)
-            combine(block, &w->inputs_across[j],
-                    (struct rows){w->line_at, w->tiling.across.outputs * w->pixel_bytes}, to,
-                    run->tiles, block->groups * c->inputs);
+            combine_columns(block, &padding, point, (struct range){0, run->inside.first}, at);
+            combine_columns(block, &inputs, point, run->inside, at);
+            combine_columns(block, &padding, point, (struct range){run->inside.end, run->columns},
+                            at);
+        }
+        line_at += run->columns * w->pixel_bytes;
+    }
+}
+
+static void combine_inputs_across(const struct winograd_block *block, const struct runs *runs,
+                                  int point)
+{
+    const struct winograd *w = block->winograd;
+    int64_t pitch = w->product.desc.a.row;
+    struct rows from = {w->input_lines.at + point % w->points_at_once * w->input_lines.step,
+                        w->tiling.across.outputs * w->pixel_bytes};
+
+    for (const struct tile_run *run = runs->items; run < runs->items + runs->count; run++) {
+        combine(block, &w->inputs_across, from,
+                (struct rows){w->factors.at + run->place * pitch, pitch}, run->tiles,
+                block->groups * w->tiling.depth);
+        from.at += run->columns * w->pixel_bytes;
     }
 }
 
@@ -92,14 +109,10 @@ static void combine_products(const struct winograd_block *block, int64_t tiles, 
     const struct winograd *w = block->winograd;
     int64_t bytes = w->tiling.block_columns * w->tiling.sum_bytes,
             outputs = w->tiling.across.outputs;
-    int64_t line_at = w->lines.at + point * w->lines.step;
 
-    for (int64_t tile = 0; tile < tiles; tile += w->output_run)
-        for (int64_t x = 0; x < outputs; x++)
-            combine(block, &w->outputs_across[x],
-                    (struct rows){w->products.at + tile * bytes, bytes},
-                    (struct rows){line_at + (tile * outputs + x) * bytes, outputs * bytes},
-                    min_of(w->output_run, tiles - tile), block->columns);
+    combine(block, &w->outputs_across, (struct rows){w->products.at, bytes},
+            (struct rows){w->lines.at + point * w->lines.step, outputs * bytes}, tiles,
+            block->columns);
 }
 
 static void combine_outputs(const struct winograd_block *block, const struct tile_run *run)
@@ -120,13 +133,15 @@ static void combine_outputs(const struct winograd_block *block, const struct til
 static void transform_tiles(const struct winograd_block *block, const struct runs *runs,
                             bool backwards)
 {
-    int points = block->winograd->tiling.down.rule.points;
+    int points = block->winograd->tiling.down.rule.points,
+        at_once = block->winograd->points_at_once;
 
     for (int done = 0; done < points; done++) {
         int point = backwards ? points - 1 - done : done;
 
-        for (int i = 0; i < runs->count; i++)
-            combine_inputs(block, &runs->items[i], point);
+        if (done % at_once == 0)
+            combine_inputs_down(block, runs, point / at_once);
+        combine_inputs_across(block, runs, point);
         for (int64_t i = 0; i < block->groups; i++)
             multiply(block, runs->tiles, i, point);
         combine_products(block, runs->tiles, point);

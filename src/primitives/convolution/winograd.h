@@ -3,10 +3,8 @@
  * A block of tiles is worked through one point of the vertical axis at a time: its inputs are
  * combined down and then across, multiplied at each point across, and the products are combined
  * across. Once all points are done, each row of the result is combined down, on its way into the
- * post-ops.
- *
- * Every kernel computes a single combination. That repeats some loads, but it keeps to fewer
- * streams than a prefetcher follows, and writes whole lines in order.
+ * post-ops. A few channels are combined down for all points at once; with more, the weights would
+ * push those combinations out of L2.
  *
  * Taps along a third axis lengthen the products. A dilated convolution is a dense one on each
  * subgrid.
@@ -56,12 +54,6 @@ static inline enum cook_toom_numbers numbers_of(enum gemm_unit unit)
 static inline bool is_exact(const struct winograd_tiling *t)
 {
     return t->unit == GEMM_INT16;
-}
-
-/* What the transforms and the copies compute in, where they are stream kernels. */
-static inline enum expr_type lane_type(const struct winograd_tiling *t)
-{
-    return is_exact(t) ? TYPE_S32 : t->unit == GEMM_F16_SUMS ? TYPE_F16 : TYPE_F32;
 }
 
 /* The row stride for a buffer of factors. */
@@ -118,21 +110,21 @@ struct winograd {
     struct convolution convolution;
     struct winograd_tiling tiling;
     struct grid grid;
-    int64_t input_run, output_run; /* the most tiles that stay in L1 between kernels */
-    int64_t pixel_bytes;           /* of the line */
+    int points_at_once;  /* of `inputs_down`: all, or 1 */
+    int64_t pixel_bytes; /* of `input_lines` */
     struct winograd_layout layout;
     const float *zeros;
     struct {
         int64_t pixel, channel;
     } source_steps; /* in bytes, on one subgrid */
 
-    int64_t padding_at;     /* for integers: [channel], all the zero point */
-    int64_t line_at;        /* [pixel, channel], of a run */
-    struct arrays factors;  /* [tile, depth], for each point across */
-    struct arrays products; /* [tile, column], likewise */
-    struct arrays lines;    /* [pixel, column], for each point down */
+    int64_t padding_at;        /* for integers: [channel], all the zero point */
+    struct arrays input_lines; /* [pixel, one of those points, depth], run after run */
+    struct arrays factors;     /* [tile, point across, depth] */
+    struct arrays products;    /* [tile, column], for each point across */
+    struct arrays lines;       /* [pixel, column], for each point down */
 
-    struct kernel inputs_down[MAX_POINTS], inputs_across[MAX_POINTS], outputs_across[MAX_POINTS];
+    struct kernel inputs_down[MAX_POINTS], inputs_across, outputs_across;
     struct epilogue outputs_down[MAX_POINTS];
     struct product product;
     struct winograd_screen screen;

@@ -1,5 +1,6 @@
 /* Whether Winograd's convolution pays, with which tiles, and its kernels. */
 #include <math.h>
+#include <string.h>
 
 #include "cpu/weighted_sum.h"
 #include "primitives/convolution/winograd.h"
@@ -84,10 +85,12 @@ static double direct_cycles(const struct target *target, const struct convolutio
 /* For each element of a transformed tile. The portable kernels interpret the transforms. */
 static double transform_cycles(const struct target *target, int64_t words, bool strided)
 {
-    enum { PER_VECTOR = 22, PER_ROW = 45, STRIDED = 2, INTERPRETED = 2 };
+    enum { PER_VECTOR = 22, PER_SHORT_ROW = 15, PER_ROW = 45, STRIDED = 2, INTERPRETED = 2 };
     int64_t vectors = divide_up(words, gemm_geometry(target, GEMM_F32).vector);
+    bool is_short = vectors <= SHORT_ROW_VECTORS && target_has_rvv(target);
 
-    return (double)(vectors * PER_VECTOR * (strided ? STRIDED : 1) + PER_ROW) *
+    return (double)(vectors * PER_VECTOR * (strided ? STRIDED : 1) +
+                    (is_short ? PER_SHORT_ROW : PER_ROW)) *
            (target_has_rvv(target) ? 1 : INTERPRETED);
 }
 
@@ -206,43 +209,25 @@ bool winograd_is_cheaper(const struct target *target, const struct primitive_des
 
 /* Planning */
 
-/* A combination of arrays that lie `step` bytes apart, or with a step of 0, in ports of their own.
- */
-struct terms {
-    struct combination combination;
-    int64_t step;
-    const struct winograd_tiling *tiling;
-};
+static void set_weights(struct weighted_sums *sums, struct cook_toom rule, bool of_inputs)
+{
+    sums->terms = rule.points;
+    sums->results = of_inputs ? rule.points : cook_toom_outputs(rule);
+    if (rule.numbers == IN_INTEGERS)
+        sums->type = of_inputs ? SUM_S16 : SUM_S32;
+    else
+        sums->type = rule.numbers == IN_F16 ? SUM_F16 : SUM_F32;
+    for (int i = 0; i < sums->results; i++) {
+        struct combination row = (of_inputs ? cook_toom_inputs : cook_toom_output)(rule, i);
+
+        for (int term = 0; term < rule.points; term++)
+            sums->weights[i][term] = (float)row.weights[term];
+    }
+}
 
 static expr_id times(struct expr *e, expr_id x, double factor)
 {
     return factor == 1 ? x : expr_with(e, EXPR_MUL, x, factor);
-}
-
-/* A term whose weight is 1 comes first, since it needs no arithmetic. */
-static expr_id load_terms(struct expr *e, int port, const struct terms *terms)
-{
-    enum expr_type type = lane_type(terms->tiling);
-    const double *weights = terms->combination.weights;
-    int first = MAX_POINTS - 1;
-    expr_id sum = 0;
-
-    for (int i = first; i >= 0; i--)
-        first = weights[i] == 1 || weights[first] == 0 ? i : first;
-    for (int n = 0, i = first; n < MAX_POINTS; i = (first + ++n) % MAX_POINTS) {
-        if (weights[i] == 0)
-            continue;
-        expr_id term =
-            expr_convert(e, type, expr_load(e, terms->step ? port : port + i, i * terms->step));
-
-        if (n == 0)
-            sum = times(e, term, weights[i]);
-        else if (type_is_float(type))
-            sum = expr_fma(e, term, expr_number(e, type, weights[i]), sum);
-        else
-            sum = expr_add(e, sum, times(e, term, weights[i]));
-    }
-    return sum;
 }
 
 /* Of a multiple of `divisor` that has wrapped around. An odd factor has an inverse modulo 2^32,
@@ -260,90 +245,85 @@ static expr_id exact_quotient(struct expr *e, expr_id multiple, uint32_t divisor
                      INT32_MIN >> shift);
 }
 
-static expr_id load_outputs(struct expr *e, int port, const void *context)
-{
-    const struct terms *terms = context;
-    const struct winograd_tiling *t = terms->tiling;
-    double scale = cook_toom_scale(t->down.rule) * cook_toom_scale(t->across.rule);
-    expr_id sum = load_terms(e, port, terms);
-
-    return is_exact(t) ? exact_quotient(e, sum, (uint32_t)scale) : times(e, sum, 1 / scale);
-}
-
-struct transform_desc {
-    const char *name;
-    struct combination (*combination)(struct cook_toom, int);
-    struct cook_toom rule;
-    int count;
-    int64_t channels, step;
-    struct port source;
+/* A row of a tile's outputs. */
+struct output_row {
+    struct weighted_sums sums;
+    double scale; /* by which they are too large */
+    int row;
 };
 
-static rvg_status create_combination(struct kernel_set *set, const struct transform_desc *desc,
-                                     const struct terms *terms, struct kernel *kernel)
+static expr_id load_outputs(struct expr *e, int port, const void *context)
 {
-    struct weighted_sum_desc sum = {desc->name, {0}, desc->step, desc->source, desc->channels};
-    struct expr e = {.arena = set->arena};
+    const struct output_row *outputs = context;
+    expr_id sum = weighted_sum(e, port, &outputs->sums, outputs->row);
 
-    if (is_exact(terms->tiling) && desc->combination == cook_toom_inputs) {
-        for (int i = 0; i < MAX_POINTS; i++)
-            sum.weights[i] = (int8_t)terms->combination.weights[i];
-        return rvv_weighted_sum_create(set, &sum, kernel);
-    }
-    expr_port(&e, (struct port){gemm_facts(terms->tiling->unit)->sums});
-    for (int input = 0; input < (desc->step ? 1 : desc->rule.points); input++)
-        expr_port(&e, desc->source);
-    expr_store(&e, SUM_PORT_RESULT, 0, load_terms(&e, SUM_PORT_TERMS, terms));
-    return stream_create(set, &(struct stream_desc){desc->name, &e, ALONG_ROWS, 0, desc->channels},
-                         kernel);
+    return sums_are_floats(&outputs->sums) ? times(e, sum, 1 / outputs->scale)
+                                           : exact_quotient(e, sum, (uint32_t)outputs->scale);
 }
 
-static rvg_status create_transform(struct kernel_set *set, const struct winograd_tiling *t,
-                                   const struct transform_desc *desc, struct kernel *kernels)
+static rvg_status plan_outputs(struct kernel_set *set, struct epilogue_desc epilogue,
+                               struct winograd *w)
 {
-    for (int i = 0; i < desc->count; i++)
-        RVG_TRY(create_combination(set, desc,
-                                   &(struct terms){desc->combination(desc->rule, i), desc->step, t},
-                                   &kernels[i]));
+    struct cook_toom down = w->tiling.down.rule;
+    struct output_row outputs = {{.term_step = w->lines.step},
+                                 cook_toom_scale(down) * cook_toom_scale(w->tiling.across.rule)};
+
+    set_weights(&outputs.sums, down, false);
+    epilogue.load_sums = load_outputs;
+    epilogue.context = &outputs;
+    for (; outputs.row < outputs.sums.results; outputs.row++) {
+        RVG_TRY(epilogue_plan(set, &epilogue, &w->outputs_down[outputs.row]));
+        epilogue.chain.twin = &w->outputs_down[0].chain;
+    }
     return RVG_OK;
+}
+
+static rvg_status plan_inputs_down(struct kernel_set *set, struct port source, struct winograd *w)
+{
+    struct weighted_sums sums = {"inputs_down",
+                                 .most_columns = w->tiling.block_groups * w->convolution.inputs,
+                                 .result_step = w->input_lines.step, source};
+
+    set_weights(&sums, w->tiling.down.rule, true);
+    sums.results = w->points_at_once;
+    for (int point = 0; point < sums.terms; point += sums.results) {
+        memmove(sums.weights[0], sums.weights[point], sizeof *sums.weights);
+        RVG_TRY(weighted_sums_create(set, &sums, &w->inputs_down[point]));
+    }
+    return RVG_OK;
+}
+
+static rvg_status plan_across(struct kernel_set *set, struct winograd *w)
+{
+    const struct winograd_tiling *t = &w->tiling;
+    struct weighted_sums inputs = {"inputs_across", .most_columns = t->block_groups * t->depth,
+                                   w->pixel_bytes, w->factors.step};
+    struct weighted_sums outputs = {"outputs_across", .most_columns = t->block_columns,
+                                    w->products.step, t->block_columns * t->sum_bytes};
+
+    set_weights(&inputs, t->across.rule, true);
+    set_weights(&outputs, t->across.rule, false);
+    RVG_TRY(weighted_sums_create(set, &inputs, &w->inputs_across));
+    return weighted_sums_create(set, &outputs, &w->outputs_across);
 }
 
 static rvg_status create_kernels(struct plan *plan, struct winograd *w)
 {
     const struct convolution *c = &w->convolution;
-    struct kernel_set *set = &plan->kernels;
-    struct cook_toom down = w->tiling.down.rule, across = w->tiling.across.rule;
-    int64_t channels = w->tiling.block_groups * c->inputs;
-    bool strided = channels > 1 && c->source.channel_stride != 1;
+    bool strided = w->tiling.block_groups * c->inputs > 1 && c->source.channel_stride != 1;
     struct port source = {plan->desc->args[CONV_SOURCE].memory.dtype,
                           strided ? COLUMNS_STRIDED : COLUMNS_CONTIGUOUS};
-    struct port scratch = {gemm_facts(w->tiling.unit)->sums};
-    const struct transform_desc descs[] = {
-        {"inputs_down", cook_toom_inputs, down, down.points, channels, 0, source},
-        {"inputs_across", cook_toom_inputs, across, across.points, channels, w->pixel_bytes,
-         scratch},
-        {"outputs_across", cook_toom_output, across, cook_toom_outputs(across),
-         w->tiling.block_columns, w->products.step, scratch}};
-    struct kernel *kernels[] = {w->inputs_down, w->inputs_across, w->outputs_across};
-    struct terms row = {.step = w->lines.step, &w->tiling};
     struct epilogue_desc epilogue = {
         chain_of_post_ops(plan->desc, view_channels_last(c->result.rank)), CONV_BIAS,
         .unit = w->tiling.unit, .buffers = true};
 
-    for (size_t i = 0; i < COUNT_OF(descs); i++)
-        RVG_TRY(create_transform(set, &w->tiling, &descs[i], kernels[i]));
+    RVG_TRY(plan_inputs_down(&plan->kernels, source, w));
+    RVG_TRY(plan_across(&plan->kernels, w));
     if (!is_exact(&w->tiling)) {
         RVG_TRY(winograd_plan_windows(plan, source, &epilogue, w));
         RVG_TRY(winograd_plan_screen(plan, source, w));
     }
-    epilogue.load_sums = load_outputs;
-    epilogue.context = &row;
-    for (int i = 0; i < cook_toom_outputs(down); i++) {
-        row.combination = cook_toom_output(down, i);
-        RVG_TRY(epilogue_plan(set, &epilogue, &w->outputs_down[i]));
-        epilogue.chain.twin = &w->outputs_down[0].chain;
-    }
-    return RVG_OK;
+    return plan_outputs(&plan->kernels, epilogue, w);
 }
 
 /* Arrays that are used together are staggered, so that they fall into different sets of L1. */
@@ -362,18 +342,20 @@ static void lay_out_scratch(struct plan *plan, struct winograd *w)
 {
     const struct winograd_tiling *t = &w->tiling;
     const struct winograd_axis *across = &t->across;
-    int64_t input_bytes = t->block_groups * w->convolution.inputs * t->factor_bytes,
-            output_bytes = t->block_columns * t->sum_bytes;
-    int64_t room = target_core(&plan->kernels.target)->l1_bytes / 2,
-            overlap = across->rule.taps - 1;
+    int64_t depth_bytes = t->block_groups * t->depth * t->factor_bytes;
+    int64_t output_bytes = t->block_columns * t->sum_bytes;
 
-    w->input_run = max_of((room / input_bytes - overlap) / across->outputs, 1);
-    w->output_run = max_of(room / (across->rule.points * output_bytes), 1);
-    w->pixel_bytes = input_bytes;
+    w->points_at_once =
+        depth_bytes <= SHORT_ROW_VECTORS * w->product.panels.geometry.vector * t->sum_bytes
+            ? t->down.rule.points
+            : 1;
+    w->pixel_bytes = w->points_at_once * depth_bytes;
     plan->thread_bytes = w->product.scratch_bytes;
-    w->padding_at = reserve(plan, is_exact(t), input_bytes).at;
-    w->line_at = reserve(plan, 1, (w->input_run * across->outputs + overlap) * input_bytes).at;
-    w->factors = reserve(plan, across->rule.points, t->block_tiles * w->product.desc.a.row);
+    w->padding_at = reserve(plan, is_exact(t), depth_bytes).at;
+    w->input_lines = (struct arrays){
+        reserve(plan, 1, t->block_tiles * across->rule.points * w->pixel_bytes).at, depth_bytes};
+    w->factors =
+        (struct arrays){reserve(plan, 1, t->block_tiles * w->product.desc.a.row).at, depth_bytes};
     w->products = reserve(plan, across->rule.points, t->block_tiles * output_bytes);
     w->lines = reserve(plan, t->down.rule.points, t->block_tiles * across->outputs * output_bytes);
 }
@@ -395,7 +377,8 @@ static rvg_status plan_products(struct plan *plan, struct winograd *w)
             t->block_tiles,
             t->depth,
             c->outputs,
-            {factors_stride(target, t, t->block_groups * t->depth), t->factor_bytes},
+            {factors_stride(target, t, t->across.rule.points * t->block_groups * t->depth),
+             t->factor_bytes},
             .b_is_packed = true,
             .types = {t->unit}},
         &w->product);

@@ -54,7 +54,7 @@ struct tile_run run_from(const struct winograd *w, int64_t tile, int64_t most)
                            tile / t->tiles,
                            {line / t->down.tiles, first_output(&t->down, line % t->down.tiles),
                             first_output(&t->across, across)},
-                           .tiles = min_of(min_of(left, w->input_run), most)};
+                           .tiles = min_of(left, most)};
 
     find_extents(w, &run);
     return run;

@@ -49,7 +49,9 @@ rvg_status winograd_plan_windows(struct plan *plan, struct port source,
     lay_out_scratch(plan, w);
     expr_port(&e, (struct port){gemm_facts(t->unit)->sums});
     expr_port(&e, source);
-    expr_store(&e, PORT_COPY, 0, expr_convert(&e, lane_type(t), expr_load(&e, PORT_SOURCE, 0)));
+    expr_store(
+        &e, PORT_COPY, 0,
+        expr_convert(&e, t->unit == GEMM_F32 ? TYPE_F32 : TYPE_F16, expr_load(&e, PORT_SOURCE, 0)));
     RVG_TRY(stream_create(
         set, &(struct stream_desc){"copy_inputs", &e, ALONG_ROWS, 0, w->convolution.inputs},
         &windows->copy));

@@ -150,7 +150,7 @@ static bool choose_b_block(const struct core_facts *core, struct product *produc
     if (copies)
         depth = min_of(depth, COPIED_DEPTH);
     product->block_depth = block_depth_within(product, streams_b ? STREAMED_ROWS : depth);
-    bool is_in_l1 = desc->rows > 3 * GEMM_MAX_ROWS && !copies && b_suits_l1(core, product);
+    bool is_in_l1 = desc->rows >= 3 * GEMM_MAX_ROWS && !copies && b_suits_l1(core, product);
 
     if (is_in_l1)
         b_elements = core->l1_bytes / 2 / product->panels.geometry.element_bytes;
