@@ -128,7 +128,7 @@ TEST_SERIES(depthwise_filters_of_every_form, FORMS)
     static const struct layer layers[] = {
         {1, 70, 1, 1, 2, {4, 6}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
         {1, 19, 1, 1, 2, {3, 12}, {{5, 5}, .pad_begin = {2, 2}, .pad_end = {2, 2}}},
-        {1, 9, 1, 1, 2, {5, 70}, {{3, 3}, {2, 2}, .pad_begin = {1, 1}}}};
+        {1, 33, 1, 1, 2, {5, 100}, {{3, 3}, {2, 2}, .pad_begin = {1, 1}}}};
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
     struct layer layer = layers[_i % COUNT_OF(layers)];
 

@@ -4,6 +4,18 @@
 
 #include "base/dtype.h"
 
+/* A kernel's pass over output rows whose windows have the same rows in the padding. The passes of a
+ * part lie one after another in the scratch. */
+struct row_pass {
+    int64_t output_rows, rows;
+    int64_t offsets[]; /* of the weights, and then of the inputs: see struct depthwise_args */
+};
+
+static int64_t pass_bytes(int64_t output_rows, int64_t rows)
+{
+    return (int64_t)sizeof(struct row_pass) + (output_rows + 2) * rows * (int64_t)sizeof(int64_t);
+}
+
 /* Planning */
 
 static int64_t window_rows(const struct filter *filter)
@@ -72,7 +84,8 @@ static void plan_output(const struct plan *plan, struct filter *filter)
     int64_t l1_bytes = target_core(&plan->kernels.target)->l1_bytes;
 
     filter->part_rows = rows_at_once(filter, l1_bytes);
-    filter->part_channels = channels_at_once(filter, l1_bytes);
+    filter->part_channels = sweep->block;
+    filter->pass_channels = channels_at_once(filter, l1_bytes);
     filter->output_bytes = filter->epilogue.has_stream
                                ? filter->facts->sum_bytes
                                : dtype_bytes(primitive_destination(plan->desc)->dtype);
@@ -84,7 +97,7 @@ static void plan_output(const struct plan *plan, struct filter *filter)
     int64_t strip = filter->weights.channels, width = sweep->geometry.axes[AXIS_WIDTH].output;
     int64_t strips = max_of(l1_bytes / (width * strip * filter->output_bytes), 1);
 
-    filter->part_channels = min_of(filter->part_channels, strips * strip);
+    filter->part_channels = min_of(sweep->block, strips * strip);
     filter->output_pixel = round_up(filter->part_channels * filter->output_bytes, RVG_ALIGNMENT);
     filter->output_row = width * filter->output_pixel;
     filter->part_rows = min_of(max_of(l1_bytes / 2 / filter->output_row, 1), filter->part_rows);
@@ -119,6 +132,16 @@ static rvg_status plan_kernel(struct plan *plan, const struct filter *filter, in
     return depthwise_create(&plan->kernels, &desc, kernel);
 }
 
+/* One pass takes all whole rows, and each other row has its own. */
+static int64_t most_pass_bytes(const struct filter *filter)
+{
+    int64_t padded_rows =
+        filter->sweep->geometry.axes[AXIS_HEIGHT].output - range_size(filter->whole_rows);
+
+    return pass_bytes(filter->part_rows, window_rows(filter)) +
+           min_of(padded_rows, filter->part_rows) * pass_bytes(0, window_rows(filter));
+}
+
 rvg_status filter_plan(struct plan *plan, const struct sweep *sweep, enum depthwise_op op,
                        int weights, struct filter *filter)
 {
@@ -133,8 +156,7 @@ rvg_status filter_plan(struct plan *plan, const struct sweep *sweep, enum depthw
         RVG_TRY(strips_plan(plan, weights, op, &filter->weights));
     RVG_TRY(plan_epilogue(plan, weights == NO_ARG ? NO_ARG : weights + 1, filter));
     plan_output(plan, filter);
-    filter->scratch_bytes = filter->buffer_bytes + (2 + filter->part_rows) * window_rows(filter) *
-                                                       (int64_t)sizeof(int64_t);
+    filter->scratch_bytes = filter->buffer_bytes + most_pass_bytes(filter);
     plan->flops += 2 * (double)memory_elements(primitive_destination(plan->desc)) *
                    (double)sweep->geometry.taps;
     if (sweep->channels >= strip)
@@ -146,62 +168,84 @@ rvg_status filter_plan(struct plan *plan, const struct sweep *sweep, enum depthw
 
 /* Running */
 
-/* Output rows whose windows have the same rows in the padding. */
-struct alike {
-    struct range outputs, depths, rows;
-};
-
-static struct alike rows_alike(const struct filter *filter, struct range depths, int64_t first,
-                               int64_t end)
+/* The pass that begins with the first of these output rows. */
+static void list_pass(const struct filter *filter, const struct input_rows *input,
+                      struct range depths, struct range outputs, struct row_pass *pass)
 {
     const struct window_axis *height = &filter->sweep->geometry.axes[AXIS_HEIGHT];
-
-    if (first >= filter->whole_rows.first && first < filter->whole_rows.end)
-        return (struct alike){
-            {first, min_of(end, filter->whole_rows.end)}, depths, {0, height->size}};
-    return (struct alike){{first, first + 1}, depths, window_taps(height, first)};
-}
-
-static void list_rows(const struct filter *filter, const struct alike *alike,
-                      const struct input_rows *input, int64_t *list, struct depthwise_args *args)
-{
-    const struct window_axis *height = &filter->sweep->geometry.axes[AXIS_HEIGHT];
+    struct range whole = filter->whole_rows;
+    bool is_whole = outputs.first >= whole.first && outputs.first < whole.end;
+    struct range taps =
+        is_whole ? (struct range){0, height->size} : window_taps(height, outputs.first);
     int64_t strip_bytes = filter->weights.channels * filter->facts->input_bytes;
+    int64_t rows = range_size(depths) * range_size(taps), *list = pass->offsets;
 
-    args->output_rows = range_size(alike->outputs);
-    args->rows = range_size(alike->depths) * range_size(alike->rows);
-    args->weight_offsets = list;
-    args->input_offsets = list + args->rows;
-    for (int64_t depth = alike->depths.first; depth < alike->depths.end; depth++)
-        for (int64_t row = alike->rows.first; row < alike->rows.end; row++) {
-            int64_t *entry = list++;
+    outputs.end = is_whole ? min_of(outputs.end, whole.end) : outputs.first + 1;
+    pass->output_rows = range_size(outputs);
+    pass->rows = rows;
+    for (int64_t depth = depths.first; depth < depths.end; depth++)
+        for (int64_t tap = taps.first; tap < taps.end; tap++, list++) {
+            int64_t *entry = list;
 
-            *entry = (depth * height->size + row) * filter->weights.row_bytes;
-            for (int64_t y = alike->outputs.first; y < alike->outputs.end; y++)
-                *(entry += args->rows) = input_row(input, depth, window_input(height, y, row));
-            entry[args->rows] = list[args->rows - 1] + strip_bytes; /* the next strip's first row */
+            *entry = (depth * height->size + tap) * filter->weights.row_bytes;
+            for (int64_t y = outputs.first; y < outputs.end; y++)
+                *(entry += rows) = input_row(input, depth, window_input(height, y, tap));
+            entry[rows] = list[rows] + strip_bytes; /* the next strip's first row */
         }
 }
 
-static void run_strips(const struct filter *filter, struct depthwise_args *args, int64_t channels)
+static void list_passes(const struct filter *filter, const struct slab *part,
+                        const struct input_rows *input, char *passes)
 {
-    args->strips = channels / filter->weights.channels;
-    int64_t full = args->strips * filter->weights.channels;
+    const struct window_axis *depth = &filter->sweep->geometry.axes[AXIS_DEPTH];
+    struct range depths = depth->size == 1 && !depth->pad_begin && !depth->pad_end
+                              ? (struct range){0, 1}
+                              : window_taps(depth, part->plane % depth->output);
 
-    if (full)
-        kernel_call(&filter->full, args);
-    if (full == channels)
-        return;
+    for (struct range outputs = part->rows; outputs.first < outputs.end;) {
+        struct row_pass *pass = (struct row_pass *)passes;
 
-    struct depthwise_args last = *args;
+        list_pass(filter, input, depths, outputs, pass);
+        outputs.first += pass->output_rows;
+        passes += pass_bytes(pass->output_rows, pass->rows);
+    }
+}
 
-    last.strips = 1;
-    last.input += full * filter->facts->input_bytes;
-    last.weights += args->strips * filter->weights.bytes;
-    last.bias = args->bias ? args->bias + full * filter->facts->bias_bytes : NULL;
-    last.scale = args->scale ? args->scale + full * filter->facts->bias_bytes : NULL;
-    last.output += full * filter->output_bytes;
-    kernel_call(&filter->last, &last);
+static void run_passes(const struct kernel *kernel, struct depthwise_args args, const char *passes,
+                       int64_t output_rows)
+{
+    for (; output_rows > 0; output_rows -= args.output_rows) {
+        const struct row_pass *pass = (const struct row_pass *)passes;
+
+        args.output_rows = pass->output_rows;
+        args.rows = pass->rows;
+        args.weight_offsets = pass->offsets;
+        args.input_offsets = pass->offsets + pass->rows;
+        kernel_call(kernel, &args);
+        args.output += pass->output_rows * args.output_row_stride;
+        passes += pass_bytes(pass->output_rows, pass->rows);
+    }
+}
+
+/* A last strip that is not full has a kernel of its own. */
+static void run_strips(const struct filter *filter, struct depthwise_args args,
+                       const struct slab *part, const char *passes)
+{
+    int64_t strip = filter->weights.channels;
+
+    for (int64_t left = range_size(part->channels), done;; left -= done) {
+        args.strips = max_of(min_of(left, filter->pass_channels) / strip, 1);
+        run_passes(left < strip ? &filter->last : &filter->full, args, passes,
+                   range_size(part->rows));
+        done = args.strips * strip;
+        if (done >= left)
+            return;
+        args.input += done * filter->facts->input_bytes;
+        args.weights += args.strips * filter->weights.bytes;
+        args.bias = args.bias ? args.bias + done * filter->facts->bias_bytes : NULL;
+        args.scale = args.scale ? args.scale + done * filter->facts->bias_bytes : NULL;
+        args.output += done * filter->output_bytes;
+    }
 }
 
 /* Stores as much of each row of the buffer as lies in the result. */
@@ -225,12 +269,7 @@ static void store_pieces(const struct filter *filter, char *const *args, const s
 static void run_part(const struct filter *filter, char *const *job_args, const struct slab *part,
                      const struct input_rows *input, struct depthwise_args args, char *scratch)
 {
-    const struct window_geometry *geometry = &filter->sweep->geometry;
-    const struct window_axis *depth = &geometry->axes[AXIS_DEPTH];
-    struct range depths = depth->size == 1 && !depth->pad_begin && !depth->pad_end
-                              ? (struct range){0, 1}
-                              : window_taps(depth, part->plane % depth->output);
-    struct epilogue_call where = {job_args, slab_tile(geometry, part)};
+    struct epilogue_call where = {job_args, slab_tile(&filter->sweep->geometry, part)};
     struct product_output output =
         epilogue_begin(&filter->epilogue, &where, scratch, filter->output_pixel);
 
@@ -238,13 +277,9 @@ static void run_part(const struct filter *filter, char *const *job_args, const s
     args.scale = output.scale;
     args.requantization = output.requantization;
     args.output_row_stride = filter->output_row;
-    for (int64_t y = part->rows.first; y < part->rows.end; y += args.output_rows) {
-        struct alike alike = rows_alike(filter, depths, y, part->rows.end);
-
-        list_rows(filter, &alike, input, (int64_t *)(scratch + filter->buffer_bytes), &args);
-        args.output = output.c + (y - part->rows.first) * filter->output_row;
-        run_strips(filter, &args, range_size(part->channels));
-    }
+    args.output = output.c;
+    list_passes(filter, part, input, scratch + filter->buffer_bytes);
+    run_strips(filter, args, part, scratch + filter->buffer_bytes);
     if (filter->sweep->takes_pieces)
         store_pieces(filter, job_args, part, scratch);
     else

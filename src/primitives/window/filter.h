@@ -15,6 +15,7 @@ struct filter {
 
     /* Private. */
     int64_t part_rows, part_channels; /* the most of a slab that is computed at once */
+    int64_t pass_channels;            /* the most of a part that one pass over its strips takes */
     int64_t output_bytes, output_pixel, output_row;
     int64_t buffer_bytes;
     struct range whole_rows; /* whose windows have no row in the padding */
