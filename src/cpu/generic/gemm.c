@@ -14,20 +14,22 @@
 #pragma GCC optimize("fp-contract=fast")
 #endif
 
-/* The rows whose sums stay in registers at once. On RISC-V the library is plain rv64gc, and a whole
- * tile would only spill. */
+/* Sums are held in `floats`, a few rows at a time. On RISC-V the library is plain rv64gc: a vector
+ * type would live in memory, and a whole tile would only spill. */
 #ifdef __riscv
-enum { HAS_VECTOR_REGISTERS = false, FLOAT_ROWS = 3, INTEGER_ROWS = 2 };
+enum { HAS_VECTOR_REGISTERS = false, FLOAT_ROWS = 3, INTEGER_ROWS = 3 };
+typedef float floats;
 #else
 enum { HAS_VECTOR_REGISTERS = true, FLOAT_ROWS = GEMM_MAX_ROWS, INTEGER_ROWS = GEMM_MAX_ROWS };
+typedef float floats __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
 #endif
+enum { PARTS = LANES * sizeof(float) / sizeof(floats) }; /* of one vector */
 
 _Static_assert(GEMM_MAX_ROWS % INTEGER_ROWS == 0, "the last rows must fit a tile's sums");
 
 #define SPECIALISED static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 6")
+#define UNROLLED _Pragma("GCC unroll 8")
 
-typedef float floats __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
 typedef uint32_t words
     __attribute__((vector_size(LANES * sizeof(uint32_t)), aligned(4), may_alias));
 typedef float tile_sums[GEMM_MAX_ROWS][PANEL];
@@ -37,12 +39,13 @@ struct gemm_geometry generic_gemm_geometry(enum gemm_unit unit)
     return (struct gemm_geometry){LANES, PANEL, (int)gemm_facts(unit)->operand_bytes};
 }
 
-/* Adds the products of some rows of a tile to their `sums`, from vector `first` on. */
+/* Adds the products of some rows of a tile to their `sums`: `vectors` of `floats`, from `first` on.
+ */
 SPECIALISED void accumulate(const struct gemm_desc *desc, const struct gemm_args *at,
                             const int64_t *row_offsets, float sums[][PANEL], int rows, int first,
                             int vectors)
 {
-    floats held[GEMM_MAX_ROWS][MAX_VECTORS];
+    floats held[GEMM_MAX_ROWS][MAX_VECTORS * PARTS];
     const char *segment = at->a, *b = at->b + first * sizeof(floats);
 
     UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int v = 0; v < vectors; v++) held[r][v] =
@@ -87,7 +90,7 @@ static void accumulate_any_shape(const struct gemm_desc *desc, const struct gemm
         accumulate_any_rows(desc, at, sums, 0, MAX_VECTORS);
     else
         for (int first = 0; first * LANES < columns; first++)
-            accumulate_any_rows(desc, at, sums, first, 1);
+            accumulate_any_rows(desc, at, sums, first * PARTS, PARTS);
 }
 
 SPECIALISED void apply_epilogue(struct register_epilogue epilogue, float *restrict sums,
