@@ -8,18 +8,18 @@ function(add_public_library name public_name)
   list(TRANSFORM given_OBJECTS REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   add_library(${name}_shared SHARED)
   target_link_libraries(${name}_shared PRIVATE ${given_OBJECTS} m)
-  target_link_options(${name}_shared PRIVATE LINKER:--gc-sections,-Bsymbolic-functions)
+  target_link_options(${name}_shared PRIVATE LINKER:-O1,--gc-sections,--sort-section=alignment,-Bsymbolic-functions)
   # Until 1.0, a minor release may change the ABI.
   set_target_properties(${name}_shared PROPERTIES VERSION ${PROJECT_VERSION}
                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                         EXPORT_NAME ${public_name})
 
   # Hidden symbols stay global in an archive, and could clash with a user's. In one object they can
-  # be made local.
+  # be made local. Code for link-time optimisation would bring them back.
   set(sealed ${PROJECT_BINARY_DIR}/${name}_sealed.o)
   add_custom_command(OUTPUT ${sealed} DEPENDS ${given_OBJECTS} ${objects}
                      COMMAND ${CMAKE_LINKER} -r ${objects} -o ${sealed}
-                     COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${sealed}
+                     COMMAND ${CMAKE_OBJCOPY} --localize-hidden --remove-section=.gnu.lto_* ${sealed}
                      COMMAND_EXPAND_LISTS VERBATIM)
   add_library(${name}_static STATIC ${sealed})
   foreach(library ${given_LIBRARIES})

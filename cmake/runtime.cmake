@@ -13,6 +13,9 @@ block()
       convolution/winograd_screen convolution/patch window/filter)
   list(JOIN inner_loops "|" inner_loops)
   list(FILTER hot INCLUDE REGEX "^src/(primitives/(${inner_loops})|cpu/generic/.*|base/hash|.*/loop/run)\\.c$")
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "riscv64") # with no vectoriser, -Os suits the interpreter
+    list(FILTER hot EXCLUDE REGEX "generic/(stream|lanes|elements|pack)")
+  endif()
   list(REMOVE_ITEM sources ${hot})
 
   add_library(rvgraph_runtime_hot OBJECT ${hot})
@@ -20,17 +23,28 @@ block()
               ${fingerprint_source})
   target_compile_options(rvgraph_runtime_hot PRIVATE $<$<CONFIG:Release>:-O2>)
   target_compile_options(rvgraph_runtime_cold PRIVATE $<$<CONFIG:Release>:-Os>)
-  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "riscv64")
-    target_compile_options(rvgraph_runtime_cold PRIVATE $<$<CONFIG:Release>:-msave-restore>
-                           "$<$<C_COMPILER_ID:GNU>:-malign-data=natural;-fno-schedule-insns>")
-    target_compile_options(rvgraph_runtime_hot PRIVATE $<$<C_COMPILER_ID:GNU>:-malign-data=natural>)
-  endif()
   add_dependencies(rvgraph_runtime_cold rvgraph_fingerprint)
   foreach(part rvgraph_runtime_hot rvgraph_runtime_cold)
     target_include_directories(${part} PRIVATE include src)
-    target_compile_definitions(${part} PRIVATE RVG_VERSION="${PROJECT_VERSION}")
+    target_compile_definitions(${part} PRIVATE RUNTIME_ONLY RVG_VERSION="${PROJECT_VERSION}")
     target_compile_options(${part} PRIVATE -ffunction-sections -fdata-sections)
   endforeach()
 
   add_public_library(rvgraph_runtime runtime OBJECTS rvgraph_runtime_hot rvgraph_runtime_cold)
+
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "riscv64" AND CMAKE_C_COMPILER_ID STREQUAL GNU
+     AND CMAKE_BUILD_TYPE STREQUAL Release)
+    # Strings are not padded, and functions share their prologues. The shared library is optimised
+    # as a whole; the static one keeps the plain code.
+    set(small -malign-data=natural -msave-restore -mexplicit-relocs -flto -ffat-lto-objects
+              -fno-semantic-interposition)
+    target_link_options(rvgraph_runtime_shared PRIVATE -flto -flto-partition=one
+                        LINKER:--no-eh-frame-hdr) # its code has no unwind tables to index
+    # Each pass that is switched off copies or pads code, and gains too little for that.
+    list(APPEND small -fno-thread-jumps -fno-caller-saves -fno-partial-inlining -fconserve-stack)
+    target_compile_options(rvgraph_runtime_hot PRIVATE ${small} -freorder-blocks-algorithm=simple
+                           -fno-inline-functions -fno-tree-vectorize)
+    target_compile_options(rvgraph_runtime_cold PRIVATE ${small} -fno-schedule-insns
+                           -fno-tree-forwprop -fno-expensive-optimizations -fno-tree-loop-im)
+  endif()
 endblock()

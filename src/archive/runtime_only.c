@@ -22,8 +22,17 @@ struct instruction_text instruction_format(const struct instruction *instruction
     struct instruction_text out;
 
     (void)label;
-    snprintf(out.text, sizeof out.text, ".word 0x%08x", (unsigned)instruction_encode(instruction));
+    snprintf(out.text, sizeof out.text, "opcode %d", instruction->opcode);
     return out;
+}
+
+void kernel_set_list(const struct kernel_set *set, FILE *out)
+{
+    FOR_EACH (const struct generated_kernel, kernel, set->generated) {
+        fprintf(out, "# kernel %s\n", kernel->name);
+        for (size_t i = 0; i < kernel->word_count; i++)
+            fprintf(out, "    .word 0x%08x\n", (unsigned)kernel->words[i]);
+    }
 }
 
 rvg_status compile_again(const rvg_archive *archive, size_t entry, rvg_context *context,

@@ -4,7 +4,7 @@
 #include <string.h>
 
 static const struct dtype_facts {
-    const char *name;
+    char name[10];
     int bits;
     bool is_float;
 } dtypes[RVG_DTYPE_COUNT] = {
@@ -94,4 +94,9 @@ bool dtype_read_float(rvg_dtype dtype, const void *element, float *value)
     case RVG_U8: *value = *(const uint8_t *)element; return true;
     default: return false;
     }
+}
+
+int64_t dtype_bytes(rvg_dtype dtype)
+{
+    return rvg_dtype_bits(dtype) / 8;
 }

@@ -37,10 +37,7 @@ static inline rvg_dtype storage_type(rvg_dtype dtype)
 }
 
 /* The bytes of an element; 0 for the types that are smaller than a byte. */
-static inline int64_t dtype_bytes(rvg_dtype dtype)
-{
-    return rvg_dtype_bits(dtype) / 8;
-}
+int64_t dtype_bytes(rvg_dtype dtype);
 
 /* Rounds to nearest even, whatever the rounding mode. */
 uint16_t f16_bits(float value);

@@ -1,23 +1,6 @@
 #include "base/hash.h"
 
-/* Compilers for RISC-V would otherwise read every word a byte at a time. */
-#ifdef __riscv
-#define XXH_FORCE_MEMORY_ACCESS 2
-#endif
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-rvg_digest rvg_digest_of(const void *content, size_t bytes)
-{
-    XXH128_hash_t hash = XXH3_128bits(content, bytes);
-
-    return (rvg_digest){hash.low64, hash.high64};
-}
-
-uint64_t checksum_of(const void *content, size_t bytes)
-{
-    return content ? XXH64(content, bytes, 0) : XXH64("", 0, 0);
-}
+#include "base/inline_xxhash.h"
 
 uint64_t checksum_of_spans(const struct byte_span *spans, size_t count)
 {
@@ -27,6 +10,11 @@ uint64_t checksum_of_spans(const struct byte_span *spans, size_t count)
     for (size_t i = 0; i < count; i++)
         XXH64_update(&state, spans[i].content, spans[i].bytes);
     return XXH64_digest(&state);
+}
+
+uint64_t checksum_of(const void *content, size_t bytes)
+{
+    return checksum_of_spans(&(struct byte_span){content, bytes}, content != NULL);
 }
 
 unsigned hash_key(const void *key, size_t bytes)

@@ -8,7 +8,7 @@
 
 #define AS_ROW(OP, inputs, types) [EXPR_##OP] = {#OP, inputs, types},
 static const struct {
-    const char *name;
+    char name[16];
     int inputs;
     unsigned types;
 } ops[] = {EXPR_OPS(AS_ROW)};

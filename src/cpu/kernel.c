@@ -1,7 +1,5 @@
 #include "cpu/kernel.h"
 
-#include <inttypes.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -63,48 +61,4 @@ rvg_status kernel_set_link(struct kernel_set *set, const struct linked_kernels *
         memcpy(&generated->kernel->entry, &code, sizeof code);
     }
     return RVG_OK;
-}
-
-/* The position that the instruction at `position` branches to, or -1. */
-static int64_t branch_target(const struct instruction *instruction, int64_t position)
-{
-    int64_t bytes;
-
-    return instruction_displacement(instruction, &bytes)
-               ? position + bytes / (int64_t)sizeof(uint32_t)
-               : -1;
-}
-
-/* Labels are numeric, which an assembler lets the next kernel use again. */
-static void list_kernel(const struct generated_kernel *generated, FILE *out)
-{
-    unsigned char is_target[MAX_KERNEL_WORDS / CHAR_BIT + 1] = {0};
-    int64_t count = generated->word_count;
-    struct instruction instruction;
-
-    for (int64_t i = 0; i < count; i++) {
-        instruction_decode(generated->words[i], &instruction);
-        int64_t target = branch_target(&instruction, i);
-
-        if (target >= 0 && target < count)
-            is_target[target / CHAR_BIT] |= 1 << target % CHAR_BIT;
-    }
-    fprintf(out, "# kernel %s\n", generated->name);
-    for (int64_t i = 0; i < count; i++) {
-        char label[24];
-
-        instruction_decode(generated->words[i], &instruction);
-        int64_t target = branch_target(&instruction, i);
-
-        snprintf(label, sizeof label, "%" PRId64 "%c", target, target > i ? 'f' : 'b');
-        if (is_target[i / CHAR_BIT] >> i % CHAR_BIT & 1)
-            fprintf(out, "%" PRId64 ":\n", i);
-        fprintf(out, "    %s\n", instruction_format(&instruction, label).text);
-    }
-}
-
-void kernel_set_list(const struct kernel_set *set, FILE *out)
-{
-    FOR_EACH (const struct generated_kernel, generated, set->generated)
-        list_kernel(generated, out);
 }

@@ -1,6 +1,7 @@
 #include "primitives/chain.h"
 
 #include "base/dtype.h"
+#include "base/runtime_size.h"
 #include "base/util.h"
 
 struct matrix_view view_row_major(int rank)
@@ -174,9 +175,9 @@ static struct port describe(const struct chain *chain, const struct chain_port *
     return described;
 }
 
-rvg_status chain_open(struct chain *chain, const struct chain_desc *desc, struct expr *e)
+AT_LOAD rvg_status chain_open(struct chain *chain, const struct chain_desc *desc, struct expr *e)
 {
-    static const struct post_ops none;
+    static struct post_ops none; /* as a constant, its zeros would be stored in the library */
 
     *chain = (struct chain){desc->ops ? desc->ops : &none, desc->yield};
     chain->allows_f16 = desc->desc->attributes.chains_in_f16;
@@ -246,7 +247,7 @@ static void append_stores(const struct chain_values *values, int made)
     }
 }
 
-expr_id chain_append(const struct chain *chain, struct expr *e, expr_id result)
+AT_LOAD expr_id chain_append(const struct chain *chain, struct expr *e, expr_id result)
 {
     struct chain_values values = {chain, e, result};
 

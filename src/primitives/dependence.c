@@ -133,3 +133,8 @@ int64_t region_alignment(const struct plan *plan, int axis)
         return result->dims[axis];
     return min_of(max_of(plan->alignment[axis], 1), result->dims[axis]);
 }
+
+bool is_same_position(const struct dependence *d)
+{
+    return d->axis != WHOLE_AXIS && d->divisor == 1 && d->stride == 1 && !d->low && !d->high;
+}

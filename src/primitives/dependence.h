@@ -18,10 +18,7 @@ struct dependence {
 /* Of a valid descriptor whose implementation has `run_region`. */
 struct dependence dependence_of(const struct primitive_desc *desc, unsigned arg, int axis);
 
-static inline bool is_same_position(const struct dependence *d)
-{
-    return d->axis != WHOLE_AXIS && d->divisor == 1 && d->stride == 1 && !d->low && !d->high;
-}
+bool is_same_position(const struct dependence *d);
 
 /* The axes along which a softmax, a normalisation or a reduction folds. Bit i is axis i. */
 uint32_t folded_axes(const struct primitive_desc *desc);

@@ -66,7 +66,7 @@ static inline int64_t job_dim(const struct job *job, unsigned arg, int axis)
 }
 
 struct implementation {
-    const char *name;
+    char name[16];
     /* Returns DECLINE(why) to pass to the next in the list. It allocates only from the arena. */
     rvg_status (*prepare)(struct plan *plan);
     /* Allocates nothing, and changes only the written arguments and the scratch. */

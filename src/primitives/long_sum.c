@@ -3,11 +3,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/runtime_size.h"
 #include "cpu/stream.h"
 
 enum { PORT_SUMS, PORT_TOTALS, PORT_ERRORS, PORT_COUNT };
 
-rvg_status carrier_create(struct kernel_set *set, int64_t count, struct carrier *carrier)
+AT_LOAD rvg_status carrier_create(struct kernel_set *set, int64_t count, struct carrier *carrier)
 {
     struct expr e = {.arena = set->arena};
 

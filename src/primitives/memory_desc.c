@@ -147,3 +147,8 @@ int64_t memory_present_elements(const struct memory_desc *memory, const int64_t 
         elements *= memory->strides[axis] ? memory_extent(memory, axis, extents) : 1;
     return elements;
 }
+
+int64_t memory_dim(const struct memory_desc *memory, int axis)
+{
+    return dim_of(memory->open[axis], memory->dims[axis]);
+}

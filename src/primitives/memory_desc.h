@@ -19,10 +19,7 @@ struct memory_desc {
 };
 
 /* An axis's size as graphs have it, plain or open. */
-static inline int64_t memory_dim(const struct memory_desc *memory, int axis)
-{
-    return dim_of(memory->open[axis], memory->dims[axis]);
-}
+int64_t memory_dim(const struct memory_desc *memory, int axis);
 
 static inline void memory_set_dim(struct memory_desc *memory, int axis, int64_t dim)
 {

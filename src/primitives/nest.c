@@ -53,3 +53,6 @@ struct nest_cursor nest_seek(const struct nest *nest, int64_t position)
     }
     return cursor;
 }
+
+/* The one copy for callers that do not inline it. */
+extern inline void nest_step(const struct nest *nest, struct nest_cursor *cursor);

@@ -30,7 +30,7 @@ struct nest_cursor {
 
 struct nest_cursor nest_seek(const struct nest *nest, int64_t position);
 
-static inline void nest_step(const struct nest *nest, struct nest_cursor *cursor)
+inline void nest_step(const struct nest *nest, struct nest_cursor *cursor)
 {
     for (int i = nest->depth - 1; i >= 0; i--) {
         const struct nest_loop *loop = &nest->loops[i];

@@ -105,7 +105,8 @@ void pack_panels(const struct packing *packing, const void *source, void *packed
 
 struct packing packing_in_panels(const struct memory_desc *source, struct panel_layout layout)
 {
-    static const struct packing_format format = {"panels", pack_panels, list_panels};
+    static const struct packing_format format = {"panels", FOR_COMPILING(pack_panels),
+                                                 FOR_COMPILING(list_panels)};
     struct packing packing = {&format, *source};
     int64_t rows = product_of_dims(source, layout.matrix_axes, row_axes_end(source, &layout));
 

@@ -2,6 +2,7 @@
 #ifndef PRIMITIVES_PACKING_H
 #define PRIMITIVES_PACKING_H
 
+#include "base/runtime_size.h"
 #include "primitives/memory_desc.h"
 #include "primitives/piece.h"
 

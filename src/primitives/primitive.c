@@ -9,7 +9,7 @@
 
 #define AS_ROW(KIND, name) [PRIMITIVE_##KIND] = {#name, &name##_class},
 static const struct {
-    const char *name;
+    char name[24];
     const struct primitive_class *class;
 } kinds[] = {PRIMITIVE_KINDS(AS_ROW)};
 

@@ -134,13 +134,13 @@ static expr_id random_uniform(struct expr *e, struct call c)
 }
 
 static const struct function rows[] = {
-    {"dequantize", 3, FOR_NUMBERS, dequantize},
-    {"multiplyadd", 3, FOR_NUMBERS, multiply_add},
-    {"quantize", 3, FOR_NUMBERS, quantize},
-    {"quantize_round_first", 3, FOR_NUMBERS, quantize_round_first},
-    {"randomuniform", 2, 1 << TYPE_S64, random_uniform},
-    {"roundstochastically", 2, FOR_FLOAT, round_stochastically},
-    {"typecast", 1, FOR_ALL, identity},
+    {"dequantize", 3, FOR_NUMBERS, .build = dequantize},
+    {"multiplyadd", 3, FOR_NUMBERS, .build = multiply_add},
+    {"quantize", 3, FOR_NUMBERS, .build = quantize},
+    {"quantize_round_first", 3, FOR_NUMBERS, .build = quantize_round_first},
+    {"randomuniform", 2, 1 << TYPE_S64, .build = random_uniform},
+    {"roundstochastically", 2, FOR_FLOAT, .build = round_stochastically},
+    {"typecast", 1, FOR_ALL, .build = identity},
 };
 
 const struct function_table rounding_functions = {rows, COUNT_OF(rows)};

@@ -15,11 +15,10 @@ struct call {
 enum { FOR_S32_AS_FLOAT = 1 << TYPE_COUNT, FOR_ROUNDED = FOR_FLOAT | FOR_S32_AS_FLOAT };
 
 struct function {
-    const char *name;
-    int arity;
-    unsigned types;
+    char name[21]; /* in place, since a pointer costs the library a relocation */
+    uint8_t arity, types;
+    uint8_t op;                                      /* an expr_op */
     expr_id (*build)(struct expr *e, struct call c); /* null where it is just `op` */
-    enum expr_op op;
 };
 
 struct function_table {

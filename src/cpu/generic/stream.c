@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/runtime_size.h"
 #include "base/util.h"
 #include "cpu/generic/elements.h"
 #include "cpu/generic/lanes.h"
@@ -348,8 +349,8 @@ static rvg_status compile(struct compiler *c, struct arena *scratch)
     return RVG_OK;
 }
 
-rvg_status generic_stream_create(struct kernel_set *set, const struct stream_desc *desc,
-                                 struct kernel *kernel)
+AT_LOAD rvg_status generic_stream_create(struct kernel_set *set, const struct stream_desc *desc,
+                                         struct kernel *kernel)
 {
     struct arena scratch = arena_make(&set->arena->allocator);
     struct compiler c = {desc->expr, set->arena, .slot_count = 1, .widest_lane = 4};

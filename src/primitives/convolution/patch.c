@@ -1,5 +1,6 @@
 #include "primitives/convolution/patch.h"
 
+#include "base/runtime_size.h"
 #include "primitives/gemm/product.h"
 
 enum { MOST_BAND = 2048 }; /* pixels: keeps the table of offsets small */
@@ -172,8 +173,8 @@ static rvg_status list_pixels(struct arena *arena, struct patch *patch)
     return RVG_OK;
 }
 
-rvg_status patch_plan(struct kernel_set *set, const struct convolution *convolution,
-                      struct patch *patch)
+AT_LOAD rvg_status patch_plan(struct kernel_set *set, const struct convolution *convolution,
+                              struct patch *patch)
 {
     *patch = (struct patch){convolution, convolution->source_bytes};
     choose_band(patch, target_core(&set->target)->l2_bytes / 4);

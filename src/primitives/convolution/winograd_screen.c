@@ -10,6 +10,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/runtime_size.h"
 #include "primitives/convolution/winograd_runs.h"
 
 /* A tile's largest pixel may be this many times the size of a window. Those of ResNet-18 and
@@ -158,7 +159,7 @@ static void choose_range(const struct winograd_tiling *t, struct winograd_screen
     screen->most_size = is_f32 ? FLT_MAX : (float)(most * most);
 }
 
-rvg_status winograd_plan_screen(struct plan *plan, struct port source, struct winograd *w)
+AT_LOAD rvg_status winograd_plan_screen(struct plan *plan, struct port source, struct winograd *w)
 {
     const struct winograd_tiling *t = &w->tiling;
 

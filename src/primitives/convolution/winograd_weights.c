@@ -367,7 +367,8 @@ struct winograd_layout winograd_layout(const struct packing *packing)
 struct packing winograd_packing(const struct target *target, const struct memory_desc *weights,
                                 int64_t groups, const struct winograd_tiling *tiling)
 {
-    static const struct packing_format format = {"winograd", pack, list_pieces};
+    static const struct packing_format format = {"winograd", FOR_COMPILING(pack),
+                                                 FOR_COMPILING(list_pieces)};
     struct gemm_geometry geometry = gemm_geometry(target, tiling->unit);
     struct packing packing = {&format,
                               *weights,

@@ -5,14 +5,7 @@
 #include "primitives/scaled_weights.h"
 
 /* Whether the result goes unchanged to one destination of this type, so that bits may be copied. */
-static inline bool stores_unchanged(const struct primitive_desc *desc, rvg_dtype dtype)
-{
-    const struct post_ops *post = &desc->attributes.post;
-
-    return post->count == 0 && post->store_count == 1 &&
-           post->stores[0].value.kind == VALUE_RESULT &&
-           primitive_destination(desc)->dtype == dtype;
-}
+bool stores_unchanged(const struct primitive_desc *desc, rvg_dtype dtype);
 
 /* Reads the index that lies `offset` bytes into a gather's indices, and counts it from the start of
  * an axis of `count`. One that is out of range is the job's fault, and gives false. */

@@ -229,3 +229,12 @@ static const struct implementation *const implementations[] = {&tiled_copy, &nib
 const struct primitive_class reorder_class = {SOURCE_SLOTS, validate, implementations};
 const struct primitive_class concat_class = {SOURCE_SLOTS, validate, implementations};
 const struct primitive_class shuffle_class = {SOURCE_SLOTS, validate, implementations};
+
+bool stores_unchanged(const struct primitive_desc *desc, rvg_dtype dtype)
+{
+    const struct post_ops *post = &desc->attributes.post;
+
+    return post->count == 0 && post->store_count == 1 &&
+           post->stores[0].value.kind == VALUE_RESULT &&
+           primitive_destination(desc)->dtype == dtype;
+}

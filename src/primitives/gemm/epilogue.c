@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/runtime_size.h"
 #include "cpu/function.h"
 #include "primitives/gemm/requantizing.h"
 
@@ -193,8 +194,8 @@ static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc
                          &epilogue->kernel);
 }
 
-rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *desc,
-                         struct epilogue *epilogue)
+AT_LOAD rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *desc,
+                                 struct epilogue *epilogue)
 {
     const struct epilogue empty = {.sum_bytes = gemm_facts(desc->unit)->sum_bytes,
                                    .bias_bytes = gemm_facts(desc->unit)->sum_bytes >> desc->narrows,

@@ -122,7 +122,8 @@ static int list_pieces(const struct packing *packing, struct piece *pieces)
 struct packing matrix_weights_packing(const struct planes *planes, const struct memory_desc *source,
                                       bool has_ones, struct matrix_weights *layout)
 {
-    static const struct packing_format format = {"blocks", pack, list_pieces};
+    static const struct packing_format format = {"blocks", FOR_COMPILING(pack),
+                                                 FOR_COMPILING(list_pieces)};
     const struct matrix_unit *unit = planes->unit;
     struct packing packing = {&format, *source};
     int64_t columns = round_up(source->dims[WEIGHTS_COLUMN], unit->block);

@@ -1,5 +1,7 @@
 #include "primitives/gemm/panels.h"
 
+#include "base/runtime_size.h"
+
 struct packing panels_packing(const struct target *target, enum gemm_unit unit,
                               const struct memory_desc *source, int matrix_axes)
 {
@@ -9,8 +11,8 @@ struct packing panels_packing(const struct target *target, enum gemm_unit unit,
         source, (struct panel_layout){geometry.panel, geometry.vector, 1, matrix_axes});
 }
 
-rvg_status panel_packer_create(struct kernel_set *set, const struct panels *panels,
-                               struct pack_strides source, struct panel_packer *packer)
+AT_LOAD rvg_status panel_packer_create(struct kernel_set *set, const struct panels *panels,
+                                       struct pack_strides source, struct panel_packer *packer)
 {
     int64_t width = panels->geometry.panel, full = panels_full_columns(panels);
     int64_t bytes = panels->geometry.element_bytes;

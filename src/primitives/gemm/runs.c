@@ -66,7 +66,8 @@ static void pack(const struct packing *packing, const void *source, void *packed
 struct packing weights_packing(const struct target *target, struct gemm_types *types,
                                const struct memory_desc *source, int matrix_axes)
 {
-    static const struct packing_format format = {"panels_with_runs", pack, list_panels};
+    static const struct packing_format format = {"panels_with_runs", FOR_COMPILING(pack),
+                                                 FOR_COMPILING(list_panels)};
     struct packing packing = panels_packing(target, types->unit, source, matrix_axes);
 
     if (types->unit != GEMM_INT8 || types->has_b_zero || !target_has_rvv(target))

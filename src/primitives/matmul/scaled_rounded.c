@@ -3,6 +3,7 @@
  *
  * A whole run rounds all rows in a phase of its own, so that threads which share out the columns
  * do not each repeat that. A region rounds its own, unless the last one had the same rows. */
+#include "base/runtime_size.h"
 #include "cpu/matrix_unit.h"
 #include "primitives/gemm/epilogue.h"
 #include "primitives/matmul/scaled.h"
@@ -101,7 +102,8 @@ static void plan_work(struct plan *plan, struct rounded *r)
     plan->items[PHASE_MULTIPLY] = divide_up(r->rows, r->band_rows) * r->panels;
 }
 
-static rvg_status plan_rounding(struct plan *plan, struct rounded *r, enum rounding rounding)
+AT_LOAD static rvg_status plan_rounding(struct plan *plan, struct rounded *r,
+                                        enum rounding rounding)
 {
     struct rounded_desc desc = {rounding, .format = r->weights.format};
 
@@ -139,7 +141,7 @@ static rvg_status plan_matrix_unit(struct plan *plan, struct rounded *r)
     return plan_rounding(plan, r, ROUNDING_BYTES);
 }
 
-static rvg_status prepare(struct plan *plan)
+AT_LOAD static rvg_status prepare(struct plan *plan)
 {
     enum rounding rounding;
     struct rounded *r;

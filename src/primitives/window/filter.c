@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/dtype.h"
+#include "base/runtime_size.h"
 
 /* A kernel's pass over output rows whose windows have the same rows in the padding. The passes of a
  * part lie one after another in the scratch. */
@@ -142,8 +143,8 @@ static int64_t most_pass_bytes(const struct filter *filter)
            min_of(padded_rows, filter->part_rows) * pass_bytes(0, window_rows(filter));
 }
 
-rvg_status filter_plan(struct plan *plan, const struct sweep *sweep, enum depthwise_op op,
-                       int weights, struct filter *filter)
+AT_LOAD rvg_status filter_plan(struct plan *plan, const struct sweep *sweep, enum depthwise_op op,
+                               int weights, struct filter *filter)
 {
     int64_t strip = depthwise_strip(&plan->kernels.target, op);
 

@@ -75,6 +75,21 @@ void asm_emit(struct assembler *as, const struct instruction *instruction)
     as->touched |= register_bit(instruction->operands[0]); /* where a destination stands */
 }
 
+void asm_emit_one(struct assembler *as, int opcode, int64_t a)
+{
+    asm_emit_four(as, opcode, a, 0, 0, 0);
+}
+
+void asm_emit_two(struct assembler *as, int opcode, int64_t a, int64_t b)
+{
+    asm_emit_four(as, opcode, a, b, 0, 0);
+}
+
+void asm_emit_three(struct assembler *as, int opcode, int64_t a, int64_t b, int64_t c)
+{
+    asm_emit_four(as, opcode, a, b, c, 0);
+}
+
 void asm_emit_four(struct assembler *as, int opcode, int64_t a, int64_t b, int64_t c, int64_t d)
 {
     asm_emit(as, &(struct instruction){opcode, {a, b, c, d}});
@@ -286,4 +301,9 @@ rvg_status asm_finish(struct assembler *as, const char *name, struct kernel *ker
     asm_discard(as);
     RVG_TRY_AT(status, "kernel %s", name);
     return RVG_OK;
+}
+
+void asm_prefetch(struct assembler *as, int base, int64_t offset, bool to_write)
+{
+    EMIT(as, RV_ORI, ZERO, base, (offset & -32) | (to_write ? 3 : 1));
 }

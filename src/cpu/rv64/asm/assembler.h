@@ -39,8 +39,13 @@ void asm_check(struct assembler *as, rvg_status status);
 
 /* EMIT(as, RV_VFMACC_VF, vd, rs1, vs2), with operands as in struct instruction. They travel in
  * registers, which takes half the code of a struct at each use. */
-#define EMIT(as, opcode, ...) EMIT_FOUR(as, opcode, __VA_ARGS__, 0, 0, 0, 0)
-#define EMIT_FOUR(as, opcode, a, b, c, d, ...) asm_emit_four(as, opcode, a, b, c, d)
+#define EMIT(as, opcode, ...)                                                          \
+    FIFTH_OF(__VA_ARGS__, asm_emit_four, asm_emit_three, asm_emit_two, asm_emit_one, ) \
+    (as, opcode, __VA_ARGS__)
+#define FIFTH_OF(a, b, c, d, e, ...) e
+void asm_emit_one(struct assembler *as, int opcode, int64_t a);
+void asm_emit_two(struct assembler *as, int opcode, int64_t a, int64_t b);
+void asm_emit_three(struct assembler *as, int opcode, int64_t a, int64_t b, int64_t c);
 void asm_emit_four(struct assembler *as, int opcode, int64_t a, int64_t b, int64_t c, int64_t d);
 void asm_emit(struct assembler *as, const struct instruction *instruction);
 
@@ -79,10 +84,7 @@ static inline void asm_move(struct assembler *as, int rd, int rs)
 
 /* Zicbop's hint for the line at about `offset` from `base`. It never faults, and is an `ori` to x0
  * on a core that lacks the extension. */
-static inline void asm_prefetch(struct assembler *as, int base, int64_t offset, bool to_write)
-{
-    EMIT(as, RV_ORI, ZERO, base, (offset & -32) | (to_write ? 3 : 1));
-}
+void asm_prefetch(struct assembler *as, int base, int64_t offset, bool to_write);
 
 /* Takes an x register and loads the 64 bits at `offset` from A0 into it. */
 int asm_take_argument(struct assembler *as, int64_t offset);

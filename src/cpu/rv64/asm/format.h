@@ -19,8 +19,7 @@ enum syntax {
 /* It holds `lowest` to `lowest + mask`, as the value's bits under `mask`. */
 struct field {
     int32_t lowest;
-    uint32_t mask;
-    uint8_t shift, syntax;
+    uint32_t mask : 22, shift : 6, syntax : 4;
 };
 
 /* An immediate whose bits lie in several runs. */

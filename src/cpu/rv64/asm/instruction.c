@@ -81,11 +81,11 @@ enum format_name { FORMATS(AS_FORMAT_NAME) };
 #define AS_FORMAT(NAME, ...) {__VA_ARGS__},
 static const struct format formats[] = {FORMATS(AS_FORMAT)};
 
-#define AS_ENCODING(NAME, FORMAT, bits) {bits, FORMAT_##FORMAT},
-static const struct encoding {
-    uint32_t bits;
-    enum format_name format;
-} encodings[] = {INSTRUCTIONS(AS_ENCODING)};
+/* By opcode. One array of both would be half padding. */
+#define AS_BITS(NAME, FORMAT, bits) bits,
+#define AS_FORMAT_INDEX(NAME, FORMAT, bits) FORMAT_##FORMAT,
+static const uint32_t fixed_bits[] = {INSTRUCTIONS(AS_BITS)};
+static const uint8_t format_indices[] = {INSTRUCTIONS(AS_FORMAT_INDEX)};
 
 /* Bits `from` and up of an immediate lie at `to` and up of the word. */
 static const struct run {
@@ -98,7 +98,7 @@ static const struct run {
 
 const struct format *format_of(int opcode)
 {
-    return &formats[encodings[opcode & RV_OPCODE_MASK].format];
+    return &formats[format_indices[opcode & RV_OPCODE_MASK]];
 }
 
 static uint32_t scatter(const struct format *format, uint32_t value)
@@ -123,7 +123,7 @@ uint32_t instruction_encode(const struct instruction *instruction)
 {
     int flags = instruction->opcode & ~RV_OPCODE_MASK;
     const struct format *format = format_of(instruction->opcode);
-    uint32_t word = encodings[instruction->opcode & RV_OPCODE_MASK].bits;
+    uint32_t word = fixed_bits[instruction->opcode & RV_OPCODE_MASK];
     uint64_t excess = flags & ~format->flags;
 
 #pragma GCC unroll 4
@@ -167,7 +167,7 @@ bool instruction_decode(uint32_t word, struct instruction *instruction)
     const uint32_t major_opcode = 0x7f;
 
     for (int opcode = 0; opcode < OPCODE_COUNT; opcode++) {
-        if ((encodings[opcode].bits ^ word) & major_opcode)
+        if ((fixed_bits[opcode] ^ word) & major_opcode)
             continue;
         *instruction = read_as(opcode, word);
         if (instruction_encode(instruction) == word)
@@ -182,4 +182,15 @@ bool instruction_displacement(const struct instruction *instruction, int64_t *by
 
     *bytes = instruction->operands[format->scattered_operand];
     return format->fields[format->scattered_operand].syntax == SYNTAX_TARGET;
+}
+
+int rv_vtype(int element_bits, int lmul_log2)
+{
+    return VTYPE_TAIL_AGNOSTIC | VTYPE_MASK_AGNOSTIC | log2_of_size(element_bits / 8) << 3 |
+           (lmul_log2 & 7);
+}
+
+int rv_sized(int opcode_for_bytes, int64_t element_bytes)
+{
+    return opcode_for_bytes + (RV_VLE16_V - RV_VLE8_V) * log2_of_size(element_bytes);
 }

@@ -35,17 +35,10 @@ static inline int log2_of_size(int64_t size)
 }
 
 /* With "ta, ma"; clear those bits for "tu" or "mu". `lmul_log2` runs from -3 to 3. */
-static inline int rv_vtype(int element_bits, int lmul_log2)
-{
-    return VTYPE_TAIL_AGNOSTIC | VTYPE_MASK_AGNOSTIC | log2_of_size(element_bits / 8) << 3 |
-           (lmul_log2 & 7);
-}
+int rv_vtype(int element_bits, int lmul_log2);
 
 /* The form of a vector access for other elements: rv_sized(RV_VLSE8_V, 4) is RV_VLSE32_V. */
-static inline int rv_sized(int opcode_for_bytes, int64_t element_bytes)
-{
-    return opcode_for_bytes + (RV_VLE16_V - RV_VLE8_V) * log2_of_size(element_bytes);
-}
+int rv_sized(int opcode_for_bytes, int64_t element_bytes);
 
 static inline int rv_matrix_product(bool a_is_signed, bool b_is_signed, int slide)
 {

@@ -176,3 +176,15 @@ bool allocate_registers(struct loop_layout *layout)
             return false;
     return true;
 }
+
+int registers_of(const struct loop_layout *layout, const struct machine_op *op)
+{
+    if (op->bank != BANK_VECTOR)
+        return op->bank == BANK_SINGLE;
+    return lmul_for(layout, op->bytes) > 0 ? 1 << lmul_for(layout, op->bytes) : 1;
+}
+
+int32_t section_size(const struct loop_layout *layout, enum section section)
+{
+    return layout->ends[section] - section_begin(layout, section);
+}

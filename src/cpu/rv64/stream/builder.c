@@ -3,7 +3,7 @@
 /* The instructions for vector and vector, vector and scalar, scalar and vector, and two scalars.
  * LUI, which is opcode 0, stands for none. */
 struct variants {
-    int vectors, scalar_right, scalar_left, scalars;
+    int16_t vectors, scalar_right, scalar_left, scalars;
 };
 
 #define COMMUTES(stem, suffix, scalars)              \

@@ -136,18 +136,10 @@ static inline int lmul_for(const struct loop_layout *layout, int bytes)
     return layout->lmul_log2 + log2_of_size(bytes) - log2_of_size(layout->usual_bytes);
 }
 
-static inline int32_t section_size(const struct loop_layout *layout, enum section section)
-{
-    return layout->ends[section] - section_begin(layout, section);
-}
+int32_t section_size(const struct loop_layout *layout, enum section section);
 
 /* The vector registers of an op's result. */
-static inline int registers_of(const struct loop_layout *layout, const struct machine_op *op)
-{
-    if (op->bank != BANK_VECTOR)
-        return op->bank == BANK_SINGLE;
-    return lmul_for(layout, op->bytes) > 0 ? 1 << lmul_for(layout, op->bytes) : 1;
-}
+int registers_of(const struct loop_layout *layout, const struct machine_op *op);
 
 /* Whether an instance of a ragged pair must keep to the shorter strip. Arithmetic need not. */
 static inline bool needs_short_strip(const struct instance *instance)

@@ -136,7 +136,10 @@ static op_id without_fraction(struct code_builder *b, op_id x)
 static op_id select_conversion(struct code_builder *b, enum expr_type from, enum expr_type to,
                                op_id x)
 {
-    static const struct machine_op conversions[TYPE_COUNT][TYPE_COUNT] = {
+    static const struct conversion {
+        uint16_t opcode;
+        uint8_t bytes, sew, form;
+    } conversions[TYPE_COUNT][TYPE_COUNT] = {
         [TYPE_F32][TYPE_S32] = {RV_VFCVT_X_F_V, .bytes = 4, .sew = 4},
         [TYPE_F32][TYPE_S64] = {RV_VFWCVT_X_F_V, .bytes = 8, .sew = 4},
         [TYPE_F32][TYPE_F16] = {RV_VFNCVT_F_F_W, .bytes = 2, .sew = 2},
@@ -146,12 +149,13 @@ static op_id select_conversion(struct code_builder *b, enum expr_type from, enum
         [TYPE_S64][TYPE_F32] = {RV_VFNCVT_F_X_W, .bytes = 4, .sew = 4},
         [TYPE_S64][TYPE_S32] = {RV_VNSRL_WI, .bytes = 4, .sew = 4, .form = FORM_IMMEDIATE},
     };
-    struct machine_op op = conversions[from][to];
+    struct conversion c = conversions[from][to];
+    struct machine_op op = {c.opcode, .bank = BANK_VECTOR, .bytes = c.bytes, .sew = c.sew,
+                            .form = c.form};
 
     if (op_at(b, x)->bank == BANK_X && to == TYPE_F32)
         return build_op(b, (struct machine_op){
                                from == TYPE_S64 ? RV_FCVT_S_L : RV_FCVT_S_W, {x}, BANK_F, WORD});
-    op.bank = BANK_VECTOR;
     x = build_splat(b, x);
     op.inputs[0] = from == TYPE_F32 && to != TYPE_F16 ? without_fraction(b, x) : x;
     return build_op(b, op);
