@@ -83,7 +83,7 @@ static void join_gates(struct time_step *s, int count)
         s->joined_gates[gate] = gates_of(s, all, 1, gate, 1);
 }
 
-/* `cell` is what a peephole sees. */
+/* `cell` is what a peephole sees; a GRU has none. */
 static struct tensor *gate_value(const struct time_step *s, int gate, struct tensor *cell)
 {
     struct expansion *e = s->e;
@@ -92,7 +92,7 @@ static struct tensor *gate_value(const struct time_step *s, int gate, struct ten
         return s->joined_gates[gate];
     struct tensor *sum = sums(s, s->states[HIDDEN], gate, 1);
 
-    if (op_int(e->op, "use_peepholes"))
+    if (cell && op_int(e->op, "use_peepholes"))
         sum = ADD(sum, MULTIPLY(cell, gates_of(s, e->op->inputs[LAYER_PEEPHOLES], 0, gate, 1)));
     return activate(e, "gate_activation", sum);
 }
