@@ -13,13 +13,26 @@ static const float ln2_high = 0x1.62e4p-1f, ln2_low = 0x1.7f7d1cp-20f;
 
 static expr_id add_multiple(struct expr *e, expr_id sum, float factor, expr_id x)
 {
-    return expr_fma(e, expr_number(e, expr_type_of(e, x), factor), x, sum);
+    return expr_fma(e, expr_float(e, factor), x, sum);
+}
+
+/* It rounds less, and f16 has the registers to hold its terms as vectors. */
+static expr_id horner_in_f16(struct expr *e, expr_id x, const float *coefficients, int count)
+{
+    expr_id sum = expr_with(e, EXPR_MUL, x, coefficients[count - 1]);
+
+    sum = expr_with(e, EXPR_ADD, sum, coefficients[count - 2]);
+    for (int term = count - 3; term >= 0; term--)
+        sum = expr_fma(e, sum, x, expr_number(e, TYPE_F16, coefficients[term]));
+    return sum;
 }
 
 /* A vector FMA can take a scalar as a factor but not as the addend, so Horner's rule would cost two
  * instructions a term. Horner's rule in x^2 costs three for two terms. */
 expr_id expr_polynomial(struct expr *e, expr_id x, const float *coefficients, int count)
 {
+    if (expr_type_of(e, x) == TYPE_F16)
+        return horner_in_f16(e, x, coefficients, count);
     expr_id square = expr_mul(e, x, x);
     int term = count - 1;
     expr_id sum = expr_with(e, EXPR_MUL, term % 2 ? x : square, coefficients[term]);
@@ -123,8 +136,22 @@ static double exp_floor(int bits)
     return -(EXPONENT_BIAS + bits) * M_LN2;
 }
 
+/* The eighth power of exp(x / 8). At the floor it rounds to 0. */
+static expr_id exp_of_negative_f16(struct expr *e, expr_id x)
+{
+    static const float terms[] = {1, 0.99609f, 0.47705f, 0.12878f, 0.015541f};
+    expr_id eighth = expr_with(e, EXPR_MAX, expr_with(e, EXPR_MUL, x, 0.125), -2.3125);
+    expr_id power = POLYNOMIAL(e, eighth, terms);
+
+    for (int i = 0; i < 3; i++)
+        power = expr_mul(e, power, power);
+    return power;
+}
+
 expr_id expr_exp_of_negative(struct expr *e, expr_id x)
 {
+    if (expr_type_of(e, x) == TYPE_F16)
+        return exp_of_negative_f16(e, x);
     return exp_in_range(e, expr_with(e, EXPR_MAX, x, exp_floor(0)), 0, QUICK);
 }
 

@@ -24,7 +24,8 @@ expr_id expr_round(struct expr *e, expr_id x);
 
 expr_id expr_exp(struct expr *e, expr_id x);
 
-/* A cheaper exp for x <= 0, as softmax needs it. A result below 2^-126 may be 0. */
+/* A cheaper exp for x <= 0, as softmax needs it. A result below 2^-126 may be 0. It also takes f16.
+ */
 expr_id expr_exp_of_negative(struct expr *e, expr_id x);
 
 /* 2^SCALED_EXP_BITS * exp(min(x, 20)), which is normal wherever exp(x) does not round to 0. It does

@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "cpu/target.h"
 #include "support/graph_text.h"
+#include "support/guarded.h"
 #include "support/random_graph.h"
 
 enum { ROWS = 14, DEPTH = 16, SEEDS = 24 };
@@ -104,6 +105,45 @@ TEST_LOOP(a_mask_of_whole_rows_stays_finite, 4)
         mask.values[i] = i < DEPTH || i % 3 == 0 ? lowest : 0;
     node_output(g, dense(g, node_softmax(g, node_binary(g, "Add", scores, mask), 1), 9));
     ck_assert_int_eq(check(g, RVG_ACCUMULATE_F16, 0.01) >= 2, has_f16());
+}
+
+/* Many small weights outweigh the greatest, so a bias in their exponentials would show. */
+TEST_LOOP(a_softmax_in_f16_keeps_its_bound, 2)
+{
+    enum { COUNT = 1000 };
+    uint16_t x[ROWS][COUNT], y[ROWS][COUNT];
+    rvg_graph *graph = graph_from_text(_i ? "x : f16[14,1000]; y = SoftMax x; out y"
+                                          : "x : f16[14,1000]; n = Multiply x x; m = Negate n; "
+                                            "y = SoftMax m; out y");
+    rvg_context *context = context_for(RVG_ACCUMULATE_F16);
+    rvg_program *program;
+
+    for (int row = 0; row < ROWS; row++)
+        for (int i = 0; i < COUNT; i++)
+            x[row][i] = f16_bits(i == 1 ? -INFINITY : i ? -(float)row - (float)i / 400 : 0);
+    ASSERT_OK(rvg_graph_compile(context, graph, NULL, NULL, &program));
+    void *scratchpad = guarded_allocate(rvg_program_query(program)->scratchpad_bytes, GUARD_AFTER);
+
+    ASSERT_OK(rvg_program_execute(program, (const void *[]){x}, (void *[]){y}, scratchpad));
+    for (int row = 0; row < ROWS; row++) {
+        double weights[COUNT], sum = 0;
+        float value;
+
+        for (int i = 0; i < COUNT; i++) {
+            dtype_read_float(RVG_F16, &x[row][i], &value);
+            sum += weights[i] = exp(_i ? value : -value * value);
+        }
+        for (int i = 0; i < COUNT; i++) {
+            dtype_read_float(RVG_F16, &y[row][i], &value);
+            ASSERT(fabs(value - weights[i] / sum) <= 0.04 * weights[i] / sum + 0x1p-23,
+                   "[%d, %d] is %g, not %g", row, i, value, weights[i] / sum);
+        }
+        ck_assert_int_eq(y[row][1], 0);
+    }
+    guarded_free(scratchpad, rvg_program_query(program)->scratchpad_bytes);
+    rvg_program_destroy(program);
+    rvg_context_release(context);
+    rvg_graph_destroy(graph);
 }
 
 TEST(squares_may_pass_the_greatest_f16)

@@ -45,7 +45,9 @@ size_t ops_before_masking(const struct step_builder *builder)
     const struct op *fold = fold_ahead(builder, first);
 
     for (size_t i = first; fold && builder->ops[i] != fold; i++)
-        if (builder->ops[i]->kind == OP_Select)
+        if (builder->ops[i]->kind == OP_Select ||
+            (computes_in_f16(builder->lowering, builder->ops[first - 1]) &&
+             !computes_in_f16(builder->lowering, builder->ops[i])))
             return first;
     return builder->op_count;
 }

@@ -8,7 +8,8 @@
 bool build_chained_fold(struct step_builder *builder);
 
 /* How many ops a product at the front should take at most. It applies a scale in registers, but a
- * Select only in a second pass over its result. A fold that follows masks its rows for less. */
+ * Select, or f32 arithmetic on f16 sums, only in a second pass over its result. A fold that follows
+ * masks its rows for less. */
 size_t ops_before_masking(const struct step_builder *builder);
 
 #endif

@@ -200,16 +200,6 @@ static expr_id sigmoid(struct expr *e, struct call c)
     return logistic(e, c.x, true);
 }
 
-/* It rounds less than expr_polynomial, and f16 has the registers to hold its terms as vectors. */
-static expr_id horner(struct expr *e, expr_id x, const float *terms, int count)
-{
-    expr_id sum = expr_with(e, EXPR_ADD, times(e, x, terms[count - 1]), terms[count - 2]);
-
-    for (int i = count - 3; i >= 0; i--)
-        sum = expr_fma(e, sum, x, like(e, x, terms[i]));
-    return sum;
-}
-
 /* A gate is a distribution function F with F(-x) = 1 - F(x). For x <= 0, a root of it is nearly a
  * polynomial, which at `lowest` is 0, or too small to matter. */
 struct gate {
@@ -223,8 +213,7 @@ static expr_id gated(struct expr *e, expr_id x, const struct gate *gate, float s
     expr_id line = relu(e, (struct call){x});
     expr_id b =
         expr_with(e, EXPR_MAX_NUMBER, expr_fma(e, like(e, x, -2), line, x), gate->lowest / slope);
-    expr_id root =
-        (is_f16(e, x) ? horner : expr_polynomial)(e, times(e, b, slope), gate->terms, gate->count);
+    expr_id root = expr_polynomial(e, times(e, b, slope), gate->terms, gate->count);
 
     for (int i = 0; i < gate->squarings; i++)
         root = expr_mul(e, root, root);

@@ -41,6 +41,33 @@ static expr_id sum_weights(struct sweep_builder *b, expr_id x)
     return weight;
 }
 
+/* A difference that passes f16's range has a weight of 0 anyway. */
+static expr_id sum_weights_in_f16(struct sweep_builder *b, expr_id x)
+{
+    struct expr *e = b->e;
+    expr_id greatest = expr_with(e, EXPR_MAX_NUMBER, sweep_statistic(b, GREATEST), -0x1.ffcp15);
+    expr_id difference =
+        b->desc->attributes.chains_in_f16
+            ? expr_sub(e, expr_convert(e, TYPE_F16, x), expr_convert(e, TYPE_F16, greatest))
+            : expr_convert(e, TYPE_F16, shifted(b, x));
+    expr_id weight = expr_convert(e, TYPE_F32, expr_exp_of_negative(e, difference));
+
+    sweep_fold(b, 0, weight);
+    return weight;
+}
+
+/* Only where the mode allows it, and the weights are about to be rounded to f16. */
+static bool has_weights_in_f16(const struct plan *plan)
+{
+    const struct primitive_desc *desc = plan->desc;
+    const struct attributes *attributes = &desc->attributes;
+    bool is_allowed = attributes->fpmath == RVG_FPMATH_F16 || attributes->fpmath == RVG_FPMATH_ANY;
+
+    return plan->kernels.target.extensions & EXTENSION_ZVFH && !desc->params.softmax.logarithm &&
+           primitive_destination(desc)->dtype == RVG_F16 &&
+           (attributes->chains_in_f16 || (is_allowed && !attributes->post.count));
+}
+
 /* Replaces the sum by its reciprocal, or its logarithm. But for a row of -inf it is at least 1,
  * which FLT_MIN does not change. */
 static expr_id find_factor(struct sweep_builder *b, expr_id unused)
@@ -122,7 +149,7 @@ static rvg_status prepare(struct plan *plan)
         {{"softmax_greatest", OVER_ELEMENTS, find_greatest, .folds = {{GREATEST, EXPR_MAX_NUMBER}}},
          {"softmax_sum",
           OVER_ELEMENTS,
-          sum_weights,
+          has_weights_in_f16(plan) ? sum_weights_in_f16 : sum_weights,
           params->logarithm ? NO_OUTPUT : NEW_ELEMENTS,
           {{SUM, EXPR_ADD}}},
          {"softmax_factors", OVER_ROWS, find_factor},
