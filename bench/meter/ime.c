@@ -44,10 +44,10 @@ static _Noreturn void fail(const char *why)
 void ime_start(uint64_t entry, bool faulty)
 {
     char *first = qemu_get_cpu && cpu_loop_exit_noexc ? qemu_get_cpu(0) : NULL;
-    size_t size = first ? malloc_usable_size(first) : 0;
+    size_t size = malloc_usable_size(first);
 
     is_faulty = faulty;
-    for (; state_offset + sizeof(struct state) <= size; state_offset += sizeof(uint64_t)) {
+    for (; first && state_offset + sizeof(struct state) <= size; state_offset += sizeof(uint64_t)) {
         const struct state *s = (const struct state *)(first + state_offset);
         if (s->pc == entry && s->x[0] == 0 && s->x[REG_SP] != 0)
             return;

@@ -14,6 +14,6 @@ static inline bool ime_opcode(uint32_t word)
 void ime_start(uint64_t entry, bool faulty);
 
 /* Arranges to run an instruction that is being translated, and returns its cost. */
-struct op ime_adopt(struct qemu_insn *, uint32_t word);
+struct op ime_adopt(struct qemu_insn *insn, uint32_t word);
 
 #endif

@@ -171,6 +171,7 @@ static struct layer random_layer(struct random *r)
         random_one_in(r, 2) ? 8 * random_between(r, 1, 2) : random_between(r, 2, 11),
         random_between(r, 1, 5) * (random_one_in(r, 3) ? 3 : 4), random_one_in(r, 5) ? 1 : 2};
 
+    layer.outputs += layer.groups > 1 && layer.outputs < 4 ? 2 : 0;
     for (int i = 0; i < layer.axes; i++) {
         struct window *w = &layer.window;
 

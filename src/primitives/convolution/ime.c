@@ -2,6 +2,8 @@
 #include "primitives/convolution/convolution.h"
 #include "primitives/gemm/matrix_product.h"
 
+enum { LEAST_GROUP_OUTPUTS = 4 };
+
 struct ime {
     struct matrix_product product;
     bool is_matrix;
@@ -25,6 +27,8 @@ static rvg_status prepare(struct plan *plan)
     struct ime *ime;
     int64_t pixel_stride;
 
+    if (c.groups > 1 && c.outputs < LEAST_GROUP_OUTPUTS)
+        return DECLINE("a group has too few outputs to repay packing its inputs");
     RVG_TRY(NEW(plan->kernels.arena, ime, 1));
     desc.source.channels = c.inputs;
     ime->is_matrix = convolution_is_matrix(plan->desc, &c, &pixel_stride);

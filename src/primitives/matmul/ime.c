@@ -38,7 +38,7 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(matrix_product_plan(plan, &desc, &ime->product));
     plan->state = ime;
     plan->alignment[b->rank - 1] = ime->product.grid.panel;
-    plan->followed_axes = matrix_axes(b);
+    plan->followed_axes = matrix_axes(primitive_destination(plan->desc));
     return RVG_OK;
 }
 

@@ -191,9 +191,9 @@ static void emit_word_offsets(struct ime_generator *g, int stride)
 {
     EMIT(&g->as, g->across > 2 ? RV_VL2RE8_V : RV_VL1RE8_V, OFFSETS, ime_slot(g, SLOT_OFFSETS));
     EMIT(&g->as, RV_VWMACCU_VX, OFFSETS, stride, PIXELS);
-    set_word_lanes(g, sizeof(uint32_t));
 }
 
+/* The result's offsets are found while the residual arrives. */
 static void emit_addition(struct ime_generator *g, int residual, int stride)
 {
     struct assembler *as = &g->as;
@@ -203,11 +203,13 @@ static void emit_addition(struct ime_generator *g, int residual, int stride)
     EMIT(as, RV_VSUB_VX, PIXELS, PIXELS, g->bytes.first);
     EMIT(as, RV_VMSLTU_VX, MASK, PIXELS, g->bytes.count);
     emit_word_offsets(g, stride);
+    set_word_lanes(g, sizeof(uint32_t));
     EMIT(as, RV_VLUXEI32_V | RV_MASKED, g->bytes.requantizer.spare[1], residual, OFFSETS);
-    set_sum_lanes(g, row_group(g), 1);
-    requantize_add(&g->bytes.requantizer, IME_SUMS);
     set_word_lanes(g, sizeof(uint16_t));
     emit_word_offsets(g, g->bytes.c_stride);
+    set_sum_lanes(g, row_group(g), 1);
+    requantize_add(&g->bytes.requantizer, IME_SUMS);
+    set_word_lanes(g, sizeof(uint32_t));
     EMIT(as, RV_VSUXEI32_V | RV_MASKED, IME_SUMS, g->c, OFFSETS);
 }
 

@@ -132,7 +132,7 @@ static void emit_hints(struct reduction *r, int64_t tap)
 {
     int64_t due = divide_up((tap + 1) * (int64_t)r->hints.count, r->g->desc->taps);
 
-    while (form_of(r->g, tap) != sliding && r->emitted < due)
+    while (r->hints.items && form_of(r->g, tap) != sliding && r->emitted < due)
         emit_hint(r, r->hints.items[r->emitted++]);
 }
 
@@ -184,32 +184,36 @@ static void finish_addressing(struct reduction *r, struct step *step)
         emit_addressing(r, step->next, step->addressed++);
 }
 
-/* The pair of A that is loaded again goes first. A hint waits until the loads before it are done,
- * which they are after the first products. */
-static void emit_step(struct reduction *r, int64_t tap, bool has_next)
+/* The products of one pair of B. After the last of those, the pair of A that is loaded again goes
+ * first. A hint waits until the loads before it are done, which they are after the first products.
+ */
+static void emit_b_pair(struct reduction *r, struct step *step, int b_pair)
 {
     struct ime_generator *g = r->g;
-    struct step step = {tap, (tap + 1) % g->desc->taps, has_next};
-    int last = pairs_in(g->across) - 1;
-    int leader = !loads_a(g, step.next, 0) && loads_a(g, step.next, 1);
+    bool is_last = b_pair == pairs_in(g->across) - 1;
+    int leader = is_last && !loads_a(g, step->next, 0) && loads_a(g, step->next, 1);
 
-    for (int j = 0; j <= last; j++) {
-        for (int turn = 0; turn < PAIRS; turn++) {
-            int i = j == last ? turn ^ leader : turn;
-
-            emit_products(r, &step, i, j);
-            if (j == 0 && turn == (last > 0))
-                emit_hints(r, tap);
-            if (has_next && (j == last || turn > 0))
-                finish_addressing(r, &step);
-            if (has_next && j == last && loads_a(g, step.next, i))
-                emit_a_load(r, step.next, i);
-        }
-        if (r->ahead && j == last && step.next == 0)
-            EMIT(&g->as, RV_ADD, r->ahead, r->ahead, r->plane_stride);
-        if (has_next && !is_loaded_late(g, j))
-            emit_b_load(r, j);
+    for (int turn = 0; turn < PAIRS; turn++) {
+        emit_products(r, step, turn ^ leader, b_pair);
+        if (b_pair == 0 && turn == !is_last)
+            emit_hints(r, step->tap);
+        if (step->has_next && (is_last || turn > 0))
+            finish_addressing(r, step);
+        if (step->has_next && is_last && loads_a(g, step->next, turn ^ leader))
+            emit_a_load(r, step->next, turn ^ leader);
     }
+    if (r->ahead && is_last && step->next == 0)
+        EMIT(&g->as, RV_ADD, r->ahead, r->ahead, r->plane_stride);
+    if (step->has_next && !is_loaded_late(g, b_pair))
+        emit_b_load(r, b_pair);
+}
+
+static void emit_step(struct reduction *r, int64_t tap, bool has_next)
+{
+    struct step step = {tap, (tap + 1) % r->g->desc->taps, has_next};
+
+    for (int pair = 0; pair < pairs_in(r->g->across); pair++)
+        emit_b_pair(r, &step, pair);
 }
 
 static void emit_inner_planes(struct reduction *r)
