@@ -28,6 +28,7 @@ struct plan {
     const struct packing **packings; /* null, or see plan_packing */
     bool computes_in_c; /* some arithmetic is not in kernels, so `explain` says generic */
     double flops;
+    double region_cycles; /* what each region costs beyond its share of the work, if that is much */
     /* Where not 0, a region begins at a multiple of this along that axis of the result. */
     int64_t alignment[RVG_MAX_RANK];
     /* Bit i: `run_region` looks up the extent of axis i where it needs all of that axis, or a

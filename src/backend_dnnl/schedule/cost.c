@@ -150,6 +150,7 @@ rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds
         const struct primitive_desc *desc = body->steps[step].desc;
 
         model->workspace = fmax(model->workspace, (double)plans[step]->thread_bytes);
+        model->calls[step] = CALL_CYCLES + plans[step]->region_cycles;
         model->work[step] =
             plans[step]->flops / FLOPS_PER_CYCLE + bytes_of(desc) / L1_BYTES_PER_CYCLE;
         for (unsigned arg = 0; arg < desc->arg_count; arg++)
@@ -217,7 +218,7 @@ static double work_cycles(const struct cost_model *model, const struct loop_nest
         double computed =
             v.count * (keeps_overlap(bounds, buffers, step) ? v.new_volume : v.volume);
 
-        cycles += (v.count - 1) * CALL_CYCLES +
+        cycles += (v.count - 1) * model->calls[step] +
                   model->work[step] * fmax(computed / (double)memory_elements(result) - 1, 0);
     }
     return cycles;

@@ -8,10 +8,11 @@
 struct cost_model {
     const struct loop_bounds *bounds;
     const struct core_facts *core;
-    double work[MAX_LOOP_STEPS]; /* the cycles of each step, apart from waiting for memory */
-    VEC(struct access) accesses; /* the arguments that are not tiles */
-    double workspace;            /* the most bytes that a step uses for itself */
-    double step_by_step;         /* the cycles that the tensors between the steps then cost */
+    double work[MAX_LOOP_STEPS];  /* the cycles of each step, apart from waiting for memory */
+    double calls[MAX_LOOP_STEPS]; /* the price of asking each step for a region */
+    VEC(struct access) accesses;  /* the arguments that are not tiles */
+    double workspace;             /* the most bytes that a step uses for itself */
+    double step_by_step;          /* the cycles that the tensors between the steps then cost */
 };
 
 /* `plans` are those of the steps. */

@@ -163,15 +163,16 @@ static rvg_status plan_operands(struct plan *plan, const struct matrix_product_d
     return plan_packing(plan, MATMUL_WEIGHTS, &packing);
 }
 
-/* A panel's block is two fifths of L1, which leaves room for the lines of A that pass by. One tile
- * reads it only once. */
+/* A panel's block leaves room in L1 for the lines of A that pass by, which are more with several
+ * phases. One tile reads it only once. */
 static int64_t choose_block_planes(const struct core_facts *core, const struct planes *planes)
 {
     int64_t plane_bytes = planes->taps * planes->unit->depth * planes->unit->panel;
 
     if (is_one_tile(planes))
         return planes->count;
-    return block_size(planes->count, core->l1_bytes * 13 / 32 / plane_bytes, 1);
+    return block_size(planes->count,
+                      core->l1_bytes * (planes->across.phases > 1 ? 10 : 13) / 32 / plane_bytes, 1);
 }
 
 static rvg_status plan_epilogue(struct plan *plan, struct matrix_product *product)
@@ -188,6 +189,22 @@ static rvg_status plan_epilogue(struct plan *plan, struct matrix_product *produc
                                  .usual_columns = min_of(product->buffer_columns, columns)};
 
     return epilogue_plan(&plan->kernels, &desc, &product->epilogue);
+}
+
+/* A window's region packs its neighbours' rows again, and begins each panel with a tile that waits
+ * for its weights, and ends it with one that is part empty. */
+static double region_cycles(const struct matrix_product *product)
+{
+    enum { CYCLES_TO_PACK = 4, WEIGHT_BYTES_PER_CYCLE = 6 };
+    const struct planes *planes = &product->planes;
+    int64_t positions =
+        halo_of(&planes->down, 0) * planes->down.phases * planes->pitch * planes->across.phases;
+
+    if (!positions)
+        return 0;
+    return (double)product->grid.groups *
+           ((double)(positions * planes->count) * CYCLES_TO_PACK +
+            (double)product->weights.group_bytes / WEIGHT_BYTES_PER_CYCLE);
 }
 
 rvg_status matrix_product_plan(struct plan *plan, const struct matrix_product_desc *desc,
@@ -212,6 +229,7 @@ rvg_status matrix_product_plan(struct plan *plan, const struct matrix_product_de
     RVG_TRY(plan_kernels(&plan->kernels, product, stays_in_l1));
     RVG_TRY(list_pixels(plan->kernels.arena, product));
     plan_scratch(plan, product);
+    plan->region_cycles = region_cycles(product);
     plan->items[0] = grid_items(&product->grid);
     plan->grain[0] = grid_grain(&product->grid);
     plan->flops = 2 * (double)memory_elements(primitive_destination(plan->desc)) *

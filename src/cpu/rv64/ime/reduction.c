@@ -93,6 +93,9 @@ static void emit_b_load(const struct reduction *r, int pair)
 
 static void add_hint(struct reduction *r, int base, int64_t offset)
 {
+    FOR_EACH (const struct hint, hint, r->hints)
+        if (hint->base == base && hint->offset == offset)
+            return;
     asm_check(&r->g->as, PUSH(&r->g->as.arena, r->hints, (struct hint){base, offset}));
 }
 
@@ -146,7 +149,11 @@ static void emit_addressing(struct reduction *r, int64_t next, int part)
         EMIT(&g->as, RV_ADD, r->a, r->a, r->plane_stride);
     if (part < PAIRS && pair < pairs_in(g->across) && !is_loaded_late(g, pair))
         EMIT(&g->as, RV_ADDI, r->b_at[pair], r->b_at[pair], g->across * IME_BYTES);
-    if (part >= PAIRS && loads_a(g, next, pair))
+    if (part < PAIRS || !loads_a(g, next, pair))
+        return;
+    if (pair == 1 && loads_a(g, next, 0))
+        EMIT(&g->as, RV_ADDI, r->a_at[1], r->a_at[0], form_of(g, next)->first[1] * IME_DEPTH);
+    else
         emit_a_address(r, next, pair);
 }
 
