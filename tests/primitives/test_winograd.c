@@ -162,6 +162,10 @@ TEST(it_is_chosen_where_it_saves_work)
     ck_assert(!is_chosen(square_layer(3, 14, 1)));
     ck_assert(!is_chosen(square_layer(64, 3, 1)));
     ck_assert(!is_chosen(square_layer(64, 14, 2)));
+    for (int64_t channels = 4; channels <= 64; channels *= 16)
+        ck_assert(
+            is_chosen(byte_layer((struct layer){1, 1, channels, channels, 2, {14, 14}, {{3, 3}}}, 0,
+                                 0)) == (channels == 64));
 }
 
 static rvg_status create_layer(const rvg_allocator *allocator)

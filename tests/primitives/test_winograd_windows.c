@@ -219,7 +219,7 @@ TEST_SERIES(so_is_an_error_in_f16, INPUT_KINDS *WEIGHTS_KINDS)
     trial_end(t);
 }
 
-/* Signs that alternate grow most in the transforms. The true outputs reach 36,864. */
+/* Signs that alternate grow most in the transforms. The true outputs reach about 28,000. */
 TEST_SERIES(f16_neither_overflows_nor_underflows, 20)
 {
     struct trial *t = f16_trial((struct layer){1, 1, 8, 2, 2, {6, 10}, {{3, 3}}}, _i);
@@ -231,7 +231,8 @@ TEST_SERIES(f16_neither_overflows_nor_underflows, 20)
         do
             trial_set(
                 t, arg, at,
-                ldexp((at.at[2] + at.at[3]) % 2 ? -1 : 1, arg == CONV_SOURCE ? input : weight));
+                ldexp(((at.at[2] + at.at[3]) % 2 ? -1 : 1) * random_float(&t->random, 0.75f, 1),
+                      arg == CONV_SOURCE ? input : weight));
         while (position_next(&at, &t->desc.args[arg].memory));
     }
     trial_drop_slot(t, CONV_BIAS);
@@ -285,5 +286,27 @@ TEST(rectified_inputs_with_padding_are_transformed)
             at.at[1]++;
         ASSERT(at.at[1] < CHANNELS, "pixel %d was computed directly", pixel);
     }
+    trial_end(t);
+}
+
+/* Small integers, whose plain sums are exact in f16 too. Transforms in f32 would come within 1e-3.
+ */
+TEST(f16_sums_are_transformed_in_f16)
+{
+    struct trial *t = f16_trial((struct layer){1, 1, 32, 8, 2, {10, 10}, {{3, 3}}}, 0);
+    int destination = t->desc.attributes.post.stores[0].arg, inexact = 0;
+    struct position at = {0};
+
+    trial_drop_slot(t, CONV_BIAS);
+    for (int arg = CONV_SOURCE; arg <= CONV_WEIGHTS; arg++, at = (struct position){0})
+        do
+            trial_set(t, arg, at, round(3 * trial_get(t, arg, at)));
+        while (position_next(&at, &t->desc.args[arg].memory));
+    ASSERT(trial_run(t, &winograd_at_any_cost), "%s", rvg_last_error());
+    do
+        inexact += fabs(trial_get(t, destination, at) - naive_convolution(t, at)) > 1e-2;
+    while (position_next(&at, &t->desc.args[destination].memory));
+    ck_assert(gemm_has_unit(&t->target, GEMM_F16_SUMS) ? inexact > 8 * 8 * 8 / 2 : inexact == 0);
+    trial_check(t, naive_convolution, f16_tolerance);
     trial_end(t);
 }

@@ -19,7 +19,7 @@ enum { LONG_ROW_GROUP = 2 * SHORT_ROW_VECTORS, LINE_BYTES = 64 };
      offsetof(struct port_binding, field))
 
 struct arithmetic {
-    int8_t term_bytes, sum_bytes;
+    uint8_t term_bytes, sum_bytes;
     int16_t multiply, accumulate;
 };
 

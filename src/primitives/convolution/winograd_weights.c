@@ -168,7 +168,7 @@ static void pack_row(const struct packer *packer, const char *group, int64_t k, 
     const struct panels *panels = &packer->panels;
     int64_t point_bytes = panels_bytes(panels);
     int64_t end = min_of(column + panels->geometry.panel, panels->columns);
-    float rows[MAX_POINTS * MAX_POINTS][CHUNK];
+    float rows[MAX_POINTS * MAX_POINTS][CHUNK] = {0};
     struct taps taps = {0};
 
     for (; column < end; column += CHUNK) {
