@@ -250,12 +250,12 @@ static double largest_norm(const struct packer *packer, const char *group, const
         struct taps taps;
 
         for (int64_t k = 0; k < packer->panels.depth; k++) {
-            read_taps(packer, group, filter, k, &taps);
-            for (int tap = 0; greatest[k] > 0 && tap < taps_of(packer); tap++) {
-                double weight = taps.weights[tap] / greatest[k];
+            double sum = 0;
 
-                squares += weight * weight;
-            }
+            read_taps(packer, group, filter, k, &taps);
+            for (int tap = 0; tap < taps_of(packer); tap++)
+                sum += (double)taps.weights[tap] * taps.weights[tap];
+            squares += greatest[k] > 0 ? sum / ((double)greatest[k] * greatest[k]) : 0;
         }
         most = fmax(most, squares);
     }
