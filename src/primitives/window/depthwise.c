@@ -187,7 +187,8 @@ static bool suits_the_cache(const struct depthwise *self, const struct primitive
 }
 
 /* A copy reads memory in order if it takes all channels. Where that makes the ring's own stride too
- * long, it takes a few lines of each pixel. */
+ * long, it takes a few lines of each pixel. Narrow strips take as many channels even in place,
+ * since they go a few rows at a time. */
 static rvg_status plan_sweep(struct plan *plan, struct depthwise *self, int64_t strip)
 {
     const struct memory_desc *source = &plan->desc->args[CONV_SOURCE].memory;
@@ -199,7 +200,8 @@ static rvg_status plan_sweep(struct plan *plan, struct depthwise *self, int64_t 
                     suits_the_cache(self, plan->desc, core);
     int64_t rows = memory_elements(primitive_destination(plan->desc)) / sweep->channels /
                    sweep->geometry.axes[AXIS_WIDTH].output;
-    bool is_wide = !in_place && is_contiguous && rows >= ROWS_TO_SHARE;
+    bool has_narrow_strips = strip * self->ring_element < CACHE_LINE;
+    bool is_wide = (!in_place || has_narrow_strips) && is_contiguous && rows >= ROWS_TO_SHARE;
     int64_t bytes = is_wide ? FEW_LINES : CACHE_LINE;
 
     sweep->block = min_of(round_up(bytes / self->ring_element, strip), sweep->channels);
