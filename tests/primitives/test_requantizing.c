@@ -106,6 +106,8 @@ TEST_LOOP(convolutions_of_every_form, 2 * FORMS)
         {1, 1, 16, 16, 2, {3, 4}, {{1, 1}}},
         {1, 21, 1, 1, 2, {3, 4}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
         {1, 1, 22, 70, 1, {9}, {{3}, .dilation = {2}}},
+        {1, 1, 104, 4, 2, {3, 5}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
+        {1, 1, 8, 28, 2, {5, 3}, {{2, 3}, .pad_begin = {0, 1}, .pad_end = {1, 1}}},
         {1, 1, 40, 3, 1, {13}, {{1}}}};
     struct trial *t = trial_begin(PRIMITIVE_CONVOLUTION, _i);
     struct layer layer = layers[_i % COUNT_OF(layers)];
