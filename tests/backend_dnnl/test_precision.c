@@ -8,7 +8,7 @@
 #include "support/guarded.h"
 #include "support/random_graph.h"
 
-enum { ROWS = 14, DEPTH = 16, SEEDS = 24 };
+enum { ROWS = 20, DEPTH = 16, SEEDS = 24 };
 
 static rvg_context *context_for(rvg_accumulation accumulation)
 {
@@ -78,7 +78,7 @@ TEST_LOOP(random_graphs_stay_near_the_reference, 2)
 /* Widths of one, two, three and four vectors, and of several panels, at some VLEN. */
 TEST(a_bias_a_residual_and_a_clamp_follow_f16_sums)
 {
-    static const int64_t widths[] = {9, 24, 41, 64, 150};
+    static const int64_t widths[] = {9, 24, 41, 64, 200};
 
     for (size_t i = 0; i < COUNT_OF(widths); i++) {
         struct reference_graph *g = reference_begin(i);
@@ -112,8 +112,8 @@ TEST_LOOP(a_softmax_in_f16_keeps_its_bound, 2)
 {
     enum { COUNT = 1000 };
     uint16_t x[ROWS][COUNT], y[ROWS][COUNT];
-    rvg_graph *graph = graph_from_text(_i ? "x : f16[14,1000]; y = SoftMax x; out y"
-                                          : "x : f16[14,1000]; n = Multiply x x; m = Negate n; "
+    rvg_graph *graph = graph_from_text(_i ? "x : f16[20,1000]; y = SoftMax x; out y"
+                                          : "x : f16[20,1000]; n = Multiply x x; m = Negate n; "
                                             "y = SoftMax m; out y");
     rvg_context *context = context_for(RVG_ACCUMULATE_F16);
     rvg_program *program;

@@ -2,8 +2,8 @@
  *
  * A few rows of A stay near the core while a block of B streams past from L2, so that both operands
  * and the result move in long sequential runs. Only a shallow B is held in L1 instead. The depth is
- * cut only where one panel would outgrow its share of L2, where an operand must be copied first, or
- * where the sum is long.
+ * cut only where one panel would outgrow its share of L2, where an operand must be copied first,
+ * where the sum is long, or to keep a panel of f16 in L1.
  */
 #include <stdlib.h>
 
@@ -135,6 +135,21 @@ static int64_t block_depth_within(const struct product *product, int64_t limit)
     return depth;
 }
 
+/* f16 sums are small, so suspending them a few times costs less than a panel's stream from a slow
+ * L2. Returns the depth of a panel that stays in L1, or 0 where the depth is better left whole. */
+static int64_t depth_in_l1(const struct core_facts *core, const struct product *product)
+{
+    enum { MOST_PASSES = 5 };
+    const struct product_desc *desc = &product->desc;
+    int64_t step_bytes =
+        min_of(desc->columns, product->panels.geometry.panel) * product->operand_bytes;
+    int64_t bytes = desc->depth * step_bytes, room = core->l1_bytes / 2;
+
+    if (desc->types.unit != GEMM_F16_SUMS || desc->segments || desc->has_stream_epilogue)
+        return 0;
+    return bytes > core->l1_bytes * 5 / 8 && bytes <= MOST_PASSES * room ? room / step_bytes : 0;
+}
+
 /* Returns whether the block stays in L1. */
 static bool choose_b_block(const struct core_facts *core, struct product *product)
 {
@@ -149,8 +164,12 @@ static bool choose_b_block(const struct core_facts *core, struct product *produc
 
     if (copies)
         depth = min_of(depth, COPIED_DEPTH);
+    bool may_be_in_l1 = desc->rows >= 3 * GEMM_MAX_ROWS && !copies;
+    int64_t cut = may_be_in_l1 ? depth_in_l1(core, product) : 0;
+
+    depth = cut ? cut : depth;
     product->block_depth = block_depth_within(product, streams_b ? STREAMED_ROWS : depth);
-    bool is_in_l1 = desc->rows >= 3 * GEMM_MAX_ROWS && !copies && b_suits_l1(core, product);
+    bool is_in_l1 = cut || (may_be_in_l1 && b_suits_l1(core, product));
 
     if (is_in_l1)
         b_elements = core->l1_bytes / 2 / product->panels.geometry.element_bytes;
