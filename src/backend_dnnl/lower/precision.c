@@ -45,7 +45,7 @@ static const struct {
     [OP_Clamp] = {EFFECT_KEEPS},
     [OP_Concat] = {EFFECT_KEEPS},
     [OP_Dequantize] = {EFFECT_KEEPS},
-    [OP_DynamicDequantize] = {EFFECT_KEEPS},
+    [OP_DynamicDequantize] = {EFFECT_KEEPS, 6},
     [OP_Elu] = {EFFECT_KEEPS},
     [OP_GELU] = {EFFECT_KEEPS},
     [OP_HardSwish] = {EFFECT_KEEPS},
@@ -288,7 +288,8 @@ static void find_fit(const struct analysis *a, const struct op *op)
     struct facts *facts = facts_of(a, result);
     enum effect effect = effect_of(op);
 
-    facts->fit = result_fit(a, op);
+    /* What is made from an exact tensor, such as a product of scales, needs its digits too. */
+    facts->fit = max_of(result_fit(a, op), facts->is_exact ? FIT_UNKNOWN : FIT_SURE);
     facts->is_quantized =
         is_dequantize(op) || ((op_has_class(op, CLASS_VIEW) || op->kind == OP_TypeCast) &&
                               facts_of(a, op->inputs[0])->is_quantized);
