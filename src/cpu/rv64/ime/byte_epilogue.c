@@ -38,6 +38,14 @@ static void set_word_lanes(struct ime_generator *g, int element_bytes)
                row_group(g) * IME_LANES / IME_BLOCK * element_bytes);
 }
 
+/* For one more row of the residual, or else of the result, while the loads rest. Past a gap, that
+ * is a row which comes a little later. */
+static void emit_prefetch(struct ime_generator *g, int stride)
+{
+    asm_prefetch(&g->as, g->bytes.upcoming, 0, !g->desc->epilogue.adds_residual);
+    EMIT(&g->as, RV_ADD, g->bytes.upcoming, g->bytes.upcoming, stride);
+}
+
 void ime_begin_bytes(struct ime_generator *g)
 {
     struct assembler *as = &g->as;
@@ -61,21 +69,17 @@ void ime_begin_bytes(struct ime_generator *g)
         asm_load_float(as, b->float_start = asm_take_f(as), 0x1.8p23f);
     if (!epilogue->adds_residual)
         return;
+    /* The first tile's residual. Each tile then fetches the next one's. */
+    EMIT(as, RV_LD, g->spare, offsetof(struct matrix_args, residual_stride), A0);
+    for (int row = 0; row < g->desc->rows; row++)
+        emit_prefetch(g, g->spare);
     set_word_lanes(g, sizeof(uint32_t));
     EMIT(as, RV_VID_V, V0);
     EMIT(as, RV_VAND_VI, V0, V0, -IME_BLOCK);
     EMIT(as, RV_VS2R_V, V0, ime_slot(g, SLOT_OFFSETS));
 }
 
-/* For one more row of the residual, or else of the result, while the loads rest. Past a gap, that
- * is a row which comes a little later. */
-static void emit_prefetch(struct ime_generator *g, int stride)
-{
-    asm_prefetch(&g->as, g->bytes.upcoming, 0, !g->desc->epilogue.adds_residual);
-    EMIT(&g->as, RV_ADD, g->bytes.upcoming, g->bytes.upcoming, stride);
-}
-
-static void emit_scaling(struct ime_generator *g, int residual_stride)
+static void emit_scaling(struct ime_generator *g)
 {
     struct assembler *as = &g->as;
     const int scales = IME_A, biases = IME_B;
@@ -94,12 +98,8 @@ static void emit_scaling(struct ime_generator *g, int residual_stride)
     }
     EMIT(as, RV_VSETIVLI, ZERO, IME_LANES, rv_vtype(32, 0));
     for (int i = 0; i < g->down; i++)
-        for (int j = 0; j < 2 * IME_ACROSS; j++) {
-            if (j < 2 * g->across)
-                EMIT(as, RV_VFMADD_VV, ime_sums(i, 0) + j, scales + j / 2, biases + j / 2);
-            if (j % 2 && residual_stride)
-                emit_prefetch(g, residual_stride);
-        }
+        for (int j = 0; j < 2 * g->across; j++)
+            EMIT(as, RV_VFMADD_VV, ime_sums(i, 0) + j, scales + j / 2, biases + j / 2);
 }
 
 /* The numbers of the next block of rows, counted from the first wanted pixel. */
@@ -209,22 +209,29 @@ static void emit_addition(struct ime_generator *g, int residual, int stride)
     emit_word_offsets(g, g->bytes.c_stride);
     set_sum_lanes(g, row_group(g), 1);
     requantize_add(&g->bytes.requantizer, IME_SUMS);
+    emit_prefetch(g, stride);
     set_word_lanes(g, sizeof(uint32_t));
+    emit_prefetch(g, stride);
     EMIT(as, RV_VSUXEI32_V | RV_MASKED, IME_SUMS, g->c, OFFSETS);
 }
 
 /* An addition needs the registers of all three rows, so the later rows wait in B's. */
-static void emit_rows_with_residual(struct ime_generator *g, int stride)
+static void emit_rows_with_residual(struct ime_generator *g)
 {
     struct assembler *as = &g->as;
     int residual = TAKE_ARGUMENT(as, true, residual);
+    int stride = TAKE_ARGUMENT(as, true, residual_stride);
 
     set_sum_lanes(g, row_group(g), sizeof(uint16_t));
-    for (int i = 0; i < g->down; i++)
+    for (int i = 0; i < g->down; i++) {
         requantize_to_halves(&g->bytes.requantizer, ime_sums(i, 0), ime_sums(i, 0));
+        emit_prefetch(g, stride);
+    }
     set_sum_lanes(g, row_group(g), 1);
-    for (int i = 0; i < g->down; i++)
+    for (int i = 0; i < g->down; i++) {
         requantize_into(&g->bytes.requantizer, i ? IME_B + 2 * (i - 1) : IME_SUMS, ime_sums(i, 0));
+        emit_prefetch(g, stride);
+    }
     for (int i = 0; i < g->down; i++) {
         if (i > 0)
             EMIT(as, RV_VMV2R_V, IME_SUMS, IME_B + 2 * (i - 1));
@@ -238,12 +245,7 @@ void ime_emit_bytes(struct ime_generator *g)
 
     EMIT(&g->as, RV_LD, g->spare, offsetof(struct matrix_args, requantization), A0);
     requantizer_begin(&g->bytes.requantizer, g->spare);
-    int residual_stride = TAKE_ARGUMENT(&g->as, g->desc->epilogue.adds_residual, residual_stride);
-
-    emit_scaling(g, residual_stride);
-    if (g->desc->epilogue.adds_residual)
-        emit_rows_with_residual(g, residual_stride);
-    else
-        emit_blocks(g);
+    emit_scaling(g);
+    (g->desc->epilogue.adds_residual ? emit_rows_with_residual : emit_blocks)(g);
     g->as.free = free_registers;
 }
