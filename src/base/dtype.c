@@ -5,7 +5,7 @@
 
 static const struct dtype_facts {
     char name[10];
-    int bits;
+    uint8_t bits;
     bool is_float;
 } dtypes[RVG_DTYPE_COUNT] = {
     [RVG_DTYPE_UNKNOWN] = {"unknown", 0, false},

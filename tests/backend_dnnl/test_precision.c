@@ -131,7 +131,7 @@ TEST_LOOP(a_softmax_in_f16_keeps_its_bound, 2)
 
         for (int i = 0; i < COUNT; i++) {
             dtype_read_float(RVG_F16, &x[row][i], &value);
-            sum += weights[i] = exp(_i ? value : -value * value);
+            sum += weights[i] = exp(_i ? value : -(double)value * value);
         }
         for (int i = 0; i < COUNT; i++) {
             dtype_read_float(RVG_F16, &y[row][i], &value);

@@ -43,29 +43,34 @@ unsigned layout_fallbacks(const struct step_builder *builder)
     return fallbacks;
 }
 
-/* A constant is copied at compile time, and costs only what it has grown by. */
+/* Returns the cost. A constant is copied at compile time, and costs only what it has grown by.
+ * Narrowing counts as free, so that it comes before any fallback. */
+static double select_layout(struct step_builder *builder, int index, unsigned fallbacks)
+{
+    const struct step_arg *arg = &builder->args[index];
+    unsigned applied = fallbacks ? fallbacks & fallbacks_of(builder, index) : 0;
+    struct memory_desc given = arg->view.memory;
+    struct memory_desc memory = applied && memory_is_present(&arg->natural) ? arg->natural : given;
+
+    if (is_narrowed(builder, index))
+        given.dtype = RVG_F16;
+    if (applied & WIDEN || given.dtype != arg->view.memory.dtype)
+        memory = compact_like(&memory, applied & WIDEN ? RVG_F32 : RVG_F16);
+    builder->desc.args[index] = (struct arg){memory, (arg->written ? ARG_WRITTEN : 0) |
+                                                         (is_constant(arg) ? ARG_CONSTANT : 0) |
+                                                         (arg->is_rectified ? ARG_RECTIFIED : 0)};
+    if (!applied)
+        return 0;
+    return (double)memory_distinct_bytes(&memory) +
+           (double)memory_distinct_bytes(&given) * (is_constant(arg) ? -1 : 1);
+}
+
 double select_layouts(struct step_builder *builder, unsigned fallbacks)
 {
     double bytes = 0;
 
-    for (unsigned i = 0; i < builder->desc.arg_count; i++) {
-        const struct step_arg *arg = &builder->args[i];
-        unsigned applied = fallbacks ? fallbacks & fallbacks_of(builder, (int)i) : 0;
-        struct memory_desc memory =
-            applied && memory_is_present(&arg->natural) ? arg->natural : arg->view.memory;
-        struct memory_desc given = arg->view.memory;
-
-        if (is_narrowed(builder, (int)i))
-            given.dtype = RVG_F16;
-        if (applied & WIDEN || given.dtype != arg->view.memory.dtype)
-            memory = compact_like(&memory, applied & WIDEN ? RVG_F32 : RVG_F16);
-        if (applied)
-            bytes += (double)memory_distinct_bytes(&memory) +
-                     (double)memory_distinct_bytes(&given) * (is_constant(arg) ? -1 : 1);
-        builder->desc.args[i] = (struct arg){memory, (arg->written ? ARG_WRITTEN : 0) |
-                                                         (is_constant(arg) ? ARG_CONSTANT : 0) |
-                                                         (arg->is_rectified ? ARG_RECTIFIED : 0)};
-    }
+    for (unsigned i = 0; i < builder->desc.arg_count; i++)
+        bytes += select_layout(builder, (int)i, fallbacks);
     builder->desc.attributes.accumulation =
         builder->sums_in_f16 && !(fallbacks & WIDEN) ? RVG_ACCUMULATE_F16 : RVG_ACCUMULATE_F32;
     return bytes;

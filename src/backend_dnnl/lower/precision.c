@@ -148,7 +148,7 @@ static bool needs_exact(const struct analysis *a, const struct op *op, size_t in
 
 /* Fits */
 
-/* The least and the greatest magnitude. NaN counts as infinite. */
+/* The least and the greatest magnitude. NaN is above all others. */
 struct magnitudes {
     float least, greatest;
 };
@@ -216,7 +216,7 @@ static bool attributes_fit(const struct op *op)
     size_t count = op_has_class(op, CLASS_ELEMENTWISE) ? op_floats(op, values) : 0;
 
     if (op->kind == OP_Clamp)
-        return values[0] <= LARGEST_CONSTANT && values[1] >= -LARGEST_CONSTANT;
+        return op_float(op, "min") <= LARGEST_CONSTANT && op_float(op, "max") >= -LARGEST_CONSTANT;
     for (size_t i = 0; i < count; i++)
         if (!constant_fits((struct magnitudes){.greatest = fabsf(values[i])}, i == 0))
             return false;
