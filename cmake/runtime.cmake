@@ -8,13 +8,12 @@ block()
   set(hot ${sources})
   # What runs between two calls of a kernel, and the portable kernels.
   set(inner_loops
-      chain region execute long_sum gemm/product gemm/epilogue gemm/panels reduce/run
-      attention/blocks matmul/scaled_rounded convolution/winograd convolution/winograd_runs
-      convolution/winograd_screen convolution/patch window/filter)
+      chain region execute gemm/product gemm/epilogue reduce/run
+      attention/blocks matmul/scaled_rounded convolution/winograd window/filter)
   list(JOIN inner_loops "|" inner_loops)
   list(FILTER hot INCLUDE REGEX "^src/(primitives/(${inner_loops})|cpu/generic/.*|base/hash|.*/loop/run)\\.c$")
-  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "riscv64") # with no vectoriser, -Os suits the interpreter
-    list(FILTER hot EXCLUDE REGEX "generic/(stream|lanes|elements|pack)")
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "riscv64") # with no vectoriser, they gain little from -O2
+    list(FILTER hot EXCLUDE REGEX "/generic/")
   endif()
   list(REMOVE_ITEM sources ${hot})
 
@@ -37,7 +36,7 @@ block()
     # Strings are not padded, and functions share their prologues. The shared library is optimised
     # as a whole; the static one keeps the plain code.
     set(small -malign-data=natural -msave-restore -mexplicit-relocs -flto -ffat-lto-objects
-              -fno-semantic-interposition)
+              -fno-semantic-interposition -fmerge-all-constants)
     target_link_options(rvgraph_runtime_shared PRIVATE -flto -flto-partition=one
                         LINKER:--no-eh-frame-hdr) # its code has no unwind tables to index
     # Each pass that is switched off copies or pads code, and gains too little for that.

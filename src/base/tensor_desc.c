@@ -1,6 +1,6 @@
 #include "base/tensor_desc.h"
 
-#include <inttypes.h>
+#include <graph/dims.h>
 #include <stdio.h>
 
 #include "base/util.h"
@@ -121,16 +121,8 @@ size_t rvg_desc_bytes(const rvg_tensor_desc *desc)
 rvg_desc_text rvg_desc_format(const rvg_tensor_desc *desc)
 {
     rvg_desc_text out;
-    char *end = out.text + sprintf(out.text, "%s[", rvg_dtype_name(desc->dtype));
 
-    for (int axis = 0; axis < min_of(desc->rank, RVG_MAX_RANK); axis++) {
-        const char *comma = axis ? "," : "";
-
-        end += desc->dims[axis] == RVG_UNKNOWN
-                   ? sprintf(end, "%s?", comma)
-                   : sprintf(end, "%s%s%" PRId64, comma, dim_is_open(desc->dims[axis]) ? "<=" : "",
-                             dim_bound(desc->dims[axis]));
-    }
-    sprintf(end, "%s]", desc->rank < 0 ? "..." : "");
+    snprintf(out.text, sizeof out.text, "%.*s", (int)sizeof out.text - 1,
+             rvg_dims_format_desc(NULL, desc).text);
     return out;
 }

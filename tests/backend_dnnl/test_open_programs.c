@@ -162,9 +162,10 @@ TEST(executing_allocates_nothing)
     long calls = counts.calls;
 
     for (int64_t n = 1; n <= 4; n++) {
+        const int64_t extents[] = {2 * n, n, n};
         struct guarded_run run;
 
-        ASSERT_OK(run_begin(&run, program, (int64_t[]){2 * n, n, n}));
+        ASSERT_OK(run_begin(&run, program, extents));
         ASSERT_OK(run_execute(&run));
         run_end(&run);
     }

@@ -7,12 +7,13 @@
 /* Columns that go down the rows together, so that a transpose uses each cache line whole. */
 enum { STRIP = 16 };
 
+/* A forged file can make the two overlap. */
 static void copy_rows(const struct pack_args *args, const struct pack_desc *desc)
 {
     for (int64_t row = 0; row < args->rows; row++)
-        memcpy((char *)args->destination + row * desc->destination.row,
-               (const char *)args->source + row * desc->source.row,
-               args->columns * desc->element_bytes);
+        memmove((char *)args->destination + row * desc->destination.row,
+                (const char *)args->source + row * desc->source.row,
+                args->columns * desc->element_bytes);
 }
 
 /* Inlined for each size, so that an element is one move. */

@@ -18,7 +18,7 @@ enum {
 /* Samples 0 and 1 are the ends of each range. */
 static int64_t random_operand(struct random *random, const struct field *field, int sample)
 {
-    int64_t low = field->lowest, high = low + field->mask;
+    int64_t low = field_lowest(*field), high = low + field->mask;
     int64_t value = sample == 0 ? low : sample == 1 ? high : random_between(random, low, high);
 
     if (field->syntax == SYNTAX_ROUNDING)

@@ -9,18 +9,27 @@ enum syntax {
     SYNTAX_REGISTER,
     SYNTAX_BASE, /* "(register)" */
     SYNTAX_NUMBER,
-    SYNTAX_OFFSET, /* a number that a base follows */
-    SYNTAX_TARGET,
     SYNTAX_CSR,
     SYNTAX_VTYPE,
     SYNTAX_ROUNDING,
+    SYNTAX_SIGNED, /* a number that may be negative, as those after it may */
+    SYNTAX_OFFSET, /* one that a base follows */
+    SYNTAX_TARGET,
 };
 
-/* It holds `lowest` to `lowest + mask`, as the value's bits under `mask`. */
+enum { BANK_REGISTERS = 32 };
+
+/* It holds field_lowest to field_lowest + mask, as the value's bits under `mask`. */
 struct field {
-    int32_t lowest;
-    uint32_t mask : 22, shift : 6, syntax : 4;
+    uint32_t mask : 21, shift : 5, syntax : 4;
+    uint32_t bank : 2; /* of a register: the number of its bank's first, over BANK_REGISTERS */
 };
+
+static inline int64_t field_lowest(struct field field)
+{
+    return field.syntax >= SYNTAX_SIGNED ? ~(int64_t)(field.mask / 2)
+                                         : (int64_t)field.bank * BANK_REGISTERS;
+}
 
 /* An immediate whose bits lie in several runs. */
 enum scatter { SCATTER_NONE, SCATTER_STORE, SCATTER_BRANCH, SCATTER_JUMP };

@@ -3,10 +3,9 @@
 #include "cpu/rv64/asm/format.h"
 
 /* clang-format off */
-#define REGISTER(first, shift) {first, 31, shift, SYNTAX_REGISTER}
-#define PAIR(shift) {V0, 30, shift, SYNTAX_REGISTER}
-#define SIGNED(bits, shift, syntax) {-(1 << ((bits) - 1)), (1 << (bits)) - 1, shift, syntax}
-#define UNSIGNED(bits, shift, syntax) {0, (1 << (bits)) - 1, shift, syntax}
+#define REGISTER(first, shift) {31, shift, SYNTAX_REGISTER, (first) / BANK_REGISTERS}
+#define PAIR(shift) {30, shift, SYNTAX_REGISTER, V0 / BANK_REGISTERS}
+#define NUMBER(bits, shift, syntax) {(1 << (bits)) - 1, shift, syntax}
 
 #define XD REGISTER(X0, 7)
 #define XS1 REGISTER(X0, 15)
@@ -17,30 +16,30 @@
 #define VD REGISTER(V0, 7)
 #define VS1 REGISTER(V0, 15)
 #define VS2 REGISTER(V0, 20)
-#define BASE {X0, 31, 15, SYNTAX_BASE}
-#define SIMM5 SIGNED(5, 15, SYNTAX_NUMBER)
-#define UIMM5 UNSIGNED(5, 15, SYNTAX_NUMBER)
-#define VTYPE UNSIGNED(8, 20, SYNTAX_VTYPE)
+#define BASE {31, 15, SYNTAX_BASE, X0 / BANK_REGISTERS}
+#define SIMM5 NUMBER(5, 15, SYNTAX_SIGNED)
+#define UIMM5 NUMBER(5, 15, SYNTAX_NUMBER)
+#define VTYPE NUMBER(8, 20, SYNTAX_VTYPE)
 
 #define FORMATS(X)                                                                              \
     X(XXX,        {XD, XS1, XS2})                                                               \
-    X(XXI,        {XD, XS1, SIGNED(12, 20, SYNTAX_NUMBER)})                                     \
-    X(SHIFT,      {XD, XS1, UNSIGNED(6, 20, SYNTAX_NUMBER)})                                    \
-    X(UPPER,      {XD, UNSIGNED(20, 12, SYNTAX_NUMBER)})                                        \
-    X(LOAD,       {XD, SIGNED(12, 20, SYNTAX_OFFSET), BASE})                                    \
-    X(FLOAD,      {FD, SIGNED(12, 20, SYNTAX_OFFSET), BASE})                                    \
-    X(STORE,      {XS2, SIGNED(12, 0, SYNTAX_OFFSET), BASE}, .scatter = SCATTER_STORE, 1)       \
-    X(FSTORE,     {FS2, SIGNED(12, 0, SYNTAX_OFFSET), BASE}, .scatter = SCATTER_STORE, 1)       \
-    X(BRANCH,     {XS1, XS2, SIGNED(13, 0, SYNTAX_TARGET)}, .scatter = SCATTER_BRANCH, 2)       \
-    X(JUMP,       {XD, SIGNED(21, 0, SYNTAX_TARGET)}, .scatter = SCATTER_JUMP, 1)               \
-    X(CSR,        {XD, UNSIGNED(12, 20, SYNTAX_CSR), XS1})                                      \
-    X(CSR_IMM,    {XD, UNSIGNED(12, 20, SYNTAX_CSR), UIMM5})                                    \
+    X(XXI,        {XD, XS1, NUMBER(12, 20, SYNTAX_SIGNED)})                                     \
+    X(SHIFT,      {XD, XS1, NUMBER(6, 20, SYNTAX_NUMBER)})                                      \
+    X(UPPER,      {XD, NUMBER(20, 12, SYNTAX_NUMBER)})                                          \
+    X(LOAD,       {XD, NUMBER(12, 20, SYNTAX_OFFSET), BASE})                                    \
+    X(FLOAD,      {FD, NUMBER(12, 20, SYNTAX_OFFSET), BASE})                                    \
+    X(STORE,      {XS2, NUMBER(12, 0, SYNTAX_OFFSET), BASE}, .scatter = SCATTER_STORE, 1)       \
+    X(FSTORE,     {FS2, NUMBER(12, 0, SYNTAX_OFFSET), BASE}, .scatter = SCATTER_STORE, 1)       \
+    X(BRANCH,     {XS1, XS2, NUMBER(13, 0, SYNTAX_TARGET)}, .scatter = SCATTER_BRANCH, 2)       \
+    X(JUMP,       {XD, NUMBER(21, 0, SYNTAX_TARGET)}, .scatter = SCATTER_JUMP, 1)               \
+    X(CSR,        {XD, NUMBER(12, 20, SYNTAX_CSR), XS1})                                        \
+    X(CSR_IMM,    {XD, NUMBER(12, 20, SYNTAX_CSR), UIMM5})                                      \
     X(FFFF,       {FD, FS1, FS2, REGISTER(F0, 27)})                                             \
     X(FFF,        {FD, FS1, FS2})                                                               \
     X(FF,         {FD, FS1})                                                                    \
     X(XFF,        {XD, FS1, FS2})                                                               \
     X(XF,         {XD, FS1})                                                                    \
-    X(XF_RM,      {XD, FS1, UNSIGNED(3, 12, SYNTAX_ROUNDING)})                                  \
+    X(XF_RM,      {XD, FS1, NUMBER(3, 12, SYNTAX_ROUNDING)})                                    \
     X(FX,         {FD, XS1})                                                                    \
     X(VSETVLI,    {XD, XS1, VTYPE})                                                             \
     X(VSETIVLI,   {XD, UIMM5, VTYPE})                                                           \
@@ -128,11 +127,11 @@ uint32_t instruction_encode(const struct instruction *instruction)
 
 #pragma GCC unroll 4
     for (int i = 0; i < MAX_OPERANDS; i++) {
-        const struct field *field = &format->fields[i];
+        struct field field = format->fields[i];
         uint64_t operand = instruction->operands[i];
 
-        excess |= (operand - field->lowest) & ~(uint64_t)field->mask;
-        word |= field->shift ? (operand & field->mask) << field->shift : 0;
+        excess |= (operand - field_lowest(field)) & ~(uint64_t)field.mask;
+        word |= field.shift ? (operand & field.mask) << field.shift : 0;
     }
     if (format->scatter) {
         uint32_t immediate = instruction->operands[format->scattered_operand];
@@ -154,10 +153,11 @@ static struct instruction read_as(int opcode, uint32_t word)
     struct instruction instruction = {opcode | (flags & format->flags)};
 
     for (int i = 0; i < MAX_OPERANDS; i++) {
-        const struct field *field = &format->fields[i];
-        uint32_t bits = field->shift ? word >> field->shift : gather(format, word);
+        struct field field = format->fields[i];
+        uint32_t bits = field.shift ? word >> field.shift : gather(format, word);
 
-        instruction.operands[i] = field->lowest + (int64_t)((bits - field->lowest) & field->mask);
+        instruction.operands[i] =
+            field_lowest(field) + (int64_t)((bits - field_lowest(field)) & field.mask);
     }
     return instruction;
 }
