@@ -23,7 +23,7 @@ class Case:
     options: tuple[str, ...] = ()
     tolerance: float = 5e-5  # of the largest output; an int8 output may be 1 off
     dump: str = ""  # oneDNN Graph JSON, to run in place of the model where ONNX has no such op
-    core: tuple[str, ...] = ()  # options of the meter
+    target: str = ""  # to compile for on the host, since packing large weights takes minutes on the meter
 
     def build(self) -> tuple[onnx.ModelProto, Inputs]:
         builder = Builder(self.name)

@@ -57,6 +57,8 @@ def folder_of(case: Case) -> Path:
 
 def arguments(case: Case) -> Words:
     inputs = [f"--input={file.stem}={file}" for file in folder_of(case).glob("inputs/*.npy")]
+    if case.target and not ON_BOARD:
+        return [compiled(case, case.target), *inputs]
     return [folder_of(case) / ("graph.json" if case.dump else "model.onnx"), *inputs, *case.options]
 
 
@@ -85,15 +87,22 @@ def bench(case: Case, program: Words, threads: int = 1, warmup: int = WARMUP, ru
     return report
 
 
+def core_of(case: Case) -> list[str]:
+    return ["--ime"] if "xsmtvdot" in case.target else []
+
+
 @cache
 def timed(case: Case) -> Report:
-    """The report of `rvgraph bench` on one core, once the result has been found right."""
-    check(case, [*meter("--plain", *case.core), PROGRAM])
-    return bench(case, [*meter(*case.core), PROGRAM])
+    """The report of `rvgraph bench` on one core, once the result has been found right.
+
+    Without the cycle model, only `--ime` makes the meter report the K1's extensions.
+    """
+    check(case, [*meter("--plain", "--ime"), PROGRAM] if case.target else [*meter("--plain"), PROGRAM])
+    return bench(case, [*meter(*core_of(case)), PROGRAM])
 
 
 def harsh_us(case: Case) -> float:
-    return float(bench(case, [*meter("--harsh", *case.core), PROGRAM])["median_us"])
+    return float(bench(case, [*meter("--harsh", *core_of(case)), PROGRAM])["median_us"])
 
 
 def instructions(case: Case) -> float:
@@ -140,9 +149,12 @@ def explain_seconds(cases: list[Case], rounds: int = 5) -> list[float]:
     return [statistics.median(times) for times in zip(*turns, strict=True)]
 
 
+@cache
 def compiled(case: Case, target: str) -> Path:
-    path = folder_of(case).with_suffix(f".{target}.rvg")
-    output_of([HOST_PROGRAM, "compile", folder_of(case) / "model.onnx", f"--target={target}", "-o", path])
+    path = folder_of(case).with_suffix(f".{target.partition(':')[0]}.rvg")
+    output_of(
+        [HOST_PROGRAM, "compile", folder_of(case) / "model.onnx", f"--target={target}", *case.options, "-o", path]
+    )
     return path
 
 

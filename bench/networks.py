@@ -1,7 +1,6 @@
 """Whole networks, in each type that boards run."""
 
 import tempfile
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -71,14 +70,13 @@ DECODERS = {"llm_decode": (1, 255), "llm_decode_long": (1, 2047), "llm_prefill":
 
 def in_type(network: str, kind: str) -> Case:
     """`kind` is a type of network_peers.tsv."""
-    name = f"{network} {kind}"
-    if kind.endswith(" with IME"):
-        return replace(in_type(network, kind.split()[0]), name=name, core=("--ime",))
-    if kind == "4-bit":
+    name, target = f"{network} {kind}", f"rv64gcv_zvfh{'_xsmtvdot' * kind.endswith('IME')}_zvl256b:x60"
+    if kind.startswith("4-bit"):
         tokens, cached = DECODERS[network]
-        return Case(name, partial(decoder, tokens=tokens, cached=cached), ("--state", "present*=past*"), 5e-2)
-    if kind == "int8":
-        return Case(name, partial(quantized, WORKLOADS[network]), tolerance=0.1)
+        make = partial(decoder, tokens=tokens, cached=cached)
+        return Case(name, make, ("--state", "present*=past*"), 5e-2, target=target)
+    if kind.startswith("int8"):
+        return Case(name, partial(quantized, WORKLOADS[network]), tolerance=0.1, target=target)
     if kind == "f16":
-        return Case(name, WORKLOADS[network].make, ("--fpmath", "f16", "--accumulate", "f16"), 3e-2)
+        return Case(name, WORKLOADS[network].make, ("--fpmath", "f16", "--accumulate", "f16"), 3e-2, target=target)
     return WORKLOADS[network]
