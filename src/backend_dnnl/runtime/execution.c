@@ -225,13 +225,17 @@ static void stage_ports(const struct execution *execution, enum staging directio
 static rvg_status execute(struct execution *execution, const int64_t *named, double *step_us)
 {
     const struct executable *executable = execution->program->executable;
+    bool is_open = executable_is_open(executable); /* cold code costs a short program microseconds */
 
     execution->extents = (int64_t *)(execution->scratchpad + executable->tensor_bytes);
-    RVG_TRY(evaluate_extents(executable, named, execution->extents));
+    if (is_open)
+        RVG_TRY(evaluate_extents(executable, named, execution->extents));
     RVG_TRY(check_ports(execution));
-    stage_ports(execution, INTO_FRAME);
+    if (is_open)
+        stage_ports(execution, INTO_FRAME);
     RVG_TRY(run_steps(execution, step_us));
-    stage_ports(execution, OUT_OF_FRAME);
+    if (is_open)
+        stage_ports(execution, OUT_OF_FRAME);
     return RVG_OK;
 }
 
@@ -239,7 +243,7 @@ rvg_status rvg_program_execute_at(const rvg_program *program, const int64_t *ext
                                   const void *const *inputs, void *const *outputs, void *scratchpad,
                                   double *step_us)
 {
-    struct execution execution = {rvg_program_plan(program, extents), inputs, outputs, scratchpad};
+    struct execution execution = {extents ? rvg_program_plan(program, extents) : program, inputs, outputs, scratchpad};
 
     if (!program)
         return RVG_FAIL(RVG_INVALID, "the program to execute is null");
