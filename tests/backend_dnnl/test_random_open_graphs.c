@@ -106,7 +106,8 @@ TEST_SERIES(open_programs_agree_with_fixed_ones, sizeof settings / sizeof *setti
 {
     const struct setting *setting = &settings[_i];
     struct trial t = {.context = context_with_threads(NULL, setting->threads)};
-    int count = getenv("SEEDS") ? (int)strtol(getenv("SEEDS"), NULL, 10) : GRAPHS_EACH;
+    const char *seeds = getenv("SEEDS");
+    int count = seeds ? (int)strtol(seeds, NULL, 10) : GRAPHS_EACH;
     struct random random = {_i};
 
     if (setting->loops)

@@ -53,7 +53,10 @@ static rvg_id apply(struct builder *b, rvg_op_desc op)
 {
     rvg_id result;
 
-    return rvg_graph_add_op(b->graph, &op, &result) == RVG_OK ? result : op.inputs[0];
+    if (rvg_graph_add_op(b->graph, &op, &result) == RVG_OK)
+        return result;
+    ASSERT(op.inputs, "%s", rvg_last_error());
+    return op.inputs[0];
 }
 
 static rvg_id input(struct builder *b, rvg_tensor_desc desc)

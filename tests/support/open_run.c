@@ -59,8 +59,8 @@ rvg_status run_begin(struct guarded_run *run, const rvg_program *program, const 
     RVG_TRY(rvg_program_port_descs(program, extents, run->descs, run->descs + run->input_count));
     for (size_t port = 0; port < run->count; port++)
         run->bytes[port] = rvg_desc_bytes(&run->descs[port]);
-    for (const rvg_in_place_pair *s = info->states; s && s < info->states + info->state_count;
-         s++) {
+    for (size_t i = 0; i < info->state_count; i++) {
+        const rvg_in_place_pair *s = &info->states[i];
         size_t in = rvg_desc_bytes(&info->inputs[s->input].desc);
         size_t out = rvg_desc_bytes(&info->outputs[s->output].desc);
 

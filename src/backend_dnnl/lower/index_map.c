@@ -97,7 +97,9 @@ bool map_reshape(const struct memory_desc *memory, int rank, const int64_t *dims
     if (memory_elements(memory) > 0 && !keeps_open_axes(memory, &mapped))
         return false;
     for (int to = rank - 1; to >= 0 && memory_elements(memory) > 0; to--) {
-        for (; run % mapped.dims[to] != 0; from--) {
+        int64_t size = dim_bound(dims[to]);
+
+        for (; run % size != 0; from--) {
             if (from < 0)
                 return false;
             if (run == 1)
@@ -106,9 +108,9 @@ bool map_reshape(const struct memory_desc *memory, int rank, const int64_t *dims
                 return false;
             run *= memory->dims[from];
         }
-        mapped.strides[to] = mapped.dims[to] == 1 ? 0 : stride;
-        stride *= mapped.dims[to];
-        run /= mapped.dims[to];
+        mapped.strides[to] = size == 1 ? 0 : stride;
+        stride *= size;
+        run /= size;
     }
     *result = mapped;
     return true;

@@ -88,7 +88,7 @@ static void store_sums(struct thin_generator *g, int rows)
 {
     struct assembler *as = &g->as;
     const struct thin_desc *desc = g->desc;
-    int count = rows * (int)desc->columns, scalars[MOST_SUMS];
+    int count = rows * (int)desc->columns, scalars[MOST_SUMS] = {0};
 
     thin_set_lanes(g, piece_lanes(g, 0), thin_vtype(g, 4));
     for (int i = 0; i < count; i++) {
