@@ -225,7 +225,8 @@ static void stage_ports(const struct execution *execution, enum staging directio
 static rvg_status execute(struct execution *execution, const int64_t *named, double *step_us)
 {
     const struct executable *executable = execution->program->executable;
-    bool is_open = executable_is_open(executable); /* cold code costs a short program microseconds */
+    /* Cold code would cost a short program microseconds. */
+    bool is_open = executable_is_open(executable);
 
     execution->extents = (int64_t *)(execution->scratchpad + executable->tensor_bytes);
     if (is_open)
@@ -243,7 +244,8 @@ rvg_status rvg_program_execute_at(const rvg_program *program, const int64_t *ext
                                   const void *const *inputs, void *const *outputs, void *scratchpad,
                                   double *step_us)
 {
-    struct execution execution = {extents ? rvg_program_plan(program, extents) : program, inputs, outputs, scratchpad};
+    struct execution execution = {extents ? rvg_program_plan(program, extents) : program, inputs,
+                                  outputs, scratchpad};
 
     if (!program)
         return RVG_FAIL(RVG_INVALID, "the program to execute is null");
