@@ -58,7 +58,7 @@ TEST(refusals_give_the_cause)
         {"input x f32[2]; Det x -> a; my.Relu a -> b; Det b -> c; Loop c -> y; output y",
          RVG_UNSUPPORTED, "not supported: Det, my.Relu, Loop"},
         {"opset 6; input x f32[2]; Softmax x -> y; output y", RVG_UNSUPPORTED, "opset 6"},
-        {"opset 26; input x f32[2]; Relu x -> y; output y", RVG_UNSUPPORTED, "from 7 to 25"},
+        {"opset 30; input x f32[2]; Relu x -> y; output y", RVG_UNSUPPORTED, "from 7 to 29"},
         {"input x f64[2]; Relu x -> y; output y", RVG_UNSUPPORTED, "'x': data type double"},
         {"input x f32[2]; Relu x -> y gain=2; output y", RVG_UNSUPPORTED, "attribute 'gain'"},
         {"input x f32[2]; Elu x -> y alpha=2; output y", RVG_INVALID, "'alpha' has the wrong type"},

@@ -84,14 +84,18 @@ void onnx_map_range(struct node *node)
     rvg_dtype dtype = onnx_input(node, 0)->desc.dtype;
     struct number bounds[3];
 
+    if (onnx_int(node, "stash_type", 1) != 1)
+        onnx_supports(node, !onnx_is_half(dtype), "a stash_type other than float");
     if (onnx_input(node, 0)->sizes || onnx_input(node, 1)->sizes) {
         onnx_give(node, open_range(node));
         return;
     }
     for (size_t i = 0; i < LENGTH(bounds); i++) {
         struct value *bound = onnx_input(node, i);
+        bool is_literal = onnx_is_half(dtype) ? bound->data && rvg_desc_elements(&bound->desc) == 1
+                                              : onnx_is_scalar_constant(bound);
 
-        if (!onnx_supports(node, onnx_is_scalar_constant(bound) && bound->desc.dtype == dtype,
+        if (!onnx_supports(node, is_literal && bound->desc.dtype == dtype,
                            "a range whose bounds are not constant scalars of one type"))
             return;
         bounds[i] = onnx_load(bound, 0);
@@ -103,13 +107,13 @@ void onnx_map_range(struct node *node)
         return;
 
     int64_t length = range_length(onnx_is_integral(dtype), start, bounds[1], delta);
-    struct value *range = onnx_constant(node, dtype, INTS(length));
+    struct value *range = onnx_constant(node, onnx_is_half(dtype) ? RVG_F32 : dtype, INTS(length));
 
     for (int64_t i = 0; range->data && i < length; i++)
         onnx_store(range, i,
                    (struct number){(int64_t)(start.integer + (uint64_t)i * delta.integer),
                                    (float)(start.real + (double)i * delta.real)});
-    onnx_give(node, range);
+    onnx_give_as(node, range, dtype);
 }
 
 static struct ints sizes_of(struct node *node, size_t input)
@@ -301,11 +305,17 @@ static int64_t block_size(struct node *node, const struct value *x)
     return onnx_has_dims(node, x) ? block : 0;
 }
 
+/* Whether the channel varies more slowly along the depth than the place in the block. */
+static bool has_channels_first(struct node *node)
+{
+    return onnx_choice(node, "mode", (const char *[]){"DCR", "CRD", NULL});
+}
+
 void onnx_map_depth_to_space(struct node *node)
 {
     onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
-    bool channels_first = onnx_choice(node, "mode", (const char *[]){"DCR", "CRD", NULL});
+    bool channels_first = has_channels_first(node);
     int64_t b = block_size(node, x), *dims = x->desc.dims;
 
     if (!b)
@@ -324,6 +334,7 @@ void onnx_map_space_to_depth(struct node *node)
 {
     onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
+    bool channels_first = has_channels_first(node);
     int64_t b = block_size(node, x), *dims = x->desc.dims;
 
     if (!b)
@@ -332,7 +343,8 @@ void onnx_map_space_to_depth(struct node *node)
     int64_t n = dims[0], c = dims[1], h = onnx_derive(node, RVG_DIM_DIVIDE, dims[2], b);
     int64_t w = onnx_derive(node, RVG_DIM_DIVIDE, dims[3], b);
 
-    x = onnx_transpose(node, onnx_reshape(node, x, INTS(n, c, h, b, w, b)), INTS(0, 3, 5, 1, 2, 4));
+    x = onnx_reshape(node, x, INTS(n, c, h, b, w, b));
+    x = onnx_transpose(node, x, channels_first ? INTS(0, 1, 3, 5, 2, 4) : INTS(0, 3, 5, 1, 2, 4));
     onnx_give(node, onnx_reshape(node, x, INTS(n, onnx_extent(x, 1, 4), h, w)));
 }
 

@@ -11,7 +11,7 @@
 #define INPUT(index) (1U << (index))
 #define FROM(index) (0xffU << (index))
 
-enum { OLDEST_OPSET = 7, NEWEST_OPSET = 25, NAME_BYTES = 128 };
+enum { OLDEST_OPSET = 7, NEWEST_OPSET = 29, NAME_BYTES = 128 };
 
 /* In strcmp's order. A domain other than the default one stands before the name. */
 static const struct onnx_operator operators[] = {
