@@ -32,6 +32,15 @@ RVG_API size_t rvg_model_input_count(const rvg_model *model);
 RVG_API const char *rvg_model_input_name(const rvg_model *model, size_t index);
 RVG_API const rvg_tensor_desc *rvg_model_input_desc(const rvg_model *model, size_t index);
 
+/* The names of the inputs that have a default; null past the last. They are constants, and are not
+ * among the inputs above. */
+RVG_API const char *rvg_model_default_name(const rvg_model *model, size_t index);
+
+/* Gives a model in which the defaults among `names` are inputs, after the others and in the file's
+ * order. Other names are passed over. The two share their weights, and are closed in any order. */
+RVG_API rvg_status rvg_model_override_defaults(rvg_model *model, const char *const *names,
+                                               size_t count, rvg_model **overridden);
+
 /* The outputs, in the order in which its graphs have them. */
 RVG_API size_t rvg_model_output_count(const rvg_model *model);
 RVG_API const char *rvg_model_output_name(const rvg_model *model, size_t index);

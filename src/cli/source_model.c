@@ -236,9 +236,30 @@ rvg_status session_use_model(struct session *session, const rvg_model *model, en
     return status;
 }
 
+/* An input that has a default becomes a port if an option gives its values or its shape. */
+static rvg_status override_defaults(const struct options *options, struct arena *arena,
+                                    rvg_model *declared, rvg_model **model)
+{
+    VEC(const char *) names = {0};
+
+    FOR_EACH_SETTING (file, options, OPTION_INPUT)
+        RVG_TRY(PUSH(arena, names, file->name));
+    FOR_EACH_SETTING (shape, options, OPTION_SHAPE)
+        RVG_TRY(PUSH(arena, names, shape->name));
+    return rvg_model_override_defaults(declared, names.items, names.count, model);
+}
+
 rvg_status session_open_model(const struct session *session, rvg_model **model)
 {
-    RVG_TRY(rvg_model_open(NULL, session->options->operand, model));
+    struct arena arena = {0};
+    rvg_model *declared;
+
+    RVG_TRY(rvg_model_open(NULL, session->options->operand, &declared));
+    rvg_status status = override_defaults(session->options, &arena, declared, model);
+
+    rvg_model_close(declared);
+    arena_free(&arena);
+    RVG_TRY(status);
     return check_outputs_spare_data(session->options, *model);
 }
 

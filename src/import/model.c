@@ -97,8 +97,10 @@ rvg_status rvg_model_open_memory(const rvg_allocator *allocator, const char *nam
 
 void rvg_model_close(rvg_model *model)
 {
-    if (model)
-        arena_free(&model->arena);
+    if (!model || atomic_fetch_sub(&model->sharers, 1) > 0)
+        return;
+    rvg_model_close(model->original);
+    arena_free(&model->arena);
 }
 
 const char *rvg_model_data_file(const rvg_model *model, size_t index)
@@ -124,6 +126,61 @@ const rvg_tensor_desc *rvg_model_input_desc(const rvg_model *model, size_t index
 bool rvg_model_input_decides_shapes(const rvg_model *model, size_t index)
 {
     return index < rvg_model_input_count(model) && model->inputs[index].decides_shapes;
+}
+
+const char *rvg_model_default_name(const rvg_model *model, size_t index)
+{
+    return model && index < model->default_count ? model->defaults[index].name : NULL;
+}
+
+static bool is_named(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (names[i] && strcmp(names[i], name) == 0)
+            return true;
+    return false;
+}
+
+static rvg_status take_defaults_as_inputs(rvg_model *model, const char *const *names, size_t count)
+{
+    const rvg_model *original = model->original;
+
+    RVG_TRY(NEW(&model->arena, model->inputs, original->input_count + original->default_count));
+    RVG_TRY(NEW(&model->arena, model->defaults, original->default_count));
+    for (size_t i = 0; i < original->input_count; i++)
+        model->inputs[model->input_count++] = original->inputs[i];
+    for (size_t i = 0; i < original->default_count; i++)
+        if (is_named(original->defaults[i].name, names, count))
+            model->inputs[model->input_count++] = original->defaults[i];
+        else
+            model->defaults[model->default_count++] = original->defaults[i];
+    return model_name_dims(model);
+}
+
+rvg_status rvg_model_override_defaults(rvg_model *model, const char *const *names, size_t count,
+                                       rvg_model **overridden)
+{
+    if (!model || (count && !names) || !overridden)
+        return RVG_FAIL(RVG_INVALID, "overriding a model's defaults: a null pointer was passed");
+    struct arena arena = arena_make(&model->arena.allocator);
+
+    RVG_TRY(NEW(&arena, *overridden, 1));
+    **overridden = (rvg_model){arena,
+                               model,
+                               .path = model->path,
+                               .output_names = model->output_names,
+                               .output_count = model->output_count,
+                               .data_files = model->data_files,
+                               .content = model->content,
+                               .build = model->build};
+    atomic_fetch_add(&model->sharers, 1);
+    rvg_status status = take_defaults_as_inputs(*overridden, names, count);
+
+    if (status != RVG_OK) {
+        rvg_model_close(*overridden);
+        *overridden = NULL;
+    }
+    return status;
 }
 
 size_t rvg_model_output_count(const rvg_model *model)

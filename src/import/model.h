@@ -4,6 +4,7 @@
 
 #include <graph/file.h>
 #include <graph/model.h>
+#include <stdatomic.h>
 
 #include "base/arena.h"
 #include "base/file_bytes.h"
@@ -18,6 +19,7 @@ struct model_input {
     const char *axis_names[RVG_MAX_RANK]; /* null where the file has none */
     int dims[RVG_MAX_RANK];               /* as rvg_model_input_dim */
     int value_dim;                        /* as rvg_model_input_value_dim */
+    size_t id;                            /* the importer's own */
 };
 
 /* The files of a model's external data that exist, sorted by location. */
@@ -31,6 +33,8 @@ struct data_files {
 
 struct rvg_model {
     struct arena arena;
+    rvg_model *original;   /* of one that overrides defaults: the model whose memory it shares */
+    atomic_size_t sharers; /* how many such models are open */
     const char *path;
     struct data_source {
         rvg_data_finder *find; /* null for a file, whose external data lies beside it */
@@ -40,9 +44,9 @@ struct rvg_model {
     size_t dim_count;
 
     /* The importer sets these. */
-    struct model_input *inputs;
+    struct model_input *inputs, *defaults;
     const char **output_names;
-    size_t input_count, output_count;
+    size_t input_count, default_count, output_count;
     struct data_files data_files;
     const void *content;
     /* Fills an empty graph. The inputs fit the declared ones, and their data may be null. */

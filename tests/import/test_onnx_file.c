@@ -55,10 +55,10 @@ TEST(refusals_give_the_cause)
         rvg_status status;
         const char *words;
     } cases[] = {
-        {"input x f32[2]; Det x -> a; my.Relu a -> b; Det b -> c; Loop c -> y; output y",
-         RVG_UNSUPPORTED, "not supported: Det, my.Relu, Loop"},
-        {"opset 6; input x f32[2]; Softmax x -> y; output y", RVG_UNSUPPORTED, "opset 6"},
-        {"opset 30; input x f32[2]; Relu x -> y; output y", RVG_UNSUPPORTED, "from 7 to 29"},
+        {"input x f32[2]; Det x -> a; my.Relu a -> b; Det b -> c; Unique c -> y; output y",
+         RVG_UNSUPPORTED, "not supported: Det, my.Relu, Unique"},
+        {"opset 6; input x f32[2]; Dropout x -> y; output y", RVG_UNSUPPORTED, "training mode"},
+        {"opset 30; input x f32[2]; Relu x -> y; output y", RVG_UNSUPPORTED, "the newest is 29"},
         {"input x f64[2]; Relu x -> y; output y", RVG_UNSUPPORTED, "'x': data type double"},
         {"input x f32[2]; Relu x -> y gain=2; output y", RVG_UNSUPPORTED, "attribute 'gain'"},
         {"input x f32[2]; Elu x -> y alpha=2; output y", RVG_INVALID, "'alpha' has the wrong type"},
@@ -79,7 +79,7 @@ TEST(refusals_give_the_cause)
         {"input c boolean[]; If c -> y; then_branch; yield c; else_branch; yield c; output y",
          RVG_UNSUPPORTED, "'c' must be a constant"},
         {"input c boolean[]; If c -> y; then_branch; yield c; output y", RVG_INVALID,
-         "two branches"},
+         "has no else_branch"},
         {"input x f32[?]; Shape x -> y; output y", RVG_UNSUPPORTED, "whole shape of 'x'"},
         {"constant a s64[] 1; constant b s64[] 0; Div a b -> y; output y", RVG_INVALID,
          "divided by zero"},

@@ -1,7 +1,8 @@
 """Networks read from files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
@@ -11,7 +12,8 @@ from ._library import Handle, check, create, ffi, lib, text
 from .bounds import Bound, Bounds, c_bounds, from_c_bounds
 from .context import Context, FilePath, real_path
 from .network import Network, SourceNetwork, Types, Values
-from .program import Program, port_types, state_names
+from .program import Program, check_names, port_types, state_names
+from .recent import Recent
 from .report import Report
 from .tensor_type import TensorType, address_of, c_descs, shape_of
 
@@ -25,8 +27,39 @@ def load(path: FilePath, context: Context | None = None, *, mmap: bool = False) 
 
 
 class Model(SourceNetwork):
+    """`defaults` names the inputs that have a default. They are constants unless they are given."""
+
     def __init__(self, path: FilePath, context: Context | None) -> None:
-        self.handle = model = create("rvg_model", lib.rvg_model_close, lib.rvg_model_open, ffi.NULL, os.fsencode(path))
+        model = create("rvg_model", lib.rvg_model_close, lib.rvg_model_open, ffi.NULL, os.fsencode(path))
+        data_files = takewhile(bool, (lib.rvg_model_data_file(model, i) for i in count()))
+        self._files = [real_path(path), *map(ffi.string, data_files)]
+        self._describe(model, context)
+
+    def overriding(self, *defaults: str) -> "Model":
+        """The model with these defaults as inputs. It shares the weights, and begins with these states and bounds."""
+        check_names(dict.fromkeys(defaults), self.defaults, need_all=False)
+        names = [ffi.new("char[]", name.encode()) for name in defaults]
+        handle = create(
+            "rvg_model", lib.rvg_model_close, lib.rvg_model_override_defaults, self.handle, names, len(names)
+        )
+        model = copy(self)
+        model._describe(handle, self.context)
+        model.states |= self.states
+        model._bounds |= self._bounds
+        return model
+
+    def _taking(self, given: Mapping[str, object] | None) -> Network:
+        if not isinstance(given, Mapping) or self.defaults.isdisjoint(given):
+            return self
+        names = self.defaults.intersection(given)
+        return self._overriding.get(names, partial(self.overriding, *names))
+
+    def _forget_programs(self) -> None:
+        super()._forget_programs()
+        self._overriding: Recent[Model] = Recent()  # by the defaults that were given
+
+    def _describe(self, model: Handle, context: Context | None) -> None:
+        self.handle = model
         names = dict(
             enumerate(text(lib.rvg_model_input_name(model, i)) for i in range(lib.rvg_model_input_count(model)))
         )
@@ -37,8 +70,7 @@ class Model(SourceNetwork):
         for index, name in names.items():
             axes = (lib.rvg_model_input_dim(model, index, axis) for axis in range(len(self.inputs[name].shape or ())))
             self.axis_names[name] = tuple(dims[dim] if dim >= 0 else None for dim in axes)
-        data_files = takewhile(bool, (lib.rvg_model_data_file(model, i) for i in count()))
-        self._files = [real_path(path), *map(ffi.string, data_files)]
+        self.defaults = frozenset(map(text, takewhile(bool, (lib.rvg_model_default_name(model, i) for i in count()))))
 
     def _files_needed_beside(self, entries: Sequence[Types]) -> Sequence[bytes]:
         return self._files

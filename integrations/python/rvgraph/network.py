@@ -55,6 +55,8 @@ class Network(ABC):
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """Gives the outputs by name. It compiles on first use, and again when a size passes its bounds."""
+        if (network := self._taking(inputs)) is not self:
+            return network.run(inputs)
         check_names(inputs, self.inputs, need_all=True)
         arrays = {name: np.asarray(inputs[name]) for name in self.inputs}
         return self.call(c_shapes([array.shape for array in arrays.values()]), arrays).run_once(arrays)
@@ -76,14 +78,20 @@ class Network(ABC):
         return self._running.get(wanted, partial(self._compile_successor, wanted, values)).call(shapes, arrays)
 
     def compile(self, shapes: Shapes | None = None) -> Program:
+        if (network := self._taking(shapes)) is not self:
+            return network.compile(shapes)
         types = self._types(shapes)
         return self._planned.get((self.context.revision, types), partial(self._compile_planned, types))
 
     def explain(self, shapes: Shapes | None = None) -> Report:
-        return self._explain(self._types(shapes))
+        network = self._taking(shapes)
+        return network._explain(network._types(shapes))
 
     def save(self, path: FilePath, *shapes: Shapes) -> None:
         """Compiles for the context's target into a .rvg file, with an entry for each set of shapes."""
+        if shapes and (network := self._taking(shapes[0])) is not self:
+            network.save(path, *shapes)
+            return
         entries = [self._types(entry) for entry in shapes or [{}]]
         for needed in *self._files_needed_beside(entries), *self.context.pattern_files:
             if lib.rvg_is_same_file(os.fsencode(path), needed):
@@ -95,6 +103,10 @@ class Network(ABC):
         for types in entries:
             self._add_entry(builder, types)
         check(lib.rvg_archive_builder_save(builder, os.fsencode(path)))
+
+    def _taking(self, given: Mapping[str, object] | None) -> "Network":
+        """The network in which the defaults that are given are inputs."""
+        return self
 
     def _types(self, shapes: Shapes | None) -> tuple[TensorType, ...]:
         check_names(shapes or {}, self.inputs, need_all=False)

@@ -4,9 +4,6 @@
 
 #include "import/onnx/node.h"
 
-/* A constant that shape arithmetic makes up; no file has to hold its bytes, so it is bounded. */
-enum { MAX_MADE_ELEMENTS = 1 << 26 };
-
 struct value *onnx_value(struct node *node, const rvg_tensor_desc *desc, rvg_data *data)
 {
     struct value *value = onnx_allocate(node, 1, sizeof *value);

@@ -66,15 +66,34 @@ static void list_tensor(const Onnx__TensorProto *tensor, struct data_files *file
     files->count += location != NULL;
 }
 
+static void list_graph(const Onnx__GraphProto *graph, struct data_files *files);
+
+static void list_nodes(Onnx__NodeProto *const *nodes, size_t count, struct data_files *files)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < nodes[i]->n_attribute; j++) {
+            list_tensor(nodes[i]->attribute[j]->t, files);
+            if (nodes[i]->attribute[j]->g)
+                list_graph(nodes[i]->attribute[j]->g, files);
+        }
+}
+
 static void list_graph(const Onnx__GraphProto *graph, struct data_files *files)
 {
-    for (size_t i = 0; graph && i < graph->n_initializer; i++)
+    for (size_t i = 0; i < graph->n_initializer; i++)
         list_tensor(graph->initializer[i], files);
-    for (size_t i = 0; graph && i < graph->n_node; i++)
-        for (size_t j = 0; j < graph->node[i]->n_attribute; j++) {
-            list_tensor(graph->node[i]->attribute[j]->t, files);
-            list_graph(graph->node[i]->attribute[j]->g, files);
-        }
+    for (size_t i = 0; i < graph->n_sparse_initializer; i++) {
+        list_tensor(graph->sparse_initializer[i]->values, files);
+        list_tensor(graph->sparse_initializer[i]->indices, files);
+    }
+    list_nodes(graph->node, graph->n_node, files);
+}
+
+static void list_model(const Onnx__ModelProto *model, struct data_files *files)
+{
+    list_graph(model->graph, files);
+    for (size_t i = 0; i < model->n_functions; i++)
+        list_nodes(model->functions[i]->node, model->functions[i]->n_node, files);
 }
 
 static int compare_locations(const void *a, const void *b)
@@ -101,11 +120,11 @@ rvg_status onnx_list_data_files(struct onnx_model *model)
     struct data_files counted = {0}, named = {0};
     const char *previous = NULL;
 
-    list_graph(model->proto->graph, &counted);
+    list_model(model->proto, &counted);
     if (model->external.find || !counted.count)
         return RVG_OK;
     RVG_TRY(NEW(model->arena, named.items, counted.count));
-    list_graph(model->proto->graph, &named);
+    list_model(model->proto, &named);
     qsort(named.items, named.count, sizeof *named.items, compare_locations);
     model->data_files.items = named.items; /* which is thinned out in place */
     for (size_t i = 0; i < named.count; i++) {

@@ -89,14 +89,25 @@ static void leave_to_arena(void *self, void *memory)
     (void)memory;
 }
 
-static rvg_status parse(struct onnx_model *model, struct file_bytes file)
+/* `*message` is null if the bytes are not one. */
+static rvg_status parse(struct arena *arena, const ProtobufCMessageDescriptor *type,
+                        ProtobufCBinaryData bytes, ProtobufCMessage **message)
 {
-    struct parser parser = {model->arena, __builtin_frame_address(0), RVG_OK};
+    struct parser parser = {arena, __builtin_frame_address(0), RVG_OK};
     ProtobufCAllocator allocator = {allocate_for_parser, leave_to_arena, &parser};
 
-    model->proto = onnx__model_proto__unpack(&allocator, file.size, (const uint8_t *)file.bytes);
-    RVG_TRY(parser.status);
-    return model->proto && model->proto->graph ? RVG_OK : refuse_as_no_model(file);
+    *message = protobuf_c_message_unpack(type, &allocator, bytes.len, bytes.data);
+    return parser.status;
+}
+
+rvg_status onnx_parse_attribute(struct arena *arena, ProtobufCBinaryData bytes,
+                                Onnx__AttributeProto **attribute)
+{
+    ProtobufCMessage *message;
+
+    RVG_TRY(parse(arena, &onnx__attribute_proto__descriptor, bytes, &message));
+    *attribute = (Onnx__AttributeProto *)message;
+    return message ? RVG_OK : RVG_FAIL(RVG_INVALID, "an attribute is damaged");
 }
 
 bool onnx_is_default_domain(const char *domain)
@@ -104,21 +115,20 @@ bool onnx_is_default_domain(const char *domain)
     return !domain || !*domain || !strcmp(domain, "ai.onnx");
 }
 
-static rvg_status find_opset(struct onnx_model *model)
+int64_t onnx_default_opset(Onnx__OperatorSetIdProto *const *opsets, size_t count)
 {
-    for (size_t i = 0; i < model->proto->n_opset_import; i++) {
-        const Onnx__OperatorSetIdProto *opset = model->proto->opset_import[i];
-
-        if (!onnx_is_default_domain(opset->domain))
-            continue;
-        model->opset = opset->version;
-        return RVG_OK;
-    }
-    return RVG_FAIL(RVG_INVALID, "the model names no opset of the default domain");
+    for (size_t i = 0; i < count; i++)
+        if (onnx_is_default_domain(opsets[i]->domain))
+            return opsets[i]->version;
+    return 0;
 }
 
 rvg_status onnx_parse_file(struct onnx_model *model, struct file_bytes file)
 {
-    RVG_TRY(parse(model, file));
-    return find_opset(model);
+    ProtobufCMessage *message;
+
+    RVG_TRY(parse(model->arena, &onnx__model_proto__descriptor,
+                  (ProtobufCBinaryData){file.size, (uint8_t *)file.bytes}, &message));
+    model->proto = (Onnx__ModelProto *)message;
+    return model->proto && model->proto->graph ? RVG_OK : refuse_as_no_model(file);
 }

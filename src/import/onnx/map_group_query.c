@@ -121,8 +121,8 @@ static const Onnx__TensorShapeProto__Dimension *declared_length(const Onnx__Valu
 static const Onnx__TensorShapeProto__Dimension *present_length(const struct onnx_model *model,
                                                                const struct scheduled_node *node)
 {
-    for (size_t i = 0; i < model->output_count && node->proto->n_output > 1; i++)
-        if (model->outputs[i] == node->outputs[1])
+    for (size_t i = 0; i < model->graph.output_count && node->proto->n_output > 1; i++)
+        if (model->graph.outputs[i] == node->outputs[1])
             return declared_length(model->proto->graph->output[i]);
     return NULL;
 }

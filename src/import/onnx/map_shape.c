@@ -347,17 +347,3 @@ void onnx_map_space_to_depth(struct node *node)
     x = onnx_transpose(node, x, channels_first ? INTS(0, 1, 3, 5, 2, 4) : INTS(0, 3, 5, 1, 2, 4));
     onnx_give(node, onnx_reshape(node, x, INTS(n, onnx_extent(x, 1, 4), h, w)));
 }
-
-/* Only the branch that is taken has been imported. */
-void onnx_map_if(struct node *node)
-{
-    onnx_accept_open(node);
-    struct ints condition = onnx_elements(node, onnx_input(node, 0));
-
-    onnx_attribute(node, "then_branch");
-    onnx_attribute(node, "else_branch");
-    if (!onnx_require(node, condition.count == 1, "its condition must have one element"))
-        return;
-    for (size_t i = 0; i < node->output_count; i++)
-        onnx_give(node, onnx_input(node, 1 + i + (condition.items[0] ? 0 : node->output_count)));
-}

@@ -14,8 +14,11 @@ onnx_mapping onnx_map_directly, onnx_map_variadic, onnx_map_mean, onnx_map_ident
 /* Conversions to 8-bit floats always saturate. */
 void onnx_read_saturate(struct node *node, rvg_dtype dtype);
 
+/* map_if.c */
+onnx_mapping onnx_map_if;
+
 /* map_shape.c */
-onnx_mapping onnx_map_if, onnx_map_shape, onnx_map_size, onnx_map_range, onnx_map_constant_of_shape,
+onnx_mapping onnx_map_shape, onnx_map_size, onnx_map_range, onnx_map_constant_of_shape,
     onnx_map_reshape, onnx_map_flatten, onnx_map_squeeze, onnx_map_unsqueeze, onnx_map_transpose,
     onnx_map_expand, onnx_map_tile, onnx_map_depth_to_space, onnx_map_space_to_depth;
 

@@ -38,20 +38,23 @@ static rvg_status take_as_dim(struct import *import, struct value *value, int64_
                       rvg_desc_bytes(&value->desc), &value->data);
 }
 
-static rvg_status take_value_dims(struct import *import, const struct model_input *inputs)
+static rvg_status take_value_dims(struct import *import, const rvg_model *declared)
 {
-    for (size_t i = 0; i < import->model->input_count; i++) {
+    const struct model_input *inputs = declared->inputs;
+
+    for (size_t i = 0; i < declared->input_count; i++) {
         int64_t dim = inputs[i].value_dim == RVG_UNKNOWN
                           ? RVG_UNKNOWN
                           : import->relations->model_dims[inputs[i].value_dim];
 
         if (dim != RVG_UNKNOWN)
-            RVG_TRY(take_as_dim(import, import->values[import->model->inputs[i]->index], dim));
+            RVG_TRY(take_as_dim(import, import->values[inputs[i].id], dim));
     }
     return RVG_OK;
 }
 
-static rvg_status add_symbols(struct import *import, const rvg_tensor *inputs)
+static rvg_status add_symbols(struct import *import, const rvg_model *declared,
+                              const rvg_tensor *inputs)
 {
     const struct onnx_model *model = import->model;
 
@@ -68,27 +71,25 @@ static rvg_status add_symbols(struct import *import, const rvg_tensor *inputs)
             return RVG_OUT_OF_MEMORY;
         *import->values[i] = (struct value){symbol->name, *symbol->desc, symbol->data, RVG_NO_ID};
     }
-    for (size_t i = 0; i < model->input_count; i++)
-        RVG_TRY(add_input(import, model->inputs[i], &inputs[i].desc, inputs[i].data));
+    for (size_t i = 0; i < declared->input_count; i++)
+        RVG_TRY(add_input(import, model->symbols[declared->inputs[i].id], &inputs[i].desc,
+                          inputs[i].data));
     return RVG_OK;
 }
 
-static rvg_status build(struct import *import, const struct model_input *declared,
-                        const rvg_tensor *inputs)
+static rvg_status build(struct import *import, const rvg_model *declared, const rvg_tensor *inputs)
 {
-    const struct onnx_model *model = import->model;
+    const struct scheduled_graph *graph = &import->model->graph;
 
     RVG_TRY(rvg_graph_create(&import->arena.allocator, &import->folded));
-    RVG_TRY(add_symbols(import, inputs));
+    RVG_TRY(add_symbols(import, declared, inputs));
     RVG_TRY(take_value_dims(import, declared));
-    for (size_t i = 0; i < model->node_count; i++)
-        RVG_TRY_AT(onnx_import_node(import, model->nodes[i]), "%s node '%s'",
-                   model->nodes[i]->proto->op_type, model->nodes[i]->name);
-    for (size_t i = 0; i < model->output_count; i++) {
-        struct value *value = import->values[model->outputs[i]->index];
+    RVG_TRY(onnx_import_nodes(import, graph));
+    for (size_t i = 0; i < graph->output_count; i++) {
+        struct value *value = import->values[graph->outputs[i]->index];
 
         RVG_TRY(onnx_materialise(import, value));
-        RVG_TRY(rvg_graph_add_output(import->graph, model->outputs[i]->name, value->id));
+        RVG_TRY(rvg_graph_add_output(import->graph, declared->output_names[i], value->id));
     }
     return RVG_OK;
 }
@@ -97,28 +98,48 @@ static rvg_status build_graph(const rvg_model *model, const rvg_tensor *inputs, 
                               struct relations *relations)
 {
     struct import import = {model->content, {model->arena.allocator}, graph, relations};
-    rvg_status status = build(&import, model->inputs, inputs);
+    rvg_status status = build(&import, model, inputs);
 
     rvg_graph_destroy(import.folded);
     arena_free(&import.arena);
     return status;
 }
 
-static rvg_status list_ports(rvg_model *model, const struct onnx_model *onnx)
+static struct model_input port_of(const struct symbol *symbol, const Onnx__ValueInfoProto *input,
+                                  const rvg_tensor_desc *desc)
 {
-    RVG_TRY(NEW(&model->arena, model->inputs, onnx->input_count));
-    RVG_TRY(NEW(&model->arena, model->output_names, onnx->output_count));
-    for (size_t i = 0; i < onnx->input_count; i++) {
-        const struct symbol *symbol = onnx->inputs[i];
+    struct model_input port = {symbol->name, desc, symbol->decides_shapes, .id = symbol->index};
 
-        model->inputs[i] = (struct model_input){symbol->name, symbol->desc, symbol->decides_shapes};
-        for (int axis = 0; axis < symbol->desc->rank; axis++)
-            model->inputs[i].axis_names[axis] = onnx_axis_name(symbol, axis);
-    }
-    for (size_t i = 0; i < onnx->output_count; i++)
-        model->output_names[i] = onnx->outputs[i]->name;
-    model->input_count = onnx->input_count;
-    model->output_count = onnx->output_count;
+    for (int axis = 0; axis < desc->rank; axis++)
+        port.axis_names[axis] = onnx_axis_name(input, axis);
+    return port;
+}
+
+/* One that could not be an input, as for its type, is only a constant. */
+static rvg_status list_defaults(rvg_model *model, const struct onnx_model *onnx)
+{
+    rvg_tensor_desc *desc;
+
+    RVG_TRY(NEW(&model->arena, model->defaults, onnx->defaults.count));
+    RVG_TRY(NEW(&model->arena, desc, onnx->defaults.count));
+    FOR_EACH (const struct default_input, input, onnx->defaults)
+        if (onnx_describe_input(input->declaration, desc) == RVG_OK)
+            model->defaults[model->default_count++] =
+                port_of(input->symbol, input->declaration, desc++);
+    return RVG_OK;
+}
+
+static rvg_status list_ports(rvg_model *model, const struct scheduled_graph *graph)
+{
+    RVG_TRY(NEW(&model->arena, model->inputs, graph->input_count));
+    RVG_TRY(NEW(&model->arena, model->output_names, graph->output_count));
+    for (size_t i = 0; i < graph->input_count; i++)
+        model->inputs[i] =
+            port_of(graph->inputs[i], graph->inputs[i]->input, graph->inputs[i]->desc);
+    for (size_t i = 0; i < graph->output_count; i++)
+        model->output_names[i] = graph->proto->output[i]->name;
+    model->input_count = graph->input_count;
+    model->output_count = graph->output_count;
     return RVG_OK;
 }
 
@@ -135,7 +156,8 @@ rvg_status read_onnx_model(rvg_model *model, struct file_bytes file)
     onnx_find_shape_inputs(onnx);
     onnx_find_precise_symbols(onnx);
     RVG_TRY(onnx_decode_symbols(onnx));
-    RVG_TRY(list_ports(model, onnx));
+    RVG_TRY(list_ports(model, &onnx->graph));
+    RVG_TRY(list_defaults(model, onnx));
     model->data_files = onnx->data_files;
     model->content = onnx;
     model->build = build_graph;

@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_ATTRIBUTES = 64 };
-
 bool onnx_check(struct node *node, rvg_status status)
 {
     if (node->status == RVG_OK)
@@ -70,8 +68,7 @@ void onnx_accept_open(struct node *node)
 
 struct value *onnx_optional(struct node *node, size_t index)
 {
-    const struct symbol *symbol = index < node->input_count ? node->source->inputs[index] : NULL;
-    struct value *value = symbol ? node->import->values[symbol->index] : NULL;
+    struct value *value = index < node->input_count ? node->inputs[index] : NULL;
 
     if (!value || node->accepts_open || !onnx_has_open_dims(value))
         return value;
@@ -287,39 +284,45 @@ static rvg_status check_nothing_is_left(const struct node *node)
     return RVG_OK;
 }
 
-/* Whether each If around the node goes its way. One whose condition is not known refuses itself. */
-static bool is_taken(const struct import *import, const struct scheduled_node *node)
+static void find_inputs(struct node *node)
 {
-    for (; node->guard; node = node->guard) {
-        const struct value *condition = import->values[node->guard->inputs[0]->index];
-
-        if (!condition || !onnx_is_scalar_constant(condition) ||
-            (onnx_load(condition, 0).integer != 0) != node->runs_when)
-            return false;
-    }
-    return true;
+    node->inputs = onnx_allocate(node, node->input_count, sizeof *node->inputs);
+    for (size_t i = 0; node->inputs && i < node->input_count; i++)
+        if (node->source->inputs[i])
+            node->inputs[i] = node->import->values[node->source->inputs[i]->index];
 }
 
-rvg_status onnx_import_node(struct import *import, const struct scheduled_node *source)
+static rvg_status import_node(struct import *import, const struct scheduled_node *source)
 {
     const struct onnx_operator *row = source->row;
     struct node node = {.import = import,
                         .source = source,
                         .kind = row->kind,
-                        .opset = import->model->opset,
+                        .opset = source->opset,
                         .input_count = source->input_count,
                         .output_count = source->proto->n_output,
                         .decides_shapes = onnx_decides_shapes(source),
                         .nothing = {"", {RVG_F32}, NULL, RVG_NO_ID}};
 
-    if (!row->map || !is_taken(import, source))
+    if (!row->map)
         return RVG_OK;
     if (node.input_count > row->max_inputs)
         return RVG_FAIL(RVG_INVALID, "it has %zu inputs, but takes at most %zu", node.input_count,
                         row->max_inputs);
     if (source->proto->n_attribute > MAX_ATTRIBUTES)
         return RVG_FAIL(RVG_INVALID, "it has more attributes than any operator takes");
+    find_inputs(&node);
+    RVG_TRY(node.status);
+    onnx_upgrade(&node);
     row->map(&node);
     RVG_TRY(node.status);
     return check_nothing_is_left(&node);
+}
+
+rvg_status onnx_import_nodes(struct import *import, const struct scheduled_graph *graph)
+{
+    FOR_EACH (struct scheduled_node *const, node, graph->nodes)
+        RVG_TRY_AT(import_node(import, *node), "%s node '%s'", (*node)->proto->op_type,
+                   (*node)->name);
+    return RVG_OK;
 }

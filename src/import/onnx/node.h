@@ -34,6 +34,7 @@ struct node {
     const struct scheduled_node *source;
     const char *kind; /* from the operator's row */
     int64_t opset;
+    struct value **inputs; /* mappings read them through onnx_input */
     size_t input_count, output_count, outputs_given;
     bool decides_shapes; /* its results must be known while the graph is built */
     uint64_t attributes_read;
@@ -70,7 +71,8 @@ struct floats {
 
 /* node.c: reading the node. An attribute that its mapping never asks for is refused. */
 
-rvg_status onnx_import_node(struct import *import, const struct scheduled_node *source);
+/* Gives values to the graph's symbols, from those of its inputs and of the graphs around it. */
+rvg_status onnx_import_nodes(struct import *import, const struct scheduled_graph *graph);
 
 /* Whether the node is free of errors, this one included. */
 bool onnx_check(struct node *node, rvg_status status);
@@ -120,6 +122,9 @@ struct floats onnx_float_list(struct node *node, const char *attribute, const st
 int onnx_axis(struct node *node, int64_t axis, int rank);
 unsigned onnx_axis_set(struct node *node, struct ints axes, int rank);
 
+/* legacy.c. Makes a node of an opset before 7 read as a later one. */
+void onnx_upgrade(struct node *node);
+
 /* build.c: making values. */
 
 struct op_call {
@@ -153,6 +158,9 @@ bool onnx_add_results(struct node *node, struct op_call op, struct value **resul
 /* Gives the value its id in the graph, if it has none yet. */
 rvg_status onnx_materialise(struct import *import, struct value *value);
 struct value *onnx_value(struct node *node, const rvg_tensor_desc *desc, rvg_data *data);
+
+/* A constant that the importer makes up; no file has to hold its bytes, so it is bounded. */
+enum { MAX_MADE_ELEMENTS = 1 << 26 };
 
 /* A constant for the caller to fill; its `data` is null after an error. */
 struct value *onnx_constant(struct node *node, rvg_dtype dtype, struct ints dims);

@@ -11,7 +11,7 @@
 #define INPUT(index) (1U << (index))
 #define FROM(index) (0xffU << (index))
 
-enum { OLDEST_OPSET = 7, NEWEST_OPSET = 29, NAME_BYTES = 128 };
+enum { NEWEST_OPSET = 29, NAME_BYTES = 128 };
 
 /* In strcmp's order. A domain other than the default one stands before the name. */
 static const struct onnx_operator operators[] = {
@@ -64,7 +64,7 @@ static const struct onnx_operator operators[] = {
     {"HardSigmoid", 1, onnx_map_hard_sigmoid},
     {"HardSwish", 1, onnx_map_directly, "HardSwish"},
     {"Identity", 1, onnx_map_identity},
-    {"If", ANY, onnx_map_if, .parameters = INPUT(0)},
+    {"If", 1, onnx_map_if, .parameters = INPUT(0)},
     {"InstanceNormalization", 3, onnx_map_instance_norm, "GroupNorm"},
     {"IsInf", 1, onnx_map_is_inf},
     {"IsNaN", 1, onnx_map_directly, "IsNaN"},
@@ -184,10 +184,19 @@ static void refuse(struct refused *refused, const char *name)
     }
 }
 
+static rvg_status check_opset(int64_t opset)
+{
+    if (opset < 1)
+        return RVG_FAIL(RVG_INVALID, "the model names no opset of the default domain");
+    if (opset > NEWEST_OPSET)
+        return RVG_FAIL(RVG_UNSUPPORTED, "opset %" PRId64 " is not supported; the newest is %d",
+                        opset, NEWEST_OPSET);
+    return RVG_OK;
+}
+
 rvg_status onnx_find_operators(struct onnx_model *model)
 {
     struct refused refused = {0};
-    bool is_timeless = true; /* plain functions mean the same in older opsets */
 
     for (size_t i = 0; i < model->node_count; i++) {
         struct scheduled_node *node = model->nodes[i];
@@ -199,12 +208,9 @@ rvg_status onnx_find_operators(struct onnx_model *model)
         node->row = bsearch(name, operators, LENGTH(operators), sizeof *operators, compare_name);
         if (!node->row)
             refuse(&refused, name);
-        is_timeless &= node->row && node->row->map == onnx_map_directly;
+        if (standard)
+            RVG_TRY(check_opset(node->opset));
     }
-    if (model->opset < (is_timeless ? 1 : OLDEST_OPSET) || model->opset > NEWEST_OPSET)
-        return RVG_FAIL(RVG_UNSUPPORTED,
-                        "opset %" PRId64 " is not supported; export with one from %d to %d",
-                        model->opset, OLDEST_OPSET, NEWEST_OPSET);
     if (!refused.length)
         return RVG_OK;
     return RVG_FAIL(RVG_UNSUPPORTED, "operators that are not supported:%.*s",
@@ -213,12 +219,12 @@ rvg_status onnx_find_operators(struct onnx_model *model)
 
 void onnx_find_precise_symbols(struct onnx_model *model)
 {
-    for (size_t i = 0; i < model->output_count; i++)
-        model->outputs[i]->needs_precision = true;
+    for (size_t i = 0; i < model->graph.output_count; i++)
+        model->graph.outputs[i]->needs_precision = true;
     for (size_t i = 0; i < model->node_count; i++) {
         const struct scheduled_node *node = model->nodes[i];
 
-        for (size_t slot = 0; slot < node->input_count; slot++)
+        for (size_t slot = 0; slot < node->read_count; slot++)
             if (node->inputs[slot] && node->row->map != onnx_map_is_inf)
                 node->inputs[slot]->needs_precision = true;
     }
@@ -243,7 +249,7 @@ void onnx_find_shape_inputs(struct onnx_model *model)
             onnx_find_total_length(model, node);
         if (node->row->map == onnx_map_shape || node->row->map == onnx_map_size)
             continue;
-        for (size_t i = 0; i < node->input_count; i++)
+        for (size_t i = 0; i < node->read_count; i++)
             if (node->inputs[i] && (decides || (i < CHAR_BIT && node->row->parameters >> i & 1)))
                 node->inputs[i]->decides_shapes = true;
     }

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "import/onnx/model.h"
+#include "import/onnx/node.h"
 
 /* By TensorProto.DataType. The onnx.proto that is installed may name only the older ones. */
 static const struct {
@@ -158,7 +158,7 @@ static rvg_status constant_as_tensor(const Onnx__NodeProto *node, Onnx__TensorPr
         tensor->float_data = is_list ? value->floats : &value->f;
         tensor->n_float_data = is_list ? value->n_floats : 1;
     } else {
-        return RVG_FAIL(RVG_UNSUPPORTED, "a Constant must hold one dense, numeric value");
+        return RVG_FAIL(RVG_UNSUPPORTED, "a Constant must hold one numeric value");
     }
     if (is_list) {
         tensor->n_dims = 1;
@@ -167,8 +167,10 @@ static rvg_status constant_as_tensor(const Onnx__NodeProto *node, Onnx__TensorPr
     return RVG_OK;
 }
 
-static rvg_status describe_input(const Onnx__TypeProto *type, rvg_tensor_desc *desc)
+rvg_status onnx_describe_input(const Onnx__ValueInfoProto *input, rvg_tensor_desc *desc)
 {
+    const Onnx__TypeProto *type = input->type;
+
     if (!type || type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
         return RVG_FAIL(RVG_UNSUPPORTED, "an input must be a dense tensor");
 
@@ -189,13 +191,81 @@ static rvg_status describe_input(const Onnx__TypeProto *type, rvg_tensor_desc *d
     return RVG_OK;
 }
 
-const char *onnx_axis_name(const struct symbol *input, int axis)
+const char *onnx_axis_name(const Onnx__ValueInfoProto *input, int axis)
 {
-    const Onnx__TensorShapeProto__Dimension *dim =
-        input->input->type->tensor_type->shape->dim[axis];
+    const Onnx__TensorShapeProto__Dimension *dim = input->type->tensor_type->shape->dim[axis];
 
     return dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM ? dim->dim_param
                                                                                    : NULL;
+}
+
+static const Onnx__SparseTensorProto *sparse_value_of(const struct symbol *symbol)
+{
+    const Onnx__NodeProto *node = symbol->producer ? symbol->producer->proto : NULL;
+
+    return node && node->n_attribute == 1 ? node->attribute[0]->sparse_tensor
+                                          : symbol->sparse_initializer;
+}
+
+/* An index is one number for the flat tensor, or one for each axis. -1 if it is out of range. */
+static int64_t sparse_position(const rvg_tensor_desc *dense, const int64_t *index, bool is_flat)
+{
+    int64_t position = 0;
+
+    if (is_flat)
+        return *index >= 0 && *index < rvg_desc_elements(dense) ? *index : -1;
+    for (int axis = 0; axis < dense->rank; axis++) {
+        if (index[axis] < 0 || index[axis] >= dense->dims[axis])
+            return -1;
+        position = position * dense->dims[axis] + index[axis];
+    }
+    return position;
+}
+
+static rvg_status spread_values(struct symbol *dense, const struct value *values,
+                                const struct value *indices)
+{
+    int64_t count = rvg_desc_elements(&values->desc);
+    bool is_flat = indices->desc.rank == 1;
+    int width = is_flat ? 1 : dense->desc->rank, size = rvg_dtype_bits(values->desc.dtype) / 8;
+    const int64_t *index = rvg_data_bytes(indices->data);
+    char *bytes = rvg_data_bytes(dense->data);
+
+    if (indices->desc.dtype != RVG_S64 || rvg_desc_elements(&indices->desc) != count * width)
+        return RVG_FAIL(RVG_INVALID, "it needs one int64 index for each of its values");
+    memset(bytes, 0, rvg_desc_bytes(dense->desc));
+    for (int64_t i = 0; i < count; i++, index += width) {
+        int64_t position = sparse_position(dense->desc, index, is_flat);
+
+        if (position < 0)
+            return RVG_FAIL(RVG_INVALID, "index %" PRId64 " is outside its shape", i);
+        memcpy(bytes + position * size, (char *)rvg_data_bytes(values->data) + i * size, size);
+    }
+    return RVG_OK;
+}
+
+/* It becomes dense. */
+static rvg_status decode_sparse(struct onnx_model *model, const Onnx__SparseTensorProto *sparse,
+                                struct symbol *symbol)
+{
+    struct value values, indices;
+
+    if (!sparse->values || !sparse->indices)
+        return RVG_FAIL(RVG_INVALID, "a sparse tensor needs values and indices");
+    Onnx__TensorProto dense = *sparse->values;
+
+    dense.dims = sparse->dims;
+    dense.n_dims = sparse->n_dims;
+    RVG_TRY(describe_tensor(&dense, symbol->desc));
+    if (rvg_desc_elements(symbol->desc) > MAX_MADE_ELEMENTS ||
+        rvg_dtype_bits(symbol->desc->dtype) < 8)
+        return RVG_FAIL(
+            RVG_UNSUPPORTED,
+            "a sparse tensor of 4 bits, or of more than 2^26 elements, is not supported");
+    RVG_TRY(onnx_decode_tensor(model, model->arena, sparse->values, &values.desc, &values.data));
+    RVG_TRY(onnx_decode_tensor(model, model->arena, sparse->indices, &indices.desc, &indices.data));
+    RVG_TRY(arena_data(model->arena, NULL, rvg_desc_bytes(symbol->desc), &symbol->data));
+    return spread_values(symbol, &values, &indices);
 }
 
 static rvg_status decode_symbol(struct onnx_model *model, struct symbol *symbol)
@@ -206,7 +276,9 @@ static rvg_status decode_symbol(struct onnx_model *model, struct symbol *symbol)
     if (!(symbol->desc = arena_allocate(model->arena, 1, sizeof *symbol->desc)))
         return RVG_OUT_OF_MEMORY;
     if (symbol->input)
-        return describe_input(symbol->input->type, symbol->desc);
+        return onnx_describe_input(symbol->input, symbol->desc);
+    if (sparse_value_of(symbol))
+        return decode_sparse(model, sparse_value_of(symbol), symbol);
     if (symbol->producer)
         RVG_TRY(constant_as_tensor(symbol->producer->proto, &tensor));
     if (symbol->initializer)
@@ -214,14 +286,19 @@ static rvg_status decode_symbol(struct onnx_model *model, struct symbol *symbol)
     return onnx_decode_tensor(model, model->arena, &tensor, symbol->desc, &symbol->data);
 }
 
+/* Of the operators, only Constant has no mapping. */
+static bool is_constant(const struct symbol *symbol)
+{
+    return symbol->producer ? !symbol->producer->row->map
+                            : symbol->initializer || symbol->sparse_initializer;
+}
+
 rvg_status onnx_decode_symbols(struct onnx_model *model)
 {
     for (size_t i = 0; i < model->symbol_count; i++) {
         struct symbol *symbol = model->symbols[i];
-        bool is_constant =
-            !symbol->producer || !strcmp(symbol->producer->proto->op_type, "Constant");
 
-        if (symbol->input || (symbol->used && is_constant))
+        if (symbol->input || (symbol->used && is_constant(symbol)))
             RVG_TRY_AT(decode_symbol(model, symbol), "tensor '%s'", symbol->name);
     }
     return RVG_OK;
