@@ -39,6 +39,41 @@ struct tensor *term_unpermute(struct expansion *e, struct tensor *x, const int8_
     return term_permute(e, x, inverse);
 }
 
+struct tensor *term_move_axis(struct expansion *e, struct tensor *x, int from, int to)
+{
+    int8_t order[RVG_MAX_RANK];
+
+    for (int axis = 0, other = 0; axis < RVG_MAX_RANK; axis++) {
+        other += other == from;
+        order[axis] = (int8_t)(axis == to ? from : other++);
+    }
+    return term_permute(e, x, order);
+}
+
+struct tensor *term_part_axis(struct expansion *e, struct tensor *x, int axis, int64_t outer)
+{
+    rvg_tensor_desc shape = {x->desc.dtype, x->desc.rank + 1};
+
+    if (e->status != RVG_OK)
+        return x;
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = i == axis ? outer : x->desc.dims[i - (i > axis)];
+    shape.dims[axis + 1] /= outer;
+    return term_reshape(e, x, &shape);
+}
+
+struct tensor *term_join_axes(struct expansion *e, struct tensor *x, int first)
+{
+    rvg_tensor_desc shape = {x->desc.dtype, x->desc.rank - 1};
+
+    if (e->status != RVG_OK)
+        return x;
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = x->desc.dims[i + (i > first)];
+    shape.dims[first] = dim_multiply(e->op->dims, shape.dims[first], x->desc.dims[first + 1]);
+    return term_reshape(e, x, &shape);
+}
+
 struct tensor *term_image(struct expansion *e, struct tensor *x)
 {
     return term_permute(e, x, e->op->facts.order);

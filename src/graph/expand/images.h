@@ -17,6 +17,15 @@ rvg_tensor_desc image_result(const struct op *op);
 struct tensor *term_permute(struct expansion *e, struct tensor *x, const int8_t *order);
 struct tensor *term_unpermute(struct expansion *e, struct tensor *x, const int8_t *order);
 
+/* Moves one axis to place `to`, and keeps the order of the others. */
+struct tensor *term_move_axis(struct expansion *e, struct tensor *x, int from, int to);
+
+/* Parts a fixed axis in two, of which the first has size `outer`. */
+struct tensor *term_part_axis(struct expansion *e, struct tensor *x, int axis, int64_t outer);
+
+/* Makes one axis of `first` and the next. */
+struct tensor *term_join_axes(struct expansion *e, struct tensor *x, int first);
+
 /* Positions along one axis. */
 struct stretch {
     int64_t first, count, step;
@@ -49,15 +58,18 @@ struct tensor *term_nearest(struct expansion *e);
 /* phases.c: a window that is spread rather than gathered, as in a transposed convolution.
  *
  * The results whose positions agree modulo the strides are a phase. Each phase reads some of the
- * taps at a stride of 1, so no work is spent on the zeros between inputs. */
+ * taps at a stride of 1, so no work is spent on the zeros between inputs. Neighbouring phases that
+ * read the same inputs may be merged: they are then computed as one, with more channels. */
 
 struct phase_axis {
-    int64_t count;       /* of its results */
+    int64_t count;       /* of its results, which may be open */
+    int64_t merged;      /* how many phases it stands for; each one's taps follow the last one's */
     struct stretch taps; /* those that reach them */
     /* Result j reads input first_input + j + t * dilation through the tap at place t. */
     int64_t first_input, dilation;
 };
 
+/* Its channels run over groups, the merged phases of each axis from the last, and a group's own. */
 struct phase {
     struct phase_axis axes[MAX_WINDOW_RANK];
     rvg_tensor_desc shape;
@@ -70,14 +82,15 @@ static inline struct stretch phase_inputs(const struct phase_axis *axis)
                             axis->count + (axis->taps.count - 1) * axis->dilation, 1};
 }
 
-/* The op's result as an image, woven from each phase's. */
 typedef struct tensor *phase_function(struct expansion *e, const void *context,
                                       const struct phase *phase);
-struct tensor *term_phases(struct expansion *e, const struct tensor *input, phase_function *compute,
-                           const void *context);
 
-/* The transposed convolution of an image. Weights are [inputs, outputs of a group, spatial...], and
- * the bias may be null. */
+/* The op's result as an image, woven from each phase's. With 0 groups, no phases are merged. */
+struct tensor *term_phases(struct expansion *e, const struct tensor *input, int64_t groups,
+                           phase_function *compute, const void *context);
+
+/* spread.c: the transposed convolution of an image. Weights are [inputs, outputs of a group,
+ * spatial...], and the bias may be null. */
 struct tensor *term_spread(struct expansion *e, struct tensor *image, struct tensor *weights,
                            struct tensor *bias, int64_t groups);
 

@@ -3,29 +3,64 @@
 #include "base/util.h"
 #include "graph/expand/images.h"
 
+/* Up to this many phases, a step for each is better than a copy that sorts merged ones. */
+enum { MOST_SEPARATE_PHASES = 16 };
+
 struct weave {
     phase_function *compute;
     const void *context;
     struct op_window window;
+    int64_t groups;
+    bool merges[MAX_WINDOW_RANK];
     rvg_tensor_desc result;
     struct phase phase;
-    int axis; /* the spatial axis whose phases are being made */
+    int axis;          /* the spatial axis whose phases are being made */
+    int64_t remainder; /* of its next phase */
 };
 
-static int64_t common_divisor(int64_t a, int64_t b)
+static int64_t remainders_along(const struct weave *weave, int axis)
 {
-    return b ? common_divisor(b, a % b) : a;
+    int64_t results = weave->result.dims[FIRST_SPATIAL + axis], stride = weave->window.stride[axis];
+
+    return dim_is_open(results) ? stride : min_of(stride, results);
+}
+
+/* Without dilation, phases read the same inputs until they have a tap less, or pass a stride. */
+static int64_t merged_from(const struct weave *weave, int axis, int64_t remainder)
+{
+    int64_t stride = weave->window.stride[axis], longer = weave->window.size[axis] % stride;
+    int64_t tap = (remainder + weave->window.pad_begin[axis]) % stride;
+
+    if (!weave->merges[axis])
+        return 1;
+    return min_of((tap < longer ? longer : stride) - tap,
+                  remainders_along(weave, axis) - remainder);
+}
+
+static int64_t phases_along(const struct weave *weave, int axis)
+{
+    int64_t count = 0;
+
+    if (!weave->merges[axis])
+        return remainders_along(weave, axis);
+    for (int64_t remainder = 0; remainder < remainders_along(weave, axis); count++)
+        remainder += merged_from(weave, axis, remainder);
+    return count;
 }
 
 /* Tap k takes input i to result i * stride + k * dilation - pad_begin. Later taps read earlier
  * inputs, so the taps are listed backwards. */
-static struct phase_axis phase_along(const struct op_window *window, int axis, int64_t results,
-                                     int64_t remainder)
+static struct phase_axis next_phase(rvg_dims *dims, const struct weave *weave)
 {
+    const struct op_window *window = &weave->window;
+    int axis = weave->axis;
     int64_t stride = window->stride[axis], dilation = window->dilation[axis];
-    int64_t period = stride / common_divisor(stride, dilation),
-            position = remainder + window->pad_begin[axis];
-    struct phase_axis phase = {divide_up(results, stride), .dilation = period * dilation / stride};
+    int64_t period = stride / greatest_common_divisor(stride, dilation),
+            position = weave->remainder + window->pad_begin[axis];
+    int64_t rounded_up = dim_add(dims, weave->result.dims[FIRST_SPATIAL + axis], stride - 1);
+    struct phase_axis phase = {dim_divide(dims, rounded_up, stride),
+                               merged_from(weave, axis, weave->remainder),
+                               .dilation = period * dilation / stride};
 
     for (int64_t tap = window->size[axis] - 1; tap >= max_of(window->size[axis] - period, 0); tap--)
         if ((position - tap * dilation) % stride == 0) {
@@ -35,26 +70,41 @@ static struct phase_axis phase_along(const struct op_window *window, int axis, i
     return phase;
 }
 
+/* Takes `merged` phases out of the channels, onto a new axis after `axis`. */
+static struct tensor *unmerge(struct expansion *e, struct tensor *x, int axis, int64_t groups,
+                              int64_t merged)
+{
+    rvg_tensor_desc shape = {x->desc.dtype, x->desc.rank + 1};
+
+    if (merged > 1) {
+        x = term_part_axis(e, term_part_axis(e, x, 1, groups), 2, merged);
+        return term_join_axes(e, term_move_axis(e, x, 2, axis + 2), 1);
+    }
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = i == axis + 1 ? 1 : x->desc.dims[i - (i > axis)];
+    return term_reshape(e, x, &shape);
+}
+
 static struct tensor *weave_from(struct expansion *e, struct weave weave);
 
-/* With an axis of size 1 after the phase's own, along which its neighbours join it. */
-static struct tensor *phase_part(struct expansion *e, void *context, int64_t remainder)
+/* With an axis after the phase's own, along which its neighbours join it. */
+static struct tensor *phase_part(struct expansion *e, void *context, int64_t index)
 {
-    struct weave weave = *(struct weave *)context;
-    int axis = FIRST_SPATIAL + weave.axis;
-    struct phase_axis *along = &weave.phase.axes[weave.axis];
+    struct weave *outer = context, inner = *outer;
+    struct phase_axis along = next_phase(e->op->dims, outer);
+    int axis = FIRST_SPATIAL + outer->axis;
 
-    *along = phase_along(&weave.window, weave.axis++, weave.result.dims[axis], remainder);
-    weave.phase.shape.dims[axis] = along->count;
-    weave.phase.has_taps &= along->taps.count > 0;
-    struct tensor *part = weave_from(e, weave);
-    rvg_tensor_desc shape = {part->desc.dtype, weave.result.rank + 1};
+    (void)index;
+    outer->remainder += along.merged;
+    inner.phase.axes[inner.axis++] = along;
+    inner.phase.shape.dims[1] *= along.merged;
+    inner.phase.shape.dims[axis] = along.count;
+    inner.phase.has_taps &= along.taps.count > 0;
+    struct tensor *part = weave_from(e, inner);
 
-    if (weave.window.stride[weave.axis - 1] == 1)
+    if (outer->window.stride[outer->axis] == 1 || e->status != RVG_OK)
         return part;
-    for (int i = 0; i < shape.rank; i++)
-        shape.dims[i] = i == axis + 1 ? 1 : part->desc.dims[i - (i > axis)];
-    return term_reshape(e, part, &shape);
+    return unmerge(e, part, axis, outer->groups, along.merged);
 }
 
 static struct tensor *weave_from(struct expansion *e, struct weave weave)
@@ -62,96 +112,51 @@ static struct tensor *weave_from(struct expansion *e, struct weave weave)
     if (weave.axis == weave.window.rank)
         return weave.compute(e, weave.context, &weave.phase);
     int axis = FIRST_SPATIAL + weave.axis;
-    int64_t size = weave.result.dims[axis], stride = weave.window.stride[weave.axis];
-    struct tensor *woven = term_concat(e, axis + 1, min_of(stride, size), phase_part, &weave);
-    rvg_tensor_desc shape = weave.phase.shape;
 
-    shape.dims[axis] = size > stride ? round_up(size, stride) : size;
-    return term_slice(e, term_reshape(e, woven, &shape), axis, (struct stretch){0, size, 1});
+    weave.remainder = 0;
+    struct tensor *woven =
+        term_concat(e, axis + 1, phases_along(&weave, weave.axis), phase_part, &weave);
+
+    if (weave.window.stride[weave.axis] == 1)
+        return woven;
+    return term_slice(e, term_join_axes(e, woven, axis), axis,
+                      (struct stretch){0, weave.result.dims[axis], 1});
 }
 
-struct tensor *term_phases(struct expansion *e, const struct tensor *input, phase_function *compute,
-                           const void *context)
+/* With channels last and one group, the merged phases of the last axis lie as the result needs
+ * them, and so do those of an axis that has only single inputs after it. A single input can have
+ * any stride. With the largest, no product is spent on padding. */
+static int64_t plan_phases(struct weave *weave, const rvg_tensor_desc *input)
+{
+    struct op_window *window = &weave->window;
+    bool is_in_place = weave->groups == 1;
+    int64_t phases = 1;
+
+    for (int axis = window->rank; axis-- > 0;) {
+        bool can_merge = weave->groups && window->dilation[axis] == 1;
+        bool is_single = input->dims[FIRST_SPATIAL + axis] == 1;
+        int64_t reach = weave->result.dims[FIRST_SPATIAL + axis] + window->pad_begin[axis];
+
+        if (is_single)
+            window->stride[axis] = can_merge && is_in_place ? max_of(window->size[axis], reach) : 1;
+        weave->merges[axis] = can_merge && (is_in_place || remainders_along(weave, axis) >
+                                                               MOST_SEPARATE_PHASES / phases);
+        is_in_place &= is_single;
+        phases *= phases_along(weave, axis);
+    }
+    return phases;
+}
+
+struct tensor *term_phases(struct expansion *e, const struct tensor *input, int64_t groups,
+                           phase_function *compute, const void *context)
 {
     rvg_tensor_desc result = image_result(e->op);
-    struct weave weave = {compute, context, e->op->facts.window, result, {.shape = result}};
-    int64_t phases = 1;
+    struct weave weave = {compute, context,          e->op->facts.window,
+                          groups,  .result = result, .phase = {.shape = result}};
 
     weave.phase.has_taps = desc_most_elements(&input->desc) > 0 && desc_most_elements(&result) > 0;
     if (!weave.phase.has_taps)
         return compute(e, context, &weave.phase);
-    for (int axis = 0; axis < weave.window.rank; axis++) {
-        if (input->desc.dims[FIRST_SPATIAL + axis] == 1)
-            weave.window.stride[axis] = 1;
-        phases *= min_of(weave.window.stride[axis], result.dims[FIRST_SPATIAL + axis]);
-    }
-    return expansion_allows(e, phases, "phases") ? weave_from(e, weave) : e->op->inputs[0];
-}
-
-struct spread {
-    struct tensor *image, *filters, *bias;
-    int64_t groups;
-};
-
-static struct tensor *unreached(struct expansion *e, const struct spread *spread,
-                                const rvg_tensor_desc *shape)
-{
-    rvg_tensor_desc along = {shape->dtype, shape->rank - 1, {shape->dims[1], 1, 1, 1}};
-    struct tensor *fill = spread->bias ? term_reshape(e, spread->bias, &along) : term_number(e, 0);
-
-    return term_broadcast(e, term_cast(e, fill, shape->dtype), shape);
-}
-
-static struct tensor *convolve_phase(struct expansion *e, const void *context,
-                                     const struct phase *phase)
-{
-    const struct spread *spread = context;
-    struct tensor *image = spread->image, *filters = spread->filters;
-    int64_t before[MAX_WINDOW_RANK], after[MAX_WINDOW_RANK], dilations[MAX_WINDOW_RANK];
-    int rank = phase->shape.rank - FIRST_SPATIAL;
-
-    for (int i = 0; i < rank; i++) {
-        struct stretch read = phase_inputs(&phase->axes[i]);
-        int64_t first = max_of(read.first, 0);
-        int64_t end = min_of(read.first + read.count, spread->image->desc.dims[FIRST_SPATIAL + i]);
-
-        if (!phase->has_taps || first >= end)
-            return unreached(e, spread, &phase->shape);
-        before[i] = first - read.first;
-        after[i] = read.first + read.count - end;
-        dilations[i] = phase->axes[i].dilation;
-        image = term_slice(e, image, FIRST_SPATIAL + i, (struct stretch){first, end - first, 1});
-        filters = term_slice(e, filters, FIRST_SPATIAL + i, phase->axes[i].taps);
-    }
-    return term_of(
-        e, (rvg_op_desc){
-               "Convolution",
-               .inputs = (rvg_id[]){image->id, filters->id, spread->bias ? spread->bias->id : 0},
-               spread->bias ? 3 : 2,
-               RVG_ATTRS(RVG_INT_ARRAY("pads_begin", before, rank),
-                         RVG_INT_ARRAY("pads_end", after, rank),
-                         RVG_INT_ARRAY("dilations", dilations, rank),
-                         RVG_INT("groups", spread->groups), RVG_STRING("data_format", "NCX"),
-                         RVG_STRING("weights_format", "OIX")),
-               .output_descs = &phase->shape});
-}
-
-/* Within each group, inputs and outputs trade places. */
-static struct tensor *as_filters(struct expansion *e, struct tensor *weights, int64_t groups)
-{
-    rvg_tensor_desc filters = weights->desc, grouped = {filters.dtype, filters.rank + 1, {groups}};
-
-    for (int axis = 0; axis < filters.rank; axis++)
-        grouped.dims[axis + 1] = filters.dims[axis] / (axis ? 1 : groups);
-    filters.dims[0] = groups * grouped.dims[2];
-    filters.dims[1] = grouped.dims[1];
-    weights = term_permute(e, term_reshape(e, weights, &grouped), (int8_t[]){0, 2, 1, 3, 4, 5});
-    return term_reshape(e, weights, &filters);
-}
-
-struct tensor *term_spread(struct expansion *e, struct tensor *image, struct tensor *weights,
-                           struct tensor *bias, int64_t groups)
-{
-    return term_phases(e, image, convolve_phase,
-                       &(struct spread){image, as_filters(e, weights, groups), bias, groups});
+    return expansion_allows(e, plan_phases(&weave, &input->desc), "phases") ? weave_from(e, weave)
+                                                                            : e->op->inputs[0];
 }

@@ -139,5 +139,5 @@ void expand_max_pool_backward(struct expansion *e)
     if (expansion_allows(e, taps_of(&e->op->facts.window), "taps") &&
         rvg_desc_elements(&routing.gradient->desc) > 0)
         routing.winner = winning_taps(e, routing.gradient);
-    e->results[0] = term_unimage(e, term_phases(e, routing.gradient, route_phase, &routing));
+    e->results[0] = term_unimage(e, term_phases(e, routing.gradient, 0, route_phase, &routing));
 }

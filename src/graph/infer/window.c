@@ -113,14 +113,16 @@ static rvg_status spread_windows(struct op *op, int i, int64_t *dim)
     int64_t extra[MAX_WINDOW_RANK] = {0}, stride = window->stride[i];
 
     RVG_TRY(read_list(op, "output_padding", 0, extra));
-    RVG_TRY(check_fixed(*dim, "its length"));
-    if (*dim > MAX_TENSOR_ELEMENTS / stride)
+    if (dim_bound(*dim) > MAX_TENSOR_ELEMENTS / stride)
         return RVG_FAIL(RVG_UNSUPPORTED, "the result spans more than the limit of 2^40 elements");
-    int64_t full = (*dim - 1) * stride + window_span(window, i);
+    int64_t overhang = window_span(window, i) - stride;
 
-    pad_automatically(op, i, full - *dim * stride);
-    *dim = full - window->pad_begin[i] - window->pad_end[i] + extra[i];
-    return *dim < 0 ? RVG_FAIL(RVG_INVALID, "the pads are larger than the result") : RVG_OK;
+    pad_automatically(op, i, overhang);
+    overhang += extra[i] - window->pad_begin[i] - window->pad_end[i];
+    if (dim_bound(*dim) * stride + overhang < 0)
+        return RVG_FAIL(RVG_INVALID, "the pads are larger than the result");
+    *dim = dim_add(op->dims, dim_multiply(op->dims, *dim, stride), overhang);
+    return RVG_OK;
 }
 
 static rvg_status resize_spatial_axes(struct inference *inference, resize_function *resize)

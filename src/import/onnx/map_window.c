@@ -115,18 +115,20 @@ static struct window window_for_shape(struct node *node, struct ints shape)
     int64_t(*lists)[RVG_MAX_RANK] = onnx_allocate(node, 3, sizeof *lists);
 
     onnx_attribute(node, "pads");
-    onnx_has_shape(node, onnx_input(node, 0));
+    onnx_has_dims(node, onnx_input(node, 0));
     onnx_has_shape(node, onnx_input(node, 1));
     onnx_require(node, !shape.count || shape.count >= rank,
                  "output_shape needs a size for each spatial axis");
     for (size_t i = 0; i < rank && node->status == RVG_OK; i++) {
-        double spread = item(strides, i, 1) * (double)x->dims[i + 2];
+        double spread = item(strides, i, 1) * (double)onnx_bounds(node, x->dims[i + 2]).high;
         double full = spread - item(strides, i, 1) + item(extra, i, 0) +
                       item(dilations, i, 1) * (double)(weights->dims[i + 2] - 1) + 1;
         double excess = full - item(shape, shape.count - rank + i, fmin(spread, full));
 
         if (!onnx_require(node, fabs(excess) + fabs(item(extra, i, 0)) <= INT32_MAX,
-                          "output_shape is out of range"))
+                          "output_shape is out of range") ||
+            !onnx_supports(node, !shape.count || !rvg_dim_is_open(x->dims[i + 2]),
+                           "output_shape on an open axis"))
             break;
 
         int64_t total = (int64_t)fmax(excess, 0);
@@ -157,9 +159,9 @@ void onnx_map_conv_transpose(struct node *node)
     if (!has_size)
         add(&window, INTS_ATTR("output_padding", extra));
     add_filter(node, &window, weights, "IOX");
-    onnx_give(node, onnx_apply(node, (struct op_call){"ConvTranspose",
-                                                      OPERANDS(x, weights, onnx_optional(node, 2)),
-                                                      window.attrs, window.count}));
+    onnx_give(node, slide(node, (struct op_call){"ConvTranspose",
+                                                 OPERANDS(x, weights, onnx_optional(node, 2)),
+                                                 window.attrs, window.count}));
 }
 
 void onnx_map_pool(struct node *node)
