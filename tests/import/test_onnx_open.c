@@ -208,7 +208,8 @@ CHECK_OPEN(merged_axes,
      "Concat back two -> rows axis=0; Reshape x rows -> m; Gemm m w bias -> p; Relu p -> r; Add r p -> sum;"
      "Shape x -> outer end=2; Concat outer back -> s axis=0; Reshape sum s -> y; output y"},
     {"[b,n] -> [b,n]", MATRIX "Flatten x -> flat axis=2; Size x -> size; Range s0 size s1 -> up; Sub back up -> down;"
-     "Gather flat down -> picked; Slice picked zero one -> last; Add x last -> y; output y"})
+     "Gather flat down -> picked; Slice picked zero one -> last; Add x last -> y; output y"},
+    {"[b,n] -> [1,b * n]", MATRIX "Flatten x -> f axis=0; Softmax f -> y; output y"})
 
 CHECK_OPEN(relations,
     {"[n,2] [past,2] [n + past] -> [n + past,2]", DECODER "input mask f32[total]; Concat cache x -> all axis=0;"
@@ -228,7 +229,7 @@ CHECK_OPEN(relations,
 static const struct {
     const char *text, *words;
 } refusals[] = {
-    {MATRIX "Flatten x -> f axis=0; Softmax f -> y; output y", "f32[b,n] cannot be reshaped to f32[1,b * n]"},
+    {MATRIX "Flatten x -> y axis=0; output y", "f32[b,n] cannot be reshaped to f32[1,b * n]"},
     {MATRIX "Squeeze x -> y; output y", "Squeeze node 'y': it needs a fixed shape of 'x', which is f32[b,n]"},
     {MATRIX "constant s f32[2] 1 2; Resize x - s -> y; output y", "resizing an open axis"},
     {MATRIX "Sub n b -> d; Slice x d far one -> y; output y", "a position whose sign varies"},

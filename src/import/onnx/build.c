@@ -143,6 +143,9 @@ bool onnx_add_results(struct node *node, struct op_call op, struct value **resul
         results[i] = onnx_value(node, &types[i], NULL);
         names[i] = i ? node->source->name : results[i]->name;
     }
+    for (size_t i = 0; i < op.input_count; i++)
+        if (op.inputs[i] && op.inputs[i]->unmerged)
+            onnx_finish_reshape(node, op.inputs[i]);
     for (size_t i = 0; i < op.input_count && node->status == RVG_OK; i++)
         if (op.inputs[i] && onnx_check(node, onnx_materialise(node->import, op.inputs[i])))
             inputs[desc.input_count++] = op.inputs[i]->id;

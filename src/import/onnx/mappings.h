@@ -41,6 +41,14 @@ onnx_mapping onnx_map_conv, onnx_map_conv_transpose, onnx_map_pool, onnx_map_glo
 /* For the quantised convolutions, which have the attributes of Conv. */
 struct value *onnx_convolve(struct node *node, const char *kind, struct value *const operands[4]);
 
+/* map_signal.c */
+onnx_mapping onnx_map_dft, onnx_map_stft, onnx_map_hann_window, onnx_map_hamming_window,
+    onnx_map_blackman_window, onnx_map_mel_weight_matrix;
+
+/* map_random.c */
+onnx_mapping onnx_map_random_uniform, onnx_map_random_normal, onnx_map_bernoulli,
+    onnx_map_multinomial;
+
 /* map_layers.c */
 onnx_mapping onnx_map_gemm, onnx_map_lrn, onnx_map_batch_norm, onnx_map_layer_norm,
     onnx_map_rms_norm, onnx_map_skip_rms_norm, onnx_map_group_norm, onnx_map_instance_norm;

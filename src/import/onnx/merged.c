@@ -2,7 +2,7 @@
  *
  * Memory is laid out for the bounds, so the graph has no such reshape. But exporters mostly merge
  * axes only to multiply or pick the rows, and then part them again. So the reshape waits: such
- * readers work on its source, and it is refused only if another op reads it. */
+ * readers work on its source. For any other, its elements are gathered. */
 #include <string.h>
 
 #include "import/onnx/node.h"
@@ -123,6 +123,48 @@ static bool multiplies_rows(const struct op_call *op)
            b->desc.rank == 2 && (!bias || (!bias->unmerged && bias->desc.rank < 2));
 }
 
+struct value *onnx_positions(struct node *node, struct ints dims)
+{
+    struct value *grid = onnx_broadcast(node, onnx_scalar(node, &node->nothing, 0), dims);
+    struct value *positions = NULL;
+
+    for (size_t axis = 0; axis < dims.count; axis++) {
+        if (dims.items[axis] == 1)
+            continue;
+        struct op_call along = {"GenIndex", OPERANDS(grid), RVG_ATTRS(RVG_INT("axis", axis))};
+        struct value *index = onnx_cast(node, onnx_apply(node, along), RVG_S64);
+
+        if (positions)
+            positions = APPLY(node, "Multiply", positions, onnx_dim_value(node, dims.items[axis]));
+        positions = positions ? APPLY(node, "Add", positions, index) : index;
+    }
+    return positions ? positions : onnx_cast(node, grid, RVG_S64);
+}
+
+/* Where the rows at these row-major positions lie in onnx_rows(source, row_rank). Each run of an
+ * open axis that comes before a row has moved it by that axis's spare room. */
+static struct value *places_of(struct node *node, const struct value *source, int row_rank,
+                               struct value *positions)
+{
+    struct value *places = positions;
+
+    for (int axis = 1; axis < row_rank; axis++) {
+        int64_t dim = source->desc.dims[axis];
+
+        if (!rvg_dim_is_open(dim) || onnx_extent(source, 0, axis) == 1)
+            continue;
+        int64_t spare = onnx_derive(node, RVG_DIM_SUBTRACT, onnx_bounds(node, dim).high, dim);
+        int64_t gap = onnx_derive(node, RVG_DIM_MULTIPLY, spare,
+                                  onnx_row_stride(node, source, axis, row_rank));
+        struct value *run = onnx_dim_value(node, onnx_product(node, source, axis, row_rank));
+        struct value *runs = APPLY(node, "Divide", positions, run);
+
+        places =
+            APPLY(node, "Add", places, APPLY(node, "Multiply", runs, onnx_dim_value(node, gap)));
+    }
+    return places;
+}
+
 /* Picks from the source as it lies in memory. A table gives each row's place there, and so an index
  * is checked against the number of rows. */
 static struct value *gather_rows(struct node *node, const struct value *x, struct value *indices)
@@ -132,20 +174,54 @@ static struct value *gather_rows(struct node *node, const struct value *x, struc
     if (!source)
         return NULL;
     int row_rank = source->desc.rank - x->desc.rank + 1;
-    struct value *rest = onnx_iota(node, RVG_S64, x->desc.dims[0]),
-                 *places = onnx_dim_value(node, 0);
+    struct value *places =
+        places_of(node, source, row_rank, onnx_iota(node, RVG_S64, x->desc.dims[0]));
 
-    for (int axis = row_rank - 1; axis >= 0; axis--) {
-        struct value *size = onnx_dim_value(node, source->desc.dims[axis]);
-        struct value *outer = APPLY(node, "Divide", rest, size);
-        struct value *index = APPLY(node, "Subtract", rest, APPLY(node, "Multiply", outer, size));
-        struct value *stride = onnx_dim_value(node, onnx_row_stride(node, source, axis, row_rank));
-
-        places = APPLY(node, "Add", APPLY(node, "Multiply", index, stride), places);
-        rest = outer;
-    }
     return onnx_gather(node, onnx_rows(node, source, row_rank),
                        onnx_gather(node, places, indices, 0), 0);
+}
+
+/* Merges the axes from `first` to below `end`, with room for the bounds of open ones. */
+static struct value *rows_between(struct node *node, struct value *x, int first, int end)
+{
+    rvg_tensor_desc rows = x->desc;
+
+    for (int axis = first + 1; axis < end; axis++)
+        if (rvg_dim_is_open(x->desc.dims[axis]) && onnx_extent(x, first, axis) != 1)
+            x = onnx_fill_to_bound(node, x, axis, onnx_scalar(node, x, 0));
+    rows.dims[first] = onnx_product(node, x, first, end);
+    rows.rank = first + 1;
+    for (int axis = end; axis < x->desc.rank; axis++)
+        rows.dims[rows.rank++] = x->desc.dims[axis];
+    return onnx_reshape(node, x, DIMS(rows));
+}
+
+/* The axes that both shapes begin or end with need no indices. */
+void onnx_finish_reshape(struct node *node, struct value *x)
+{
+    struct value *source = x->unmerged, changed = {.desc = source->desc};
+    const int64_t *from = source->desc.dims, *to = x->desc.dims;
+    int first = 0, from_end = source->desc.rank, to_end = x->desc.rank;
+
+    while (first + 1 < from_end && first + 1 < to_end && from[first] == to[first])
+        first++;
+    while (first + 1 < from_end && first + 1 < to_end && from[from_end - 1] == to[to_end - 1])
+        from_end--, to_end--;
+    changed.desc.rank = from_end - first;
+    memcpy(changed.desc.dims, from + first, changed.desc.rank * sizeof *from);
+
+    struct value *positions = onnx_positions(node, (struct ints){to + first, to_end - first});
+    struct value *places = places_of(node, &changed, changed.desc.rank, positions);
+    struct value *rows = rows_between(node, source, first, from_end);
+
+    if (!onnx_supports(node, !rows->unmerged, "this reshape of open axes"))
+        return;
+    struct value *picked = onnx_gather(node, rows, places, first);
+
+    if (node->status == RVG_OK) {
+        x->id = picked->id;
+        x->unmerged = NULL;
+    }
 }
 
 struct value *onnx_apply_to_merged(struct node *node, const struct op_call *op)
@@ -180,13 +256,5 @@ int64_t onnx_row_stride(const struct node *node, const struct value *x, int axis
 
 struct value *onnx_rows(struct node *node, struct value *x, int end)
 {
-    rvg_tensor_desc rows = {.rank = 1};
-
-    for (int axis = 1; axis < end; axis++)
-        if (rvg_dim_is_open(x->desc.dims[axis]) && onnx_extent(x, 0, axis) != 1)
-            x = onnx_fill_to_bound(node, x, axis, onnx_scalar(node, x, 0));
-    rows.dims[0] = onnx_product(node, x, 0, end);
-    for (int axis = end; axis < x->desc.rank; axis++)
-        rows.dims[rows.rank++] = x->desc.dims[axis];
-    return onnx_reshape(node, x, DIMS(rows));
+    return rows_between(node, x, 0, end);
 }

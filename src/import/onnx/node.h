@@ -27,6 +27,7 @@ struct import {
     rvg_graph *folded;           /* validates the ops that are folded, and infers their shapes */
     struct value **values;       /* by symbol */
     struct token_places *places; /* that the last GroupQueryAttention found, or null */
+    int64_t random_streams;      /* how many the nodes so far draw from */
 };
 
 struct node {
@@ -236,6 +237,12 @@ struct value *onnx_postpone_reshape(struct node *node, const struct op_call *op)
 
 /* The result of an op that reads one, if it can work on that reshape's source; else null. */
 struct value *onnx_apply_to_merged(struct node *node, const struct op_call *op);
+
+/* Gives such a result its elements, by picking them from the source. */
+void onnx_finish_reshape(struct node *node, struct value *x);
+
+/* The row-major position of each element of a shape, in s64. */
+struct value *onnx_positions(struct node *node, struct ints dims);
 
 /* Merges the axes before `end`, with room for the bounds of open ones. In the result, neighbours
  * along one of those axes are onnx_row_stride apart. */
