@@ -48,6 +48,13 @@ struct value *onnx_after_past(struct node *node, struct value *x, size_t past_in
     return x;
 }
 
+const int64_t *onnx_past_length(struct node *node, size_t past_input)
+{
+    const struct value *past = onnx_optional(node, past_input);
+
+    return past ? &past->desc.dims[TOKEN] : NULL;
+}
+
 float onnx_usual_scale(const struct value *query)
 {
     return (float)(1 / sqrt((double)query->desc.dims[CHANNEL]));
@@ -103,7 +110,7 @@ static struct value *hide_by_position(struct node *node, const struct attention 
                  *key = index_along(node, scores, last);
 
     if (a->past)
-        query = APPLY(node, "Add", query, size_like(node, query, a->past->desc.dims[TOKEN]));
+        query = APPLY(node, "Add", query, size_like(node, query, *a->past));
     if (a->lengths) {
         struct ints column = {(int64_t[]){scores->desc.dims[BATCH], 1, 1, 1, 1}, last + 1};
         struct value *length =
@@ -134,9 +141,10 @@ static struct value *biased(struct node *node, struct value *scores, struct valu
 }
 
 /* A short mask hides the keys past its end. */
-static struct value *masked(struct node *node, struct value *scores, struct value *mask,
+static struct value *masked(struct node *node, struct value *scores, const struct attention *a,
                             int64_t key_heads, int64_t sharing)
 {
+    struct value *mask = a->mask;
     bool is_boolean = mask->desc.dtype == RVG_BOOLEAN;
     int last = onnx_axis(node, -1, mask->desc.rank);
     int64_t keys = scores->desc.dims[scores->desc.rank - 1], length = mask->desc.dims[last];
@@ -146,7 +154,9 @@ static struct value *masked(struct node *node, struct value *scores, struct valu
                         onnx_scalar(node, mask, is_boolean ? 0 : -INFINITY));
     onnx_equate(node, mask->desc.dims[last], keys, "the lengths of the mask and the keys");
     mask = grouped(node, mask, key_heads, sharing);
-    return is_boolean ? hide_unless(node, mask, scores) : biased(node, scores, mask);
+    if (is_boolean)
+        return hide_unless(node, mask, scores);
+    return a->mask_is_finite ? APPLY(node, "Add", scores, mask) : biased(node, scores, mask);
 }
 
 static struct value *capped(struct node *node, struct value *scores, float softcap)
@@ -195,7 +205,7 @@ static struct value *attend_by_formula(struct node *node, const struct attention
     if (node->status != RVG_OK)
         return x;
     found[AFTER_SOFTCAP] = x = capped(node, x, a->softcap);
-    x = a->mask ? masked(node, x, a->mask, heads, sharing) : x;
+    x = a->mask ? masked(node, x, a, heads, sharing) : x;
     found[AFTER_MASK] = x = hides_by_position(a) ? hide_by_position(node, a, x) : x;
     found[AFTER_SOFTMAX] = x = weights_of(node, x);
     for (int stage = 0; stages && stage < STAGE_COUNT; stage++)
@@ -209,8 +219,8 @@ static bool op_can_hide(struct node *node, const struct attention *a)
 {
     if (!a->causal)
         return !a->window && !a->window_ahead;
-    return !a->past || onnx_derive(node, RVG_DIM_ADD, a->past->desc.dims[TOKEN],
-                                   a->query->desc.dims[TOKEN]) == a->key->desc.dims[TOKEN];
+    return !a->past || onnx_derive(node, RVG_DIM_ADD, *a->past, a->query->desc.dims[TOKEN]) ==
+                           a->key->desc.dims[TOKEN];
 }
 
 /* Open queries count as few if they may be, unless they are as many as the keys. */

@@ -21,14 +21,18 @@ void onnx_equate_axis(struct node *node, const struct value *a, const struct val
 /* The keys or values of `x` after those of an input, if the node has that. */
 struct value *onnx_after_past(struct node *node, struct value *x, size_t past_input);
 
+/* The number of tokens in that input, or null. */
+const int64_t *onnx_past_length(struct node *node, size_t past_input);
+
 /* The op Attention's operands and attributes. */
 struct attention {
     struct value *query, *key, *value, *lengths, *mask; /* the last two may be null */
     float scale, softcap;
     const char *causal;           /* null if it is not */
     int64_t window, window_ahead; /* if not 0, how many keys a query sees each way, with its own */
-    /* If not null, the queries come after these keys, however many are new. */
-    const struct value *past;
+    /* If not null, the queries come after this many keys, however many are new. */
+    const int64_t *past;
+    bool mask_is_finite;
 };
 
 enum scores_stage { AFTER_SCALE, AFTER_SOFTCAP, AFTER_MASK, AFTER_SOFTMAX, STAGE_COUNT };

@@ -33,7 +33,7 @@ void onnx_map_attention(struct node *node)
     int64_t shown = onnx_int(node, "qk_matmul_output_mode", 0);
     struct attention a = {.lengths = onnx_optional(node, LENGTHS),
                           .softcap = onnx_float(node, "softcap", 0),
-                          .past = onnx_optional(node, PAST_KEY)};
+                          .past = onnx_past_length(node, PAST_KEY)};
     struct value *stages[STAGE_COUNT] = {0};
 
     a.query = onnx_split_heads(node, onnx_input(node, QUERY), onnx_int(node, "q_num_heads", 0));

@@ -1,12 +1,8 @@
 /* Gemm and normalisation. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "import/onnx/mappings.h"
-
-static struct value *scaled(struct node *node, struct value *x, float factor)
-{
-    return factor == 1 ? x : APPLY(node, "Multiply", x, onnx_scalar(node, x, factor));
-}
 
 void onnx_map_gemm(struct node *node)
 {
@@ -18,14 +14,14 @@ void onnx_map_gemm(struct node *node)
     if (alpha != 1 || (c && beta != 0 && beta != 1))
         onnx_round_once(node);
 
-    struct value *addend = c && beta != 0 ? scaled(node, c, beta) : NULL;
+    struct value *addend = c && beta != 0 ? onnx_times(node, c, beta) : NULL;
     struct op_call product = {
         "MatMul", OPERANDS(a, b, alpha == 1 ? addend : NULL),
         RVG_ATTRS(RVG_INT("transpose_a", transpose_a), RVG_INT("transpose_b", transpose_b))};
 
     onnx_require(node, a->desc.rank == 2 && b->desc.rank == 2, "A and B must have rank 2");
 
-    struct value *y = scaled(node, onnx_apply(node, product), alpha);
+    struct value *y = onnx_times(node, onnx_apply(node, product), alpha);
 
     onnx_give(node, addend && alpha != 1 ? APPLY(node, "Add", y, addend) : y);
 }
@@ -155,39 +151,98 @@ void onnx_map_rms_norm(struct node *node)
     onnx_give(node, onnx_apply(node, norm));
 }
 
-/* Output 3 is the sum that was normalised. */
-void onnx_map_skip_rms_norm(struct node *node)
+/* The first input, the other operand of a residual add, and the bias of one of them. */
+static struct value *skip_sum(struct node *node, struct value *skip, size_t bias_input)
 {
-    onnx_accept_open(node);
-
-    struct value *x = onnx_input(node, 0), *bias = onnx_optional(node, 3);
-
     onnx_round_once(node);
 
-    struct value *sum = APPLY(node, "Add", x, onnx_input(node, 1));
+    struct value *sum = APPLY(node, "Add", onnx_input(node, 0), skip);
 
-    sum = bias ? APPLY(node, "Add", sum, bias) : sum;
-    struct op_call norm = {"RMSNorm", OPERANDS(sum, onnx_input(node, 2)),
-                           RVG_ATTRS(RVG_FLOAT("epsilon", onnx_float(node, "epsilon", 1e-12F))),
-                           x->desc.dtype};
+    return onnx_plus(node, sum, onnx_optional(node, bias_input));
+}
 
+/* Outputs 1 and 2 are statistics, and output 3 is the sum that was normalised. */
+static void give_skip_norm(struct node *node, const char *kind, struct value *beta,
+                           size_t bias_input)
+{
+    onnx_accept_open(node);
+    struct value *sum = skip_sum(node, onnx_input(node, 1), bias_input);
+    float epsilon = onnx_float(node, "epsilon", 1e-12F);
+    struct op_call norm = {kind, OPERANDS(sum, onnx_input(node, 2), beta),
+                           RVG_ATTRS(RVG_FLOAT("epsilon", epsilon), RVG_INT("keep_stats", false)),
+                           onnx_input(node, 0)->desc.dtype};
     /* First, so that it is stored as the norm reads it. */
-    sum = onnx_wants(node, 3) ? onnx_rounded(node, sum) : NULL;
+    struct value *stored = onnx_wants(node, 3) ? onnx_rounded(node, sum) : NULL;
+
     onnx_give(node, onnx_apply(node, norm));
-    onnx_give(node, NULL);
-    onnx_give(node, NULL);
-    onnx_give(node, sum);
+    if (!strcmp(kind, "LayerNorm") && (onnx_wants(node, 1) || onnx_wants(node, 2)))
+        give_statistics(node, sum, onnx_axis(node, -1, sum->desc.rank), epsilon);
+    while (node->outputs_given < 3)
+        onnx_give(node, NULL);
+    onnx_give(node, stored);
+}
+
+void onnx_map_skip_layer_norm(struct node *node)
+{
+    give_skip_norm(node, "LayerNorm", onnx_optional(node, 3), 4);
+}
+
+void onnx_map_skip_rms_norm(struct node *node)
+{
+    give_skip_norm(node, "RMSNorm", NULL, 3);
+}
+
+static struct value *group_norm(struct node *node, struct value *x, struct value *gamma,
+                                struct value *beta, int64_t groups)
+{
+    struct op_call norm = {
+        "GroupNorm", OPERANDS(x, gamma, beta),
+        RVG_ATTRS(RVG_INT("groups", groups), RVG_FLOAT("epsilon", read_epsilon(node)),
+                  RVG_STRING("data_format", "NCX"), RVG_INT("keep_stats", false))};
+
+    return onnx_apply(node, norm);
 }
 
 static void give_group_norm(struct node *node, struct value *gamma, struct value *beta,
                             int64_t groups)
 {
-    struct op_call norm = {
-        "GroupNorm", OPERANDS(onnx_input(node, 0), gamma, beta),
-        RVG_ATTRS(RVG_INT("groups", groups), RVG_FLOAT("epsilon", read_epsilon(node)),
-                  RVG_STRING("data_format", "NCX"), RVG_INT("keep_stats", false))};
+    onnx_give(node, group_norm(node, onnx_input(node, 0), gamma, beta, groups));
+}
 
-    onnx_give(node, onnx_apply(node, norm));
+/* ONNX Runtime's, which is channels-last unless it says otherwise, and may end in a SiLU. */
+static void give_activated_group_norm(struct node *node, struct value *x)
+{
+    bool is_last = onnx_int(node, "channels_last", 1);
+    int64_t activation = onnx_int(node, "activation", 0);
+
+    onnx_require(node, activation == 0 || activation == 1, "activation is %" PRId64, activation);
+    x = group_norm(node, is_last ? onnx_channels_first(node, x) : x, onnx_input(node, 1),
+                   onnx_input(node, 2), onnx_int(node, "groups", 0));
+    x = onnx_rounded(node, activation ? APPLY(node, "SiLU", x) : x);
+    onnx_give(node, is_last ? onnx_channels_last(node, x) : x);
+}
+
+void onnx_map_microsoft_group_norm(struct node *node)
+{
+    onnx_accept_open(node);
+    onnx_round_once(node);
+    give_activated_group_norm(node, onnx_input(node, 0));
+}
+
+/* The skip may be one row of channels for each image. Output 1 is the sum. */
+void onnx_map_skip_group_norm(struct node *node)
+{
+    onnx_accept_open(node);
+    struct value *skip = onnx_input(node, 3);
+
+    onnx_supports(node, onnx_int(node, "channels_last", 1), "channels_last=0");
+    if (skip->desc.rank == 2)
+        skip = onnx_reshape(node, skip, INTS(skip->desc.dims[0], 1, 1, skip->desc.dims[1]));
+
+    struct value *sum = skip_sum(node, skip, 4);
+
+    give_activated_group_norm(node, sum);
+    onnx_give(node, sum);
 }
 
 /* Before opset 21 the scale and the bias have one element for each group. */

@@ -51,14 +51,17 @@ onnx_mapping onnx_map_random_uniform, onnx_map_random_normal, onnx_map_bernoulli
 
 /* map_layers.c */
 onnx_mapping onnx_map_gemm, onnx_map_lrn, onnx_map_batch_norm, onnx_map_layer_norm,
-    onnx_map_rms_norm, onnx_map_skip_rms_norm, onnx_map_group_norm, onnx_map_instance_norm;
+    onnx_map_rms_norm, onnx_map_skip_rms_norm, onnx_map_skip_layer_norm,
+    onnx_map_microsoft_group_norm, onnx_map_skip_group_norm, onnx_map_group_norm,
+    onnx_map_instance_norm;
 
 /* map_reductions.c */
 onnx_mapping onnx_map_reduce, onnx_map_reduce_sum_square, onnx_map_reduce_log_sum,
     onnx_map_reduce_log_sum_exp, onnx_map_lp_normalization, onnx_map_arg_extreme, onnx_map_softmax;
 
 /* map_attention.c, map_multi_head.c and map_group_query.c */
-onnx_mapping onnx_map_attention, onnx_map_multi_head_attention, onnx_map_group_query_attention;
+onnx_mapping onnx_map_attention, onnx_map_multi_head_attention, onnx_map_self_attention,
+    onnx_map_quantized_attention, onnx_map_group_query_attention;
 
 /* Marks a GroupQueryAttention's total length as deciding shapes, if it is an input of the model and
  * the declarations do not tell how long the present is. */
@@ -68,9 +71,38 @@ void onnx_find_total_length(const struct onnx_model *model, const struct schedul
 onnx_mapping onnx_map_rotary_embedding, onnx_map_microsoft_rotary_embedding;
 
 /* map_quantized.c */
-onnx_mapping onnx_map_quantize, onnx_map_dequantize, onnx_map_dynamic_quantize,
-    onnx_map_qlinear_conv, onnx_map_qlinear_matmul, onnx_map_conv_integer, onnx_map_matmul_integer,
-    onnx_map_matmul_nbits, onnx_map_gather_quantized;
+onnx_mapping onnx_map_quantize, onnx_map_dequantize;
+
+/* map_qlinear.c */
+onnx_mapping onnx_map_qlinear_conv, onnx_map_qlinear_matmul, onnx_map_qlinear_gemm,
+    onnx_map_qlinear_add, onnx_map_qlinear_mul, onnx_map_qlinear_sigmoid,
+    onnx_map_qlinear_leaky_relu, onnx_map_qlinear_softmax, onnx_map_qlinear_average_pool,
+    onnx_map_qlinear_global_pool, onnx_map_qlinear_reduce_mean, onnx_map_qlinear_concat,
+    onnx_map_qlinear_where;
+
+/* map_integer.c */
+onnx_mapping onnx_map_dynamic_quantize, onnx_map_conv_integer, onnx_map_matmul_integer,
+    onnx_map_matmul_integer_to_float, onnx_map_dynamic_quantize_matmul;
+
+/* map_block_quantized.c */
+onnx_mapping onnx_map_matmul_nbits, onnx_map_gather_quantized;
+
+/* map_embedding.c */
+onnx_mapping onnx_map_embed_layer_norm, onnx_map_quantized_embed_layer_norm;
+
+/* map_fused.c */
+onnx_mapping onnx_map_bias_gelu, onnx_map_fast_gelu, onnx_map_quick_gelu, onnx_map_bias_split_gelu,
+    onnx_map_bias_add, onnx_map_bias_softmax, onnx_map_fused_conv, onnx_map_fused_gemm,
+    onnx_map_fused_matmul, onnx_map_gemm_fast_gelu, onnx_map_nhwc_conv, onnx_map_nhwc_max_pool;
+
+/* Between [batch, ..., channel] and [batch, channel, ...]. Images are channels-last in memory, so
+ * neither moves anything. */
+struct value *onnx_channels_first(struct node *node, struct value *x);
+struct value *onnx_channels_last(struct node *node, struct value *x);
+
+/* `x` itself if the addend is null, or the factor 1. */
+struct value *onnx_plus(struct node *node, struct value *x, struct value *addend);
+struct value *onnx_times(struct node *node, struct value *x, float factor);
 
 /* map_recurrent.c */
 onnx_mapping onnx_map_rnn, onnx_map_gru, onnx_map_lstm;

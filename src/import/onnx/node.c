@@ -92,7 +92,9 @@ bool onnx_wants(const struct node *node, size_t output)
 
 static void set_output(struct node *node, struct value *value)
 {
-    if (onnx_wants(node, node->outputs_given))
+    if (node->delegation && node->outputs_given == 0)
+        node->result = value;
+    else if (onnx_wants(node, node->outputs_given))
         node->import->values[node->source->outputs[node->outputs_given]->index] = value;
     node->outputs_given++;
 }
@@ -107,12 +109,40 @@ void onnx_give_as(struct node *node, struct value *value, rvg_dtype dtype)
     set_output(node, onnx_wants(node, node->outputs_given) ? onnx_cast(node, value, dtype) : NULL);
 }
 
+struct value *onnx_delegate(struct node *node, struct delegation to)
+{
+    struct scheduled_node source = *node->source;
+    struct value **inputs = onnx_allocate(node, to.input_count, sizeof *inputs);
+    struct node inner = *node;
+
+    if (!inputs)
+        return &node->nothing;
+    source.row = onnx_operator_named(to.name);
+    inner.source = &source;
+    inner.kind = source.row->kind;
+    inner.opset = to.opset ? to.opset : node->opset;
+    inner.inputs = memcpy(inputs, to.inputs, to.input_count * sizeof *inputs);
+    inner.input_count = to.input_count;
+    inner.delegation = &to;
+    source.row->map(&inner);
+    node->attributes_read = inner.attributes_read;
+    return onnx_check(node, inner.status) && inner.result ? inner.result : &node->nothing;
+}
+
+static bool is_named(const struct node *node, const char *given, const char *name)
+{
+    const char *prefix = node->delegation ? node->delegation->attribute_prefix : NULL;
+    size_t length = prefix ? strlen(prefix) : 0;
+
+    return given && (!prefix || !strncmp(given, prefix, length)) && !strcmp(given + length, name);
+}
+
 const Onnx__AttributeProto *onnx_attribute(struct node *node, const char *name)
 {
     const Onnx__NodeProto *proto = node->source->proto;
 
     for (size_t i = 0; i < proto->n_attribute; i++)
-        if (proto->attribute[i]->name && !strcmp(proto->attribute[i]->name, name)) {
+        if (is_named(node, proto->attribute[i]->name, name)) {
             node->attributes_read |= UINT64_C(1) << i;
             return proto->attribute[i];
         }

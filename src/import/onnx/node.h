@@ -40,6 +40,8 @@ struct node {
     bool decides_shapes; /* its results must be known while the graph is built */
     uint64_t attributes_read;
     bool rounds_once, accepts_open;
+    const struct delegation *delegation; /* within onnx_delegate, else null */
+    struct value *result;                /* of that */
     rvg_status status;
     struct value nothing;
 };
@@ -53,6 +55,8 @@ struct onnx_operator {
     const char *kind;    /* the graph op that does its work, if one does under another name */
     unsigned parameters; /* bit i: input i must be known while the graph is built */
 };
+
+const struct onnx_operator *onnx_operator_named(const char *name); /* or null */
 
 struct ints {
     const int64_t *items;
@@ -74,6 +78,18 @@ struct floats {
 
 /* Gives values to the graph's symbols, from those of its inputs and of the graphs around it. */
 rvg_status onnx_import_nodes(struct import *import, const struct scheduled_graph *graph);
+
+/* For an operator that is another one with something before or after it. */
+struct delegation {
+    const char *name;            /* of that other one */
+    struct value *const *inputs; /* in place of the node's; null ones are left out */
+    size_t input_count;
+    int64_t opset;                /* if not the model's */
+    const char *attribute_prefix; /* if the node has its attributes under longer names */
+};
+
+/* Maps the node as that operator, and returns its first output. Any others become the node's. */
+struct value *onnx_delegate(struct node *node, struct delegation to);
 
 /* Whether the node is free of errors, this one included. */
 bool onnx_check(struct node *node, rvg_status status);

@@ -156,15 +156,50 @@ static const struct onnx_operator operators[] = {
     {"Upsample", 2, onnx_map_resize, "Interpolate", .parameters = INPUT(1)},
     {"Where", 3, onnx_map_directly, "Select"},
     {"Xor", 2, onnx_map_directly, "Xor"},
+    {"com.microsoft.Attention", 7, onnx_map_self_attention},
+    {"com.microsoft.BiasAdd", 3, onnx_map_bias_add},
+    {"com.microsoft.BiasGelu", 2, onnx_map_bias_gelu},
+    {"com.microsoft.BiasSoftmax", 2, onnx_map_bias_softmax},
+    {"com.microsoft.BiasSplitGelu", 2, onnx_map_bias_split_gelu},
     {"com.microsoft.DequantizeLinear", 3, onnx_map_dequantize},
+    {"com.microsoft.DynamicQuantizeMatMul", 5, onnx_map_dynamic_quantize_matmul},
+    {"com.microsoft.EmbedLayerNormalization", 9, onnx_map_embed_layer_norm},
+    {"com.microsoft.FastGelu", 2, onnx_map_fast_gelu},
+    {"com.microsoft.FusedConv", 4, onnx_map_fused_conv},
+    {"com.microsoft.FusedGemm", 3, onnx_map_fused_gemm},
+    {"com.microsoft.FusedMatMul", 2, onnx_map_fused_matmul},
     {"com.microsoft.GatherBlockQuantized", 4, onnx_map_gather_quantized,
      .parameters = INPUT(0) | INPUT(3)},
+    {"com.microsoft.Gelu", 1, onnx_map_gelu},
+    {"com.microsoft.GemmFastGelu", 3, onnx_map_gemm_fast_gelu},
+    {"com.microsoft.GroupNorm", 3, onnx_map_microsoft_group_norm},
     {"com.microsoft.GroupQueryAttention", 12, onnx_map_group_query_attention},
+    {"com.microsoft.MatMulIntegerToFloat", 7, onnx_map_matmul_integer_to_float},
     {"com.microsoft.MatMulNBits", 6, onnx_map_matmul_nbits, .parameters = INPUT(1) | INPUT(3)},
     {"com.microsoft.MultiHeadAttention", 10, onnx_map_multi_head_attention},
+    {"com.microsoft.NhwcConv", 3, onnx_map_nhwc_conv},
+    {"com.microsoft.NhwcMaxPool", 1, onnx_map_nhwc_max_pool},
+    {"com.microsoft.QAttention", 9, onnx_map_quantized_attention},
+    {"com.microsoft.QEmbedLayerNormalization", 18, onnx_map_quantized_embed_layer_norm},
+    {"com.microsoft.QGemm", 9, onnx_map_qlinear_gemm},
+    {"com.microsoft.QLinearAdd", 8, onnx_map_qlinear_add},
+    {"com.microsoft.QLinearAveragePool", 5, onnx_map_qlinear_average_pool},
+    {"com.microsoft.QLinearConcat", ANY, onnx_map_qlinear_concat},
+    {"com.microsoft.QLinearConv", 9, onnx_map_qlinear_conv},
+    {"com.microsoft.QLinearGlobalAveragePool", 5, onnx_map_qlinear_global_pool},
+    {"com.microsoft.QLinearLeakyRelu", 5, onnx_map_qlinear_leaky_relu},
+    {"com.microsoft.QLinearMul", 8, onnx_map_qlinear_mul},
+    {"com.microsoft.QLinearReduceMean", 5, onnx_map_qlinear_reduce_mean},
+    {"com.microsoft.QLinearSigmoid", 5, onnx_map_qlinear_sigmoid},
+    {"com.microsoft.QLinearSoftmax", 5, onnx_map_qlinear_softmax},
+    {"com.microsoft.QLinearWhere", 9, onnx_map_qlinear_where},
     {"com.microsoft.QuantizeLinear", 3, onnx_map_quantize},
+    {"com.microsoft.QuickGelu", 1, onnx_map_quick_gelu},
     {"com.microsoft.RotaryEmbedding", 4, onnx_map_microsoft_rotary_embedding},
+    {"com.microsoft.SkipGroupNorm", 5, onnx_map_skip_group_norm},
+    {"com.microsoft.SkipLayerNormalization", 5, onnx_map_skip_layer_norm},
     {"com.microsoft.SkipSimplifiedLayerNormalization", 4, onnx_map_skip_rms_norm},
+    {"com.microsoft.TransposeMatMul", 2, onnx_map_fused_matmul},
 };
 
 const char *onnx_operator_name(size_t index, const char **kind)
@@ -176,6 +211,11 @@ const char *onnx_operator_name(size_t index, const char **kind)
 static int compare_name(const void *name, const void *row)
 {
     return strcmp(name, ((const struct onnx_operator *)row)->name);
+}
+
+const struct onnx_operator *onnx_operator_named(const char *name)
+{
+    return bsearch(name, operators, LENGTH(operators), sizeof *operators, compare_name);
 }
 
 /* Each name stands between a space and a comma. */
@@ -216,7 +256,7 @@ rvg_status onnx_find_operators(struct onnx_model *model)
 
         snprintf(name, sizeof name, "%.60s%s%.60s", standard ? "" : node->proto->domain,
                  standard ? "" : ".", node->proto->op_type);
-        node->row = bsearch(name, operators, LENGTH(operators), sizeof *operators, compare_name);
+        node->row = onnx_operator_named(name);
         if (!node->row)
             refuse(&refused, name);
         if (standard)
