@@ -15,7 +15,7 @@ typedef struct rvg_dims rvg_dims;
 enum { RVG_MAX_NAMED_DIMS = 64 };
 
 typedef struct rvg_dim_info {
-    const char *name; /* null unless it is a named dimension */
+    const char *name; /* null unless it is a named or a computed dimension */
     int64_t dim;
     int64_t low, high; /* it is never outside these */
 } rvg_dim_info;
@@ -25,6 +25,12 @@ RVG_API bool rvg_dim_is_open(int64_t dim);
 /* The named dimensions, in the order in which programs take their extents; null past the last. */
 RVG_API size_t rvg_dims_count(const rvg_dims *dims);
 RVG_API const rvg_dim_info *rvg_dims_get(const rvg_dims *dims, size_t index);
+
+/* Likewise the computed dimensions, whose extents the program finds itself, by rvg_graph_add_dim. */
+RVG_API const rvg_dim_info *rvg_dims_get_computed(const rvg_dims *dims, size_t index);
+
+/* Whether it is one of those, or a formula that has one. */
+RVG_API bool rvg_dims_is_computed(const rvg_dims *dims, int64_t dim);
 
 /* Of any dim. A plain number is its own bounds. */
 RVG_API rvg_dim_info rvg_dims_query(const rvg_dims *dims, int64_t dim);
@@ -57,7 +63,7 @@ RVG_API rvg_status rvg_dims_derive(rvg_dims *dims, rvg_dim_op op, int64_t a, int
                                    int64_t *dim);
 
 /* The formula of another table's dim, in which `named` has a dim of this table for each of that
- * table's named dimensions. */
+ * table's named dimensions. A computed dimension cannot go to another table. */
 RVG_API rvg_status rvg_dims_substitute(rvg_dims *dims, const rvg_dims *other, int64_t others_dim,
                                        const int64_t *named, int64_t *dim);
 

@@ -100,6 +100,12 @@ RVG_API rvg_status rvg_graph_add_named_states(rvg_graph *graph, const char *outp
 /* The graph's open dimensions. Copies of the graph have the same ones. */
 RVG_API rvg_dims *rvg_graph_dims(const rvg_graph *graph);
 
+/* Adds a computed dimension, whose extent is the value of `tensor`, an s32 or s64 of one element,
+ * and the op SetExtent that gives it that. Ops that are added later may use it. `low` is less than
+ * `high`, and an execution fails if the value lies outside them. */
+RVG_API rvg_status rvg_graph_add_dim(rvg_graph *graph, const char *name, rvg_id tensor, int64_t low,
+                                     int64_t high, int64_t *dim);
+
 /* What these return lives until the graph changes. An id out of range gives null. */
 RVG_API const rvg_tensor_desc *rvg_graph_tensor_desc(const rvg_graph *graph, rvg_id tensor);
 RVG_API const char *rvg_graph_tensor_name(const rvg_graph *graph, rvg_id tensor);

@@ -105,6 +105,16 @@ RVG_API rvg_status rvg_model_default_bounds(const rvg_model *model, const rvg_te
 RVG_API bool rvg_model_narrow_bounds(const rvg_model *model, const rvg_tensor *inputs,
                                      rvg_bounds *bounds);
 
+/* An integer that the model computes from its data, and that then decides a shape, is a computed
+ * dimension with its tensor's name. Unless its bounds follow from the ops, they are 0 to 2,048. The
+ * next two set others for the graphs to come. No other thread may use the model meanwhile. */
+RVG_API rvg_status rvg_model_bound_computed(rvg_model *model, const char *name, int64_t low,
+                                            int64_t high);
+
+/* After an execution passed a bound, this makes room for twice what was needed. It is RVG_INVALID,
+ * and leaves the message as it is, if the bound was given or follows from the ops. */
+RVG_API rvg_status rvg_model_widen_computed(rvg_model *model, const char *name, int64_t needed);
+
 /* Like rvg_model_graph_for_values, but each dimension that has bounds is open; see dims.h. Sizes in
  * `inputs` fix the other dimensions, and those to which they give two different sizes.
  *

@@ -131,7 +131,8 @@ RVG_API rvg_status rvg_program_read_extents(const rvg_program *program,
                                             const rvg_tensor_desc *descs, const void *const *inputs,
                                             int64_t *extents);
 
-/* Describes each port at these extents, with its strides. Either array may be null. */
+/* Describes each port at these extents, with its strides. Either array may be null. An axis that
+ * the program computes has its upper bound, so this tells the memory that an output needs. */
 RVG_API rvg_status rvg_program_port_descs(const rvg_program *program, const int64_t *extents,
                                           rvg_tensor_desc *inputs, rvg_tensor_desc *outputs);
 
@@ -143,6 +144,21 @@ RVG_API const rvg_program *rvg_program_plan(const rvg_program *program, const in
 RVG_API rvg_status rvg_program_execute_at(const rvg_program *program, const int64_t *extents,
                                           const void *const *inputs, void *const *outputs,
                                           void *scratchpad, double *step_us);
+
+/* What only an execution can tell of a program with computed dimensions. */
+typedef struct rvg_outcome {
+    rvg_tensor_desc *outputs; /* the caller's array, which success fills; it may be null */
+    /* If it failed because a computed dimension passed its upper bound: that one, and its value. */
+    const rvg_dim_info *passed;
+    int64_t needed;
+} rvg_outcome;
+
+/* As rvg_program_execute_at. `outcome` may be null. */
+RVG_API rvg_status rvg_program_execute_for_shapes(const rvg_program *program,
+                                                  const int64_t *extents,
+                                                  const void *const *inputs, void *const *outputs,
+                                                  void *scratchpad, double *step_us,
+                                                  rvg_outcome *outcome);
 
 /* Lists the generated code of a step as assembly; nothing for portable kernels. */
 RVG_API rvg_status rvg_program_list_code(const rvg_program *program, size_t step, FILE *out);

@@ -3,6 +3,7 @@
 
 #include "backend_dnnl/partition.h"
 #include "base/tensor_desc.h"
+#include "graph/edit.h"
 
 /* The inputs, or the outputs. */
 struct side {
@@ -36,7 +37,7 @@ static size_t output_count_of(const rvg_graph *graph)
     size_t unread = 0;
 
     FOR_EACH (struct tensor *const, tensor, graph->tensors)
-        unread += (*tensor)->producer && !(*tensor)->readers;
+        unread += is_unread_result(*tensor);
     return graph->ends.count ? graph->ends.count : unread;
 }
 
@@ -79,6 +80,12 @@ static rvg_status execute(const rvg_program *program, struct side *in, struct si
 
     for (size_t i = 0; i < in->count; i++)
         in->descs[i] = in->tensors[i].desc;
+    for (size_t i = 0; i < out->count; i++)
+        if (desc_is_computed(info->dims, &info->outputs[i].desc))
+            return RVG_FAIL(RVG_UNSUPPORTED,
+                            "the program computes the shape of '%s', which only "
+                            "rvg_program_execute_for_shapes can tell",
+                            info->outputs[i].name);
     RVG_TRY(rvg_program_find_extents(program, in->descs, extents));
     RVG_TRY(rvg_program_port_descs(program, extents, in->descs, out->descs));
     RVG_TRY(check_side(in, info->inputs));
@@ -103,7 +110,7 @@ rvg_status rvg_graph_run(rvg_context *context, const rvg_graph *graph, const rvg
 
     if (status == RVG_OK)
         status = split(&arena, &out);
-    if (status == RVG_OK && graph->dims.named.count)
+    if (status == RVG_OK && graph->dims.open.count)
         leave_open(graph, &in, &out);
     if (status == RVG_OK)
         status = rvg_graph_compile(context, graph, in.descs, out.descs, &program);

@@ -20,6 +20,13 @@ const rvg_dim_info *rvg_dims_get(const rvg_dims *dims, size_t index)
     return index < rvg_dims_count(dims) ? &open_dim_of(dims, dims->named.items[index])->info : NULL;
 }
 
+const rvg_dim_info *rvg_dims_get_computed(const rvg_dims *dims, size_t index)
+{
+    return dims && index < dims->computed.count
+               ? &open_dim_of(dims, dims->computed.items[index])->info
+               : NULL;
+}
+
 static bool holds(const rvg_dims *dims, int64_t dim)
 {
     return dims && dim_index(dim) && dim_index(dim) <= dims->open.count &&
@@ -29,6 +36,20 @@ static bool holds(const rvg_dims *dims, int64_t dim)
 rvg_dim_info rvg_dims_query(const rvg_dims *dims, int64_t dim)
 {
     return holds(dims, dim) ? open_dim_of(dims, dim)->info : (rvg_dim_info){NULL, dim, dim, dim};
+}
+
+bool rvg_dims_is_computed(const rvg_dims *dims, int64_t dim)
+{
+    return holds(dims, dim) && dim_stage(dims, dim);
+}
+
+bool desc_is_computed(const rvg_dims *dims, const rvg_tensor_desc *desc)
+{
+    bool is_computed = false;
+
+    for (int axis = 0; axis < desc->rank; axis++)
+        is_computed |= rvg_dims_is_computed(dims, desc->dims[axis]);
+    return is_computed;
 }
 
 rvg_status dims_check(const rvg_dims *dims, int64_t dim)
@@ -54,19 +75,25 @@ static rvg_status append(rvg_dims *dims, struct open_dim open, int64_t *dim)
     return PUSH(dims->arena, dims->open, open);
 }
 
-static rvg_status add_named(rvg_dims *dims, rvg_dim_info info, int64_t *dim)
+/* Adds a named or a computed dimension. */
+static rvg_status add_symbol(rvg_dims *dims, rvg_dim_info info, enum formula_kind kind,
+                             int64_t *dim)
 {
-    if (dims->named.count == RVG_MAX_NAMED_DIMS)
+    __typeof__(dims->named) *list = kind == FORMULA_NAMED ? &dims->named : &dims->computed;
+    size_t stage = kind == FORMULA_NAMED ? 0 : dims->open.count + 1;
+
+    if (!stage && list->count == RVG_MAX_NAMED_DIMS)
         return RVG_FAIL(RVG_UNSUPPORTED, "it is past the limit of %d", RVG_MAX_NAMED_DIMS);
     RVG_TRY(ALLOCATED(info.name = arena_printf(dims->arena, "%s", info.name)));
-    RVG_TRY(append(dims, (struct open_dim){info, {FORMULA_NAMED, dims->named.count}}, dim));
-    rvg_status status = PUSH(dims->arena, dims->named, *dim);
+    RVG_TRY(append(dims, (struct open_dim){info, stage, {kind, list->count}}, dim));
+    rvg_status status = PUSH(dims->arena, *list, *dim);
 
     dims->open.count -= status != RVG_OK;
     return status;
 }
 
-rvg_status rvg_dims_add(rvg_dims *dims, const char *name, int64_t low, int64_t high, int64_t *dim)
+static rvg_status check_symbol(const rvg_dims *dims, const char *name, int64_t low, int64_t high,
+                               const int64_t *dim)
 {
     if (!dims || !name || !*name || !dim)
         return RVG_FAIL(RVG_INVALID, "adding a dimension: it has no name, or a pointer is null");
@@ -75,6 +102,19 @@ rvg_status rvg_dims_add(rvg_dims *dims, const char *name, int64_t low, int64_t h
                         "dimension '%s' cannot go from %" PRId64 " to %" PRId64
                         ": bounds rise, from 0 to at most %d",
                         name, low, high, INT32_MAX);
+    return RVG_OK;
+}
+
+rvg_status dims_add_computed(rvg_dims *dims, const char *name, int64_t low, int64_t high,
+                             int64_t *dim)
+{
+    RVG_TRY(check_symbol(dims, name, low, high, dim));
+    return add_symbol(dims, (rvg_dim_info){name, 0, low, high}, FORMULA_COMPUTED, dim);
+}
+
+rvg_status rvg_dims_add(rvg_dims *dims, const char *name, int64_t low, int64_t high, int64_t *dim)
+{
+    RVG_TRY(check_symbol(dims, name, low, high, dim));
     for (size_t i = 0; i < dims->named.count; i++) {
         const rvg_dim_info *known = rvg_dims_get(dims, i);
 
@@ -87,7 +127,7 @@ rvg_status rvg_dims_add(rvg_dims *dims, const char *name, int64_t low, int64_t h
     }
     *dim = low;
     if (low < high)
-        RVG_TRY_AT(add_named(dims, (rvg_dim_info){name, 0, low, high}, dim), "dimension '%s'",
+        RVG_TRY_AT(add_symbol(dims, (rvg_dim_info){name, 0, low, high}, FORMULA_NAMED, dim), "dimension '%s'",
                    name);
     return RVG_OK;
 }
@@ -158,6 +198,8 @@ rvg_status dims_intern(rvg_dims *dims, const struct formula *formula, int64_t *d
         return RVG_FAIL(RVG_UNSUPPORTED,
                         "a formula of open dimensions may divide by less than 1, or pass 2^%d",
                         DIM_BOUND_BITS);
+    for (int i = 0; i < formula->term_count; i++)
+        open.stage = max_of(open.stage, dim_stage(dims, formula->terms[i].dim));
     *dim = open.info.low;
     return open.info.low == open.info.high ? RVG_OK : append(dims, open, dim);
 }
@@ -167,7 +209,7 @@ rvg_status dims_copy(rvg_dims *dims, const rvg_dims *source)
     FOR_EACH (const struct open_dim, open, source->open) {
         int64_t dim;
 
-        RVG_TRY(open->info.name ? add_named(dims, open->info, &dim) : append(dims, *open, &dim));
+        RVG_TRY(open->info.name ? add_symbol(dims, open->info, open->formula.kind, &dim) : append(dims, *open, &dim));
     }
     return RVG_OK;
 }
@@ -196,10 +238,8 @@ void dims_solve(const rvg_dims *dims, const rvg_tensor_desc *open, const rvg_ten
             solve_axis(dims, open->dims[axis], given->dims[axis], named);
 }
 
-rvg_status dims_admit(const rvg_dims *dims, size_t position, int64_t value)
+rvg_status dims_admit(const rvg_dim_info *info, int64_t value)
 {
-    const rvg_dim_info *info = rvg_dims_get(dims, position);
-
     if (value >= info->low && value <= info->high)
         return RVG_OK;
     return RVG_FAIL(RVG_INVALID,
@@ -208,13 +248,11 @@ rvg_status dims_admit(const rvg_dims *dims, size_t position, int64_t value)
 }
 
 /* Nothing overflows, since it did not at the bounds. */
-static int64_t evaluate(const struct formula *formula, const int64_t *named, const int64_t *extents)
+static int64_t evaluate(const struct formula *formula, const int64_t *extents)
 {
     const struct term *terms = formula->terms;
     int64_t value = formula->constant;
 
-    if (formula->kind == FORMULA_NAMED)
-        return named[formula->constant];
     if (formula->kind != FORMULA_SUM)
         compute(formula->kind, dim_value(terms[0].dim, extents), dim_value(terms[1].dim, extents),
                 &value);
@@ -223,13 +261,14 @@ static int64_t evaluate(const struct formula *formula, const int64_t *named, con
     return value;
 }
 
-rvg_status dims_evaluate(const rvg_dims *dims, const int64_t *named, int64_t *extents)
+void dims_evaluate(const rvg_dims *dims, struct stages stages, int64_t *extents)
 {
-    for (size_t i = 0; i < dims->named.count; i++)
-        RVG_TRY(dims_admit(dims, i, named[i]));
-    for (size_t i = 0; i < dims->open.count; i++)
-        extents[i + 1] = evaluate(&dims->open.items[i].formula, named, extents);
-    return RVG_OK;
+    for (size_t index = max_of(stages.first, 1); index <= dims->open.count; index++) {
+        const struct open_dim *open = &dims->open.items[index - 1];
+
+        if (open->stage >= stages.first && open->stage <= stages.last && !open->info.name)
+            extents[index] = evaluate(&open->formula, extents);
+    }
 }
 
 void put_dims(struct encoder *e, const rvg_dims *dims)
@@ -256,12 +295,12 @@ static rvg_status get_formula(struct decoder *d, rvg_dims *dims, int64_t *dim)
 {
     struct formula formula = {get_below(d, FORMULA_KINDS, "the kind of a formula")};
 
-    if (formula.kind == FORMULA_NAMED) {
+    if (formula.kind == FORMULA_NAMED || formula.kind == FORMULA_COMPUTED) {
         const char *name = get_text(d);
         int64_t low = get_below(d, DIM_LIMIT, "a bound"), high = get_below(d, DIM_LIMIT, "a bound");
 
         RVG_TRY(d->status);
-        return rvg_dims_add(dims, name, low, high, dim);
+        return (formula.kind == FORMULA_NAMED ? rvg_dims_add : dims_add_computed)(dims, name, low, high, dim);
     }
     formula.constant = get_signed(d);
     formula.term_count = get_below(d, MAX_TERMS + 1, "the number of terms");

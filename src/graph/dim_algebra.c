@@ -72,6 +72,14 @@ static int64_t add_scaled(rvg_dims *dims, int64_t a, int64_t b, int64_t factor)
     return a;
 }
 
+/* a + b * factor, with each as one term. Neither is a number, since they have too many terms. */
+static int64_t nest(rvg_dims *dims, int64_t a, int64_t b, int64_t factor)
+{
+    struct term left = {a, 1}, right = {b, factor};
+
+    return intern(dims, &(struct formula){FORMULA_SUM, 0, 2, {a < b ? left : right, a < b ? right : left}});
+}
+
 /* a + b * factor, by merging their terms. */
 static int64_t combine(rvg_dims *dims, int64_t a, int64_t b, int64_t factor)
 {
@@ -88,7 +96,7 @@ static int64_t combine(rvg_dims *dims, int64_t a, int64_t b, int64_t factor)
         if (term.dim == next_right)
             term.factor = add_scaled(dims, term.factor, right.terms[j++].factor, factor);
         if (term.factor && sum.term_count == MAX_TERMS)
-            return fail(dims, "a sum of dimensions has too many terms");
+            return nest(dims, a, b, factor);
         if (term.factor)
             sum.terms[sum.term_count++] = term;
     }
@@ -327,10 +335,13 @@ rvg_status rvg_dims_substitute(rvg_dims *dims, const rvg_dims *other, int64_t ot
     RVG_TRY(NEW(dims->arena, mapped, dim_index(others_dim) + 1));
     mark_parts(other, others_dim, is_part);
     for (size_t index = 1; index <= dim_index(others_dim); index++) {
-        struct formula formula = other->open.items[index - 1].formula;
+        struct open_dim open = other->open.items[index - 1];
 
-        if (is_part[index])
-            mapped[index] = substitute(dims, &formula, named, mapped);
+        if (is_part[index] && open.formula.kind != FORMULA_COMPUTED)
+            mapped[index] = substitute(dims, &open.formula, named, mapped);
+        else if (is_part[index])
+            mapped[index] =
+                dims == other ? open.info.dim : fail(dims, "a computed dimension has one table");
     }
     *dim = dim_value(others_dim, mapped);
     return dims_take_status(dims);

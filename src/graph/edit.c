@@ -86,7 +86,7 @@ rvg_status graph_settle_outputs(rvg_graph *graph)
     if (graph->ends.count)
         return RVG_OK;
     FOR_EACH (struct tensor *, tensor, graph->tensors)
-        if ((*tensor)->producer && !(*tensor)->readers)
+        if (is_unread_result(*tensor))
             RVG_TRY(rvg_graph_add_output(graph, (*tensor)->name, (*tensor)->id));
     return RVG_OK;
 }

@@ -47,4 +47,10 @@ rvg_status graph_infer_again(rvg_graph *graph);
 /* Fills the unknowns of `desc` from `given` and takes its layout; fails if they disagree. */
 rvg_status desc_narrow(rvg_tensor_desc *desc, const rvg_tensor_desc *given);
 
+/* In a graph without an End op, these are the outputs. */
+static inline bool is_unread_result(const struct tensor *tensor)
+{
+    return tensor->producer && tensor->producer->kind != OP_SetExtent && !tensor->readers;
+}
+
 #endif

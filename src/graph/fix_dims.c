@@ -39,7 +39,7 @@ rvg_status graph_fix_dims(rvg_graph *graph, const struct dim_values *fixed)
 
     for (size_t i = 0; i < graph->dims.named.count; i++) {
         if (fixed->known >> i & 1)
-            RVG_TRY(dims_admit(&graph->dims, i, fixed->values[i]));
+            RVG_TRY(dims_admit(rvg_dims_get(&graph->dims, i), fixed->values[i]));
         f.named[i] = fixed->known >> i & 1 ? fixed->values[i] : graph->dims.named.items[i];
     }
     RVG_TRY(NEW(&graph->arena, f.fixed, extent_count(&graph->dims)));

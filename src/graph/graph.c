@@ -234,6 +234,20 @@ rvg_dims *rvg_graph_dims(const rvg_graph *graph)
     return graph ? (rvg_dims *)&graph->dims : NULL;
 }
 
+rvg_status rvg_graph_add_dim(rvg_graph *graph, const char *name, rvg_id tensor, int64_t low,
+                             int64_t high, int64_t *dim)
+{
+    if (low == high)
+        return RVG_FAIL(RVG_INVALID, "adding a computed dimension: its bounds are equal");
+    RVG_TRY(dims_add_computed(rvg_graph_dims(graph), name, low, high, dim));
+    rvg_op_desc op = {"SetExtent", name, RVG_INPUTS(tensor), RVG_ATTRS(RVG_INT("dim", *dim))};
+    rvg_status status = rvg_graph_add_op(graph, &op, NULL);
+
+    graph->dims.open.count -= status != RVG_OK;
+    graph->dims.computed.count -= status != RVG_OK;
+    return status;
+}
+
 static const struct tensor *tensor_at(const rvg_graph *graph, rvg_id id)
 {
     return graph && id < graph->tensors.count ? graph->tensors.items[id] : NULL;

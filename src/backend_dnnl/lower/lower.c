@@ -1,5 +1,6 @@
 #include "backend_dnnl/lower/lower.h"
 
+#include "backend_dnnl/lower/computed_dims.h"
 #include "backend_dnnl/lower/layouts.h"
 #include "backend_dnnl/lower/one_row.h"
 #include "backend_dnnl/lower/order.h"
@@ -60,6 +61,8 @@ static rvg_status lower_first(struct lowering *l, struct op *const *ops, size_t 
         return lower_scan_begin(l, op);
     if (op->kind == OP_ScanEnd)
         return lower_scan_end(l, op);
+    if (op->kind == OP_SetExtent)
+        return lower_set_extent(l, op);
     if (is_empty(op->outputs[0]))
         return lower_empty(l, op);
     if (l->is_alone)
@@ -91,8 +94,10 @@ static rvg_status lower_each_op(struct lowering *l)
     l->partition = 0;
     l->is_alone = true;
     FOR_EACH_OP (op, l->request->graph)
-        if (op->kind != OP_End)
+        if (op->kind != OP_End) {
+            RVG_TRY_AT(keep_to_known_dims(l, op), "%s", op_label(op).text);
             RVG_TRY(lower_ops(l, &op, 1));
+        }
     return RVG_OK;
 }
 
@@ -124,6 +129,7 @@ static rvg_status lower_partition(struct lowering *l, rvg_ids ids, struct op_cha
         struct op *op = l->request->graph->ops.items[*id];
         bool is_bracket = op->kind == OP_ScanBegin || op->kind == OP_ScanEnd;
 
+        RVG_TRY_AT(keep_to_known_dims(l, op), "%s", op_label(op).text);
         if (is_bracket) {
             RVG_TRY(lower_in_fusing_order(l, chain_of, ops, count));
             count = 0;

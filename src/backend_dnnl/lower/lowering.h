@@ -28,6 +28,7 @@ struct lowering {
     VEC(struct buffer *) scratch;
     VEC(struct buffer *) inputs, outputs;
     struct buffer extents;
+    size_t stage; /* that the steps so far reach; see dim_stage */
     struct known_weights *known_weights;
     VEC(rvg_data *) derived;               /* constants that lowering made */
     struct scaling **listed_scalings;      /* by op id */

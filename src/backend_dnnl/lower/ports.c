@@ -54,6 +54,9 @@ static rvg_status bind_input(struct lowering *l, const struct tensor *tensor,
 {
     struct view *view = &placement_of(l, tensor)->view;
 
+    if (desc_is_computed(dims_of(l), desc))
+        return RVG_FAIL(RVG_UNSUPPORTED,
+                        "its shape is computed, so its partition cannot be compiled alone");
     RVG_TRY(new_view(l, SPACE_INPUT, l->inputs.count, desc, view));
     RVG_TRY(add_port(l, SPACE_INPUT, tensor->name, tensor, desc));
     RVG_TRY(PUSH(&l->arena, l->inputs, view->buffer));

@@ -40,6 +40,7 @@ static const struct recipe recipes[OP_KIND_COUNT] = {
     [OP_Reorder] = {PRIMITIVE_REORDER, .view_name = "identity"},
     [OP_ScanBegin] = {PRIMITIVE_REORDER, ROW_MAJOR, .view_name = "scan"},
     [OP_ScanEnd] = {PRIMITIVE_REORDER, ROW_MAJOR, .view_name = "scan"},
+    [OP_SetExtent] = {PRIMITIVE_REORDER, .view_name = "extent"},
     [OP_Slice] = {PRIMITIVE_REORDER, .view_name = "slice"},
     [OP_StaticReshape] = {PRIMITIVE_REORDER, .view_name = "reshape"},
     [OP_StaticTranspose] = {PRIMITIVE_REORDER, .view_name = "transpose"},

@@ -62,12 +62,15 @@ static rvg_status share_in_place(struct lowering *l, struct storage *storage, si
     const struct step *step = &l->executable->steps.items[index];
     const struct buffer *destination =
         buffer_at(l, step->args[step->primitive->plan.desc->attributes.post.stores[0].arg]);
+
+    if (!destination) /* an extent */
+        return RVG_OK;
     const struct buffer *operand =
         overwritable(l, index, destination->space == SPACE_OUTPUT ? SPACE_INPUT : SPACE_SCRATCH);
 
     if (!operand)
         return RVG_OK;
-    if (destination->space == SPACE_OUTPUT && (destination->is_state || dims_of(l)->named.count))
+    if (destination->space == SPACE_OUTPUT && (destination->is_state || dims_of(l)->open.count))
         return RVG_OK; /* equal layouts at the bounds may differ at other extents */
     if (destination->space == SPACE_OUTPUT)
         return PUSH(&l->executable->arena, l->executable->in_place,

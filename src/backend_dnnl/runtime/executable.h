@@ -19,7 +19,9 @@ enum space {
     SPACE_OUTPUT,
     SPACE_WEIGHTS,
     SPACE_SCRATCH,
-    SPACE_EXTENTS, /* the value of each open dimension, by its index */
+    /* The value of each open dimension, by its index. A step may write element 0, which is no dim's.
+     * The location's `index` is then that of the dim that takes the value, or must have it. */
+    SPACE_EXTENTS,
     SPACE_COUNT
 };
 
@@ -62,6 +64,7 @@ struct step {
     struct loop *loop;  /* if one begins here; its other steps follow */
     rvg_scan_info scan; /* likewise. It has no loops in it */
     enum why_apart why_apart;
+    uint32_t sets_dim;       /* the index of the dim whose value it writes, or 0 */
     uint64_t unchecked_args; /* bit i: only the extents tell whether argument i fits its memory */
 };
 
@@ -101,6 +104,7 @@ struct port_memory {
     int64_t bytes; /* at the upper bounds; of a state, its buffer's */
     bool is_state;
     bool is_staged;     /* at some extents, it is not laid out as the steps expect */
+    bool is_computed;   /* its extents are not known when the first step writes to it */
     int64_t staging_at; /* in the scratchpad */
 };
 

@@ -13,6 +13,8 @@ struct execution {
     void *const *outputs;
     char *scratchpad;
     int64_t *extents;    /* in the scratchpad's frame */
+    size_t stage;        /* that they are known for; see dim_stage */
+    rvg_outcome *outcome;
     int64_t turn, turns; /* of the scan that runs; elsewhere turn 0 of 1 */
 };
 
@@ -28,10 +30,11 @@ static char *callers_memory(const struct execution *execution, size_t port)
 static char *staging_memory(const struct execution *execution, size_t port)
 {
     const struct executable *executable = execution->program->executable;
+    const struct port_memory *memory = &executable->ports[port];
 
-    return executable->ports[port].is_staged &&
-                   needs_staging(port_at(executable, port), execution->extents)
-               ? execution->scratchpad + executable->ports[port].staging_at
+    return memory->is_staged && (memory->is_computed ||
+                                 needs_staging(port_at(executable, port), execution->extents))
+               ? execution->scratchpad + memory->staging_at
                : NULL;
 }
 
@@ -140,7 +143,19 @@ static char *address_of(const struct execution *execution, struct location at)
            (at.advance.alternates ? execution->turn & 1 : execution->turn) * at.advance.bytes;
 }
 
-static rvg_status run_step(const struct execution *execution, const struct step *step)
+static rvg_status set_dim(struct execution *execution, size_t index)
+{
+    const struct executable *executable = execution->program->executable;
+    const struct open_dim *open = &executable->dims.open.items[index - 1];
+
+    if (open->stage > execution->stage && execution->extents[0] > open->info.high) {
+        execution->outcome->passed = &open->info;
+        execution->outcome->needed = execution->extents[0];
+    }
+    return take_extent(executable, index, &execution->stage, execution->extents);
+}
+
+static rvg_status run_step(struct execution *execution, const struct step *step)
 {
     const rvg_program *program = execution->program;
     const struct executable *executable = program->executable;
@@ -152,10 +167,11 @@ static rvg_status run_step(const struct execution *execution, const struct step 
         for (unsigned i = 0; i < member->primitive->plan.desc->arg_count; i++)
             *arg++ = address_of(execution, member->args[i]);
     }
-    return primitive_execute(runner_of(step), args, execution->extents,
+    RVG_TRY(primitive_execute(runner_of(step), args, execution->extents,
                              execution->scratchpad + executable->tensor_bytes +
                                  executable->frame_bytes,
-                             &program->context->workers);
+                             &program->context->workers));
+    return step->sets_dim ? set_dim(execution, step->sets_dim) : RVG_OK;
 }
 
 static double now_us(void)
@@ -167,7 +183,7 @@ static double now_us(void)
 }
 
 /* Adds each step's time to `step_us`. */
-static rvg_status run_range(const struct execution *execution, size_t first, size_t end,
+static rvg_status run_range(struct execution *execution, size_t first, size_t end,
                             double *step_us)
 {
     const struct executable *executable = execution->program->executable;
@@ -237,16 +253,20 @@ static rvg_status execute(struct execution *execution, const int64_t *named, dou
     RVG_TRY(run_steps(execution, step_us));
     if (is_open)
         stage_ports(execution, OUT_OF_FRAME);
+    for (size_t i = 0; execution->outcome->outputs && i < executable->outputs.count; i++)
+        execution->outcome->outputs[i] =
+            callers_desc_at(&executable->outputs.items[i], execution->extents);
     return RVG_OK;
 }
 
-rvg_status rvg_program_execute_at(const rvg_program *program, const int64_t *extents,
+rvg_status rvg_program_execute_for_shapes(const rvg_program *program, const int64_t *extents,
                                   const void *const *inputs, void *const *outputs, void *scratchpad,
-                                  double *step_us)
+                                  double *step_us, rvg_outcome *outcome)
 {
     struct execution execution = {extents ? rvg_program_plan(program, extents) : program, inputs,
-                                  outputs, scratchpad};
+                                  outputs, scratchpad, .outcome = outcome ? outcome : &(rvg_outcome){0}};
 
+    execution.outcome->passed = NULL;
     if (!program)
         return RVG_FAIL(RVG_INVALID, "the program to execute is null");
     if (!target_runs_on(&program->executable->target, &program->context->host))
@@ -264,6 +284,13 @@ rvg_status rvg_program_execute_at(const rvg_program *program, const int64_t *ext
 
     context_return_scratchpad(program->context, execution.scratchpad);
     return status;
+}
+
+rvg_status rvg_program_execute_at(const rvg_program *program, const int64_t *extents,
+                                  const void *const *inputs, void *const *outputs, void *scratchpad,
+                                  double *step_us)
+{
+    return rvg_program_execute_for_shapes(program, extents, inputs, outputs, scratchpad, step_us, NULL);
 }
 
 rvg_status rvg_program_profile(const rvg_program *program, const void *const *inputs,

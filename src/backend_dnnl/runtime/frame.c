@@ -28,6 +28,7 @@ static rvg_status plan_port(struct executable *e, size_t port)
         return RVG_FAIL(RVG_UNSUPPORTED, "it cannot be open and have 4-bit elements");
     *memory =
         (struct port_memory){(int64_t)rvg_desc_bytes(desc), .is_staged = can_need_staging(desc),
+                             .is_computed = desc_is_computed(&e->dims, desc),
                              .staging_at = e->tensor_bytes + e->frame_bytes};
     e->frame_bytes += memory->is_staged ? round_up(memory->bytes, RVG_ALIGNMENT) : 0;
     return e->frame_bytes < MAX_SCRATCH_BYTES
@@ -63,18 +64,43 @@ rvg_status plan_frame(struct executable *executable)
     return RVG_OK;
 }
 
+static void tell_extent(const rvg_dims *dims, int64_t dim, const int64_t *extents, bool is_first)
+{
+    rvg_set_error("%s%s '%s' is %" PRId64, rvg_last_error(), is_first ? "" : ",",
+                  rvg_dims_format(dims, dim).text, dim_value(dim, extents));
+}
+
 static rvg_status check_requirement(const rvg_dims *dims, const struct requirement *requirement,
-                                    const int64_t *extents)
+                                    struct stages stages, const int64_t *extents)
 {
     if (dim_value(requirement->smaller, extents) <= dim_value(requirement->larger, extents))
+        return RVG_OK;
+    size_t stage =
+        max_of(dim_stage(dims, requirement->smaller), dim_stage(dims, requirement->larger));
+
+    if (stage > stages.last)
         return RVG_OK;
     rvg_set_error("%s needs %s <= %s, but", requirement->op,
                   rvg_dims_format(dims, requirement->smaller).text,
                   rvg_dims_format(dims, requirement->larger).text);
     for (size_t i = 0; i < dims->named.count; i++)
-        rvg_set_error("%s%s '%s' is %" PRId64, rvg_last_error(), i ? "," : "",
-                      rvg_dims_get(dims, i)->name, dim_value(dims->named.items[i], extents));
+        tell_extent(dims, dims->named.items[i], extents, i == 0);
+    if (stage)
+        tell_extent(dims, dims->open.items[stage - 1].info.dim, extents, !dims->named.count);
     return RVG_INVALID;
+}
+
+static rvg_status evaluate_stages(const struct executable *executable, struct stages stages,
+                                  int64_t *extents)
+{
+    const rvg_dims *dims = &executable->dims;
+
+    dims_evaluate(dims, stages, extents);
+    FOR_EACH (const struct requirement, requirement, executable->requirements)
+        RVG_TRY(check_requirement(dims, requirement, stages, extents));
+    FOR_EACH (const int64_t, dim, executable->signed_dims)
+        RVG_TRY(check_requirement(dims, &(struct requirement){0, *dim, "a tensor"}, stages, extents));
+    return RVG_OK;
 }
 
 rvg_status evaluate_extents(const struct executable *executable, const int64_t *named,
@@ -87,12 +113,33 @@ rvg_status evaluate_extents(const struct executable *executable, const int64_t *
                         "dimension '%s' is open, so the program needs extents: see "
                         "rvg_program_execute_at",
                         rvg_dims_get(dims, 0)->name);
-    RVG_TRY(dims_evaluate(dims, named, extents));
-    FOR_EACH (const struct requirement, requirement, executable->requirements)
-        RVG_TRY(check_requirement(dims, requirement, extents));
-    FOR_EACH (const int64_t, dim, executable->signed_dims)
-        RVG_TRY(check_requirement(dims, &(struct requirement){0, *dim, "a tensor"}, extents));
-    return RVG_OK;
+    FOR_EACH (const struct open_dim, open, dims->open) {
+        int64_t *extent = &extents[dim_index(open->info.dim)];
+
+        *extent = dim_bound(open->info.dim);
+        if (open->formula.kind == FORMULA_NAMED)
+            RVG_TRY(dims_admit(&open->info, *extent = named[open->formula.constant]));
+    }
+    return evaluate_stages(executable, (struct stages){0}, extents);
+}
+
+rvg_status take_extent(const struct executable *executable, size_t index, size_t *stage,
+                       int64_t *extents)
+{
+    const struct open_dim *open = &executable->dims.open.items[index - 1];
+    struct stages stages = {*stage + 1, index};
+
+    if (open->formula.kind == FORMULA_COMPUTED && index > *stage) {
+        RVG_TRY(dims_admit(&open->info, extents[0]));
+        extents[index] = extents[0];
+        *stage = index;
+        return evaluate_stages(executable, stages, extents);
+    }
+    if (extents[index] == extents[0])
+        return RVG_OK;
+    rvg_set_error("two sizes must be equal, but one is %" PRId64 " and", extents[0]);
+    tell_extent(&executable->dims, open->info.dim, extents, true);
+    return RVG_INVALID;
 }
 
 rvg_tensor_desc planned_desc_at(const rvg_port *port, const int64_t *extents)
@@ -140,7 +187,7 @@ void stage_port(const rvg_port *port, const int64_t *extents, enum staging direc
         inner--;
     int64_t run = desc.dims[inner] * desc.strides[inner] * size;
 
-    for (int64_t i = 0, count = rvg_desc_elements(&desc) * size / run; i < count; i++) {
+    for (int64_t i = 0, count = rvg_desc_elements(&desc) * size / max_of(run, 1); i < count; i++) {
         char *planned = staged, *dense = callers + i * run;
         int64_t rest = i;
 

@@ -12,9 +12,15 @@
 /* Checks the states and the requirements, and derives `ports` and `frame_bytes`. */
 rvg_status plan_frame(struct executable *executable);
 
-/* Fills `extents` from the named ones, and checks all that the steps rely on. */
+/* Fills `extents` from the named ones, and checks all that the steps rely on. A dim that follows a
+ * computed one has its upper bound for now. */
 rvg_status evaluate_extents(const struct executable *executable, const int64_t *named,
                             int64_t *extents);
+
+/* Takes the value that a step has written for the dim with this index. If that is still to be
+ * computed, the stages up to its own follow, and `*stage` moves on. Else it must have the value. */
+rvg_status take_extent(const struct executable *executable, size_t index, size_t *stage,
+                       int64_t *extents);
 
 /* A port at these extents: in the strides that the steps have, and in the caller's. */
 rvg_tensor_desc planned_desc_at(const rvg_port *port, const int64_t *extents);

@@ -96,8 +96,14 @@ rvg_status check_arg(const struct executable *executable, struct step *step, uns
     int64_t room = space_bytes(executable, at);
     bool is_at_start = !at.offset && !at.advance.bytes;
 
-    if (arg->flags & ARG_WRITTEN && at.space != SPACE_NONE && at.space != SPACE_OUTPUT &&
-        at.space != SPACE_SCRATCH)
+    if (arg->flags & ARG_WRITTEN && at.space == SPACE_EXTENTS) {
+        step->sets_dim = at.index;
+        return is_at_start && at.index && at.index <= executable->dims.open.count &&
+                       !packing && fits_in(&arg->memory, 0, sizeof(int64_t))
+                   ? RVG_OK
+                   : refuse_arg(index);
+    }
+    if (arg->flags & ARG_WRITTEN && (at.space == SPACE_INPUT || at.space == SPACE_WEIGHTS))
         return RVG_FAIL(RVG_INVALID, "argument %u writes to memory that is read-only", index);
     if (packing)
         return at.space == SPACE_WEIGHTS && is_at_start && room == packing->bytes

@@ -289,6 +289,18 @@ rvg_status infer_extent(struct inference *inference)
     return RVG_OK;
 }
 
+rvg_status infer_set_extent(struct inference *inference)
+{
+    const rvg_tensor_desc *value = inference->source;
+
+    if ((value->dtype != RVG_S32 && value->dtype != RVG_S64) || rvg_desc_elements(value) != 1)
+        return RVG_FAIL(RVG_INVALID, "its input is %s, and must be one s32 or s64",
+                        rvg_desc_format(value).text);
+    if (!dim_is_open(op_int(inference->op, "dim")))
+        return RVG_FAIL(RVG_INVALID, "its dim must be open");
+    return infer_extent(inference);
+}
+
 rvg_status infer_gather(struct inference *inference)
 {
     struct op *op = inference->op;

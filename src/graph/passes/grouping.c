@@ -50,7 +50,8 @@ static struct group *last_of(const struct grouping *grouping, struct op *const *
     return last;
 }
 
-/* Queues the groups that read `op` and stand before `end`. */
+/* Queues the groups that read `op` and stand before `end`. They will move, which a SetExtent may
+ * not. */
 static bool visit_readers(struct grouping *grouping, const struct op *op, uint64_t end,
                           const struct op **through)
 {
@@ -64,7 +65,7 @@ static bool visit_readers(struct grouping *grouping, const struct op *op, uint64
             }
             if (reader->op->is_matched || group->position > end || group->visit == grouping->visit)
                 continue;
-            if (grouping->overtaken_count == MAX_CYCLE_SEARCH)
+            if (grouping->overtaken_count == MAX_CYCLE_SEARCH || reader->op->kind == OP_SetExtent)
                 return false;
             group->visit = grouping->visit;
             grouping->overtaken[grouping->overtaken_count++] = group;
@@ -81,7 +82,7 @@ bool grouping_can_merge(struct grouping *grouping, struct op *const *ops, size_t
     grouping->visit++;
     grouping->overtaken_count = 0;
     for (size_t i = 0; i < count; i++)
-        if (!visit_readers(grouping, ops[i], end, through))
+        if (ops[i]->kind == OP_SetExtent || !visit_readers(grouping, ops[i], end, through))
             return false;
     for (size_t i = 0; i < grouping->overtaken_count; i++)
         for (struct group *member = grouping->overtaken[i]; member; member = member->next_member)

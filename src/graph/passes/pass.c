@@ -77,7 +77,7 @@ rvg_status remove_dead_ops(struct partitioning *state)
 {
     for (struct op *op = graph_last_op(state->graph), *earlier; op; op = earlier) {
         earlier = graph_op_before(state->graph, op);
-        if (op->kind != OP_End && !op_is_read(op))
+        if (op->kind != OP_End && op->kind != OP_SetExtent && !op_is_read(op))
             graph_remove_op(state->graph, op, NULL);
     }
     return RVG_OK;
