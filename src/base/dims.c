@@ -261,7 +261,7 @@ static int64_t evaluate(const struct formula *formula, const int64_t *extents)
     return value;
 }
 
-void dims_evaluate(const rvg_dims *dims, struct stages stages, int64_t *extents)
+void dims_evaluate_stages(const rvg_dims *dims, struct stages stages, int64_t *extents)
 {
     for (size_t index = max_of(stages.first, 1); index <= dims->open.count; index++) {
         const struct open_dim *open = &dims->open.items[index - 1];
@@ -269,6 +269,19 @@ void dims_evaluate(const rvg_dims *dims, struct stages stages, int64_t *extents)
         if (open->stage >= stages.first && open->stage <= stages.last && !open->info.name)
             extents[index] = evaluate(&open->formula, extents);
     }
+}
+
+rvg_status dims_evaluate(const rvg_dims *dims, const int64_t *named, int64_t *extents)
+{
+    FOR_EACH (const struct open_dim, open, dims->open) {
+        int64_t *extent = &extents[dim_index(open->info.dim)];
+
+        *extent = dim_bound(open->info.dim);
+        if (open->formula.kind == FORMULA_NAMED)
+            RVG_TRY(dims_admit(&open->info, *extent = named[open->formula.constant]));
+    }
+    dims_evaluate_stages(dims, (struct stages){0}, extents);
+    return RVG_OK;
 }
 
 void put_dims(struct encoder *e, const rvg_dims *dims)

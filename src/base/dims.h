@@ -96,14 +96,17 @@ void dims_solve(const rvg_dims *dims, const rvg_tensor_desc *open, const rvg_ten
 /* Refuses, by name, a value that is outside the dimension's bounds. */
 rvg_status dims_admit(const rvg_dim_info *info, int64_t value);
 
+/* Fills `extents` from the values of the named dimensions, or names one that is out of bounds. A dim
+ * of a later stage gets its upper bound for now. */
+rvg_status dims_evaluate(const rvg_dims *dims, const int64_t *named, int64_t *extents);
+
 /* Both included. */
 struct stages {
     size_t first, last;
 };
 
-/* Gives the formulas of these stages their values, from those of the named and computed dimensions.
- */
-void dims_evaluate(const rvg_dims *dims, struct stages stages, int64_t *extents);
+/* Gives the formulas of these stages their values, from those of the dimensions. */
+void dims_evaluate_stages(const rvg_dims *dims, struct stages stages, int64_t *extents);
 
 /* A table in a file. Reading fills an empty one, and derives the bounds again. */
 void put_dims(struct encoder *e, const rvg_dims *dims);

@@ -42,6 +42,7 @@ struct rvg_model {
     } external;
     const char **dim_names;
     size_t dim_count;
+    struct computed_bounds *computed;
 
     /* The importer sets these. */
     struct model_input *inputs, *defaults;

@@ -4,7 +4,7 @@
 #ifndef IMPORT_RELATIONS_H
 #define IMPORT_RELATIONS_H
 
-#include <graph/graph.h>
+#include <graph/model.h>
 
 struct revision {
     enum { REVISE_NOTHING, REVISE_DEFINITION, REVISE_BOUNDS } kind;
@@ -12,14 +12,25 @@ struct revision {
     int64_t definition, low, high;
 };
 
+/* What a caller has said of a computed dimension, or an execution has shown. */
+struct computed_bounds {
+    const char *name;
+    rvg_bounds bounds;
+    struct computed_bounds *next;
+};
+
 struct relations {
     rvg_dims *dims;            /* of the graph that is being built */
     const int64_t *model_dims; /* each of the model's named dimensions there, or RVG_UNKNOWN */
+    const struct computed_bounds *computed;
     struct revision revision;
     /* A slice with an open end is first clamped, as ONNX defines it. If the graph then cannot be
      * built, such slices are taken to fit, and the program checks that they do. */
     bool has_clamped_slice, slices_fit;
 };
+
+/* Null if the list has none of this name. */
+struct computed_bounds *find_computed_bounds(const struct computed_bounds *list, const char *name);
 
 /* Each notes a revision, unless there is one or none would help. */
 

@@ -70,15 +70,16 @@ static void tell_extent(const rvg_dims *dims, int64_t dim, const int64_t *extent
                   rvg_dims_format(dims, dim).text, dim_value(dim, extents));
 }
 
+/* One that follows a stage after `known` must wait. */
 static rvg_status check_requirement(const rvg_dims *dims, const struct requirement *requirement,
-                                    struct stages stages, const int64_t *extents)
+                                    size_t known, const int64_t *extents)
 {
     if (dim_value(requirement->smaller, extents) <= dim_value(requirement->larger, extents))
         return RVG_OK;
     size_t stage =
         max_of(dim_stage(dims, requirement->smaller), dim_stage(dims, requirement->larger));
 
-    if (stage > stages.last)
+    if (stage > known)
         return RVG_OK;
     rvg_set_error("%s needs %s <= %s, but", requirement->op,
                   rvg_dims_format(dims, requirement->smaller).text,
@@ -90,16 +91,14 @@ static rvg_status check_requirement(const rvg_dims *dims, const struct requireme
     return RVG_INVALID;
 }
 
-static rvg_status evaluate_stages(const struct executable *executable, struct stages stages,
-                                  int64_t *extents)
+static rvg_status check_requirements(const struct executable *executable, size_t known, const int64_t *extents)
 {
     const rvg_dims *dims = &executable->dims;
 
-    dims_evaluate(dims, stages, extents);
     FOR_EACH (const struct requirement, requirement, executable->requirements)
-        RVG_TRY(check_requirement(dims, requirement, stages, extents));
+        RVG_TRY(check_requirement(dims, requirement, known, extents));
     FOR_EACH (const int64_t, dim, executable->signed_dims)
-        RVG_TRY(check_requirement(dims, &(struct requirement){0, *dim, "a tensor"}, stages, extents));
+        RVG_TRY(check_requirement(dims, &(struct requirement){0, *dim, "a tensor"}, known, extents));
     return RVG_OK;
 }
 
@@ -113,27 +112,21 @@ rvg_status evaluate_extents(const struct executable *executable, const int64_t *
                         "dimension '%s' is open, so the program needs extents: see "
                         "rvg_program_execute_at",
                         rvg_dims_get(dims, 0)->name);
-    FOR_EACH (const struct open_dim, open, dims->open) {
-        int64_t *extent = &extents[dim_index(open->info.dim)];
-
-        *extent = dim_bound(open->info.dim);
-        if (open->formula.kind == FORMULA_NAMED)
-            RVG_TRY(dims_admit(&open->info, *extent = named[open->formula.constant]));
-    }
-    return evaluate_stages(executable, (struct stages){0}, extents);
+    RVG_TRY(dims_evaluate(dims, named, extents));
+    return check_requirements(executable, 0, extents);
 }
 
 rvg_status take_extent(const struct executable *executable, size_t index, size_t *stage,
                        int64_t *extents)
 {
     const struct open_dim *open = &executable->dims.open.items[index - 1];
-    struct stages stages = {*stage + 1, index};
 
     if (open->formula.kind == FORMULA_COMPUTED && index > *stage) {
         RVG_TRY(dims_admit(&open->info, extents[0]));
         extents[index] = extents[0];
+        dims_evaluate_stages(&executable->dims, (struct stages){*stage + 1, index}, extents);
         *stage = index;
-        return evaluate_stages(executable, stages, extents);
+        return check_requirements(executable, index, extents);
     }
     if (extents[index] == extents[0])
         return RVG_OK;

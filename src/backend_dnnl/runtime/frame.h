@@ -12,8 +12,7 @@
 /* Checks the states and the requirements, and derives `ports` and `frame_bytes`. */
 rvg_status plan_frame(struct executable *executable);
 
-/* Fills `extents` from the named ones, and checks all that the steps rely on. A dim that follows a
- * computed one has its upper bound for now. */
+/* Fills `extents` from the named ones, and checks all that the steps rely on. */
 rvg_status evaluate_extents(const struct executable *executable, const int64_t *named,
                             int64_t *extents);
 

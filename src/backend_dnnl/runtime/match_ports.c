@@ -51,7 +51,7 @@ rvg_status match_ports(const rvg_dims *dims, const rvg_port *ports, size_t count
     }
     for (size_t i = 0; i < dims->named.count; i++)
         if (named->known >> i & 1)
-            RVG_TRY(dims_admit(dims, i, named->values[i]));
+            RVG_TRY(dims_admit(rvg_dims_get(dims, i), named->values[i]));
         else
             knows_all = false;
     if (knows_all)

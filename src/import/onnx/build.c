@@ -156,10 +156,13 @@ bool onnx_add_results(struct node *node, struct op_call op, struct value **resul
 
     if (is_refused)
         onnx_relate_operands(node, &op);
+    if (is_refused && onnx_conform(node, &op))
+        return onnx_add_results(node, op, results, count);
     for (size_t i = 0; i < count && node->status == RVG_OK; i++) {
         results[i]->id = ids[i];
         results[i]->desc = *rvg_graph_tensor_desc(node->import->graph, ids[i]);
         onnx_supports(node, results[i]->desc.rank >= 0, "a result of unknown rank");
+        onnx_note_origin(node, results[i], &op);
     }
     for (size_t i = 0; i < count && node->status != RVG_OK; i++)
         results[i] = &node->nothing;

@@ -63,6 +63,10 @@ bool onnx_equate(struct node *node, int64_t a, int64_t b, const char *what)
     struct relations *relations = node->import->relations;
     bool is_open = rvg_dim_is_open(a) || rvg_dim_is_open(b);
 
+    if (a != b && (onnx_is_computed(node, a) || onnx_is_computed(node, b))) {
+        onnx_check_equal(node, a, b);
+        return node->status == RVG_OK;
+    }
     if (a == b || node->status != RVG_OK ||
         (is_open && !onnx_check(node, relate_equal(relations, a, b))))
         return node->status == RVG_OK;
@@ -90,7 +94,7 @@ bool onnx_check_size(struct node *node, int64_t size)
 {
     onnx_require(node, size >= 0, "%" PRId64 " is a negative size", size);
     onnx_narrow(node, size, 0, INT64_MAX);
-    return onnx_supports(node, onnx_bounds(node, size).low >= 0, "a size that may be negative");
+    return onnx_supports(node, onnx_bounds(node, size).low >= 0 || onnx_is_computed(node, size), "a size that may be negative");
 }
 
 int64_t onnx_count_steps(struct node *node, int64_t first, int64_t end, int64_t step)

@@ -78,6 +78,45 @@ static struct value *open_range(struct node *node)
     return first ? APPLY(node, "Add", range, onnx_reshape(node, start, (struct ints){0})) : range;
 }
 
+static bool follows_sizes(struct node *node)
+{
+    const struct value *start = onnx_input(node, 0), *limit = onnx_input(node, 1);
+
+    return (start->data || start->sizes) && (limit->data || limit->sizes) &&
+           onnx_input(node, 2)->data;
+}
+
+/* The steps from `start` to `limit`, rounded up; or less than 1 if there are none. */
+static struct value *count_at_run_time(struct node *node, struct value *start, struct value *limit,
+                                       struct value *delta)
+{
+    struct value *span = APPLY(node, "Subtract", limit, start);
+
+    if (!onnx_is_integral(start->desc.dtype))
+        return onnx_cast(node, APPLY(node, "Ceil", APPLY(node, "Divide", span, delta)), RVG_S64);
+    struct value *one = onnx_integer(node, delta, 1), *minus_one = onnx_integer(node, delta, -1);
+    struct value *sign = APPLY(node, "Maximum", APPLY(node, "Minimum", delta, one), minus_one);
+
+    return APPLY(node, "Divide", APPLY(node, "Add", span, APPLY(node, "Subtract", delta, sign)),
+                 delta);
+}
+
+/* Any other range: its length is a computed dimension. */
+static struct value *computed_range(struct node *node)
+{
+    struct value *bounds[3];
+
+    for (size_t i = 0; i < LENGTH(bounds); i++)
+        bounds[i] = onnx_reshape(node, onnx_input(node, i), (struct ints){0});
+    struct value *count = count_at_run_time(node, bounds[0], bounds[1], bounds[2]);
+
+    count = APPLY(node, "Maximum", count, onnx_integer(node, count, 0));
+    struct value *steps =
+        onnx_iota(node, bounds[0]->desc.dtype, onnx_count_dim(node, count, RVG_UNKNOWN));
+
+    return APPLY(node, "Add", APPLY(node, "Multiply", steps, bounds[2]), bounds[0]);
+}
+
 void onnx_map_range(struct node *node)
 {
     onnx_accept_open(node);
@@ -86,8 +125,10 @@ void onnx_map_range(struct node *node)
 
     if (onnx_int(node, "stash_type", 1) != 1)
         onnx_supports(node, !onnx_is_half(dtype), "a stash_type other than float");
-    if (onnx_input(node, 0)->sizes || onnx_input(node, 1)->sizes) {
-        onnx_give(node, open_range(node));
+    if (onnx_input(node, 0)->data)
+        onnx_make_sizes(node, onnx_input(node, 1), RVG_UNKNOWN);
+    if (!onnx_input(node, 0)->data || !onnx_input(node, 1)->data || !onnx_input(node, 2)->data) {
+        onnx_give(node, follows_sizes(node) ? open_range(node) : computed_range(node));
         return;
     }
     for (size_t i = 0; i < LENGTH(bounds); i++) {

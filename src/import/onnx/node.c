@@ -243,6 +243,7 @@ struct ints onnx_elements(struct node *node, const struct value *value)
 
 struct ints onnx_sizes(struct node *node, const struct value *value)
 {
+    onnx_make_sizes(node, value, RVG_UNKNOWN);
     if (value && value->sizes && node->status == RVG_OK)
         return (struct ints){value->sizes, rvg_desc_elements(&value->desc), true};
     return onnx_elements(node, value);

@@ -15,6 +15,8 @@ struct value {
     /* The elements of a result of shape arithmetic, of which some are open dims. It is no constant,
      * and likewise has no id until an op reads it. */
     const int64_t *sizes;
+    const struct op_call *origin; /* of a few integers that the program computes; see computed.c */
+    struct value *nonzero;        /* the positions that are not 0, once a node has asked for them */
     struct value *unmerged; /* the source of a reshape that waits; see merged.c */
 };
 
@@ -42,6 +44,7 @@ struct node {
     bool rounds_once, accepts_open;
     const struct delegation *delegation; /* within onnx_delegate, else null */
     struct value *result;                /* of that */
+    int64_t must_match[2]; /* sizes of a refused op that only the program can compare */
     rvg_status status;
     struct value nothing;
 };
@@ -125,7 +128,8 @@ int onnx_choice(struct node *node, const char *name, const char *const *choices)
 /* The elements of a constant; not `given` if the value is null. */
 struct ints onnx_elements(struct node *node, const struct value *value);
 
-/* Likewise, but they may be open dims, as in the result of a Shape. */
+/* Likewise, but they may be open dims, as in the result of a Shape. Those that only the program
+ * knows become computed dimensions. */
 struct ints onnx_sizes(struct node *node, const struct value *value);
 
 /* A list that was an attribute in older opsets, and is an input in newer ones. */
@@ -241,6 +245,28 @@ int64_t onnx_count_steps(struct node *node, int64_t first, int64_t end, int64_t 
 /* The s64 scalar that holds the size when the program runs, and the vector of several. */
 struct value *onnx_dim_value(struct node *node, int64_t dim);
 struct value *onnx_dim_vector(struct node *node, struct ints dims);
+
+/* computed.c: sizes that the program computes. */
+
+bool onnx_is_computed(const struct node *node, int64_t dim);
+
+/* Remembers the op of a result that may yet turn out to be a size. */
+void onnx_note_origin(struct node *node, struct value *result, const struct op_call *op);
+
+/* Gives `sizes` to a few integers that are neither constants nor sizes yet. Each lies from 0 to
+ * `most`, which may be open, or RVG_UNKNOWN. Any other value stays as it is. */
+void onnx_make_sizes(struct node *node, const struct value *value, int64_t most);
+
+/* As onnx_sizes, where none may be above `most`. The second takes one integer. */
+struct ints onnx_sizes_up_to(struct node *node, const struct value *value, int64_t most);
+int64_t onnx_count_dim(struct node *node, struct value *count, int64_t most);
+
+/* Makes the program check that they are equal. One of them is computed. */
+void onnx_check_equal(struct node *node, int64_t a, int64_t b);
+
+/* After the graph has refused an op for the sizes in `must_match`: clears the error, and changes
+ * the op so that it has only one of them. False if that cannot be done. */
+bool onnx_conform(struct node *node, struct op_call *op);
 
 /* relate.c. After the graph has refused an op: equates the sizes that its operands must share. */
 void onnx_relate_operands(struct node *node, const struct op_call *op);

@@ -7,9 +7,14 @@ static void equate(struct node *node, int64_t a, int64_t b)
 {
     bool is_open = rvg_dim_is_open(a) || rvg_dim_is_open(b);
 
-    if (is_open && a != RVG_UNKNOWN && b != RVG_UNKNOWN &&
-        relate_equal(node->import->relations, a, b) == RVG_OUT_OF_MEMORY)
+    if (!is_open || a == b || a == RVG_UNKNOWN || b == RVG_UNKNOWN)
+        return;
+    if (onnx_is_computed(node, a) || onnx_is_computed(node, b)) {
+        node->must_match[0] = a;
+        node->must_match[1] = b;
+    } else if (relate_equal(node->import->relations, a, b) == RVG_OUT_OF_MEMORY) {
         node->status = RVG_OUT_OF_MEMORY;
+    }
 }
 
 /* From the last axes back, past the first `skipped`. */
@@ -102,8 +107,19 @@ static void relate_reshape(struct node *node, const struct op_call *op)
         node->status = trial.status;
 }
 
+/* There is an update for each index, or for each tuple of them. */
+static void relate_scatter(struct node *node, const struct op_call *op)
+{
+    const rvg_tensor_desc *indices = &op->inputs[1]->desc, *updates = &op->inputs[2]->desc;
+    int shared = indices->rank - !strcmp(op->kind, "ScatterND");
+
+    for (int axis = 0; axis < shared && axis < updates->rank; axis++)
+        equate(node, indices->dims[axis], updates->dims[axis]);
+}
+
 void onnx_relate_operands(struct node *node, const struct op_call *op)
 {
+    node->must_match[0] = node->must_match[1] = 0;
     if (node->status != RVG_UNSUPPORTED)
         return;
     if (onnx_is_elementwise(op) || !strcmp(op->kind, "LayerNorm") || !strcmp(op->kind, "RMSNorm"))
@@ -120,4 +136,6 @@ void onnx_relate_operands(struct node *node, const struct op_call *op)
         relate_per_channel(node, op);
     else if (!strcmp(op->kind, "StaticReshape"))
         relate_reshape(node, op);
+    else if (!strncmp(op->kind, "Scatter", strlen("Scatter")))
+        relate_scatter(node, op);
 }
