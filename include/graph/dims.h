@@ -26,7 +26,8 @@ RVG_API bool rvg_dim_is_open(int64_t dim);
 RVG_API size_t rvg_dims_count(const rvg_dims *dims);
 RVG_API const rvg_dim_info *rvg_dims_get(const rvg_dims *dims, size_t index);
 
-/* Likewise the computed dimensions, whose extents the program finds itself, by rvg_graph_add_dim. */
+/* Likewise the computed dimensions, whose extents the program finds itself, by rvg_graph_add_dim.
+ */
 RVG_API const rvg_dim_info *rvg_dims_get_computed(const rvg_dims *dims, size_t index);
 
 /* Whether it is one of those, or a formula that has one. */

@@ -155,10 +155,9 @@ typedef struct rvg_outcome {
 
 /* As rvg_program_execute_at. `outcome` may be null. */
 RVG_API rvg_status rvg_program_execute_for_shapes(const rvg_program *program,
-                                                  const int64_t *extents,
-                                                  const void *const *inputs, void *const *outputs,
-                                                  void *scratchpad, double *step_us,
-                                                  rvg_outcome *outcome);
+                                                  const int64_t *extents, const void *const *inputs,
+                                                  void *const *outputs, void *scratchpad,
+                                                  double *step_us, rvg_outcome *outcome);
 
 /* Lists the generated code of a step as assembly; nothing for portable kernels. */
 RVG_API rvg_status rvg_program_list_code(const rvg_program *program, size_t step, FILE *out);

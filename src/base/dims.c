@@ -127,8 +127,8 @@ rvg_status rvg_dims_add(rvg_dims *dims, const char *name, int64_t low, int64_t h
     }
     *dim = low;
     if (low < high)
-        RVG_TRY_AT(add_symbol(dims, (rvg_dim_info){name, 0, low, high}, FORMULA_NAMED, dim), "dimension '%s'",
-                   name);
+        RVG_TRY_AT(add_symbol(dims, (rvg_dim_info){name, 0, low, high}, FORMULA_NAMED, dim),
+                   "dimension '%s'", name);
     return RVG_OK;
 }
 
@@ -209,7 +209,8 @@ rvg_status dims_copy(rvg_dims *dims, const rvg_dims *source)
     FOR_EACH (const struct open_dim, open, source->open) {
         int64_t dim;
 
-        RVG_TRY(open->info.name ? add_symbol(dims, open->info, open->formula.kind, &dim) : append(dims, *open, &dim));
+        RVG_TRY(open->info.name ? add_symbol(dims, open->info, open->formula.kind, &dim)
+                                : append(dims, *open, &dim));
     }
     return RVG_OK;
 }
@@ -313,7 +314,8 @@ static rvg_status get_formula(struct decoder *d, rvg_dims *dims, int64_t *dim)
         int64_t low = get_below(d, DIM_LIMIT, "a bound"), high = get_below(d, DIM_LIMIT, "a bound");
 
         RVG_TRY(d->status);
-        return (formula.kind == FORMULA_NAMED ? rvg_dims_add : dims_add_computed)(dims, name, low, high, dim);
+        return (formula.kind == FORMULA_NAMED ? rvg_dims_add : dims_add_computed)(dims, name, low,
+                                                                                  high, dim);
     }
     formula.constant = get_signed(d);
     formula.term_count = get_below(d, MAX_TERMS + 1, "the number of terms");

@@ -22,9 +22,10 @@ enum formula_kind {
     FORMULA_KINDS
 };
 
-/* A sum is its constant, plus each term's dim times its factor. Those dims are open and rising. They are
- * no sums unless there would be too many terms, so that equal sums have equal bytes. The next four
- * kinds have their operands as two terms. A named dimension's constant is its position among those.
+/* A sum is its constant, plus each term's dim times its factor. Those dims are open and rising.
+ * They are no sums unless there would be too many terms, so that equal sums have equal bytes. The
+ * next four kinds have their operands as two terms. A named dimension's constant is its position
+ * among those.
  */
 struct formula {
     int64_t kind, constant, term_count;
@@ -35,7 +36,7 @@ struct formula {
 
 struct open_dim {
     rvg_dim_info info;
-    size_t stage; /* see dim_stage */
+    size_t stage;           /* see dim_stage */
     struct formula formula; /* of dims that stand earlier in the table */
 };
 
@@ -96,8 +97,8 @@ void dims_solve(const rvg_dims *dims, const rvg_tensor_desc *open, const rvg_ten
 /* Refuses, by name, a value that is outside the dimension's bounds. */
 rvg_status dims_admit(const rvg_dim_info *info, int64_t value);
 
-/* Fills `extents` from the values of the named dimensions, or names one that is out of bounds. A dim
- * of a later stage gets its upper bound for now. */
+/* Fills `extents` from the values of the named dimensions, or names one that is out of bounds. A
+ * dim of a later stage gets its upper bound for now. */
 rvg_status dims_evaluate(const rvg_dims *dims, const int64_t *named, int64_t *extents);
 
 /* Both included. */

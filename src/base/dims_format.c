@@ -28,12 +28,14 @@ static void print_sum(rvg_dims_text *out, const rvg_dims *dims, const struct for
 {
     for (int i = 0; i < sum->term_count; i++) {
         int64_t factor = sum->terms[i].factor;
-        bool is_sum = dim_is_open(sum->terms[i].dim) && open_dim_of(dims, sum->terms[i].dim)->formula.kind == FORMULA_SUM;
+        bool is_sum = dim_is_open(sum->terms[i].dim) &&
+                      open_dim_of(dims, sum->terms[i].dim)->formula.kind == FORMULA_SUM;
 
         print(out, "%s", factor < 0 ? (i ? " - " : "-") : (i ? " + " : ""));
         if (imaxabs(factor) != 1)
             print(out, "%jd * ", imaxabs(factor));
-        print_dim(out, dims, sum->terms[i].dim, is_sum || imaxabs(factor) != 1 || (factor < 0 && !i));
+        print_dim(out, dims, sum->terms[i].dim,
+                  is_sum || imaxabs(factor) != 1 || (factor < 0 && !i));
     }
     if (sum->constant)
         print(out, " %c %jd", sum->constant < 0 ? '-' : '+', imaxabs(sum->constant));

@@ -24,11 +24,21 @@ static double now_us(void)
     return (double)now.tv_sec * 1e6 + (double)now.tv_nsec * 1e-3;
 }
 
-static rvg_status measure(struct timings *t)
+static void free_timings(struct timings *t)
 {
-    const struct session *session = t->session;
+    free(t->run_us);
+    free(t->step_us);
+    free(t->sorted);
+    t->run_us = t->step_us = t->sorted = NULL;
+}
+
+static rvg_status measure(struct session *session, void *timings)
+{
+    struct timings *t = timings;
     size_t steps = session->plan->step_count;
 
+    free_timings(t);
+    RVG_TRY(session_save_states(session));
     RVG_TRY(ALLOCATE(t->run_us, t->runs));
     RVG_TRY(ALLOCATE(t->sorted, t->runs));
     RVG_TRY(ALLOCATE(t->step_us, t->runs * steps));
@@ -75,7 +85,8 @@ static bool has_rates(const struct timings *t, const rvg_step_info *step)
     const rvg_program_info *info = t->session->info;
     bool uses_cache = !strcmp(step->primitive, "scatter") || !strcmp(step->primitive, "attention");
 
-    return !rvg_dims_count(info->dims) && !(info->state_count && uses_cache);
+    return !rvg_dims_count(info->dims) && !rvg_dims_get_computed(info->dims, 0) &&
+           !(info->state_count && uses_cache);
 }
 
 /* Such as "[1,128,64]", at the upper bounds. */
@@ -274,18 +285,13 @@ static rvg_status bench_model(struct session *session)
 
     RVG_TRY(session_compile(session));
     struct timings timings = {session, options->runs, now_us() - started};
-
-    RVG_TRY(session_bind(session));
-    RVG_TRY(session_save_states(session));
-    rvg_status status = measure(&timings);
+    rvg_status status = session_run(session, measure, &timings);
 
     if (status == RVG_OK && options->trace)
         status = rvg_save_file(options->trace, write_trace, &timings);
     if (status == RVG_OK)
         (options->format == RVG_FORMAT_JSON ? print_json : print_text)(&timings);
-    free(timings.run_us);
-    free(timings.step_us);
-    free(timings.sorted);
+    free_timings(&timings);
     return status;
 }
 

@@ -43,7 +43,7 @@ static bool belongs_to_entry(const struct options *all, const struct setting *se
 }
 
 /* Imports the model under the shapes of one entry. */
-static rvg_status add_imported(const struct session *session, const rvg_model *model, size_t entry,
+static rvg_status add_imported(const struct session *session, rvg_model *model, size_t entry,
                                rvg_archive_builder *builder)
 {
     const struct options *all = session->options;

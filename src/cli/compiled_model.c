@@ -77,6 +77,9 @@ static rvg_status check_dim(const rvg_archive_entry *entry, const struct setting
             break;
         spelling_offer(&spelling, dim->name);
     }
+    for (size_t i = 0; !dim && rvg_dims_get_computed(entry->dims, i); i++)
+        if (strcmp(rvg_dims_get_computed(entry->dims, i)->name, given->name) == 0)
+            dim = rvg_dims_get_computed(entry->dims, i);
     if (!dim && given->low == given->high && has_axis_of(entry, given->low))
         return RVG_OK;
     if (!dim)

@@ -54,7 +54,8 @@ static rvg_status fill_input(struct session *session, size_t index)
     }
     RVG_TRY_AT(array_copy(file_of(session, file), &session->ports[index]), "%s, for input '%s'",
                file->value, port->name);
-    array_free(file_of(session, file));
+    if (!session->model) /* else it may be bound again */
+        array_free(file_of(session, file));
     return RVG_OK;
 }
 
@@ -63,6 +64,8 @@ rvg_status session_bind(struct session *session)
     RVG_TRY(session_find_extents(session));
     RVG_TRY(ALLOCATE(session->ports, port_count(session)));
     RVG_TRY(ALLOCATE(session->pointers, port_count(session)));
+    if (rvg_dims_get_computed(session->info->dims, 0))
+        RVG_TRY(ALLOCATE(session->outcome.outputs, session->info->output_count));
     RVG_TRY(describe_ports(session));
     for (size_t i = 0; i < session->info->state_count; i++)
         RVG_TRY(allocate_state(session, &session->info->states[i]));
@@ -90,6 +93,10 @@ void session_unbind(struct session *session)
     free(session->first_states);
     free(session->pointers);
     free(session->ports);
+    free(session->outcome.outputs);
+    session->first_states = session->pointers = NULL;
+    session->ports = NULL;
+    session->outcome = (rvg_outcome){0};
 }
 
 rvg_status session_save_states(struct session *session)
@@ -122,9 +129,14 @@ void session_restore_states(const struct session *session)
     }
 }
 
-rvg_status session_execute(const struct session *session, double *step_us)
+rvg_status session_execute(struct session *session, double *step_us)
 {
-    return rvg_program_execute_at(session->program, session->extents,
-                                  (const void *const *)session->pointers,
-                                  session->pointers + session->info->input_count, NULL, step_us);
+    size_t input_count = session->info->input_count;
+
+    RVG_TRY(rvg_program_execute_for_shapes(
+        session->program, session->extents, (const void *const *)session->pointers,
+        session->pointers + input_count, NULL, step_us, &session->outcome));
+    for (size_t i = 0; session->outcome.outputs && i < session->info->output_count; i++)
+        session->ports[input_count + i].desc = session->outcome.outputs[i];
+    return RVG_OK;
 }

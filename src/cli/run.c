@@ -69,6 +69,12 @@ static rvg_status deliver_outputs(const struct session *session)
     return RVG_OK;
 }
 
+static rvg_status execute_once(struct session *session, void *user)
+{
+    (void)user;
+    return session_execute(session, NULL);
+}
+
 static rvg_status run_model(struct session *session)
 {
     size_t index;
@@ -78,8 +84,7 @@ static rvg_status run_model(struct session *session)
     FOR_EACH_SETTING (file, session->options, OPTION_OUTPUT) /* before any time is spent */
         RVG_TRY(find_port(session->info->outputs, session->info->output_count, "output", file->name,
                           &index));
-    RVG_TRY(session_bind(session));
-    RVG_TRY(session_execute(session, NULL));
+    RVG_TRY(session_run(session, execute_once, NULL));
     return deliver_outputs(session);
 }
 

@@ -60,6 +60,7 @@ rvg_status with_session(const struct options *options, rvg_status (*work)(struct
     rvg_program_destroy(session.program);
     rvg_archive_close(session.archive);
     rvg_graph_destroy(session.graph);
+    rvg_model_close(session.model);
     rvg_context_release(session.context);
     return status;
 }
@@ -91,4 +92,31 @@ rvg_status session_compile(struct session *session)
                 : session_import(session, UNSIZED_IS_REFUSED, compile_graph));
     session->info = rvg_program_query(session->program);
     return RVG_OK;
+}
+
+static bool makes_room(const struct session *session)
+{
+    const rvg_outcome *outcome = &session->outcome;
+
+    return outcome->passed && session->model &&
+           rvg_model_widen_computed(session->model, outcome->passed->name, outcome->needed) ==
+               RVG_OK;
+}
+
+rvg_status session_run(struct session *session,
+                       rvg_status (*work)(struct session *session, void *user), void *user)
+{
+    for (;;) {
+        RVG_TRY(session_bind(session));
+        rvg_status status = work(session, user);
+
+        if (status == RVG_OK || !makes_room(session))
+            return status;
+        session_unbind(session);
+        rvg_program_destroy(session->program);
+        session->program = NULL;
+        RVG_TRY(
+            session_use_model(session, session->model, UNSIZED_IS_REFUSED, compile_graph, NULL));
+        session->info = rvg_program_query(session->program);
+    }
 }

@@ -10,8 +10,9 @@ struct session {
     bool runs_on_files; /* an input without --input is refused, rather than made up */
     FILE *notes;        /* about what does not stop the command */
     rvg_context *context;
-    struct array *files;  /* one for each setting; an --input's holds its file */
-    rvg_graph *graph;     /* null if MODEL was compiled already */
+    struct array *files; /* one for each setting; an --input's holds its file */
+    rvg_model *model;    /* kept only if the graph has computed dimensions, whose bounds may grow */
+    rvg_graph *graph;    /* null if MODEL was compiled already */
     rvg_archive *archive; /* if it was */
     rvg_program *program;
     const rvg_program_info *info;
@@ -19,6 +20,7 @@ struct session {
     const rvg_program_info *plan;        /* that runs at those extents */
     struct array *ports;                 /* the inputs, then the outputs, at those extents */
     void **pointers;                     /* their data; a state's output owns none */
+    rvg_outcome outcome;                 /* of the last execution */
     void **first_states;                 /* what each state held before any run */
 };
 
@@ -28,6 +30,11 @@ rvg_status with_session(const struct options *options, rvg_status (*work)(struct
 
 /* Opens MODEL, and compiles it unless it is compiled. */
 rvg_status session_compile(struct session *session);
+
+/* Binds, and calls `work`. If an execution passes the bound of a computed dimension, and the user
+ * did not choose that, it compiles for a higher one and starts again. */
+rvg_status session_run(struct session *session,
+                       rvg_status (*work)(struct session *session, void *user), void *user);
 
 static inline struct array *file_of(const struct session *session, const struct setting *input)
 {
@@ -52,7 +59,7 @@ rvg_status session_import(struct session *session, enum unsized unsized, graph_u
 
 /* Its two steps. Close `*model` in any case. */
 rvg_status session_open_model(const struct session *session, rvg_model **model);
-rvg_status session_use_model(struct session *session, const rvg_model *model, enum unsized unsized,
+rvg_status session_use_model(struct session *session, rvg_model *model, enum unsized unsized,
                              graph_use *use, void *user);
 
 /* shapes.c */
@@ -95,8 +102,8 @@ void session_unbind(struct session *session);
 rvg_status session_save_states(struct session *session);
 void session_restore_states(const struct session *session);
 
-/* `step_us` may be null. */
-rvg_status session_execute(const struct session *session, double *step_us);
+/* Gives the outputs the shapes that it computes. `step_us` may be null. */
+rvg_status session_execute(struct session *session, double *step_us);
 
 /* The index of the port with this name. A refusal lists the names that there are. */
 rvg_status find_port(const rvg_port *ports, size_t count, const char *side, const char *name,

@@ -10,7 +10,7 @@
 
 struct import {
     struct session *session;
-    const rvg_model *model;
+    rvg_model *model;
     graph_use *use;
     void *user;
     struct arena arena;
@@ -18,17 +18,33 @@ struct import {
     rvg_port *ports;
     rvg_tensor *inputs; /* the same, with the values that decide shapes */
     rvg_bounds *bounds;
-    bool has_wrong_states;
+    bool has_wrong_options;
 };
 
-static rvg_status find_model_dim(const rvg_model *model, const char *name, size_t *dim)
+static bool find_model_dim(const rvg_model *model, const char *name, size_t *dim)
 {
-    struct spelling spelling = {name};
-
-    for (*dim = 0; *dim < rvg_model_dim_count(model); ++*dim) {
+    for (*dim = 0; *dim < rvg_model_dim_count(model); ++*dim)
         if (strcmp(rvg_model_dim_name(model, *dim), name) == 0)
+            return true;
+    return false;
+}
+
+/* Only a graph tells the names of the computed dimensions. */
+static rvg_status check_dim_name(const struct import *import, const char *name)
+{
+    const rvg_dims *dims = rvg_graph_dims(import->session->graph);
+    struct spelling spelling = {name};
+    const rvg_dim_info *computed;
+    size_t dim;
+
+    if (find_model_dim(import->model, name, &dim))
+        return RVG_OK;
+    for (dim = 0; dim < rvg_model_dim_count(import->model); dim++)
+        spelling_offer(&spelling, rvg_model_dim_name(import->model, dim));
+    for (size_t i = 0; (computed = rvg_dims_get_computed(dims, i)); i++) {
+        if (strcmp(computed->name, name) == 0)
             return RVG_OK;
-        spelling_offer(&spelling, rvg_model_dim_name(model, *dim));
+        spelling_offer(&spelling, computed->name);
     }
     return spelling_fail(&spelling, "dimension");
 }
@@ -42,7 +58,11 @@ static rvg_status read_bounds(struct import *import)
     FOR_EACH_SETTING (given, options, OPTION_DIM) {
         const struct setting *range = find_dim(options, DIM_RANGE, given->name);
 
-        RVG_TRY_AT(find_model_dim(import->model, given->name, &dim), "--dim");
+        if (!find_model_dim(import->model, given->name, &dim)) {
+            RVG_TRY(rvg_model_bound_computed(import->model, given->name, range ? range->low : 0,
+                                             (range ? range : given)->high));
+            continue;
+        }
         range = range ? range : given;
         import->bounds[dim] = (rvg_bounds){RVG_BOUNDS_GIVEN, range->low, range->high};
     }
@@ -142,17 +162,19 @@ static rvg_status try_graph(struct import *import, const rvg_bounds *bounds)
     RVG_TRY(bounds
                 ? rvg_model_graph_for_bounds(import->model, import->inputs, bounds, &session->graph)
                 : rvg_model_graph_for_values(import->model, import->inputs, &session->graph));
-    import->has_wrong_states = true;
+    import->has_wrong_options = true;
+    FOR_EACH_SETTING (given, session->options, OPTION_DIM)
+        RVG_TRY_AT(check_dim_name(import, given->name), "--dim");
     FOR_EACH_SETTING (state, session->options, OPTION_STATE)
         RVG_TRY_AT(rvg_graph_add_named_states(session->graph, state->name, state->value),
                    "--state");
-    import->has_wrong_states = false;
+    import->has_wrong_options = false;
     return import->use(session, import->user);
 }
 
 static bool may_try_again(const struct import *import, rvg_status status)
 {
-    return (status == RVG_UNSUPPORTED || status == RVG_INVALID) && !import->has_wrong_states;
+    return (status == RVG_UNSUPPORTED || status == RVG_INVALID) && !import->has_wrong_options;
 }
 
 /* If this fails too, the earlier refusal tells more. */
@@ -182,6 +204,12 @@ static rvg_status try_graphs(struct import *import, enum unsized unsized)
     return may_try_again(import, status) ? advise(import, status) : status;
 }
 
+static const char *with_range(struct import *import, const char *text, const rvg_dim_info *dim)
+{
+    return arena_printf(&import->arena, "%s --dim %s=%" PRId64 "..%" PRId64, text, dim->name,
+                        dim->low, dim->high);
+}
+
 /* Tells the bounds that the user did not choose, in the form of the option that would. */
 static rvg_status note_default_bounds(struct import *import)
 {
@@ -191,11 +219,13 @@ static rvg_status note_default_bounds(struct import *import)
     size_t dim;
 
     for (size_t i = 0; (open = rvg_dims_get(dims, i)); i++)
-        if (find_model_dim(import->model, open->name, &dim) == RVG_OK &&
+        if (find_model_dim(import->model, open->name, &dim) &&
             import->bounds[dim].origin != RVG_BOUNDS_GIVEN)
-            RVG_TRY(
-                ALLOCATED(text = arena_printf(&import->arena, "%s --dim %s=%" PRId64 "..%" PRId64,
-                                              text, open->name, open->low, open->high)));
+            RVG_TRY(ALLOCATED(text = with_range(import, text, open)));
+    for (size_t i = 0; (open = rvg_dims_get_computed(dims, i)); i++)
+        if (open->high == RVG_USUAL_COMPUTED_BOUND &&
+            !find_setting(import->session->options, OPTION_DIM, open->name))
+            RVG_TRY(ALLOCATED(text = with_range(import, text, open)));
     for (dim = 0; dim < rvg_model_dim_count(import->model); dim++) {
         const rvg_bounds *bounds = &import->bounds[dim];
 
@@ -226,7 +256,7 @@ static rvg_status import_and_use(struct import *import, enum unsized unsized)
     return unsized == UNSIZED_IS_OPEN ? note_default_bounds(import) : RVG_OK;
 }
 
-rvg_status session_use_model(struct session *session, const rvg_model *model, enum unsized unsized,
+rvg_status session_use_model(struct session *session, rvg_model *model, enum unsized unsized,
                              graph_use *use, void *user)
 {
     struct import import = {session, model, use, user, .input_count = rvg_model_input_count(model)};
@@ -270,6 +300,9 @@ rvg_status session_import(struct session *session, enum unsized unsized, graph_u
 
     if (status == RVG_OK)
         status = session_use_model(session, model, unsized, use, NULL);
-    rvg_model_close(model);
+    if (status == RVG_OK && rvg_dims_get_computed(rvg_graph_dims(session->graph), 0))
+        session->model = model;
+    else
+        rvg_model_close(model);
     return status;
 }

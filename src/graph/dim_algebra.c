@@ -77,7 +77,8 @@ static int64_t nest(rvg_dims *dims, int64_t a, int64_t b, int64_t factor)
 {
     struct term left = {a, 1}, right = {b, factor};
 
-    return intern(dims, &(struct formula){FORMULA_SUM, 0, 2, {a < b ? left : right, a < b ? right : left}});
+    return intern(
+        dims, &(struct formula){FORMULA_SUM, 0, 2, {a < b ? left : right, a < b ? right : left}});
 }
 
 /* a + b * factor, by merging their terms. */

@@ -76,8 +76,9 @@ static rvg_status build_once(struct request *request)
             if (dim != RVG_UNKNOWN && request->dims[dim] != RVG_UNKNOWN)
                 inputs[i].desc.dims[axis] = request->dims[dim];
         }
-    request->relations = (struct relations){rvg_graph_dims(request->graph), request->dims, model->computed,
- .slices_fit = request->relations.slices_fit};
+    request->relations =
+        (struct relations){rvg_graph_dims(request->graph), request->dims, model->computed,
+                           .slices_fit = request->relations.slices_fit};
     return model->build(model, inputs, request->graph, &request->relations);
 }
 

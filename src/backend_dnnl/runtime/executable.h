@@ -19,8 +19,9 @@ enum space {
     SPACE_OUTPUT,
     SPACE_WEIGHTS,
     SPACE_SCRATCH,
-    /* The value of each open dimension, by its index. A step may write element 0, which is no dim's.
-     * The location's `index` is then that of the dim that takes the value, or must have it. */
+    /* The value of each open dimension, by its index. A step may write element 0, which is no
+     * dim's. The location's `index` is then that of the dim that takes the value, or must have it.
+     */
     SPACE_EXTENTS,
     SPACE_COUNT
 };

@@ -12,8 +12,8 @@ struct execution {
     const void *const *inputs;
     void *const *outputs;
     char *scratchpad;
-    int64_t *extents;    /* in the scratchpad's frame */
-    size_t stage;        /* that they are known for; see dim_stage */
+    int64_t *extents; /* in the scratchpad's frame */
+    size_t stage;     /* that they are known for; see dim_stage */
     rvg_outcome *outcome;
     int64_t turn, turns; /* of the scan that runs; elsewhere turn 0 of 1 */
 };
@@ -168,9 +168,9 @@ static rvg_status run_step(struct execution *execution, const struct step *step)
             *arg++ = address_of(execution, member->args[i]);
     }
     RVG_TRY(primitive_execute(runner_of(step), args, execution->extents,
-                             execution->scratchpad + executable->tensor_bytes +
-                                 executable->frame_bytes,
-                             &program->context->workers));
+                              execution->scratchpad + executable->tensor_bytes +
+                                  executable->frame_bytes,
+                              &program->context->workers));
     return step->sets_dim ? set_dim(execution, step->sets_dim) : RVG_OK;
 }
 
@@ -183,8 +183,7 @@ static double now_us(void)
 }
 
 /* Adds each step's time to `step_us`. */
-static rvg_status run_range(struct execution *execution, size_t first, size_t end,
-                            double *step_us)
+static rvg_status run_range(struct execution *execution, size_t first, size_t end, double *step_us)
 {
     const struct executable *executable = execution->program->executable;
     double started = step_us ? now_us() : 0;
@@ -260,11 +259,12 @@ static rvg_status execute(struct execution *execution, const int64_t *named, dou
 }
 
 rvg_status rvg_program_execute_for_shapes(const rvg_program *program, const int64_t *extents,
-                                  const void *const *inputs, void *const *outputs, void *scratchpad,
-                                  double *step_us, rvg_outcome *outcome)
+                                          const void *const *inputs, void *const *outputs,
+                                          void *scratchpad, double *step_us, rvg_outcome *outcome)
 {
     struct execution execution = {extents ? rvg_program_plan(program, extents) : program, inputs,
-                                  outputs, scratchpad, .outcome = outcome ? outcome : &(rvg_outcome){0}};
+                                  outputs, scratchpad,
+                                  .outcome = outcome ? outcome : &(rvg_outcome){0}};
 
     execution.outcome->passed = NULL;
     if (!program)
@@ -290,7 +290,8 @@ rvg_status rvg_program_execute_at(const rvg_program *program, const int64_t *ext
                                   const void *const *inputs, void *const *outputs, void *scratchpad,
                                   double *step_us)
 {
-    return rvg_program_execute_for_shapes(program, extents, inputs, outputs, scratchpad, step_us, NULL);
+    return rvg_program_execute_for_shapes(program, extents, inputs, outputs, scratchpad, step_us,
+                                          NULL);
 }
 
 rvg_status rvg_program_profile(const rvg_program *program, const void *const *inputs,

@@ -91,14 +91,16 @@ static rvg_status check_requirement(const rvg_dims *dims, const struct requireme
     return RVG_INVALID;
 }
 
-static rvg_status check_requirements(const struct executable *executable, size_t known, const int64_t *extents)
+static rvg_status check_requirements(const struct executable *executable, size_t known,
+                                     const int64_t *extents)
 {
     const rvg_dims *dims = &executable->dims;
 
     FOR_EACH (const struct requirement, requirement, executable->requirements)
         RVG_TRY(check_requirement(dims, requirement, known, extents));
     FOR_EACH (const int64_t, dim, executable->signed_dims)
-        RVG_TRY(check_requirement(dims, &(struct requirement){0, *dim, "a tensor"}, known, extents));
+        RVG_TRY(
+            check_requirement(dims, &(struct requirement){0, *dim, "a tensor"}, known, extents));
     return RVG_OK;
 }
 

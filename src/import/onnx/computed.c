@@ -7,7 +7,7 @@
 #include "base/util.h"
 #include "import/onnx/node.h"
 
-enum { MAX_SIZES = 2 * RVG_MAX_RANK, MAX_DEPTH = 8, USUAL_BOUND = 2048 };
+enum { MAX_DEPTH = 8 };
 
 bool onnx_is_computed(const struct node *node, int64_t dim)
 {
@@ -42,8 +42,9 @@ static struct op_call *copy_call(struct node *node, const struct op_call *op)
     for (size_t i = 0; i < op->attr_count; i++) {
         attrs[i] = op->attrs[i];
         if (attrs[i].type == RVG_ATTR_INTS && attrs[i].count)
-            onnx_check(node, ALLOCATED(attrs[i].value.integers = arena_copy(
-                                           arena, attrs[i].value.integers, attrs[i].count, sizeof(int64_t))));
+            onnx_check(node, ALLOCATED(attrs[i].value.integers =
+                                           arena_copy(arena, attrs[i].value.integers,
+                                                      attrs[i].count, sizeof(int64_t))));
     }
     return node->status == RVG_OK ? copy : NULL;
 }
@@ -57,10 +58,11 @@ void onnx_note_origin(struct node *node, struct value *result, const struct op_c
 /* Memory is planned for the product of a shape's bounds, so those of several sizes start lower. */
 static int64_t usual_bound(int64_t count)
 {
-    return count == 1 ? USUAL_BOUND : count == 2 ? 64 : 8;
+    return count == 1 ? RVG_USUAL_COMPUTED_BOUND : count == 2 ? 64 : 8;
 }
 
-/* Adds the dimension for one element. `limits.high` is RVG_UNKNOWN unless it follows from the ops. */
+/* Adds the dimension for one element. `limits.high` is RVG_UNKNOWN unless it follows from the ops.
+ */
 static int64_t add_dim(struct node *node, struct value *value, int64_t index, rvg_bounds limits)
 {
     struct import *import = node->import;
@@ -85,7 +87,8 @@ static int64_t add_dim(struct node *node, struct value *value, int64_t index, rv
     return dim;
 }
 
-/* The least or the greatest that any element of the op's known operands can be; else RVG_UNKNOWN. */
+/* The least or the greatest that any element of the op's known operands can be; else RVG_UNKNOWN.
+ */
 static int64_t bound_of_known(const struct node *node, const struct op_call *op, bool is_high)
 {
     int64_t bound = RVG_UNKNOWN;
@@ -123,7 +126,8 @@ static rvg_bounds clamped_bounds(const struct node *node, const struct value *va
         return (rvg_bounds){.low = min_of(inner.low, max_of(low, 0)),
                             .high = high > INT32_MAX ? inner.high : high};
     return (rvg_bounds){.low = max_of(inner.low, low),
-                        .high = min_of(inner.high, high) < 0 ? RVG_UNKNOWN : max_of(inner.high, high)};
+                        .high =
+                            min_of(inner.high, high) < 0 ? RVG_UNKNOWN : max_of(inner.high, high)};
 }
 
 static void add_dims(struct node *node, struct value *value, int64_t most)
@@ -140,15 +144,15 @@ static void add_dims(struct node *node, struct value *value, int64_t most)
 }
 
 /* Whether the op's operands are sizes if its result is, and no greater. */
-static bool passes_sizes_on(const struct node *node, const struct op_call *op)
+static bool passes_sizes_on(const struct node *node, const struct op_call *op, bool may_grow)
 {
     static const char *const moves[] = {"Concat", "StaticReshape", "TypeCast", NULL};
 
-    if (!strcmp(op->kind, "Multiply"))
+    if (may_grow && !strcmp(op->kind, "Multiply"))
         return bound_of_known(node, op, false) > 0;
-    if (!strcmp(op->kind, "Add")) /* but for a large offset, as that of a cast that wraps */
+    if (may_grow && !strcmp(op->kind, "Add")) /* a large offset is that of a cast that wraps */
         return bound_of_known(node, op, false) >= 0 &&
-               bound_of_known(node, op, true) <= USUAL_BOUND;
+               bound_of_known(node, op, true) <= RVG_USUAL_COMPUTED_BOUND;
     return onnx_is_among(op->kind, moves);
 }
 
@@ -171,9 +175,10 @@ static void resolve(struct node *node, struct value *value, bool is_size, int64_
     if (is_known(value) || !value->origin || node->status != RVG_OK)
         return;
     const struct op_call *op = value->origin;
+    bool are_sizes = is_size && passes_sizes_on(node, op, most == RVG_UNKNOWN);
 
     for (size_t i = 0; depth < MAX_DEPTH && i < op->input_count && i < MAX_SIZES; i++)
-        resolve(node, op->inputs[i], is_size && passes_sizes_on(node, op), most, depth + 1);
+        resolve(node, op->inputs[i], are_sizes, most, depth + 1);
     fold_again(node, value);
     if (is_size && !is_known(value))
         add_dims(node, value, most);
@@ -206,9 +211,9 @@ void onnx_check_equal(struct node *node, int64_t a, int64_t b)
     int64_t computed = onnx_is_computed(node, a) ? a : b;
     struct value *other = onnx_dim_value(node, computed == a ? b : a), *unused;
 
-    onnx_add_results(node,
-                     (struct op_call){"SetExtent", OPERANDS(other), RVG_ATTRS(RVG_INT("dim", computed))},
-                     &unused, 1);
+    onnx_add_results(
+        node, (struct op_call){"SetExtent", OPERANDS(other), RVG_ATTRS(RVG_INT("dim", computed))},
+        &unused, 1);
 }
 
 /* The one that stays must fit the other's memory. Among equals a number goes first, and then the

@@ -94,7 +94,8 @@ bool onnx_check_size(struct node *node, int64_t size)
 {
     onnx_require(node, size >= 0, "%" PRId64 " is a negative size", size);
     onnx_narrow(node, size, 0, INT64_MAX);
-    return onnx_supports(node, onnx_bounds(node, size).low >= 0 || onnx_is_computed(node, size), "a size that may be negative");
+    return onnx_supports(node, onnx_bounds(node, size).low >= 0 || onnx_is_computed(node, size),
+                         "a size that may be negative");
 }
 
 int64_t onnx_count_steps(struct node *node, int64_t first, int64_t end, int64_t step)

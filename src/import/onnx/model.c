@@ -153,9 +153,9 @@ rvg_status read_onnx_model(rvg_model *model, struct file_bytes file)
     RVG_TRY(onnx_list_data_files(onnx));
     RVG_TRY(onnx_schedule(onnx));
     RVG_TRY(onnx_find_operators(onnx));
-    onnx_find_shape_inputs(onnx);
     onnx_find_precise_symbols(onnx);
     RVG_TRY(onnx_decode_symbols(onnx));
+    onnx_find_shape_inputs(onnx);
     RVG_TRY(list_ports(model, &onnx->graph));
     RVG_TRY(list_defaults(model, onnx));
     model->data_files = onnx->data_files;

@@ -13,6 +13,8 @@ struct symbol {
     const char *name;
     size_t index;
     bool used, decides_shapes;
+    bool is_data;         /* it follows from the values of a large input */
+    bool is_folded;       /* a parameter needs its values, by a way that passes no data */
     bool needs_precision; /* more than IsInf reads it */
     struct scheduled_node *producer;
     const Onnx__TensorProto *initializer;
@@ -70,9 +72,9 @@ rvg_status onnx_parse_file(struct onnx_model *model, struct file_bytes file);
 rvg_status onnx_list_data_files(struct onnx_model *model);
 rvg_status onnx_schedule(struct onnx_model *model);
 rvg_status onnx_find_operators(struct onnx_model *model);
-void onnx_find_shape_inputs(struct onnx_model *model);
 void onnx_find_precise_symbols(struct onnx_model *model);
 rvg_status onnx_decode_symbols(struct onnx_model *model);
+void onnx_find_shape_inputs(struct onnx_model *model);
 
 /* For a field that is newer than the installed onnx.proto. */
 rvg_status onnx_parse_attribute(struct arena *arena, ProtobufCBinaryData bytes,

@@ -17,7 +17,7 @@ struct value {
     const int64_t *sizes;
     const struct op_call *origin; /* of a few integers that the program computes; see computed.c */
     struct value *nonzero;        /* the positions that are not 0, once a node has asked for them */
-    struct value *unmerged; /* the source of a reshape that waits; see merged.c */
+    struct value *unmerged;       /* the source of a reshape that waits; see merged.c */
 };
 
 /* The building of one graph. */
@@ -247,6 +247,8 @@ struct value *onnx_dim_value(struct node *node, int64_t dim);
 struct value *onnx_dim_vector(struct node *node, struct ints dims);
 
 /* computed.c: sizes that the program computes. */
+
+enum { MAX_SIZES = 2 * RVG_MAX_RANK }; /* in one value, as in the pads of all axes */
 
 bool onnx_is_computed(const struct node *node, int64_t dim);
 

@@ -1,6 +1,5 @@
 /* The ONNX operators that can be imported. */
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -278,30 +277,5 @@ void onnx_find_precise_symbols(struct onnx_model *model)
         for (size_t slot = 0; slot < node->read_count; slot++)
             if (node->inputs[slot] && node->row->map != onnx_map_is_inf)
                 node->inputs[slot]->needs_precision = true;
-    }
-}
-
-/* From the last node back. The values that Shape and Size read decide nothing. */
-bool onnx_decides_shapes(const struct scheduled_node *node)
-{
-    for (size_t i = 0; i < node->proto->n_output; i++)
-        if (node->outputs[i] && node->outputs[i]->decides_shapes)
-            return true;
-    return false;
-}
-
-void onnx_find_shape_inputs(struct onnx_model *model)
-{
-    for (size_t n = model->node_count; n-- > 0;) {
-        const struct scheduled_node *node = model->nodes[n];
-        bool decides = onnx_decides_shapes(node);
-
-        if (node->row->map == onnx_map_group_query_attention)
-            onnx_find_total_length(model, node);
-        if (node->row->map == onnx_map_shape || node->row->map == onnx_map_size)
-            continue;
-        for (size_t i = 0; i < node->read_count; i++)
-            if (node->inputs[i] && (decides || (i < CHAR_BIT && node->row->parameters >> i & 1)))
-                node->inputs[i]->decides_shapes = true;
     }
 }
