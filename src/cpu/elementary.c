@@ -248,7 +248,7 @@ static expr_id log1p_from(struct expr *e, expr_id f, expr_id s, expr_id tail)
     return expr_ternary(e, EXPR_FNMA, s, add_multiple(e, f, -2, tail), f);
 }
 
-expr_id expr_log1p(struct expr *e, expr_id x)
+expr_id expr_log1p_of_fraction(struct expr *e, expr_id x)
 {
     static const float tail[] = {0.333332062f, 0.200108707f, 0.139992356f, 0.140138447f};
     expr_id s = atanh_argument(e, x), square = expr_mul(e, s, s);
@@ -335,71 +335,95 @@ expr_id expr_pow(struct expr *e, expr_id x, expr_id y)
     return expr_select(e, unreal, expr_float(e, NAN), power);
 }
 
-/* The 64 bits of 2^-24 / (2 pi) that begin at bit 64 * word + position, for position <= 128. */
-static expr_id bits_of_turn(struct expr *e, expr_id position, int word)
+/* x + x^3 tail(x^2), for a tail that begins negative. Adding 0 then keeps the sign of a zero. */
+static expr_id odd_series(struct expr *e, expr_id x, const float *tail, int count)
 {
-    static const uint64_t words[] = {0x00000028be60db93, 0x91054a7f09d5f47d, 0x4d377036d8a5664f,
-                                     0x10e4107f9458eaf7, 0xaef1586dc91b8e90};
-    expr_id picked[2];
+    expr_id square = expr_mul(e, x, x), sum = expr_polynomial(e, square, tail, count);
 
-    for (int i = 0; i < 2; i++) {
-        picked[i] = expr_integer(e, TYPE_S64, (int64_t)words[word + i + 2]);
-        for (int skipped = 1; skipped >= 0; skipped--) {
-            expr_id nearer = expr_integer(e, TYPE_S64, (int64_t)words[word + i + skipped]);
-
-            picked[i] = expr_select(e, expr_with(e, EXPR_LESS, position, 64 * (skipped + 1)),
-                                    nearer, picked[i]);
-        }
-    }
-
-    expr_id shift = expr_convert(e, TYPE_S64, position);
-    expr_id low = expr_with(e, EXPR_SHIFT_RIGHT, picked[1], 1);
-
-    low = expr_binary(e, EXPR_SHIFT_RIGHT, low, expr_with(e, EXPR_XOR, shift, 63));
-    return expr_binary(e, EXPR_OR, expr_binary(e, EXPR_SHIFT_LEFT, picked[0], shift), low);
+    return expr_fma(e, sum, expr_mul(e, expr_with(e, EXPR_ADD, x, 0), square), x);
 }
 
-/* x / (2 pi) modulo 1, in units of 2^-64, for x >= 1/2: Payne and Hanek's reduction. */
-static expr_id turns_of(struct expr *e, expr_id x)
-{
-    expr_id bits = expr_bitcast(e, TYPE_S32, x);
-    expr_id field = expr_with(e, EXPR_SHIFT_RIGHT, bits, MANTISSA_BITS);
-    expr_id position = expr_with(e, EXPR_SUB, field, EXPONENT_BIAS - 1);
-    expr_id fine = expr_with(e, EXPR_SHIFT_RIGHT, bits_of_turn(e, position, 1), 32);
-    expr_id coarse = bits_of_turn(e, position, 0);
-    expr_id mantissa = expr_with(e, EXPR_AND, bits, (1 << MANTISSA_BITS) - 1);
+#define ODD_SERIES(e, x, tail) odd_series(e, x, tail, COUNT_OF(tail))
 
-    mantissa = expr_convert(e, TYPE_S64, expr_with(e, EXPR_OR, mantissa, 1 << MANTISSA_BITS));
-    fine = expr_with(e, EXPR_SHIFT_RIGHT, expr_mul(e, mantissa, fine), 32);
-    return expr_add(e, expr_mul(e, mantissa, coarse), fine);
-}
-
-static expr_id has_bit(struct expr *e, expr_id x, int bit)
-{
-    return expr_convert(e, TYPE_MASK, expr_with(e, EXPR_AND, x, bit));
-}
-
+/* x + quarter_turns * pi / 2 is n pi + rest. Pi comes in three parts, which are all positive so
+ * that a zero keeps its sign. */
 expr_id expr_sine(struct expr *e, expr_id x, int quarter_turns)
 {
-    static const float sine_tail[] = {-0.166666552f, 0.00833219197f, -0.000195187895f};
-    static const float cosine_terms[] = {1, -0.5f, 0.0416666456f, -0.00138873013f, 2.44306611e-05f};
-    expr_id size = expr_unary(e, EXPR_ABS, x);
-    expr_id turns = turns_of(e, expr_with(e, EXPR_MAX_NUMBER, size, 0.5));
-    expr_id quadrant = expr_with(e, EXPR_SHIFT_RIGHT, expr_with(e, EXPR_ADD, turns, 0x1p61), 62);
-    expr_id rest = expr_convert(e, TYPE_F32, expr_with(e, EXPR_SHIFT_LEFT, turns, 2));
+    static const float pi[] = {0x1.921fb4p+1f, 0x1.4442dp-23f, 0x1.846988p-47f};
+    static const float tail[] = {-0.166666567f, 0.00833298545f, -0.000198033493f, 2.59154649e-06f};
+    expr_id n = expr_with(e, EXPR_MUL, x, M_1_PI), rest = x;
 
-    quadrant = expr_with(e, EXPR_ADD, expr_convert(e, TYPE_S32, quadrant), quarter_turns);
-    rest = expr_with(e, EXPR_MUL, rest, M_PI_2 * 0x1p-64);
-    rest = expr_select(e, expr_with(e, EXPR_LESS, size, 0.78), size, rest);
-    rest = add_multiple(e, rest, 0, size); /* NaN unless x is finite */
+    n = quarter_turns ? expr_with(e, EXPR_ADD, n, 0.5) : n;
+    expr_id shifted = expr_with(e, EXPR_ADD, n, INTEGER_SHIFTER);
 
-    expr_id square = expr_mul(e, rest, rest);
-    expr_id tail = expr_mul(e, POLYNOMIAL(e, square, sine_tail), square);
-    expr_id sine = expr_fma(e, tail, rest, rest), cosine = POLYNOMIAL(e, square, cosine_terms);
-    expr_id value = expr_select(e, has_bit(e, quadrant, 1), cosine, sine);
+    n = expr_with(e, EXPR_SUB, shifted, INTEGER_SHIFTER);
+    n = quarter_turns ? expr_with(e, EXPR_SUB, n, 0.5) : n;
+    for (size_t i = 0; i < COUNT_OF(pi); i++)
+        rest = add_multiple(e, rest, -pi[i], n);
 
-    value = expr_select(e, has_bit(e, quadrant, 2), expr_with(e, EXPR_MUL, value, -1), value);
-    if (quarter_turns % 2)
-        return value;
-    return expr_mul(e, value, expr_binary(e, EXPR_COPY_SIGN, expr_float(e, 1), x));
+    /* An odd n flips the sign bit. */
+    expr_id sign = expr_with(e, EXPR_MUL, expr_bitcast(e, TYPE_S32, shifted), INT32_MIN);
+
+    rest = expr_bitcast(e, TYPE_F32, expr_add(e, expr_bitcast(e, TYPE_S32, rest), sign));
+    rest = expr_mend_huge_angle(e, rest, x, quarter_turns);
+    return ODD_SERIES(e, rest, tail);
+}
+
+/* Past 1, it is pi / 2 - atan(1 / |x|). */
+expr_id expr_arctangent(struct expr *e, expr_id x)
+{
+    static const float tail[] = {-0.333331525f,  0.199937686f,  -0.142110243f,  0.106658928f,
+                                 -0.0755199343f, 0.0432094261f, -0.0163665209f, 0.00292035984f};
+    expr_id size = expr_with(e, EXPR_MIN, expr_unary(e, EXPR_ABS, x), 0x1p30);
+    expr_id is_small = expr_with(e, EXPR_LESS, size, 1);
+    expr_id inverse = expr_binary(e, EXPR_QUOTIENT, expr_float(e, 1), size);
+    expr_id angle = ODD_SERIES(e, expr_select(e, is_small, size, inverse), tail);
+
+    angle = expr_select(e, is_small, angle, expr_sub(e, expr_float(e, (float)M_PI_2), angle));
+    return expr_binary(e, EXPR_COPY_SIGN, angle, x);
+}
+
+/* x 2^exponent, for a float that is an integer from -126 to 127. */
+static expr_id times_power_of_two(struct expr *e, expr_id x, expr_id exponent)
+{
+    expr_id shifted = expr_with(e, EXPR_ADD, exponent, INTEGER_SHIFTER + EXPONENT_BIAS);
+
+    return expr_mul(e, x, power_of_two(e, expr_bitcast(e, TYPE_S32, shifted)));
+}
+
+/* The fraction of x is shifted up by the difference of the exponents, some bits at a time, and each
+ * time loses a multiple of the fraction of y. Every step is exact. */
+expr_id expr_remainder(struct expr *e, expr_id x, expr_id y)
+{
+    enum { STEP_BITS = 21, ROUNDS = 14 }; /* exponents differ by 277 at most */
+    expr_id size = expr_unary(e, EXPR_ABS, x), modulus = expr_unary(e, EXPR_ABS, y);
+    struct split a = split_positive(e, size), b = split_positive(e, modulus);
+    expr_id rest = expr_with(e, EXPR_ADD, a.fraction, 1),
+            unit = expr_with(e, EXPR_ADD, b.fraction, 1);
+    expr_id left = expr_sub(e, a.exponent, b.exponent);
+    expr_id inverse = expr_binary(e, EXPR_DIV, expr_float(e, 1), unit);
+
+    for (int round = 0; round < ROUNDS; round++) {
+        expr_id step = expr_with(e, EXPR_MIN_NUMBER, left, STEP_BITS);
+
+        left = expr_sub(e, left, step);
+        rest = times_power_of_two(e, rest, step);
+        expr_id count = expr_with(e, EXPR_ADD, expr_mul(e, rest, inverse), INTEGER_SHIFTER);
+
+        rest =
+            expr_ternary(e, EXPR_FNMA, expr_with(e, EXPR_SUB, count, INTEGER_SHIFTER), unit, rest);
+    }
+    rest = expr_select(e, expr_with(e, EXPR_LESS, rest, 0), expr_add(e, rest, unit), rest);
+
+    /* The exponent may be past those of normal numbers, so it comes in two parts. */
+    expr_id part =
+        expr_with(e, EXPR_MAX_NUMBER, expr_with(e, EXPR_MIN_NUMBER, b.exponent, 64), -64);
+
+    rest = times_power_of_two(e, times_power_of_two(e, rest, part), expr_sub(e, b.exponent, part));
+    rest = expr_select(e, expr_binary(e, EXPR_LESS, size, modulus), size, rest);
+
+    expr_id is_defined = expr_binary(e, EXPR_AND, expr_with(e, EXPR_LESS, size, INFINITY),
+                                     expr_binary(e, EXPR_LESS, expr_float(e, 0), modulus));
+
+    return expr_select(e, is_defined, expr_binary(e, EXPR_COPY_SIGN, rest, x), expr_float(e, NAN));
 }

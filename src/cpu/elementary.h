@@ -1,4 +1,4 @@
-/* Elementary functions of f32, as expressions with no divide. docs/accuracy.md has their bounds. */
+/* Elementary functions of f32, as expressions. docs/accuracy.md has their bounds. */
 #ifndef CPU_ELEMENTARY_H
 #define CPU_ELEMENTARY_H
 
@@ -39,12 +39,17 @@ expr_id expr_expm1(struct expr *e, expr_id x);
 expr_id expr_log(struct expr *e, expr_id x);
 
 /* log(1 + x), for 0 <= x <= 1. */
-expr_id expr_log1p(struct expr *e, expr_id x);
+expr_id expr_log1p_of_fraction(struct expr *e, expr_id x);
 
 /* With the special cases of C's pow. */
 expr_id expr_pow(struct expr *e, expr_id x, expr_id y);
 
-/* sin(x + quarter_turns * pi / 2). */
+/* sin(x + quarter_turns * pi / 2), for 0 or 1 of them. */
 expr_id expr_sine(struct expr *e, expr_id x, int quarter_turns);
+
+expr_id expr_arctangent(struct expr *e, expr_id x);
+
+/* As C's fmod: exact, with the sign of x. */
+expr_id expr_remainder(struct expr *e, expr_id x, expr_id y);
 
 #endif

@@ -31,39 +31,40 @@ enum {
 };
 
 /* X(OP, inputs, the types of its last input). Floats round to nearest; integers wrap. */
-#define EXPR_OPS(X)                                                                       \
-    X(CONSTANT, 0, FOR_ALL)                                                               \
-    X(LOAD, 0, FOR_ALL)                                                                   \
-    X(STORE, 1, FOR_ALL)                                                                  \
-    X(FOLD_TAPS, 1, FOR_FLOATS)                                                           \
-    X(FOLD_INTO, 1, FOR_FLOAT)                                                            \
-    X(ADD, 2, FOR_NUMBERS | FOR_F16)                                                      \
-    X(SUB, 2, FOR_NUMBERS | FOR_F16)                                                      \
-    X(MUL, 2, FOR_NUMBERS | FOR_F16)                                                      \
-    X(DIV, 2, FOR_NUMBERS)           /* see docs/accuracy.md; integer x / 0 is -1 */      \
-    X(FMA, 3, FOR_FLOATS)            /* a * b + c, rounded once */                        \
-    X(FNMA, 3, FOR_FLOATS)           /* c - a * b, rounded once */                        \
-    X(MAX, 2, FOR_NUMBERS | FOR_F16) /* NaN if either is; a zero may have either sign */  \
-    X(MIN, 2, FOR_NUMBERS | FOR_F16) /* likewise */                                       \
-    X(MAX_NUMBER, 2, FOR_FLOATS)     /* cheaper: the other input if one is NaN */         \
-    X(MIN_NUMBER, 2, FOR_FLOATS)     /* likewise */                                       \
-    X(ABS, 1, FOR_FLOATS)                                                                 \
-    X(COPY_SIGN, 2, FOR_FLOAT) /* a's magnitude with b's sign */                          \
-    X(SQRT, 1, FOR_FLOAT)                                                                 \
-    X(QUOTIENT, 2, FOR_FLOAT) /* cheaper a / b: 1 ulp, for finite a and 1 <= b < 2^126 */ \
-    X(AND, 2, FOR_BITS)                                                                   \
-    X(OR, 2, FOR_BITS)                                                                    \
-    X(XOR, 2, FOR_BITS)                                                                   \
-    X(SHIFT_LEFT, 2, FOR_INTEGERS)  /* by b modulo the width */                           \
-    X(SHIFT_RIGHT, 2, FOR_INTEGERS) /* likewise, filling with zeros */                    \
-    X(EQUAL, 2, FOR_NUMBERS)        /* these four give a mask */                          \
-    X(NOT_EQUAL, 2, FOR_NUMBERS)                                                          \
-    X(LESS, 2, FOR_NUMBERS | FOR_F16)                                                     \
-    X(LESS_EQUAL, 2, FOR_NUMBERS)                                                         \
-    X(SELECT, 3, FOR_NUMBERS | FOR_F16)  /* mask a ? b : c */                             \
-    X(CONVERT, 1, FOR_NUMBERS | FOR_F16) /* to integers, see expr_truncate */             \
-    X(LOOK_UP, 1, FOR_NUMBERS)           /* see expr_look_up */                           \
-    X(BITCAST, 1, FOR_NUMBERS)                                                            \
+#define EXPR_OPS(X)                                                                         \
+    X(CONSTANT, 0, FOR_ALL)                                                                 \
+    X(LOAD, 0, FOR_ALL)                                                                     \
+    X(STORE, 1, FOR_ALL)                                                                    \
+    X(FOLD_TAPS, 1, FOR_FLOATS)                                                             \
+    X(FOLD_INTO, 1, FOR_FLOAT)                                                              \
+    X(ADD, 2, FOR_NUMBERS | FOR_F16)                                                        \
+    X(SUB, 2, FOR_NUMBERS | FOR_F16)                                                        \
+    X(MUL, 2, FOR_NUMBERS | FOR_F16)                                                        \
+    X(DIV, 2, FOR_NUMBERS)           /* see docs/accuracy.md; integer x / 0 is -1 */        \
+    X(FMA, 3, FOR_FLOATS)            /* a * b + c, rounded once */                          \
+    X(FNMA, 3, FOR_FLOATS)           /* c - a * b, rounded once */                          \
+    X(MAX, 2, FOR_NUMBERS | FOR_F16) /* NaN if either is; a zero may have either sign */    \
+    X(MIN, 2, FOR_NUMBERS | FOR_F16) /* likewise */                                         \
+    X(MAX_NUMBER, 2, FOR_FLOATS)     /* cheaper: the other input if one is NaN */           \
+    X(MIN_NUMBER, 2, FOR_FLOATS)     /* likewise */                                         \
+    X(ABS, 1, FOR_FLOATS)                                                                   \
+    X(COPY_SIGN, 2, FOR_FLOAT) /* a's magnitude with b's sign */                            \
+    X(SQRT, 1, FOR_FLOAT)                                                                   \
+    X(QUOTIENT, 2, FOR_FLOAT)   /* cheaper a / b: 1 ulp, for finite a and 1 <= b < 2^126 */ \
+    X(HUGE_ANGLE, 3, FOR_FLOAT) /* see expr_mend_huge_angle */                              \
+    X(AND, 2, FOR_BITS)                                                                     \
+    X(OR, 2, FOR_BITS)                                                                      \
+    X(XOR, 2, FOR_BITS)                                                                     \
+    X(SHIFT_LEFT, 2, FOR_INTEGERS)  /* by b modulo the width */                             \
+    X(SHIFT_RIGHT, 2, FOR_INTEGERS) /* likewise, filling with zeros */                      \
+    X(EQUAL, 2, FOR_NUMBERS)        /* these four give a mask */                            \
+    X(NOT_EQUAL, 2, FOR_NUMBERS)                                                            \
+    X(LESS, 2, FOR_NUMBERS | FOR_F16)                                                       \
+    X(LESS_EQUAL, 2, FOR_NUMBERS)                                                           \
+    X(SELECT, 3, FOR_NUMBERS | FOR_F16)  /* mask a ? b : c */                               \
+    X(CONVERT, 1, FOR_NUMBERS | FOR_F16) /* to integers, see expr_truncate */               \
+    X(LOOK_UP, 1, FOR_NUMBERS)           /* see expr_look_up */                             \
+    X(BITCAST, 1, FOR_NUMBERS)                                                              \
     X(NARROW, 1, FOR_NUMBERS) /* see expr_cast; no kernel meets it */
 
 #define AS_ENUMERATOR(OP, inputs, types) EXPR_##OP,
@@ -180,6 +181,14 @@ static inline expr_id expr_fma(struct expr *e, expr_id a, expr_id b, expr_id c)
 static inline expr_id expr_select(struct expr *e, expr_id mask, expr_id a, expr_id b)
 {
     return expr_ternary(e, EXPR_SELECT, mask, a, b);
+}
+
+/* `reduced`, which nothing else reads, but where x is huge its exact reduction: see huge_angle.h.
+ * `quarter_turns` is 0 or 1. */
+static inline expr_id expr_mend_huge_angle(struct expr *e, expr_id reduced, expr_id x,
+                                           int quarter_turns)
+{
+    return expr_ternary(e, EXPR_HUGE_ANGLE, reduced, x, expr_float(e, (float)quarter_turns));
 }
 
 /* Makes a failure stick, unless one already has: expr_fail(e, RVG_FAIL(...)). */

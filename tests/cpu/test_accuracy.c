@@ -11,7 +11,7 @@
 #include "support/reference_functions.h"
 #include "support/test.h"
 
-enum { FUNCTIONS = 14, STRIDE = 400009, BLOCK = 1024 };
+enum { FUNCTIONS = 16, STRIDE = 400009, BLOCK = 1024 };
 
 struct claim {
     char name[32];
@@ -30,7 +30,7 @@ static struct claim read_claim(int number)
 
     ck_assert_ptr_nonnull(page);
     while (fgets(line, sizeof line, page))
-        if (sscanf(line, "| `%31[a-z_]` | %15s | %15s", claim.name, ulps, unit) == 3 &&
+        if (sscanf(line, "| `%31[a-z0-9_]` | %15s | %15s", claim.name, ulps, unit) == 3 &&
             rows++ == number) {
             found = claim;
             found.ulps = strtod(ulps, NULL);

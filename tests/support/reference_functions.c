@@ -54,6 +54,7 @@ static double choose(double condition, double a, double b)
     X(abs, fabs(x))                                                              \
     X(add, x + y)                                                                \
     X(and, (x != 0) & (y != 0))                                                  \
+    X(atan, atan(x))                                                             \
     X(ceil, ceil(x))                                                             \
     X(clamp, clamp(x, alpha, beta))                                              \
     X(cos, cos(x))                                                               \
@@ -64,6 +65,7 @@ static double choose(double condition, double a, double b)
     X(erf, erf(x))                                                               \
     X(exp, exp(x))                                                               \
     X(floor, floor(x))                                                           \
+    X(fmod, fmod(x, y))                                                          \
     X(gelu_erf, 0.5 * x * erfc(-x / sqrt(2)))                                    \
     X(gelu_tanh, (x * sigmoid(2 * sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)))) \
     X(greater, x > y)                                                            \
@@ -76,6 +78,7 @@ static double choose(double condition, double a, double b)
     X(lessequal, x <= y)                                                         \
     X(linear, (alpha * x + beta))                                                \
     X(log, log(x))                                                               \
+    X(log1p, log1p(x))                                                           \
     X(maximum, maximum(x, y))                                                    \
     X(minimum, minimum(x, y))                                                    \
     X(mish, (x * tanh(softplus(x))))                                             \

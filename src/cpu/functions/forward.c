@@ -184,6 +184,28 @@ static expr_id cosine(struct expr *e, struct call c)
     return expr_sine(e, c.x, 1);
 }
 
+static expr_id arctangent(struct expr *e, struct call c)
+{
+    return expr_arctangent(e, c.x);
+}
+
+/* What rounding took from 1 + x is put back, to first order. It matters only while the sum is
+ * small. */
+static expr_id logarithm_of_one_more(struct expr *e, struct call c)
+{
+    expr_id x = expr_with(e, EXPR_MIN_NUMBER, c.x, 0x1p30), sum = expr_with(e, EXPR_ADD, x, 1);
+    expr_id lost = expr_sub(e, x, expr_with(e, EXPR_SUB, sum, 1));
+
+    lost = expr_binary(e, EXPR_QUOTIENT, lost, expr_with(e, EXPR_MAX_NUMBER, sum, 0.5));
+    return expr_binary(e, EXPR_COPY_SIGN,
+                       expr_add(e, expr_log(e, expr_with(e, EXPR_ADD, c.x, 1)), lost), c.x);
+}
+
+static expr_id truncated_remainder(struct expr *e, struct call c)
+{
+    return expr_remainder(e, c.x, c.y);
+}
+
 /* x / (x + addend). */
 static expr_id share(struct expr *e, expr_id x, double addend)
 {
@@ -247,7 +269,7 @@ static expr_id elu(struct expr *e, struct call c)
 static expr_id softplus(struct expr *e, struct call c)
 {
     expr_id decay = expr_exp(e, times(e, absolute(e, c), -fabsf(c.alpha)));
-    expr_id curve = expr_log1p(e, decay);
+    expr_id curve = expr_log1p_of_fraction(e, decay);
     expr_id line = expr_with(e, c.alpha < 0 ? EXPR_MIN_NUMBER : EXPR_MAX_NUMBER, c.x, 0);
 
     return expr_fma(e, expr_float(e, 1 / c.alpha), curve, line);
@@ -357,7 +379,10 @@ static const struct function rows[] = {
     {"abs", 1, FOR_NUMBERS | FOR_F16, .build = absolute},
     {"add", 2, FOR_NUMBERS | FOR_F16, .op = EXPR_ADD},
     {"and", 2, FOR_MASK, .op = EXPR_AND},
+    {"atan", 1, FOR_FLOAT, .build = arctangent},
     {"bitwiseand", 2, FOR_INTEGERS, .op = EXPR_AND},
+    {"bitwiseor", 2, FOR_INTEGERS, .op = EXPR_OR},
+    {"bitwisexor", 2, FOR_INTEGERS, .op = EXPR_XOR},
     {"ceil", 1, FOR_NUMBERS, .build = round_upward},
     {"clamp", 1, FOR_NUMBERS | FOR_F16, .build = clamp},
     {"cos", 1, FOR_FLOAT, .build = cosine},
@@ -367,6 +392,7 @@ static const struct function rows[] = {
     {"erf", 1, FOR_FLOAT, .build = error_function},
     {"exp", 1, FOR_FLOAT, .build = exponential},
     {"floor", 1, FOR_NUMBERS, .build = round_down},
+    {"fmod", 2, FOR_FLOAT, .build = truncated_remainder},
     {"gelu_erf", 1, FOR_FLOAT | FOR_F16, .build = gelu_erf},
     {"gelu_tanh", 1, FOR_FLOAT | FOR_F16, .build = gelu_tanh},
     {"greater", 2, FOR_NUMBERS, .build = greater},
@@ -379,6 +405,7 @@ static const struct function rows[] = {
     {"lessequal", 2, FOR_NUMBERS, .op = EXPR_LESS_EQUAL},
     {"linear", 1, FOR_ROUNDED | FOR_F16, .build = linear},
     {"log", 1, FOR_FLOAT, .build = logarithm},
+    {"log1p", 1, FOR_FLOAT, .build = logarithm_of_one_more},
     {"maximum", 2, FOR_NUMBERS | FOR_F16, .op = EXPR_MAX},
     {"minimum", 2, FOR_NUMBERS | FOR_F16, .op = EXPR_MIN},
     {"mish", 1, FOR_FLOAT, .build = mish},
@@ -393,6 +420,8 @@ static const struct function rows[] = {
     {"relu", 1, FOR_NUMBERS | FOR_F16, .build = relu},
     {"round", 1, FOR_NUMBERS, .build = nearest},
     {"select", 3, FOR_ALL, .build = choose},
+    {"shiftleft", 2, FOR_INTEGERS, .op = EXPR_SHIFT_LEFT},
+    {"shiftright", 2, FOR_INTEGERS, .op = EXPR_SHIFT_RIGHT},
     {"sigmoid", 1, FOR_FLOAT, .build = sigmoid},
     {"sign", 1, FOR_NUMBERS, .build = sign},
     {"silu", 1, FOR_FLOAT | FOR_F16, .build = silu},

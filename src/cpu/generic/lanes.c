@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cpu/generic/clones.h"
+#include "cpu/huge_angle.h"
 
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed" /* instrumented builds do not vectorise */
@@ -40,6 +41,8 @@ SPECIALISED float float_arithmetic(enum expr_op op, float a, float b, float c)
     case EXPR_ABS: return fabsf(a);
     case EXPR_COPY_SIGN: return copysignf(a, b);
     case EXPR_SQRT: return sqrtf(a);
+    case EXPR_HUGE_ANGLE:
+        return fabsf(b) >= LEAST_HUGE_ANGLE && isfinite(b) ? reduce_huge_angle(b, (int)c) : a;
     default: return a;
     }
 }

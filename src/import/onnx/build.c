@@ -104,25 +104,18 @@ struct value onnx_reshape_target(const struct op_call *op)
 /* An op of one operand is, unless it has an integer attribute, which may be an axis or a shape. */
 bool onnx_is_elementwise(const struct op_call *op)
 {
-    static const char *const kinds[] = {"Add",
-                                        "And",
-                                        "BitwiseAnd",
-                                        "Divide",
-                                        "Equal",
-                                        "Greater",
-                                        "GreaterEqual",
-                                        "Less",
-                                        "LessEqual",
-                                        "Maximum",
-                                        "Minimum",
-                                        "Multiply",
-                                        "Or",
-                                        "PReLU",
-                                        "Power",
-                                        "Select",
-                                        "SquaredDifference",
-                                        "Subtract",
-                                        "Xor",
+    static const char *const kinds[] = {"Add",        "And",
+                                        "BitwiseAnd", "BitwiseOr",
+                                        "BitwiseXor", "Divide",
+                                        "Equal",      "Fmod",
+                                        "Greater",    "GreaterEqual",
+                                        "Less",       "LessEqual",
+                                        "Maximum",    "Minimum",
+                                        "Multiply",   "Or",
+                                        "PReLU",      "Power",
+                                        "Select",     "ShiftLeft",
+                                        "ShiftRight", "SquaredDifference",
+                                        "Subtract",   "Xor",
                                         NULL};
     bool is_unary = op->input_count == 1;
 

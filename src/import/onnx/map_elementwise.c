@@ -1,4 +1,4 @@
-/* Arithmetic, casts and activations. */
+/* Plain elementwise operators, casts and activations. */
 #include <float.h>
 #include <math.h>
 
@@ -95,7 +95,7 @@ void onnx_map_cast_like(struct node *node)
     cast_to(node, onnx_input(node, 1)->desc.dtype);
 }
 
-static bool is_real_literal(const struct value *value)
+bool onnx_is_real_literal(const struct value *value)
 {
     return value->desc.dtype == RVG_F32 && onnx_is_scalar_constant(value) &&
            !isnan(onnx_load(value, 0).real);
@@ -123,7 +123,7 @@ void onnx_map_clip(struct node *node)
     float last = largest_finite(node->opset < 11 ? RVG_F32 : x->desc.dtype);
     float min = onnx_float(node, "min", -last), max = onnx_float(node, "max", last);
 
-    if (is_real && (!low || is_real_literal(low)) && (!high || is_real_literal(high))) {
+    if (is_real && (!low || onnx_is_real_literal(low)) && (!high || onnx_is_real_literal(high))) {
         onnx_give(node, clamped(node, x, low ? onnx_load(low, 0).real : min,
                                 high ? onnx_load(high, 0).real : max));
         return;
@@ -135,86 +135,16 @@ void onnx_map_clip(struct node *node)
     onnx_give(node, x);
 }
 
-static struct value *with_parameter(struct node *node, const char *kind, struct value *x,
-                                    const char *name, float parameter)
+struct value *onnx_with_parameter(struct node *node, const char *kind, struct value *x,
+                                  const char *name, float parameter)
 {
     return onnx_apply(node,
                       (struct op_call){kind, OPERANDS(x), RVG_ATTRS(RVG_FLOAT(name, parameter))});
 }
 
-static bool is_whole(const struct value *value)
+struct value *onnx_with(struct node *node, const char *kind, struct value *x, float number)
 {
-    bool whole = onnx_is_readable(value);
-
-    for (int64_t i = 0; whole && i < rvg_desc_elements(&value->desc); i++)
-        whole = (float)onnx_load(value, i).integer == onnx_load(value, i).real;
-    return whole || onnx_is_integral(value->desc.dtype);
-}
-
-/* In a type that holds both operands. */
-static struct value *integer_power(struct node *node, struct value *x, struct value *y)
-{
-    rvg_dtype wide = x->desc.dtype == RVG_S64 || y->desc.dtype == RVG_S64 ? RVG_S64 : RVG_S32;
-
-    onnx_supports(node, is_whole(y), "raising integers to floats that may not be whole");
-    return onnx_wrap(node, APPLY(node, "Power", onnx_cast(node, x, wide), onnx_cast(node, y, wide)),
-                     x->desc.dtype);
-}
-
-/* As a float, an integer past 2^24 is always even. So the sign is taken from the integer. */
-static struct value *whole_power(struct node *node, struct value *x, struct value *y)
-{
-    struct value *power = APPLY(node, "Power", x, onnx_cast(node, y, RVG_F32));
-    struct value *one = onnx_integer(node, y, 1);
-    struct value *is_odd = APPLY(node, "Equal", APPLY(node, "BitwiseAnd", y, one), one);
-    struct value *is_negative = APPLY(node, "Less", x, onnx_scalar(node, x, 0));
-
-    return APPLY(node, "Select", APPLY(node, "And", is_odd, is_negative),
-                 APPLY(node, "Negate", APPLY(node, "Abs", power)), power);
-}
-
-static bool is_exact_literal(const struct value *y)
-{
-    return is_real_literal(y) ||
-           (onnx_is_scalar_constant(y) && fabsf(onnx_load(y, 0).real) < 0x1p24F);
-}
-
-void onnx_map_pow(struct node *node)
-{
-    onnx_accept_open(node);
-    struct value *x = onnx_input(node, 0), *y = onnx_input(node, 1);
-
-    if (onnx_is_integral(x->desc.dtype)) {
-        onnx_give(node, integer_power(node, x, y));
-    } else if (is_exact_literal(y) && y->desc.rank <= x->desc.rank) {
-        onnx_give(node, with_parameter(node, "Pow", x, "beta", onnx_load(y, 0).real));
-    } else if (onnx_is_integral(y->desc.dtype)) {
-        onnx_round_once(node);
-        onnx_give(node, whole_power(node, x, y));
-    } else {
-        onnx_give(node, onnx_apply(node, (struct op_call){"Power", OPERANDS(x, y),
-                                                          .dtype = x->desc.dtype}));
-    }
-}
-
-void onnx_map_mod(struct node *node)
-{
-    onnx_accept_open(node);
-    struct value *a = onnx_input(node, 0), *b = onnx_input(node, 1);
-
-    onnx_supports(node, onnx_is_integral(a->desc.dtype), "the remainder of floats");
-
-    struct value *whole = APPLY(node, "Multiply", APPLY(node, "Divide", a, b), b);
-    struct value *rest = APPLY(node, "Subtract", a, whole);
-
-    if (!onnx_int(node, "fmod", 0)) { /* then the result has the divisor's sign */
-        struct value *zero = onnx_scalar(node, a, 0), *below = APPLY(node, "Less", rest, zero);
-        struct value *above = APPLY(node, "Greater", rest, zero);
-        struct value *wrong = APPLY(node, "Select", APPLY(node, "Less", b, zero), above, below);
-
-        rest = APPLY(node, "Select", wrong, APPLY(node, "Add", rest, b), rest);
-    }
-    onnx_give(node, rest);
+    return APPLY(node, kind, x, onnx_scalar(node, x, number));
 }
 
 void onnx_map_is_inf(struct node *node)
@@ -241,8 +171,8 @@ void onnx_map_gelu(struct node *node)
 
 static struct value *with_alpha(struct node *node, const char *kind, float fallback)
 {
-    return with_parameter(node, kind, onnx_input(node, 0), "alpha",
-                          onnx_float(node, "alpha", fallback));
+    return onnx_with_parameter(node, kind, onnx_input(node, 0), "alpha",
+                               onnx_float(node, "alpha", fallback));
 }
 
 void onnx_map_elu(struct node *node)
@@ -281,11 +211,13 @@ void onnx_map_celu(struct node *node)
 
     struct value *x = onnx_input(node, 0);
     float alpha = onnx_float(node, "alpha", 1);
-    struct value *scale = onnx_scalar(node, x, alpha);
-    struct value *elu = with_parameter(node, "Elu", APPLY(node, "Divide", x, scale), "alpha", 1);
+    struct value *scaled = onnx_with(node, "Divide", x, alpha);
+    struct value *curve =
+        alpha > 0 ? onnx_with_parameter(node, "Elu", scaled, "alpha", 1) : onnx_expm1(node, scaled);
+    struct value *y = onnx_with(node, "Multiply", curve, alpha);
 
-    onnx_supports(node, alpha > 0, "an alpha that is not positive");
-    onnx_give(node, APPLY(node, "Multiply", elu, scale));
+    onnx_require(node, alpha != 0, "alpha must not be 0");
+    onnx_give(node, alpha > 0 ? y : APPLY(node, "Select", onnx_with(node, "Greater", x, 0), x, y));
 }
 
 void onnx_map_prelu(struct node *node)
@@ -330,19 +262,23 @@ void onnx_map_thresholded_relu(struct node *node)
     onnx_give(node, APPLY(node, "Select", passes, x, onnx_scalar(node, x, 0)));
 }
 
+/* Integers stay exact under a whole bias. */
 void onnx_map_shrink(struct node *node)
 {
     onnx_accept_open(node);
     onnx_round_once(node);
 
-    struct value *x = onnx_input(node, 0),
-                 *bias = onnx_scalar(node, x, onnx_float(node, "bias", 0));
-    float lambda = onnx_float(node, "lambd", 0.5F);
-    struct value *below = APPLY(node, "Less", x, onnx_scalar(node, x, -lambda));
-    struct value *above = APPLY(node, "Greater", x, onnx_scalar(node, x, lambda));
-    struct value *lowered = APPLY(node, "Subtract", x, bias), *raised = APPLY(node, "Add", x, bias);
-    struct value *rest = APPLY(node, "Select", above, lowered, onnx_scalar(node, x, 0));
+    rvg_dtype dtype = onnx_input(node, 0)->desc.dtype;
+    float bias = onnx_float(node, "bias", 0), lambda = onnx_float(node, "lambd", 0.5F);
+    struct value *real = onnx_cast(node, onnx_input(node, 0), RVG_F32);
+    bool is_exact = (dtype == RVG_S32 || dtype == RVG_S64) && bias == truncf(bias);
+    struct value *x = is_exact ? onnx_input(node, 0) : real;
+    struct value *below = onnx_with(node, "Less", real, -lambda);
+    struct value *above = onnx_with(node, "Greater", real, lambda);
+    struct value *rest =
+        APPLY(node, "Select", above, onnx_with(node, "Subtract", x, bias), onnx_scalar(node, x, 0));
 
-    onnx_supports(node, !onnx_is_integral(x->desc.dtype), "shrinking integers");
-    onnx_give(node, APPLY(node, "Select", below, raised, rest));
+    onnx_give(node,
+              onnx_wrap(node, APPLY(node, "Select", below, onnx_with(node, "Add", x, bias), rest),
+                        dtype));
 }

@@ -6,16 +6,33 @@
 
 /* map_elementwise.c */
 onnx_mapping onnx_map_directly, onnx_map_variadic, onnx_map_mean, onnx_map_identity,
-    onnx_map_dropout, onnx_map_cast, onnx_map_cast_like, onnx_map_clip, onnx_map_pow, onnx_map_mod,
-    onnx_map_is_inf, onnx_map_gelu, onnx_map_elu, onnx_map_celu, onnx_map_selu, onnx_map_leaky_relu,
-    onnx_map_prelu, onnx_map_hard_sigmoid, onnx_map_swish, onnx_map_softsign,
-    onnx_map_thresholded_relu, onnx_map_shrink;
+    onnx_map_dropout, onnx_map_cast, onnx_map_cast_like, onnx_map_clip, onnx_map_is_inf,
+    onnx_map_gelu, onnx_map_elu, onnx_map_celu, onnx_map_selu, onnx_map_leaky_relu, onnx_map_prelu,
+    onnx_map_hard_sigmoid, onnx_map_swish, onnx_map_softsign, onnx_map_thresholded_relu,
+    onnx_map_shrink;
+
+/* A binary op on x and a number of its type; a unary op with a float attribute. */
+struct value *onnx_with(struct node *node, const char *kind, struct value *x, float number);
+struct value *onnx_with_parameter(struct node *node, const char *kind, struct value *x,
+                                  const char *name, float parameter);
+
+bool onnx_is_real_literal(const struct value *value); /* one f32 that is not NaN */
 
 /* Conversions to 8-bit floats always saturate. */
 void onnx_read_saturate(struct node *node, rvg_dtype dtype);
 
 /* map_if.c */
 onnx_mapping onnx_map_if;
+
+/* map_arithmetic.c */
+onnx_mapping onnx_map_pow, onnx_map_mod, onnx_map_bitwise_not, onnx_map_bit_shift;
+
+/* map_functions.c */
+onnx_mapping onnx_map_expm1, onnx_map_tan, onnx_map_asin, onnx_map_acos, onnx_map_sinh,
+    onnx_map_cosh, onnx_map_asinh, onnx_map_acosh, onnx_map_atanh, onnx_map_scaled_function,
+    onnx_map_affine;
+
+struct value *onnx_expm1(struct node *node, struct value *x);
 
 /* map_shape.c */
 onnx_mapping onnx_map_shape, onnx_map_size, onnx_map_range, onnx_map_constant_of_shape,

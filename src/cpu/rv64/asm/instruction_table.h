@@ -50,6 +50,7 @@
     X(OR,     XXX,     SCALAR_BITS(0x33, 6, 0))        \
     X(AND,    XXX,     SCALAR_BITS(0x33, 7, 0))        \
     X(MUL,    XXX,     SCALAR_BITS(0x33, 0, 1))        \
+    X(MULH,   XXX,     SCALAR_BITS(0x33, 1, 1))        \
     X(DIV,    XXX,     SCALAR_BITS(0x33, 4, 1))        \
     X(DIVU,   XXX,     SCALAR_BITS(0x33, 5, 1))        \
     X(REM,    XXX,     SCALAR_BITS(0x33, 6, 1))        \

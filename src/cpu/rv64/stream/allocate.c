@@ -147,7 +147,8 @@ static bool allocate_instance(struct allocator *a, int32_t position)
         return count_scalar(a, position);
     if (!registers_of(a->layout, instance->op))
         return true;
-    if (instance->op->keeps_tail) { /* it is the only reader of the update before it */
+    /* These are the only readers of the value that they overwrite. */
+    if (instance->op->keeps_tail || instance->op->form == FORM_HUGE_ANGLE) {
         instance->overwritten = FMA_ADDEND;
         occupy(a, instance, instances[accumulator_of(instance)].reg - V0);
         return true;

@@ -16,10 +16,11 @@ enum { VECTOR_REGISTERS = 32, OP_INPUTS = 3, WORD = 4, HALF = 2 };
 enum bank { BANK_NONE, BANK_VECTOR, BANK_SINGLE, BANK_X, BANK_F, BANK_COUNT };
 
 enum form {
-    FORM_PLAIN,     /* result, inputs */
-    FORM_IMMEDIATE, /* result, inputs, immediate */
-    FORM_FMA,       /* factor, vector factor, addend; it overwrites a vector that dies */
-    FORM_MERGE,     /* if clear, if set, mask */
+    FORM_PLAIN,      /* result, inputs */
+    FORM_IMMEDIATE,  /* result, inputs, immediate */
+    FORM_FMA,        /* factor, vector factor, addend; it overwrites a vector that dies */
+    FORM_MERGE,      /* if clear, if set, mask */
+    FORM_HUGE_ANGLE, /* reduced angles, which it overwrites; the angles; a mask of the huge ones */
     FORM_CONSTANT,
     FORM_ACCESS,   /* a load, or a store of its input, at `immediate` bytes from a port */
     FORM_POSITION, /* a port's address, plus `immediate` */
@@ -179,6 +180,9 @@ bool allocate_registers(struct loop_layout *layout);
 /* Rough cycles for a usual call. */
 double estimate_cycles(struct loop_layout *layout, const struct stream_desc *desc,
                        const struct target *target);
+
+/* EXPR_HUGE_ANGLE on vector registers, in place. */
+void emit_huge_angles(struct assembler *as, int reduced, int x, int quarter_turns);
 
 void emit_loops(const struct code *code, struct loop_layout *layout, struct assembler *as);
 

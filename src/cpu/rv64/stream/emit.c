@@ -75,6 +75,17 @@ static void emit_merge(struct emitter *e, const struct instance *instance)
     emit_plain(e, instance, MERGE_MASK);
 }
 
+static void emit_huge_angle(struct emitter *e, const struct instance *instance)
+{
+    struct label done = asm_label(e->as);
+
+    EMIT(e->as, RV_VCPOP_M, e->cursors.temporary, input_register(e, instance, 2));
+    asm_branch(e->as, RV_BEQ, e->cursors.temporary, ZERO, done);
+    emit_huge_angles(e->as, instance->reg, input_register(e, instance, 1),
+                     (int)instance->op->immediate);
+    asm_bind(e->as, done);
+}
+
 static void emit_constant(struct emitter *e, const struct instance *instance)
 {
     if (instance->op->bank == BANK_F)
@@ -130,6 +141,7 @@ static void emit_instance(struct emitter *e, const struct instance *instance)
     switch (instance->op->form) {
     case FORM_FMA: emit_fma(e, instance); break;
     case FORM_MERGE: emit_merge(e, instance); break;
+    case FORM_HUGE_ANGLE: emit_huge_angle(e, instance); break;
     case FORM_CONSTANT: emit_constant(e, instance); break;
     case FORM_ACCESS: emit_access(e, instance); break;
     case FORM_POSITION: emit_position(e, instance); break;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cpu/elementary.h"
+#include "cpu/huge_angle.h"
 #include "cpu/rv64/stream/builder.h"
 
 /* What a node became. */
@@ -232,6 +233,23 @@ static op_id select_division(struct selector *s, enum expr_type type, op_id x, o
     return build_binary(&s->b, EXPR_DIV, type, x, y);
 }
 
+/* A square costs less than a magnitude. */
+static op_id select_huge_angle(struct code_builder *b, op_id reduced, op_id x, op_id quarter_turns)
+{
+    op_id is_huge =
+        float_op(b, EXPR_LESS_EQUAL, build_float(b, LEAST_HUGE_ANGLE * LEAST_HUGE_ANGLE),
+                 float_op(b, EXPR_MUL, x, x));
+
+    reduced = build_splat(b, reduced);
+    return build_op(b, (struct machine_op){RV_VCPOP_M,
+                                           {reduced, build_splat(b, x), is_huge},
+                                           BANK_VECTOR,
+                                           WORD,
+                                           WORD,
+                                           FORM_HUGE_ANGLE,
+                                           .immediate = op_at(b, quarter_turns)->immediate != 0});
+}
+
 static op_id select_constant(struct code_builder *b, const struct expr_node *node)
 {
     float value;
@@ -401,6 +419,7 @@ static struct selection select_node(struct selector *s, const struct expr_node *
     case EXPR_FNMA: return (struct selection){build_fma(b, node->op, x, y, z), true};
     case EXPR_DIV: return (struct selection){select_division(s, from, x, y), true};
     case EXPR_QUOTIENT: return (struct selection){select_quotient(b, x, y), true};
+    case EXPR_HUGE_ANGLE: return (struct selection){select_huge_angle(b, x, y, z)};
     case EXPR_ABS: return (struct selection){either_form(b, RV_VFSGNJX_VV, RV_FSGNJX_S, x, x)};
     case EXPR_SQRT: return (struct selection){either_form(b, RV_VFSQRT_V, RV_FSQRT_S, x, 0), true};
     case EXPR_SELECT: return (struct selection){build_select(b, x, y, z)};
