@@ -30,7 +30,10 @@
     X(SHUFFLE, shuffle)                   \
     X(GATHER, gather)                     \
     X(SCATTER, scatter)                   \
-    X(ATTENTION, attention)
+    X(ATTENTION, attention)               \
+    X(TOP_K, top_k)                       \
+    X(SUPPRESSION, suppression)           \
+    X(CUMULATION, cumulation)
 
 #define AS_ENUMERATOR(KIND, name) PRIMITIVE_##KIND,
 enum primitive_kind { PRIMITIVE_KINDS(AS_ENUMERATOR) PRIMITIVE_KIND_COUNT };
@@ -129,6 +132,9 @@ struct reduction_params {
     int64_t algorithm;
 };
 
+/* A cumulation has a reduction's params. It gives the running sum or product down the last axis but
+ * one, in order, and in f32 for any floats. */
+
 /* Reorder, concat and shuffle copy the source to a destination of the same dims and type. A concat
  * copies one part into its slice. A shuffle swaps two axes that are then read as one. */
 
@@ -158,6 +164,29 @@ enum scatter_mode {
 enum scatter_reduction { SCATTER_REPLACE, SCATTER_ADD, SCATTER_MUL, SCATTER_MAX, SCATTER_MIN };
 struct scatter_params {
     uint32_t mode, axis, reduction;
+};
+
+/* The best elements along the last axis, in order, and their s64 indices, which are written. Among
+ * equals the earlier is better, and NaN is above infinity. */
+enum { TOP_K_SOURCE, TOP_K_INDICES, TOP_K_SLOTS };
+struct top_k_params {
+    uint32_t largest;
+};
+
+/* The op NonMaxSuppression, of scores [images, classes, boxes] and boxes [images, boxes, 4]. The
+ * other slots are scalars: floats, of which the second is optional, and then two s64. The count is
+ * written. No class gets more than an even share of the result's rows. */
+enum {
+    SUPPRESSION_SCORES,
+    SUPPRESSION_BOXES,
+    SUPPRESSION_OVERLAP_THRESHOLD,
+    SUPPRESSION_SCORE_THRESHOLD,
+    SUPPRESSION_LIMIT,
+    SUPPRESSION_COUNT,
+    SUPPRESSION_SLOTS
+};
+struct suppression_params {
+    uint32_t has_centres; /* a box is a centre and a size, and not two corners */
 };
 
 /* The op Attention. The query, key and value are [batch, heads, tokens, channels]. The lengths are
@@ -218,6 +247,8 @@ struct primitive_desc {
         struct reduction_params reduction;
         struct gather_params gather;
         struct scatter_params scatter;
+        struct top_k_params top_k;
+        struct suppression_params suppression;
         struct attention_params attention;
     } params;
     struct attributes attributes;

@@ -18,6 +18,9 @@ bool describe_integer_product(struct step_builder *builder, const struct op *op)
 bool describe_fold(struct step_builder *builder, const struct op *op);
 bool describe_gather(struct step_builder *builder, const struct op *op);
 bool describe_scatter(struct step_builder *builder, const struct op *op);
+bool describe_top_k(struct step_builder *builder, const struct op *op);
+bool describe_suppression(struct step_builder *builder, const struct op *op);
+bool describe_cumulation(struct step_builder *builder, const struct op *op);
 bool describe_attention(struct step_builder *builder, const struct op *op);
 
 /* A product without its bias. */

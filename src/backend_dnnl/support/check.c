@@ -76,12 +76,19 @@ static rvg_status check_is_float(const struct op *op)
                     op_kind_name(op), rvg_dtype_name(dtype));
 }
 
-/* Any others give a shape, lengths or a mask. */
+/* Any others give a shape, lengths, a mask or thresholds. */
 static size_t computed_inputs(const struct op *op)
 {
     if (op->kind == OP_Attention)
         return ATTENTION_VALUE + 1;
+    if (op->kind == OP_NonMaxSuppression)
+        return SUPPRESSION_BOXES + 1;
     return op->kind == OP_ConvolutionBackwardWeights ? GRADIENT_SLOTS : op->input_count;
+}
+
+static bool has_results_of_fixed_type(const struct op *op)
+{
+    return recipe_of(op)->describe == describe_integer_product || op->kind == OP_NonMaxSuppression;
 }
 
 rvg_status check_lowerable(const struct target *target, const struct op *op)
@@ -94,8 +101,7 @@ rvg_status check_lowerable(const struct target *target, const struct op *op)
         return RVG_FAIL(RVG_UNSUPPORTED, "there is no primitive for %s", op_kind_name(op));
     for (size_t i = 0; i < computed_inputs(op); i++)
         RVG_TRY(check_type(target, op, op->inputs[i]));
-    for (size_t i = 0; i < op->output_count && recipe_of(op)->describe != describe_integer_product;
-         i++)
+    for (size_t i = 0; i < op->output_count && !has_results_of_fixed_type(op); i++)
         RVG_TRY(check_type(target, op, op->outputs[i]));
     return op_has_class(op, CLASS_ELEMENTWISE) ? check_function(op) : check_is_float(op);
 }

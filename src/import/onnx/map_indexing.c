@@ -287,38 +287,3 @@ void onnx_map_trilu(struct node *node)
 
     onnx_give(node, APPLY(node, "Select", kept, x, onnx_scalar(node, x, 0)));
 }
-
-/* An open axis may be shorter than the distance, so it is padded before it is cut. */
-static struct value *shifted(struct node *node, struct value *x, int axis, int64_t distance,
-                             bool backward)
-{
-    int64_t dim = x->desc.dims[axis], start = backward ? distance : 0;
-    struct value *zero = onnx_scalar(node, x, 0);
-
-    if (rvg_dim_is_open(dim))
-        return onnx_slice(node, onnx_pad(node, x, axis, distance - start, start, zero), axis, start,
-                          dim);
-    return onnx_pad(node, onnx_slice(node, x, axis, start, dim - distance), axis, distance - start,
-                    start, zero);
-}
-
-/* A scan by doubling. */
-void onnx_map_cum_sum(struct node *node)
-{
-    onnx_accept_open(node);
-    struct value *x = onnx_input(node, 0);
-    struct ints axes = onnx_elements(node, onnx_input(node, 1));
-    bool backward = onnx_int(node, "reverse", 0), exclusive = onnx_int(node, "exclusive", 0);
-
-    if (!onnx_require(node, axes.count == 1, "it needs one axis") || !onnx_has_dims(node, x))
-        return;
-
-    int axis = onnx_axis(node, axes.items[0], x->desc.rank);
-
-    onnx_round_once(node);
-    if (exclusive && x->desc.dims[axis])
-        x = shifted(node, x, axis, 1, backward);
-    for (int64_t distance = 1; distance < onnx_bounds(node, x->desc.dims[axis]).high; distance *= 2)
-        x = APPLY(node, "Add", x, shifted(node, x, axis, distance, backward));
-    onnx_give(node, x);
-}

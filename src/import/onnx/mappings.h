@@ -41,13 +41,19 @@ onnx_mapping onnx_map_shape, onnx_map_size, onnx_map_range, onnx_map_constant_of
 
 /* map_indexing.c */
 onnx_mapping onnx_map_concat, onnx_map_split, onnx_map_slice, onnx_map_pad, onnx_map_gather,
-    onnx_map_trilu, onnx_map_cum_sum;
+    onnx_map_trilu;
 
 /* map_gather.c */
 onnx_mapping onnx_map_gather_elements, onnx_map_gather_nd;
 
 /* map_scatter.c */
 onnx_mapping onnx_map_scatter_elements, onnx_map_scatter_nd, onnx_map_tensor_scatter;
+
+/* map_selection.c */
+onnx_mapping onnx_map_top_k;
+
+/* map_cumulative.c */
+onnx_mapping onnx_map_cumulative;
 
 /* map_einsum.c */
 onnx_mapping onnx_map_einsum;

@@ -1,0 +1,222 @@
+#include "primitives/selection/ranking.h"
+
+#include <math.h>
+
+#include "base/dtype.h"
+#include "cpu/stream.h"
+
+enum { FROM, TO }; /* the ports of each kernel */
+enum { SHORTEST_BLOCK = 16, LONGEST_BLOCK = 256, INFINITY_KEY = 0x7f800000 };
+
+/* Sorting */
+
+enum { INSERTION_SORTED = 10 };
+
+/* Moves the entries that beat a random one before it, and returns its new place. The loop has no
+ * branch that depends on the data. */
+static int64_t partition(int64_t *entries, int64_t count)
+{
+    uint64_t random = (uint64_t)entries[0] * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    int64_t *last = entries + count - 1, *chosen = entries + (random * count >> 32);
+    int64_t pivot = *chosen, *worse = entries, *next = entries;
+
+    *chosen = *last;
+    do {
+        int64_t entry = *next;
+
+        *next = *worse;
+        *worse = entry;
+        worse += entry > pivot;
+    } while (++next < last);
+    *last = *worse;
+    *worse = pivot;
+    return worse - entries;
+}
+
+/* A quicksort that skips the parts which nobody asked for. Only the shorter part takes a call. */
+void entries_sort(int64_t *entries, int64_t count, int64_t first, int64_t end)
+{
+    while (first < count && end > 0 && count > INSERTION_SORTED) {
+        int64_t better = partition(entries, count), skipped = better + 1;
+
+        if (better < count / 2) {
+            entries_sort(entries, better, first, end);
+            entries += skipped;
+            count -= skipped;
+            first -= skipped;
+            end -= skipped;
+        } else {
+            entries_sort(entries + skipped, count - skipped, first - skipped, end - skipped);
+            count = better;
+        }
+    }
+    if (first >= count || end <= 0)
+        return;
+    for (int64_t *next = entries + 1; next < entries + count; next++) {
+        int64_t entry = *next, *place = next;
+
+        for (; place > entries && place[-1] < entry; place--)
+            *place = place[-1];
+        *place = entry;
+    }
+}
+
+/* Collecting */
+
+/* Drops all but the wanted entries. What comes later must beat the worst of those. */
+static void trim(struct shortlist *list)
+{
+    entries_sort(list->entries, list->count, list->wanted - 1, list->wanted);
+    list->count = list->wanted;
+    list->threshold = entry_key(list->entries[list->wanted - 1]);
+}
+
+/* `index` is that of the first key. There is room for one more, which ends the search. */
+static void offer(struct shortlist *list, int32_t *keys, int64_t count, int64_t index)
+{
+    keys[count] = INT32_MAX;
+    for (const int32_t *key = keys;; key++) {
+        while (*key <= list->threshold)
+            key++;
+        if (key == keys + count)
+            return;
+        list->entries[list->count++] = entry_of(*key, index + (key - keys));
+        if (list->count == 4 * list->wanted)
+            trim(list);
+    }
+}
+
+/* Each row of `from` has one result, or each element if there is only one row. */
+static void call(const struct kernel *kernel, struct port_binding from, void *to, int64_t rows,
+                 int64_t columns)
+{
+    struct stream_args args;
+
+    args.rows = rows;
+    args.columns = columns;
+    args.taps = 0;
+    args.ports[FROM] = from;
+    args.ports[TO] = (struct port_binding){{to}, sizeof(float)};
+    kernel_call(kernel, &args);
+}
+
+int32_t ranking_key(const struct ranking *ranking, float number)
+{
+    int32_t key;
+
+    call(&ranking->maxima_to_keys, (struct port_binding){{&number}}, &key, 1, 1);
+    return key;
+}
+
+/* Of the whole blocks. */
+static void find_block_keys(const struct ranking *ranking, const char *row, int64_t blocks,
+                            void *keys)
+{
+    for (int64_t i = 0; i < blocks; i++)
+        ((float *)keys)[i] = -INFINITY;
+    call(&ranking->to_maxima, (struct port_binding){{row}, ranking->block * ranking->element_bytes},
+         keys, blocks, ranking->block);
+    call(&ranking->maxima_to_keys, (struct port_binding){{keys}}, keys, 1, blocks);
+}
+
+/* The wanted elements are at least as good as the worst of so many best blocks. A maximum of minus
+ * infinity proves nothing, since a block of NaNs may have it. */
+static void raise_threshold(struct shortlist *list, int32_t *block_keys, int64_t blocks)
+{
+    struct shortlist best = {list->wanted, -INFINITY_KEY, list->entries};
+
+    offer(&best, block_keys, blocks, 0);
+    if (best.count < best.wanted)
+        return;
+    trim(&best);
+    list->threshold = (int32_t)max_of(list->threshold, best.threshold - 1);
+}
+
+void ranking_collect(const struct ranking *ranking, const struct job *job, const char *row,
+                     int64_t length, struct shortlist *list)
+{
+    int32_t *block_keys = (int32_t *)(job->scratch + ranking->block_keys);
+    int32_t *keys = (int32_t *)(job->scratch + ranking->keys);
+    int64_t step = ranking->block, blocks = length / step;
+    bool skips_most = blocks >= 2 * list->wanted;
+
+    list->entries = (int64_t *)(job->scratch + ranking->entries);
+    list->count = 0;
+    if (skips_most || (blocks && list->threshold != NO_THRESHOLD)) {
+        find_block_keys(ranking, row, blocks, block_keys);
+    } else {
+        step = LONGEST_BLOCK;
+        blocks = 0;
+    }
+    if (skips_most)
+        raise_threshold(list, block_keys, blocks);
+    for (int64_t block = 0;; block++) {
+        while (block < blocks && block_keys[block] <= list->threshold)
+            block++;
+        int64_t first = block * step, count = min_of(step, length - first);
+
+        if (count <= 0)
+            return;
+        call(&ranking->to_keys, (struct port_binding){{row + first * ranking->element_bytes}}, keys,
+             1, count);
+        offer(list, keys, count, first);
+    }
+}
+
+/* Planning */
+
+/* A float's bits are in the order of its magnitude. Both zeros get the key 0, and all NaNs the one
+ * next to infinity's. */
+static expr_id key_of(struct expr *e, expr_id value, bool nan_is_best)
+{
+    expr_id zero = expr_float(e, 0);
+    expr_id bits = expr_with(e, EXPR_AND, expr_bitcast(e, TYPE_S32, value), INT32_MAX);
+    expr_id above = expr_with(e, EXPR_MIN, bits, INFINITY_KEY + 1);
+    expr_id below = expr_sub(e, expr_integer(e, TYPE_S32, 0), above);
+
+    return nan_is_best ? expr_select(e, expr_binary(e, EXPR_LESS, value, zero), below, above)
+                       : expr_select(e, expr_binary(e, EXPR_LESS, zero, value), above, below);
+}
+
+static rvg_status create_kernel(struct plan *plan, struct ranking *ranking,
+                                enum ranking_order order, struct kernel *kernel)
+{
+    bool folds = kernel == &ranking->to_maxima, reads_maxima = kernel == &ranking->maxima_to_keys;
+    struct expr e = {.arena = plan->kernels.arena};
+
+    expr_port(&e, (struct port){reads_maxima ? RVG_F32 : plan->desc->args[0].memory.dtype});
+    expr_port(&e, folds ? (struct port){RVG_F32, COLUMNS_BROADCAST} : (struct port){RVG_S32});
+    expr_id value = expr_convert(&e, TYPE_F32, expr_load(&e, FROM, 0));
+
+    if (order == SMALLEST_FIRST && !reads_maxima)
+        value = expr_with(&e, EXPR_MUL, value, -1);
+    if (folds)
+        expr_fold_into(&e, order == LARGEST_FIRST ? EXPR_MAX : EXPR_MAX_NUMBER, TO, value);
+    else
+        expr_store(&e, TO, 0, key_of(&e, value, order == LARGEST_FIRST));
+    return stream_create(&plan->kernels,
+                         &(struct stream_desc){folds ? "block_maxima" : "keys", &e, ALONG_ROWS,
+                                               !folds, ranking->block, folds},
+                         kernel);
+}
+
+rvg_status ranking_plan(struct plan *plan, struct ranking *ranking, enum ranking_order order,
+                        int64_t usual, int64_t entries)
+{
+    const struct memory_desc *source = &plan->desc->args[0].memory;
+    int64_t length = source->dims[source->rank - 1], block = SHORTEST_BLOCK;
+
+    if (length > INT32_MAX || !memory_is_contiguous(source, source->rank - 1))
+        return DECLINE("its rows must be contiguous, and shorter than 2^31");
+    /* Each block costs about as much as reading four more elements of each wanted one. */
+    while (block < LONGEST_BLOCK && block * block * usual < 4 * length)
+        block *= 2;
+    ranking->element_bytes = dtype_bytes(source->dtype);
+    ranking->block = block;
+    ranking->entries = plan_reserve(plan, entries * (int64_t)sizeof(int64_t));
+    ranking->block_keys = plan_reserve(plan, (length / block + 1) * (int64_t)sizeof(int32_t));
+    ranking->keys = plan_reserve(plan, (LONGEST_BLOCK + 1) * sizeof(int32_t));
+    RVG_TRY(create_kernel(plan, ranking, order, &ranking->to_keys));
+    RVG_TRY(create_kernel(plan, ranking, order, &ranking->to_maxima));
+    return create_kernel(plan, ranking, order, &ranking->maxima_to_keys);
+}
