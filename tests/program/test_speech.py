@@ -56,7 +56,7 @@ def test_a_large_stride_compiles_in_a_second_and_128_mb(rvgraph, model, group):
     rvgraph("compile", path, "--target", "rv64gcv_zvl256b", "--threads", "1", "-o", "model.rvg", preexec_fn=limit)
 
 
-@pytest.mark.parametrize("length", [12, 100, 389], ids=["direct", "factored", "prime"])
+@pytest.mark.parametrize("length", [12, 300, 389], ids=["direct", "factored", "prime"])
 def test_a_transform_matches_numpy(rvgraph, model, length):
     path = model(f"""(float[2, {length}, 1] x) => (float[2, ?, 2] y) {{
         length = Constant<value_int = {length}>()

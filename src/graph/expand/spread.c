@@ -34,20 +34,35 @@ static struct tensor *unreached(struct expansion *e, const struct spread *spread
     return term_broadcast(e, term_cast(e, fill, shape->dtype), shape);
 }
 
-/* Leaves a phase's taps on one axis of the filters. Those of merged phases become more filters. */
+/* Views and reshapes of constants are computed when compiling, which padding would not be. */
+static struct tensor *twice_over(struct expansion *e, struct tensor *x, int axis)
+{
+    x = term_part_axis(e, x, axis, 1);
+    rvg_tensor_desc shape = x->desc;
+
+    shape.dims[axis] = 2;
+    return term_join_axes(e, term_broadcast(e, x, &shape), axis);
+}
+
+/* Leaves a phase's taps on one axis of the filters. Those of merged phases become more filters: they
+ * are a few columns of the axis cut into periods. */
 static struct tensor *taps_of(struct expansion *e, struct tensor *filters, int64_t groups, int axis,
                               const struct phase_axis *phase)
 {
     struct stretch taps = phase->taps;
     int64_t period = taps.count > 1 ? -taps.step : phase->merged;
+    int64_t least = taps.first - (taps.count - 1) * period, span = taps.count * period;
 
     if (phase->merged == 1)
         return term_slice(e, filters, axis, taps);
-    struct stretch periods = {taps.first - (taps.count - 1) * period, taps.count * period, 1};
+    if (span > filters->desc.dims[axis])
+        filters = twice_over(e, filters, axis);
+    int64_t start = min_of(least, filters->desc.dims[axis] - span);
 
-    filters = term_part_axis(e, term_padded(e, filters, axis, periods, 0), axis, taps.count);
+    filters = term_slice(e, filters, axis, (struct stretch){start, span, 1});
+    filters = term_part_axis(e, filters, axis, taps.count);
     filters = term_slice(e, filters, axis, (struct stretch){taps.count - 1, taps.count, -1});
-    filters = term_slice(e, filters, axis + 1, (struct stretch){0, phase->merged, 1});
+    filters = term_slice(e, filters, axis + 1, (struct stretch){least - start, phase->merged, 1});
     filters = term_move_axis(e, term_part_axis(e, filters, 0, groups), axis + 2, 1);
     return term_join_axes(e, term_join_axes(e, filters, 0), 0);
 }

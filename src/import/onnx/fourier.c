@@ -10,8 +10,8 @@
 #include "base/util.h"
 
 enum {
-    MOST_DIRECT = 64,        /* up to this length, one product is faster than two */
-    MOST_DIRECT_PRIME = 384, /* and than a convolution */
+    MOST_DIRECT_COST = 260,  /* multiply-adds for each sample, up to which one product is fastest */
+    MOST_DIRECT_PRIME = 384, /* and the length up to which it beats a convolution */
     MOST_RADIX = 32,
     MOST_LENGTH = 1 << 22
 };
@@ -91,36 +91,38 @@ static struct value *resized(struct node *node, struct value *x, int back, int64
     return onnx_concat(node, x, onnx_broadcast(node, onnx_scalar(node, x, 0), DIMS(rest)), axis);
 }
 
-/* The matrix that takes a row of samples to its bins: in planes, or with their parts side by side.
- */
-static struct value *matrix_of(struct node *node, const struct fourier *t, int64_t samples,
-                               int64_t parts, bool in_planes)
+/* For each start below `starts`, the matrix that takes a row of the samples start, start + starts...
+ * to their share of the bins: in planes, or with their parts side by side. */
+static struct value *matrices_of(struct node *node, const struct fourier *t, int64_t starts,
+                                 int64_t samples, int64_t parts, bool in_planes)
 {
-    int64_t width = t->bins * t->parts;
-    struct value *matrix = onnx_constant(node, RVG_F32, INTS(samples * parts, width));
+    int64_t height = samples * parts, width = t->bins * t->parts;
+    struct value *matrices =
+        onnx_constant(node, RVG_F32, starts > 1 ? INTS(starts, height, width) : INTS(height, width));
     struct complex *roots = onnx_allocate(node, t->length, sizeof *roots);
-    float *elements = floats_of(matrix);
+    float *elements = floats_of(matrices);
 
     for (int64_t k = 0; roots && k < t->length; k++) {
         roots[k] = root(t, k, t->length);
         roots[k].parts[0] *= t->scale;
         roots[k].parts[1] *= t->scale;
     }
-    for (int64_t row = 0; roots && row < samples * parts; row++)
+    for (int64_t row = 0; roots && row < starts * height; row++)
         for (int64_t i = 0; i < width; i++) {
+            int64_t sample = row % height / parts * starts + row / height;
             int64_t bin = in_planes ? i % t->bins : i / t->parts;
             int64_t part = in_planes ? i / t->bins : i % t->parts;
 
-            *elements++ = share(roots[row / parts * bin % t->length], row % parts, part);
+            *elements++ = share(roots[sample * bin % t->length], row % parts, part);
         }
-    return matrix;
+    return matrices;
 }
 
 static struct value *direct(struct node *node, struct value *x, const struct fourier *t,
                             bool in_planes)
 {
     int64_t samples = from_end(x, 2), parts = from_end(x, 1);
-    struct value *matrix = matrix_of(node, t, samples, parts, in_planes);
+    struct value *matrix = matrices_of(node, t, 1, samples, parts, in_planes);
     struct value *y = APPLY(node, "MatMul", reshape_end(node, x, 2, INTS(samples * parts)), matrix);
 
     return reshape_end(node, y, 1, in_planes ? INTS(t->parts, t->bins) : INTS(t->bins, t->parts));
@@ -169,36 +171,53 @@ static struct value *twiddled(struct node *node, struct value *x, const struct f
 /* The greatest factor that leaves the other at least as long, so that it fills the vectors. */
 static int64_t radix_of(int64_t length)
 {
-    int64_t radix = length > MOST_DIRECT ? MOST_RADIX : 1;
+    int64_t radix = MOST_RADIX;
 
     while (radix > 1 && (length % radix || radix * radix > length))
         radix--;
     return radix;
 }
 
-static bool is_direct(int64_t length)
+static bool is_direct(const struct value *x, const struct fourier *t)
 {
-    return radix_of(length) == 1 && length <= MOST_DIRECT_PRIME;
+    return from_end(x, 1) * t->bins * t->parts <= MOST_DIRECT_COST ||
+           (radix_of(t->length) == 1 && t->length <= MOST_DIRECT_PRIME);
 }
 
 static struct value *planes_of(struct node *node, struct value *x, const struct fourier *t);
 
-/* Transforms every radix-th sample from each start, and then across the starts. The starts join the
- * axis before them meanwhile, so that the rank does not grow with each stage. */
+/* Takes [..., starts, samples, parts] to [..., starts, 2, samples]: the transform of each start's
+ * samples, times its twiddle factors. Where those would make short rows, each start has a matrix
+ * that includes them. Elsewhere the starts join the axis before them, so that the rank does not grow
+ * with each stage. */
+static struct value *first_stages(struct node *node, struct value *x, const struct fourier *t)
+{
+    int64_t batch = from_end(x, 4), starts = from_end(x, 3), samples = from_end(x, 2);
+    int64_t parts = from_end(x, 1);
+    struct fourier each = {samples, samples, COMPLEX, t->is_inverse, 1};
+
+    if (samples <= MOST_RADIX) {
+        each.length = t->length;
+        x = swapped(node, reshape_end(node, x, 2, INTS(samples * parts)), 3);
+        x = APPLY(node, "MatMul", x, matrices_of(node, &each, starts, samples, parts, true));
+        return reshape_end(node, swapped(node, x, 3), 1, INTS(COMPLEX, samples));
+    }
+    x = reshape_end(node, x, 4,
+                    INTS(onnx_derive(node, RVG_DIM_MULTIPLY, batch, starts), samples, parts));
+    x = reshape_end(node, planes_of(node, x, &each), 3, INTS(batch, starts, COMPLEX, samples));
+    return twiddled(node, x, t);
+}
+
+/* Transforms every radix-th sample from each start, and then across the starts. */
 static struct value *factored(struct node *node, struct value *x, const struct fourier *t)
 {
-    int64_t radix = radix_of(t->length), rest = t->length / radix;
-    int64_t batch = from_end(x, 3), parts = from_end(x, 1);
-    struct fourier first = {rest, rest, COMPLEX, t->is_inverse, 1}, last = *t;
+    int64_t radix = radix_of(t->length), rest = t->length / radix, parts = from_end(x, 1);
+    struct fourier last = {radix, divide_up(t->bins, rest), t->parts, t->is_inverse, t->scale};
+    struct value *matrix = swapped(node, matrices_of(node, &last, 1, radix, COMPLEX, true), 2);
 
-    last.length = radix;
-    last.bins = divide_up(t->bins, rest);
     x = reshape_end(node, resized(node, x, 2, t->length), 2, INTS(rest, radix, parts));
-    x = reshape_end(node, swapped(node, x, 3), 4,
-                    INTS(onnx_derive(node, RVG_DIM_MULTIPLY, batch, radix), rest, parts));
-    x = reshape_end(node, planes_of(node, x, &first), 3, INTS(batch, radix, COMPLEX, rest));
-    x = reshape_end(node, twiddled(node, x, t), 3, INTS(radix * COMPLEX, rest));
-    x = APPLY(node, "MatMul", swapped(node, matrix_of(node, &last, radix, COMPLEX, true), 2), x);
+    x = first_stages(node, swapped(node, x, 3), t);
+    x = APPLY(node, "MatMul", matrix, reshape_end(node, x, 3, INTS(radix * COMPLEX, rest)));
     return resized(node, reshape_end(node, x, 2, INTS(t->parts, last.bins * rest)), 1, t->bins);
 }
 
@@ -260,7 +279,7 @@ static struct value *planes_of(struct node *node, struct value *x, const struct 
 {
     if (node->status != RVG_OK)
         return x;
-    if (is_direct(t->length))
+    if (is_direct(x, t))
         return direct(node, x, t, true);
     return radix_of(t->length) > 1 ? factored(node, x, t) : convolved(node, x, t);
 }
@@ -275,7 +294,7 @@ struct value *onnx_fourier(struct node *node, struct value *x, struct fourier tr
     x = resized(node, x, 2, min_of(max_of(most, 1), transform.length));
     if (result.rank == 2)
         x = reshape_end(node, x, 2, INTS(1, from_end(x, 2), from_end(x, 1)));
-    x = is_direct(transform.length) ? direct(node, x, &transform, false)
+    x = is_direct(x, &transform) ? direct(node, x, &transform, false)
                                     : swapped(node, planes_of(node, x, &transform), 2);
     result.dims[result.rank - 2] = transform.bins;
     result.dims[result.rank - 1] = transform.parts;
