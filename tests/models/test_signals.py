@@ -147,3 +147,16 @@ def test_uniform_and_bernoulli_draws(m):
     np.testing.assert_allclose(np.corrcoef([x.ravel() for x in [*draws, halves]]), np.eye(4), atol=0.02)
     assert (halves.dtype, coins.dtype) == (f16, bool) and not coins[0].any() and coins[2].all()
     assert coins[1].mean() == pytest.approx(0.25, abs=0.012)
+
+
+def test_multinomial_draws(m):
+    chances = f32([[0.1, 0, 0.6, 0.3, 0], [0, 0, 0, 0, 1], [0.2] * 5])
+    with np.errstate(divide="ignore"):
+        m.add("Multinomial", m.input(np.log(chances) + 50), sample_size=20000, dtype=TensorProto.INT64)
+    save(m)
+    (picks,) = run(m.path, m.feeds)
+    shares = np.array([np.bincount(row, minlength=5) for row in picks]) / 20000
+    np.testing.assert_allclose(shares, chances, atol=0.012)
+    assert picks.dtype == s64 and not shares[chances == 0].any()
+    entry = open_entry(m, axis0="1..4", axis1="1..9")
+    np.testing.assert_array_equal(run(entry, m.feeds, names=output_names(m.path))[0], picks)

@@ -44,8 +44,8 @@ static struct tensor *twice_over(struct expansion *e, struct tensor *x, int axis
     return term_join_axes(e, term_broadcast(e, x, &shape), axis);
 }
 
-/* Leaves a phase's taps on one axis of the filters. Those of merged phases become more filters: they
- * are a few columns of the axis cut into periods. */
+/* Leaves a phase's taps on one axis of the filters. Those of merged phases become more filters:
+ * they are a few columns of the axis cut into periods. */
 static struct tensor *taps_of(struct expansion *e, struct tensor *filters, int64_t groups, int axis,
                               const struct phase_axis *phase)
 {

@@ -91,14 +91,14 @@ static struct value *resized(struct node *node, struct value *x, int back, int64
     return onnx_concat(node, x, onnx_broadcast(node, onnx_scalar(node, x, 0), DIMS(rest)), axis);
 }
 
-/* For each start below `starts`, the matrix that takes a row of the samples start, start + starts...
- * to their share of the bins: in planes, or with their parts side by side. */
+/* For each start below `starts`, the matrix that takes a row of the samples start, start +
+ * starts... to their share of the bins: in planes, or with their parts side by side. */
 static struct value *matrices_of(struct node *node, const struct fourier *t, int64_t starts,
                                  int64_t samples, int64_t parts, bool in_planes)
 {
     int64_t height = samples * parts, width = t->bins * t->parts;
-    struct value *matrices =
-        onnx_constant(node, RVG_F32, starts > 1 ? INTS(starts, height, width) : INTS(height, width));
+    struct value *matrices = onnx_constant(
+        node, RVG_F32, starts > 1 ? INTS(starts, height, width) : INTS(height, width));
     struct complex *roots = onnx_allocate(node, t->length, sizeof *roots);
     float *elements = floats_of(matrices);
 
@@ -188,8 +188,8 @@ static struct value *planes_of(struct node *node, struct value *x, const struct 
 
 /* Takes [..., starts, samples, parts] to [..., starts, 2, samples]: the transform of each start's
  * samples, times its twiddle factors. Where those would make short rows, each start has a matrix
- * that includes them. Elsewhere the starts join the axis before them, so that the rank does not grow
- * with each stage. */
+ * that includes them. Elsewhere the starts join the axis before them, so that the rank does not
+ * grow with each stage. */
 static struct value *first_stages(struct node *node, struct value *x, const struct fourier *t)
 {
     int64_t batch = from_end(x, 4), starts = from_end(x, 3), samples = from_end(x, 2);
@@ -295,7 +295,7 @@ struct value *onnx_fourier(struct node *node, struct value *x, struct fourier tr
     if (result.rank == 2)
         x = reshape_end(node, x, 2, INTS(1, from_end(x, 2), from_end(x, 1)));
     x = is_direct(x, &transform) ? direct(node, x, &transform, false)
-                                    : swapped(node, planes_of(node, x, &transform), 2);
+                                 : swapped(node, planes_of(node, x, &transform), 2);
     result.dims[result.rank - 2] = transform.bins;
     result.dims[result.rank - 1] = transform.parts;
     return onnx_reshape(node, x, DIMS(result));

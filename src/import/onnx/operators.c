@@ -106,6 +106,7 @@ static const struct onnx_operator operators[] = {
     {"Mish", 1, onnx_map_directly, "Mish"},
     {"Mod", 2, onnx_map_mod, "Fmod"},
     {"Mul", 2, onnx_map_directly, "Multiply"},
+    {"Multinomial", 1, onnx_map_multinomial},
     {"Neg", 1, onnx_map_directly, "Negate"},
     {"Not", 1, onnx_map_directly, "Not"},
     {"Or", 2, onnx_map_directly, "Or"},
