@@ -9,6 +9,11 @@ from onnx import helper, numpy_helper
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 STATES = {"RNN": "h", "GRU": "h", "LSTM": "hc"}
 DEPTH, WIDTH = 5, 19
+ACTIVATIONS = {
+    "activations": ["HardSigmoid", "Elu", "ScaledTanh", "Affine", "LeakyRelu", "ThresholdedRelu"],
+    "activation_alpha": [0.3, 0.7, 1.2, 0.1, 0.4, -0.1],
+    "activation_beta": [0.4, 0.6, 0.5],
+}
 
 
 def floats(random, *shape):
@@ -63,6 +68,8 @@ def assert_agree(results, expected):
         ("GRU", {"direction": "bidirectional", "clip": 0.4}),
         ("GRU", {"linear_before_reset": 1, "lengths": True, "activations": ["Tanh", "Sigmoid"]}),
         ("LSTM", {}),
+        ("LSTM", {"input_forget": 1, "direction": "bidirectional", **ACTIVATIONS}),
+        ("GRU", {"activations": ["HardSigmoid", "Softsign"]}),
         ("LSTM", {"direction": "bidirectional", "lengths": True, "peepholes": True}),
     ],
 )

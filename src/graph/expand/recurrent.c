@@ -5,6 +5,7 @@
 #include "graph/recurrent.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "graph/expand/images.h"
 #include "graph/expand/scan.h"
@@ -63,6 +64,36 @@ static struct tensor *sums(const struct time_step *s, struct tensor *hidden, int
     return product(s->e, hidden, weights, input_sums(s, first, count));
 }
 
+/* The activation that an attribute names. */
+static struct tensor *apply_activation(struct expansion *e, const char *attribute, struct tensor *x)
+{
+    const char *kind = op_string(e->op, attribute);
+    const rvg_attr *given = activation_params(e->op, attribute);
+    float alpha = given->count > 0 ? given->value.reals[0] : 1,
+          beta = given->count > 1 ? given->value.reals[1] : 0;
+    const rvg_attr params[] = {RVG_FLOAT("alpha", alpha), RVG_FLOAT("beta", beta)};
+
+    if (!strcmp(kind, "SoftSign")) {
+        struct tensor *size = term_unary(e, "Abs", x);
+
+        return term_binary(e, "Divide", x, ADD(size, term_number(e, 1)));
+    }
+    if (!strcmp(kind, "ScaledTanh")) {
+        x = term_unary(e, "Tanh", MULTIPLY(x, term_number(e, beta)));
+        return MULTIPLY(x, term_number(e, alpha));
+    }
+    if (!strcmp(kind, "ThresholdedReLU")) {
+        struct tensor *passes = term_binary(e, "Greater", x, term_number(e, alpha));
+        struct tensor *zero = term_number(e, 0);
+
+        return SELECT(passes, x, zero);
+    }
+    const struct op_schema *schema = op_schema(op_kind_of(kind));
+    size_t count = schema_attr(schema, "alpha") ? schema_attr_count(schema) : 0;
+
+    return term_of(e, (rvg_op_desc){kind, RVG_INPUTS(x->id), .attrs = params, count});
+}
+
 static struct tensor *activate(struct expansion *e, const char *attribute, struct tensor *x)
 {
     float clip = op_float(e->op, "clip");
@@ -70,7 +101,7 @@ static struct tensor *activate(struct expansion *e, const char *attribute, struc
     if (clip != INFINITY)
         x = term_of(e, (rvg_op_desc){"Clamp", RVG_INPUTS(x->id),
                                      RVG_ATTRS(RVG_FLOAT("min", -clip), RVG_FLOAT("max", clip))});
-    return term_unary(e, op_string(e->op, attribute), x);
+    return apply_activation(e, attribute, x);
 }
 
 static void join_gates(struct time_step *s, int count)
@@ -133,13 +164,16 @@ static void lstm_step(struct time_step *s, struct tensor **next)
     enum { CANDIDATE = LSTM_GATES };
     struct expansion *e = s->e;
     struct tensor *cell = s->states[CELL];
+    bool is_coupled = op_int(e->op, "input_forget");
 
-    join_gates(s, LSTM_GATES);
+    join_gates(s, is_coupled ? FORGET_GATE : LSTM_GATES);
     struct tensor *candidate = activate(e, "activation", sums(s, s->states[HIDDEN], CANDIDATE, 1));
-    struct tensor *added = MULTIPLY(candidate, gate_value(s, INPUT_GATE, cell));
+    struct tensor *input = gate_value(s, INPUT_GATE, cell), *added = MULTIPLY(candidate, input);
+    struct tensor *forget =
+        is_coupled ? SUBTRACT(term_number(e, 1), input) : gate_value(s, FORGET_GATE, cell);
 
-    next[CELL] = ADD(added, MULTIPLY(gate_value(s, FORGET_GATE, cell), cell));
-    struct tensor *shown = term_unary(e, op_string(e->op, "cell_activation"), next[CELL]);
+    next[CELL] = ADD(added, MULTIPLY(forget, cell));
+    struct tensor *shown = apply_activation(e, "cell_activation", next[CELL]);
 
     next[HIDDEN] = MULTIPLY(shown, gate_value(s, OUTPUT_GATE, next[CELL]));
 }

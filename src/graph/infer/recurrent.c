@@ -66,6 +66,15 @@ static rvg_status check_layer_types(const struct inference *inference)
     return RVG_OK;
 }
 
+static rvg_status check_params(const struct op *op, const char *attribute)
+{
+    const rvg_attr *params = activation_params(op, attribute);
+
+    if (params && params->count > ACTIVATION_PARAMS)
+        return RVG_FAIL(RVG_INVALID, "'%s' holds an alpha and a beta at most", params->name);
+    return RVG_OK;
+}
+
 rvg_status infer_recurrent(struct inference *inference)
 {
     const struct op *op = inference->op;
@@ -73,6 +82,9 @@ rvg_status infer_recurrent(struct inference *inference)
     int64_t rows = RVG_UNKNOWN;
 
     RVG_TRY(check_layer_types(inference));
+    RVG_TRY(check_params(op, "activation"));
+    RVG_TRY(check_params(op, "gate_activation"));
+    RVG_TRY(check_params(op, "cell_activation"));
     if (!(op_float(op, "clip") >= 0))
         return RVG_FAIL(RVG_INVALID, "'clip' must not be negative");
     RVG_TRY(MATCH(LAYER_SOURCE, "[steps, batch, depth]", &sizes.steps, &sizes.batch, &sizes.depth));

@@ -8,13 +8,23 @@
 
 enum { X, W, R, BIAS, LENGTHS, INITIAL_HIDDEN, INITIAL_CELL, PEEPHOLES };
 enum direction { FORWARD, REVERSE, BIDIRECTIONAL };
-enum { MAX_ACTIVATIONS = 3, MAX_ATTRS = MAX_ACTIVATIONS + 3 };
+enum { MAX_ACTIVATIONS = 3, MAX_ATTRS = 2 * MAX_ACTIVATIONS + 4 };
+
+/* The op's attributes for one activation. */
+struct role {
+    const char *kind, *params;
+};
+
+#define ROLE(name)           \
+    {                        \
+        name, name "_params" \
+    }
 
 struct cell {
     const char *kind;
     int64_t gates;
     size_t states, activation_count;
-    const char *activations[MAX_ACTIVATIONS]; /* the op's attributes, in ONNX's order */
+    struct role activations[MAX_ACTIVATIONS]; /* in ONNX's order */
 };
 
 struct layer {
@@ -25,16 +35,68 @@ struct layer {
     struct value *x, *lengths; /* the lengths are null if all sequences are whole */
 };
 
-static const char *activation_named(struct node *node, const ProtobufCBinaryData *name)
-{
-    static const char *const kinds[] = {"Sigmoid", "Tanh", "ReLU", "SoftPlus"};
+struct activation {
+    const char *name, *kind; /* ONNX's, and the op's */
+    size_t param_count;
+    float params[2]; /* the alpha and beta that ONNX's operator of that name defaults to */
+};
 
-    for (size_t i = 0; i < LENGTH(kinds); i++)
-        if (name->len == strlen(kinds[i]) &&
-            !strncasecmp(kinds[i], (const char *)name->data, name->len))
-            return kinds[i];
-    onnx_supports(node, false, "an activation other than Sigmoid, Tanh, Relu and Softplus");
-    return "";
+static const struct activation *activation_named(struct node *node, const ProtobufCBinaryData *name)
+{
+    static const struct activation rows[] = {
+        {"Sigmoid", "Sigmoid"},
+        {"Tanh", "Tanh"},
+        {"Relu", "ReLU"},
+        {"Softplus", "SoftPlus"},
+        {"Softsign", "SoftSign"},
+        {"Elu", "Elu", 1, {1}},
+        {"LeakyRelu", "LeakyReLU", 1, {0.01F}},
+        {"ThresholdedRelu", "ThresholdedReLU", 1, {1}},
+        {"Affine", "Linear", 2, {1, 0}},
+        {"HardSigmoid", "HardSigmoid", 2, {0.2F, 0.5F}},
+        {"ScaledTanh", "ScaledTanh", 2, {1, 1}},
+    };
+
+    for (size_t i = 0; i < LENGTH(rows); i++)
+        if (name->len == strlen(rows[i].name) &&
+            !strncasecmp(rows[i].name, (const char *)name->data, name->len))
+            return &rows[i];
+    onnx_require(node, false, "'%.*s' is no activation", (int)(name->len < 40 ? name->len : 40),
+                 (const char *)name->data);
+    return rows;
+}
+
+/* The activations that have an alpha or a beta take the next one of its list, through both
+ * directions. Returns how many attributes there are. */
+static size_t read_activations(const struct layer *layer, int direction, rvg_attr *attrs)
+{
+    struct node *node = layer->node;
+    const Onnx__AttributeProto *list = onnx_attribute(node, "activations");
+    struct floats left[] = {onnx_float_list(node, "activation_alpha", NULL),
+                            onnx_float_list(node, "activation_beta", NULL)};
+    size_t each = layer->cell->activation_count, end = (direction + 1) * each;
+    struct activation *chosen = onnx_allocate(node, each, sizeof *chosen);
+
+    if (!list || !onnx_require(node, end <= list->n_strings, "it has too few activations"))
+        return 0;
+    for (size_t i = 0; i < end; i++) {
+        struct activation *next = &chosen[i % each];
+
+        *next = *activation_named(node, &list->strings[i]);
+        for (size_t param = 0; param < next->param_count; param++)
+            if (left[param].count) {
+                next->params[param] = *left[param].items++;
+                left[param].count--;
+            }
+    }
+    for (size_t i = 0; i < each; i++) {
+        const struct role *role = &layer->cell->activations[i];
+
+        *attrs++ = RVG_STRING(role->kind, chosen[i].kind);
+        *attrs++ = (rvg_attr){
+            role->params, RVG_ATTR_FLOATS, chosen[i].param_count, {.reals = chosen[i].params}};
+    }
+    return 2 * each;
 }
 
 /* Returns how many there are. */
@@ -42,21 +104,16 @@ static size_t read_attrs(const struct layer *layer, int direction, bool is_rever
                          rvg_attr *attrs)
 {
     struct node *node = layer->node;
-    const Onnx__AttributeProto *list = onnx_attribute(node, "activations");
-    size_t count = 0, each = layer->cell->activation_count;
+    size_t count = read_activations(layer, direction, attrs);
 
     attrs[count++] = RVG_INT("reverse", is_reversed);
     attrs[count++] = RVG_FLOAT("clip", onnx_float(node, "clip", INFINITY));
     if (layer->resets_late)
         attrs[count++] = RVG_INT("linear_before_reset", true);
-    else if (onnx_optional(node, PEEPHOLES))
-        attrs[count++] = RVG_INT("use_peepholes", true);
-    if (list &&
-        onnx_require(node, (direction + 1) * each <= list->n_strings, "it has too few activations"))
-        for (size_t i = 0; i < each; i++)
-            attrs[count++] =
-                RVG_STRING(layer->cell->activations[i],
-                           activation_named(node, &list->strings[direction * each + i]));
+    if (layer->cell->states > 1) {
+        attrs[count++] = RVG_INT("use_peepholes", onnx_optional(node, PEEPHOLES) != NULL);
+        attrs[count++] = RVG_INT("input_forget", onnx_int(node, "input_forget", 0) != 0);
+    }
     return count;
 }
 
@@ -213,20 +270,19 @@ static void map_layer(struct node *node, const struct cell *cell, bool resets_la
 
 void onnx_map_rnn(struct node *node)
 {
-    map_layer(node, &(struct cell){"RNN", 1, 1, 1, {"activation"}}, false);
+    map_layer(node, &(struct cell){"RNN", 1, 1, 1, {ROLE("activation")}}, false);
 }
 
 void onnx_map_gru(struct node *node)
 {
-    map_layer(node, &(struct cell){"GRU", 3, 1, 2, {"gate_activation", "activation"}},
+    map_layer(node, &(struct cell){"GRU", 3, 1, 2, {ROLE("gate_activation"), ROLE("activation")}},
               onnx_int(node, "linear_before_reset", 0));
 }
 
 void onnx_map_lstm(struct node *node)
 {
     static const struct cell lstm = {
-        "LSTM", 4, 2, 3, {"gate_activation", "activation", "cell_activation"}};
+        "LSTM", 4, 2, 3, {ROLE("gate_activation"), ROLE("activation"), ROLE("cell_activation")}};
 
-    onnx_supports(node, !onnx_int(node, "input_forget", 0), "input_forget");
     map_layer(node, &lstm, false);
 }

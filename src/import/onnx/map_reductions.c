@@ -12,46 +12,6 @@ static struct value *reduce_nothing(struct node *node, struct value *x)
     return !strncmp(node->kind, "ReduceL", strlen("ReduceL")) ? APPLY(node, "Abs", x) : x;
 }
 
-static struct value *halve_until_one(struct node *node, const char *kind, struct value *x, int axis)
-{
-    for (int64_t size; node->status == RVG_OK && (size = x->desc.dims[axis]) > 1;) {
-        struct value *low = onnx_slice(node, x, axis, 0, size / 2);
-        struct value *pairs = APPLY(node, kind, low, onnx_slice(node, x, axis, size / 2, size / 2));
-
-        x = size % 2 ? onnx_concat(node, pairs, onnx_slice(node, x, axis, size - 1, 1), axis)
-                     : pairs;
-    }
-    return x;
-}
-
-/* The graph's reductions are for floats. Integers stay exact as a tree of elementwise ops. */
-static struct value *reduce_axes(struct node *node, struct value *x, unsigned axes, bool keep_dims)
-{
-    static const struct integer_reduction {
-        const char *kind, *pairwise;
-        int64_t neutral;
-    } reductions[] = {{"ReduceSum", "Add", 0},
-                      {"ReduceProd", "Multiply", 1},
-                      {"ReduceMax", "Maximum", INT64_MIN},
-                      {"ReduceMin", "Minimum", INT64_MAX}};
-    const struct integer_reduction *tree = NULL;
-    rvg_tensor_desc kept = {0};
-
-    for (size_t i = 0; i < LENGTH(reductions); i++)
-        tree = strcmp(node->kind, reductions[i].kind) ? tree : &reductions[i];
-    if (!tree || !onnx_is_integral(x->desc.dtype) || !onnx_knows_dims(x) ||
-        !rvg_desc_bytes(&x->desc))
-        return onnx_reduce(node, node->kind, x, axes, keep_dims);
-    for (int axis = 0; axis < x->desc.rank; axis++) {
-        if (axes >> axis & 1 && rvg_dim_is_open(x->desc.dims[axis]))
-            x = onnx_fill_to_bound(node, x, axis, onnx_integer(node, x, tree->neutral));
-        x = axes >> axis & 1 ? halve_until_one(node, tree->pairwise, x, axis) : x;
-        if (keep_dims || !(axes >> axis & 1))
-            kept.dims[kept.rank++] = x->desc.dims[axis];
-    }
-    return onnx_reshape(node, x, DIMS(kept));
-}
-
 static unsigned read_axes(struct node *node, int rank)
 {
     struct ints axes = onnx_list(node, "axes", 1);
@@ -68,7 +28,7 @@ static struct value *reduce(struct node *node, struct value *x)
     if (!set)
         return reduce_nothing(node, x);
     if (x->desc.dtype != RVG_BOOLEAN)
-        return reduce_axes(node, x, set, keep_dims);
+        return onnx_reduce_numbers(node, node->kind, x, set, keep_dims);
     x = onnx_reduce(node, node->kind, onnx_cast(node, x, RVG_F32), set, keep_dims);
     return APPLY(node, "Greater", x, onnx_scalar(node, x, 0));
 }
@@ -93,7 +53,11 @@ void onnx_map_reduce_log_sum(struct node *node)
 {
     onnx_accept_open(node);
     onnx_round_once(node);
-    onnx_give(node, APPLY(node, "Log", reduce(node, onnx_input(node, 0))));
+
+    struct value *x = onnx_input(node, 0);
+
+    onnx_give(node, onnx_wrap(node, APPLY(node, "Log", onnx_cast(node, reduce(node, x), RVG_F32)),
+                              x->desc.dtype));
 }
 
 void onnx_map_reduce_log_sum_exp(struct node *node)
@@ -120,6 +84,37 @@ void onnx_map_reduce_log_sum_exp(struct node *node)
 
     onnx_give(node, APPLY(node, "Add", APPLY(node, "Log", sum),
                           onnx_reshape(node, shift, DIMS(sum->desc))));
+}
+
+/* Before opset 9 it has other attributes, and takes images. */
+static unsigned normalized_axes(struct node *node, int rank)
+{
+    struct ints axes = onnx_ints(node, "axes");
+
+    if (node->opset < 9 && onnx_int(node, "across_channels", 0))
+        return ~0U;
+    return onnx_axis_set(node, axes.given ? axes : INTS(0, 2, 3), rank) |
+           (axes.given && !axes.count ? ~0U : 0);
+}
+
+void onnx_map_mean_variance_normalization(struct node *node)
+{
+    onnx_accept_open(node);
+    onnx_round_once(node);
+
+    struct value *x = onnx_input(node, 0);
+    unsigned axes = normalized_axes(node, x->desc.rank);
+
+    x = APPLY(node, "Subtract", x, onnx_reduce(node, "ReduceMean", x, axes, true));
+    if (node->opset >= 9 || onnx_int(node, "normalize_variance", 1)) {
+        struct value *variance =
+            onnx_reduce(node, "ReduceMean", APPLY(node, "Square", x), axes, true);
+        struct value *deviation = APPLY(node, "Sqrt", variance);
+
+        x = APPLY(node, "Divide", x,
+                  onnx_with(node, "Add", deviation, onnx_float(node, "epsilon", 1e-9F)));
+    }
+    onnx_give(node, x);
 }
 
 void onnx_map_lp_normalization(struct node *node)
@@ -153,7 +148,8 @@ void onnx_map_arg_extreme(struct node *node)
     onnx_narrow(node, size, 1, INT64_MAX);
     onnx_supports(node, most <= EXACT_F32_INTEGERS, "an axis longer than 2^24");
 
-    struct value *found = APPLY(node, "Equal", x, reduce_axes(node, x, 1U << axis, true));
+    struct value *found =
+        APPLY(node, "Equal", x, onnx_reduce_numbers(node, node->kind, x, 1U << axis, true));
     struct value *positions = onnx_reshape(node, onnx_iota(node, RVG_F32, size), DIMS(column));
 
     if (!onnx_is_integral(x->desc.dtype))

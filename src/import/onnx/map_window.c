@@ -180,6 +180,70 @@ void onnx_map_pool(struct node *node)
                                                  window.attrs, window.count}));
 }
 
+/* A window that ceil_mode adds may reach past the pads, where an average would not count its
+ * elements. Longer pads give the same windows. */
+static struct window read_whole_windows(struct node *node, struct ints kernel)
+{
+    enum padding padding = onnx_choice(node, "auto_pad", paddings);
+    struct ints pads = onnx_ints(node, "pads"), strides = onnx_ints(node, "strides");
+    struct ints dilations = onnx_ints(node, "dilations");
+    int64_t(*lists)[RVG_MAX_RANK] = onnx_allocate(node, 2, sizeof *lists);
+
+    if (!onnx_int(node, "ceil_mode", 0) || padding == SAME_UPPER || padding == SAME_LOWER ||
+        !lists || kernel.count > RVG_MAX_RANK)
+        return read_window(node);
+    struct window window = read_steps(node);
+
+    pads.count = padding == EXPLICIT ? pads.count : 0;
+    for (size_t i = 0; i < kernel.count; i++) {
+        double end = item(pads, kernel.count + i, 0),
+               reach = item(dilations, i, 1) * (item(kernel, i, 1) - 1);
+
+        lists[0][i] = i < pads.count ? pads.items[i] : 0;
+        lists[1][i] = (int64_t)fmin(fmax(end, fmin(end + item(strides, i, 1) - 1, reach)), 0x1p62);
+    }
+    add(&window, RVG_INT_ARRAY("pads_begin", lists[0], kernel.count));
+    add(&window, RVG_INT_ARRAY("pads_end", lists[1], kernel.count));
+    return window;
+}
+
+/* |x|^p. */
+static struct value *powers_of_input(struct node *node, float *p)
+{
+    onnx_accept_open(node);
+    onnx_round_once(node);
+    *p = (float)onnx_int(node, "p", 2);
+    onnx_require(node, *p > 0, "p must be positive");
+    return onnx_with_parameter(node, "Pow", APPLY(node, "Abs", onnx_input(node, 0)), "beta", *p);
+}
+
+void onnx_map_lp_pool(struct node *node)
+{
+    float p, count = 1;
+    struct value *powers = powers_of_input(node, &p);
+    struct ints kernel = onnx_ints(node, "kernel_shape");
+    struct window window = read_whole_windows(node, kernel);
+
+    add(&window, INTS_ATTR("kernel", kernel));
+    add(&window, RVG_INT("exclude_pad", false));
+    for (size_t i = 0; i < kernel.count; i++)
+        count *= (float)kernel.items[i];
+    struct value *means =
+        slide(node, (struct op_call){"AvgPool", OPERANDS(powers), window.attrs, window.count});
+
+    onnx_give(node, onnx_with_parameter(node, "Pow", onnx_with(node, "Multiply", means, count),
+                                        "beta", 1 / p));
+}
+
+void onnx_map_global_lp_pool(struct node *node)
+{
+    float p;
+    struct value *sums = powers_of_input(node, &p);
+
+    sums = sums->desc.rank > 2 ? onnx_reduce(node, "ReduceSum", sums, ~3U, true) : sums;
+    onnx_give(node, onnx_with_parameter(node, "Pow", sums, "beta", 1 / p));
+}
+
 void onnx_map_global_pool(struct node *node)
 {
     onnx_accept_open(node);

@@ -55,11 +55,29 @@ onnx_mapping onnx_map_top_k;
 /* map_cumulative.c */
 onnx_mapping onnx_map_cumulative;
 
+/* map_positions.c */
+onnx_mapping onnx_map_one_hot, onnx_map_eye_like, onnx_map_reverse_sequence;
+
+/* 0 to count - 1 in s32, with so many axes of size 1 after them. */
+struct value *onnx_positions_along(struct node *node, int64_t count, int later_axes);
+
+/* Whether each s32 class is the position along a new axis. */
+struct value *onnx_one_hot_mask(struct node *node, struct value *classes, int64_t depth, int axis);
+
+/* map_losses.c, map_determinant.c and map_images.c */
+onnx_mapping onnx_map_log_likelihood_loss, onnx_map_cross_entropy_loss, onnx_map_det,
+    onnx_map_image_scaler, onnx_map_crop;
+
+/* integer_reductions.c: onnx_reduce, for integers too. */
+struct value *onnx_reduce_numbers(struct node *node, const char *kind, struct value *x,
+                                  unsigned axes, bool keep_dims);
+
 /* map_einsum.c */
 onnx_mapping onnx_map_einsum;
 
 /* map_window.c */
-onnx_mapping onnx_map_conv, onnx_map_conv_transpose, onnx_map_pool, onnx_map_global_pool;
+onnx_mapping onnx_map_conv, onnx_map_conv_transpose, onnx_map_pool, onnx_map_global_pool,
+    onnx_map_lp_pool, onnx_map_global_lp_pool;
 
 /* For the quantised convolutions, which have the attributes of Conv. */
 struct value *onnx_convolve(struct node *node, const char *kind, struct value *const operands[4]);
@@ -80,7 +98,8 @@ onnx_mapping onnx_map_gemm, onnx_map_lrn, onnx_map_batch_norm, onnx_map_layer_no
 
 /* map_reductions.c */
 onnx_mapping onnx_map_reduce, onnx_map_reduce_sum_square, onnx_map_reduce_log_sum,
-    onnx_map_reduce_log_sum_exp, onnx_map_lp_normalization, onnx_map_arg_extreme, onnx_map_softmax;
+    onnx_map_reduce_log_sum_exp, onnx_map_mean_variance_normalization, onnx_map_lp_normalization,
+    onnx_map_arg_extreme, onnx_map_softmax;
 
 /* map_attention.c, map_multi_head.c and map_group_query.c */
 onnx_mapping onnx_map_attention, onnx_map_multi_head_attention, onnx_map_self_attention,
