@@ -5,10 +5,9 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "cpu/generic/clones.h"
 
 enum { SUM_BYTES = 4, STRIP = GENERIC_DEPTHWISE_STRIP, STRIP_BYTES = STRIP * SUM_BYTES };
-
-#define SPECIALISED static inline __attribute__((always_inline))
 
 /* Unrolled, a comparison would become a branch for each channel, out of the vectoriser's reach. */
 #define ROLLED _Pragma("GCC unroll 1")
@@ -83,6 +82,7 @@ static void filter(const void *arguments, const void *data)
     const struct depthwise_args *args = arguments;
     const struct depthwise_desc *desc = data;
     const struct depthwise_facts *facts = depthwise_facts(desc->op);
+    bool is_usual = HAS_VECTOR_REGISTERS && desc->channels == STRIP;
 
     for (int64_t strip = 0; strip < args->strips; strip++)
         for (int64_t y = 0; y < args->output_rows; y++) {
@@ -93,9 +93,9 @@ static void filter(const void *arguments, const void *data)
             at.weights += strip * desc->rows * desc->columns * STRIP * facts->weight_bytes;
             at.bias = desc->adds_bias ? args->bias + strip * STRIP_BYTES : NULL;
             at.output += strip * STRIP_BYTES + y * args->output_row_stride;
-            if (desc->channels == STRIP && desc->op == DEPTHWISE_F32)
+            if (is_usual && desc->op == DEPTHWISE_F32)
                 filter_row(desc, &at, (struct strip){DEPTHWISE_F32, STRIP});
-            else if (desc->channels == STRIP && desc->op == DEPTHWISE_MAX)
+            else if (is_usual && desc->op == DEPTHWISE_MAX)
                 filter_row(desc, &at, (struct strip){DEPTHWISE_MAX, STRIP});
             else
                 filter_row(desc, &at, (struct strip){desc->op, min_of(desc->channels, STRIP)});

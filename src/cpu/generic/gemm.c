@@ -14,24 +14,21 @@
 #pragma GCC optimize("fp-contract=fast")
 #endif
 
-/* Sums are held in `floats`, a few rows at a time. On RISC-V the library is plain rv64gc: a vector
- * type would live in memory, and a whole tile would only spill. */
-#ifdef __riscv
-enum { HAS_VECTOR_REGISTERS = false, FLOAT_ROWS = 3, INTEGER_ROWS = 3 };
-typedef float floats;
-#else
-enum { HAS_VECTOR_REGISTERS = true, FLOAT_ROWS = GEMM_MAX_ROWS, INTEGER_ROWS = GEMM_MAX_ROWS };
+/* Sums are held in `floats` or `words`, a few rows at a time. Without vector registers, a vector
+ * type would live in memory, and a whole tile of floats would only spill. */
+#if HAS_VECTOR_REGISTERS
+enum { FLOAT_ROWS = GEMM_MAX_ROWS, WORD_LANES = LANES };
 typedef float floats __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
+#else
+enum { FLOAT_ROWS = 3, WORD_LANES = 1 };
+typedef float floats;
 #endif
 enum { PARTS = LANES * sizeof(float) / sizeof(floats) }; /* of one vector */
 
-_Static_assert(GEMM_MAX_ROWS % INTEGER_ROWS == 0, "the last rows must fit a tile's sums");
-
-#define SPECIALISED static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 8")
 
 typedef uint32_t words
-    __attribute__((vector_size(LANES * sizeof(uint32_t)), aligned(4), may_alias));
+    __attribute__((vector_size(WORD_LANES * sizeof(uint32_t)), aligned(4), may_alias));
 typedef float tile_sums[GEMM_MAX_ROWS][PANEL];
 
 struct gemm_geometry generic_gemm_geometry(enum gemm_unit unit)
@@ -110,8 +107,8 @@ SPECIALISED void apply_epilogue(struct register_epilogue epilogue, float *restri
 }
 
 /* `at` is the call's arguments, moved to the tile's rows and panel; `row` and `column` place it. */
-SPECIALISED void compute_tile(const struct gemm_desc *desc, const struct gemm_args *at, int64_t row,
-                              int64_t column, int columns)
+VECTORISED void compute_tile(const struct gemm_desc *desc, const struct gemm_args *at, int64_t row,
+                             int64_t column, int columns)
 {
     const struct register_epilogue *epilogue = &desc->epilogue;
     size_t row_bytes = columns * sizeof(float);
@@ -139,9 +136,10 @@ SPECIALISED void compute_tile(const struct gemm_desc *desc, const struct gemm_ar
 typedef void tile_function(const struct gemm_desc *, const struct gemm_args *, int64_t, int64_t,
                            int);
 
-SPECIALISED void for_each_tile(const struct gemm_args *args, struct gemm_desc desc,
-                               tile_function *compute)
+VECTORISED void for_each_tile(const struct gemm_args *args, const struct gemm_desc *given,
+                              tile_function *compute)
 {
+    struct gemm_desc desc = *given;
     struct gemm_args at = *args;
     int64_t offsets[GEMM_MAX_ROWS] = {0};
 
@@ -176,45 +174,44 @@ SPECIALISED int byte_at(const char *address, bool is_unsigned)
 
 /* Unsigned sums wrap as the vector unit's do. Flipping its sign makes a signed byte unsigned. */
 SPECIALISED void accumulate_integers(const struct gemm_desc *desc, const struct gemm_args *at,
-                                     int first_row, int first, uint32_t sums[][PANEL], int columns)
+                                     int first, uint32_t sums[][PANEL], int columns)
 {
     const struct gemm_types *types = &desc->types;
     uint8_t a_flip = types->a_is_unsigned ? 0 : 0x80, b_flip = types->b_is_unsigned ? 0 : 0x80;
     uint32_t a_zero = a_flip + (types->has_a_zero ? byte_at(at->a_zero, types->a_is_unsigned) : 0);
     const uint8_t *segment = (const uint8_t *)at->a, *b = (const uint8_t *)at->b + first;
-    words held[INTEGER_ROWS] = {0}, b_zeros = (words){0} + b_flip;
-    int64_t offsets[INTEGER_ROWS];
+    words held[GEMM_MAX_ROWS] = {0}, b_zeros = (words){0} + b_flip;
+    int64_t offsets[GEMM_MAX_ROWS];
 
-    for (int n = 0; types->has_b_zero && n < min_of(LANES, columns - first); n++)
+    for (int n = 0; types->has_b_zero && n < min_of(WORD_LANES, columns - first); n++)
         b_zeros[n] +=
             byte_at(at->b_zero + (first + n) * types->b_zero_stride, types->b_is_unsigned);
-    for (int r = 0; r < INTEGER_ROWS; r++)
-        offsets[r] = at->row_offsets[first_row + r < desc->rows ? first_row + r : 0];
+    for (int r = 0; r < GEMM_MAX_ROWS; r++)
+        offsets[r] = at->row_offsets[r < desc->rows ? r : 0];
     for (int64_t s = 0; s < desc->segments; s++) {
         segment += s ? at->segment_jumps[s - 1] : 0;
         for (int64_t k = 0; k < desc->run; k++, b += desc->b_row_stride) {
-            words row =
-                ((words){b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7]} ^ b_flip) - b_zeros;
+            words row = {0};
 
-            UNROLLED for (int r = 0; r < INTEGER_ROWS; r++) held[r] +=
+            UNROLLED for (int n = 0; n < WORD_LANES; n++) row[n] = b[n];
+            row = (row ^ b_flip) - b_zeros;
+            UNROLLED for (int r = 0; r < GEMM_MAX_ROWS; r++) held[r] +=
                 row * ((segment[offsets[r] + k] ^ a_flip) - a_zero);
         }
     }
-    for (int r = 0; r < INTEGER_ROWS; r++)
-        *(words *)&sums[first_row + r][first] += held[r];
+    UNROLLED for (int r = 0; r < GEMM_MAX_ROWS; r++) * (words *)&sums[r][first] += held[r];
 }
 
-SPECIALISED void compute_integer_tile(const struct gemm_desc *desc, const struct gemm_args *at,
-                                      int64_t row, int64_t column, int columns)
+VECTORISED void compute_integer_tile(const struct gemm_desc *desc, const struct gemm_args *at,
+                                     int64_t row, int64_t column, int columns)
 {
     uint32_t sums[GEMM_MAX_ROWS][PANEL] = {0};
     size_t row_bytes = columns * sizeof **sums;
 
     for (int r = 0; desc->resumes && r < desc->rows; r++)
         memcpy(sums[r], at->sums + r * row_bytes, row_bytes);
-    for (int first = 0; first < columns; first += LANES)
-        for (int first_row = 0; first_row < desc->rows; first_row += INTEGER_ROWS)
-            accumulate_integers(desc, at, first_row, first, sums, columns);
+    for (int first = 0; first < columns; first += WORD_LANES)
+        accumulate_integers(desc, at, first, sums, columns);
     for (int r = 0; r < desc->rows; r++)
         memcpy(desc->suspends ? at->sums + r * row_bytes
                               : at->c + (row + r) * at->c_stride + column * sizeof **sums,
@@ -223,12 +220,12 @@ SPECIALISED void compute_integer_tile(const struct gemm_desc *desc, const struct
 
 CLONED_FOR("fma") static void multiply_floats(const void *args, const void *desc)
 {
-    for_each_tile(args, *(const struct gemm_desc *)desc, compute_tile);
+    for_each_tile(args, desc, compute_tile);
 }
 
 CLONED_FOR("avx2") static void multiply_integers(const void *args, const void *desc)
 {
-    for_each_tile(args, *(const struct gemm_desc *)desc, compute_integer_tile);
+    for_each_tile(args, desc, compute_integer_tile);
 }
 
 rvg_status generic_gemm_create(struct kernel_set *set, const struct gemm_desc *desc,

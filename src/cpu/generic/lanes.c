@@ -11,7 +11,6 @@
 #pragma clang diagnostic ignored "-Wpass-failed" /* instrumented builds do not vectorise */
 #endif
 
-#define SPECIALISED static inline __attribute__((always_inline))
 #define CLONED CLONED_FOR("arch=x86-64-v3")
 
 union lane {
@@ -111,19 +110,22 @@ SPECIALISED union lane lane_at(const char *lanes, int64_t i)
     return lane;
 }
 
+/* A loop takes so many lanes in a turn, and its inputs' steps are those of a turn. */
+enum { TURN = HAS_VECTOR_REGISTERS ? CHUNK : 1, TURNS_IN_CHUNK = CHUNK / TURN };
+
 SPECIALISED void narrow_loop(enum expr_op op, bool floats, const struct lanes *inputs, char *result,
-                             int64_t chunks)
+                             const char *end)
 {
     struct lanes a = inputs[0], b = inputs[1], c = inputs[2];
 
-    for (; chunks > 0; chunks--) {
+    do {
 /* A lane of the result can overlap only the same lane of an input. */
 #ifdef __clang__
 #pragma clang loop vectorize(assume_safety)
 #else
 #pragma GCC ivdep
 #endif
-        for (int i = 0; i < CHUNK; i++) {
+        for (int i = 0; i < TURN; i++) {
             union lane x = lane_at(a.data, i), y = lane_at(b.data, i), z = lane_at(c.data, i);
             int32_t bits = floats ? float_lane(op, x, y, z).s32 : integer_lane(op, x, y, z).s32;
 
@@ -132,18 +134,18 @@ SPECIALISED void narrow_loop(enum expr_op op, bool floats, const struct lanes *i
         a.data += a.step;
         b.data += b.step;
         c.data += c.step;
-        result += CHUNK * sizeof(union lane);
-    }
+        result += TURN * sizeof(union lane);
+    } while (result < end);
 }
 
-#define AS_CASE(OP, count, types)                                   \
-    case EXPR_##OP:                                                 \
-        if ((count) && (types) & (floats ? FOR_FLOAT : FOR_BITS))   \
-            narrow_loop(EXPR_##OP, floats, inputs, result, chunks); \
+#define AS_CASE(OP, count, types)                                 \
+    case EXPR_##OP:                                               \
+        if ((count) && (types) & (floats ? FOR_FLOAT : FOR_BITS)) \
+            narrow_loop(EXPR_##OP, floats, inputs, result, end);  \
         break;
 
 SPECIALISED void narrow_dispatch(enum expr_op op, bool floats, const struct lanes *inputs,
-                                 char *result, int64_t chunks)
+                                 char *result, const char *end)
 {
     switch (op) {
         EXPR_OPS(AS_CASE)
@@ -154,10 +156,16 @@ SPECIALISED void narrow_dispatch(enum expr_op op, bool floats, const struct lane
 CLONED static void compute_narrow(struct lane_op op, const struct lanes *inputs, char *result,
                                   int64_t chunks)
 {
+    struct lanes by_turns[MAX_EXPR_INPUTS];
+    const char *end = result + chunks * CHUNK * sizeof(union lane);
+
+#pragma GCC unroll 3
+    for (int i = 0; i < MAX_EXPR_INPUTS; i++)
+        by_turns[i] = (struct lanes){inputs[i].data, (size_t)inputs[i].step / TURNS_IN_CHUNK};
     if (op.input_type == TYPE_F32)
-        narrow_dispatch(op.op, true, inputs, result, chunks);
+        narrow_dispatch(op.op, true, by_turns, result, end);
     else
-        narrow_dispatch(op.op, false, inputs, result, chunks);
+        narrow_dispatch(op.op, false, by_turns, result, end);
 }
 
 static int64_t wide_input(struct lanes lanes, enum expr_type type, int64_t i)
@@ -202,47 +210,49 @@ void lanes_compute(struct lane_op op, const struct lanes *inputs, char *result, 
         compute_narrow(op, inputs, result, chunks);
 }
 
-SPECIALISED float fold_all(enum expr_op op, float start, const char *lanes, int64_t count)
-{
-    enum { PARTS = 16 };
-    float parts[PARTS];
-    int64_t done = 0;
+/* A row is folded in so many parts side by side, which are then folded in pairs. */
+enum { PARTS = 16 };
 
-    if (count >= PARTS) {
-        memcpy(parts, lanes, sizeof parts);
-        for (done = PARTS; done + PARTS <= count; done += PARTS)
+SPECIALISED void fold_loop(enum expr_op op, const char *restrict lanes, int64_t rows,
+                           int64_t columns, float *restrict into)
+{
+    for (; rows > 0; rows--)
 #pragma GCC unroll 1
-            for (int i = 0; i < PARTS; i++)
-                parts[i] = float_arithmetic(op, parts[i], lane_at(lanes, done + i).f32, 0);
-        for (int half = PARTS / 2; half > 0; half /= 2)
-            for (int i = 0; i < half; i++)
-                parts[i] = float_arithmetic(op, parts[i], parts[i + half], 0);
-        start = float_arithmetic(op, start, parts[0], 0);
-    }
-    for (; done < count; done++)
-        start = float_arithmetic(op, start, lane_at(lanes, done).f32, 0);
-    return start;
+        for (int64_t i = 0; i < columns; i++, lanes += sizeof(float))
+            into[i] = float_arithmetic(op, into[i], lane_at(lanes, 0).f32, 0);
 }
 
-SPECIALISED void fold_loop(enum expr_op op, const char *restrict lanes, int64_t count,
-                           float *restrict into, bool each)
+/* Folds each column of a dense matrix into its own float. */
+VECTORISED void fold_down(enum expr_op op, const char *lanes, int64_t rows, int64_t columns,
+                          float *into)
 {
-    if (!each)
-        *into = fold_all(op, *into, lanes, count);
-    for (int64_t i = 0; each && i < count; i++)
-        into[i] = float_arithmetic(op, into[i], lane_at(lanes, i).f32, 0);
+    switch (op) {
+    case EXPR_ADD: fold_loop(EXPR_ADD, lanes, rows, columns, into); break;
+    case EXPR_MUL: fold_loop(EXPR_MUL, lanes, rows, columns, into); break;
+    case EXPR_MAX: fold_loop(EXPR_MAX, lanes, rows, columns, into); break;
+    case EXPR_MIN: fold_loop(EXPR_MIN, lanes, rows, columns, into); break;
+    case EXPR_MAX_NUMBER: fold_loop(EXPR_MAX_NUMBER, lanes, rows, columns, into); break;
+    default: fold_loop(EXPR_MIN_NUMBER, lanes, rows, columns, into); break;
+    }
 }
 
 CLONED static void fold(enum expr_op op, const char *lanes, int64_t count, float *into, bool each)
 {
-    switch (op) {
-    case EXPR_ADD: fold_loop(EXPR_ADD, lanes, count, into, each); break;
-    case EXPR_MUL: fold_loop(EXPR_MUL, lanes, count, into, each); break;
-    case EXPR_MAX: fold_loop(EXPR_MAX, lanes, count, into, each); break;
-    case EXPR_MIN: fold_loop(EXPR_MIN, lanes, count, into, each); break;
-    case EXPR_MAX_NUMBER: fold_loop(EXPR_MAX_NUMBER, lanes, count, into, each); break;
-    default: fold_loop(EXPR_MIN_NUMBER, lanes, count, into, each); break;
+    float parts[PARTS];
+    int64_t rest = count % PARTS;
+
+    if (each) {
+        fold_down(op, lanes, 1, count, into);
+        return;
     }
+    if (count >= PARTS) {
+        memcpy(parts, lanes, sizeof parts);
+        fold_down(op, lanes + sizeof parts, count / PARTS - 1, PARTS, parts);
+        for (int half = PARTS / 2; half > 0; half /= 2)
+            fold_down(op, (const char *)(parts + half), 1, half, parts);
+        fold_down(op, (const char *)parts, 1, 1, into);
+    }
+    fold_down(op, lanes + (count - rest) * sizeof(float), rest, 1, into);
 }
 
 /* Not cloned itself, since compilers export a cloned function whatever its visibility. */

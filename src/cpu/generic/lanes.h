@@ -22,7 +22,8 @@ struct lane_op {
     enum expr_type type, input_type; /* of the result, and of the last input */
 };
 
-/* All MAX_EXPR_INPUTS inputs are readable. One of the result's type may be the result. */
+/* There is a chunk at least, and all MAX_EXPR_INPUTS inputs are readable. One of the result's type
+ * may be the result. */
 void lanes_compute(struct lane_op op, const struct lanes *inputs, char *result, int64_t chunks);
 
 /* Folds `count` f32 lanes into one float, or `each` into its own. */
