@@ -40,10 +40,13 @@ block()
     target_link_options(rvgraph_runtime_shared PRIVATE -flto -flto-partition=one
                         LINKER:--no-eh-frame-hdr) # its code has no unwind tables to index
     # Each pass that is switched off copies or pads code, and gains too little for that.
-    list(APPEND small -fno-thread-jumps -fno-caller-saves -fno-partial-inlining -fconserve-stack)
+    list(APPEND small -fno-thread-jumps -fno-caller-saves -fno-partial-inlining)
     target_compile_options(rvgraph_runtime_hot PRIVATE ${small} -freorder-blocks-algorithm=simple
-                           -fno-inline-functions -fno-tree-vectorize)
+                           -fno-inline-functions -fno-tree-vectorize -fconserve-stack)
     target_compile_options(rvgraph_runtime_cold PRIVATE ${small} -fno-schedule-insns
-                           -fno-tree-forwprop -fno-expensive-optimizations -fno-tree-loop-im)
+                           -fno-tree-forwprop -fno-expensive-optimizations -fno-tree-loop-im
+                           -fno-move-loop-invariants -fno-ssa-phiopt -fno-shrink-wrap
+                           -fno-jump-tables
+                           --param=uninlined-function-insns=0)
   endif()
 endblock()

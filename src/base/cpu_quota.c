@@ -131,7 +131,7 @@ int64_t cpu_quota(const char *proc)
     FILE *file = open_in(proc, "mountinfo");
     int64_t least = INT64_MAX;
     char line[PATH_MAX];
-    struct mount mount;
+    struct mount mount = {0};
 
     if (!file)
         return least;

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/runtime_size.h"
+
 static const struct dtype_facts {
     char name[10];
     uint8_t bits;
@@ -28,17 +30,17 @@ static const struct dtype_facts *facts_of(rvg_dtype dtype)
     return &dtypes[(unsigned)dtype < RVG_DTYPE_COUNT ? dtype : RVG_DTYPE_UNKNOWN];
 }
 
-const char *rvg_dtype_name(rvg_dtype dtype)
+OUT_OF_LINE const char *rvg_dtype_name(rvg_dtype dtype)
 {
     return facts_of(dtype)->name;
 }
 
-int rvg_dtype_bits(rvg_dtype dtype)
+OUT_OF_LINE int rvg_dtype_bits(rvg_dtype dtype)
 {
     return facts_of(dtype)->bits;
 }
 
-bool dtype_is_float(rvg_dtype dtype)
+OUT_OF_LINE bool dtype_is_float(rvg_dtype dtype)
 {
     return facts_of(dtype)->is_float;
 }
@@ -96,7 +98,7 @@ bool dtype_read_float(rvg_dtype dtype, const void *element, float *value)
     }
 }
 
-int64_t dtype_bytes(rvg_dtype dtype)
+OUT_OF_LINE int64_t dtype_bytes(rvg_dtype dtype)
 {
-    return rvg_dtype_bits(dtype) / 8;
+    return facts_of(dtype)->bits / 8;
 }

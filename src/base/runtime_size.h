@@ -3,13 +3,18 @@
 #define BASE_RUNTIME_SIZE_H
 
 /* FOR_COMPILING(function) is for a table's entry that only the compiler calls; the runtime has null
- * there. AT_LOAD is for a function that runs once, in a file that is optimised for speed. */
+ * there. AT_LOAD is for a function that runs once, in a file that is optimised for speed.
+ * OUT_OF_LINE is for a short function with many callers, which GCC thinks shorter than a call,
+ * and for one whose caller has a frame of more than 2 KiB, which takes long code to address. */
 #ifdef RUNTIME_ONLY
-#define FOR_COMPILING(function) (0 ? (function) : 0)
+#define IN_RUNTIME 1
 #define AT_LOAD __attribute__((cold))
+#define OUT_OF_LINE __attribute__((noinline))
 #else
-#define FOR_COMPILING(function) (function)
+#define IN_RUNTIME 0
 #define AT_LOAD
+#define OUT_OF_LINE
 #endif
+#define FOR_COMPILING(function) (IN_RUNTIME ? 0 : (function))
 
 #endif

@@ -1,8 +1,9 @@
 #include "cpu/depthwise.h"
 
+#include "base/runtime_size.h"
 #include "cpu/kernel_memo.h"
 
-const struct depthwise_facts *depthwise_facts(enum depthwise_op op)
+OUT_OF_LINE const struct depthwise_facts *depthwise_facts(enum depthwise_op op)
 {
     static const struct depthwise_facts facts[] = {
         [DEPTHWISE_F32] = {GEMM_F32, 4, 4, 4, 4},

@@ -51,6 +51,14 @@ struct stream_args {
     struct port_binding ports[MAX_PORTS];
 };
 
+/* The same, for a kernel with few ports, such as one that has no chain. RISC-V takes several
+ * instructions for each access to a frame of more than 2 KiB. */
+enum { FEW_PORTS = 12 };
+struct short_stream_args {
+    int64_t rows, columns, taps;
+    struct port_binding ports[FEW_PORTS];
+};
+
 /* Returns the expression's status if that is a failure, and RVG_UNSUPPORTED if it keeps more values
  * alive than there are registers. The expression is not needed afterwards. */
 rvg_status stream_create(struct kernel_set *set, const struct stream_desc *desc,

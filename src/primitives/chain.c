@@ -22,7 +22,8 @@ struct matrix_view view_channels_last(int rank)
     return view;
 }
 
-struct chain_desc chain_of_post_ops(const struct primitive_desc *desc, struct matrix_view view)
+OUT_OF_LINE struct chain_desc chain_of_post_ops(const struct primitive_desc *desc,
+                                                struct matrix_view view)
 {
     return (struct chain_desc){desc, &desc->attributes.post, .dims = primitive_destination(desc),
                                .view = view};

@@ -3,6 +3,7 @@
 #ifndef PRIMITIVES_IMPLEMENTATION_H
 #define PRIMITIVES_IMPLEMENTATION_H
 
+#include "base/runtime_size.h"
 #include "base/util.h"
 #include "cpu/kernel.h"
 #include "primitives/descriptor.h"
@@ -80,7 +81,10 @@ struct implementation {
     int64_t (*count_items)(const struct job *job);
 };
 
-#define DECLINE(...) RVG_FAIL(RVG_UNSUPPORTED, __VA_ARGS__)
+/* librvgraph_runtime leaves the reasons out: the compiler has found that some implementation takes
+ * each step of a file, and has logged why the others did not. */
+#define DECLINE(...) (IN_RUNTIME ? decline_briefly() : rvg_set_error(__VA_ARGS__), RVG_UNSUPPORTED)
+void decline_briefly(void);
 
 /* Adds to each thread's scratch, and returns where the new, aligned part begins. */
 int64_t plan_reserve(struct plan *plan, int64_t bytes);

@@ -40,7 +40,7 @@ void long_sums_begin(const struct long_sums *sums)
 
 static void add_to_totals(const struct long_sums *sums)
 {
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     stream.rows = 1;
     stream.columns = sums->count;

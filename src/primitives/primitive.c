@@ -23,6 +23,11 @@ const struct primitive_class *primitive_class_of(enum primitive_kind kind)
     return kinds[kind].class;
 }
 
+OUT_OF_LINE void decline_briefly(void)
+{
+    rvg_set_error("it does not take these types, shapes or strides");
+}
+
 int64_t plan_reserve(struct plan *plan, int64_t bytes)
 {
     int64_t start = (int64_t)plan->thread_bytes;

@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+#include "base/runtime_size.h"
 #include "base/util.h"
 
 enum { KIB = 1 << 10, SPACEMIT = 0x710, T_HEAD = 0x5b7 };
@@ -32,7 +33,7 @@ uint32_t core_identified(uint64_t vendor_id, uint64_t architecture_id)
     return 0;
 }
 
-const struct core_facts *target_core(const struct target *target)
+OUT_OF_LINE const struct core_facts *target_core(const struct target *target)
 {
     return core_row(target->core < COUNT_OF(cores) ? target->core : 0);
 }

@@ -63,7 +63,7 @@ static struct port_binding bind_scratch(const struct rows *rows, int64_t at, str
                                  strides.column * bytes};
 }
 
-static void call(const struct kernel *kernel, struct stream_args *stream, int64_t rows,
+static void call(const struct kernel *kernel, struct short_stream_args *stream, int64_t rows,
                  int64_t columns)
 {
     stream->rows = rows;
@@ -75,7 +75,7 @@ static void call(const struct kernel *kernel, struct stream_args *stream, int64_
 static void pack_queries(const struct rows *rows)
 {
     const struct attention *a = rows->attention;
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     FOR_EACH_RUN(run, rows)
     {
@@ -121,7 +121,7 @@ static const char *operand_of(const struct rows *rows, struct slab slab)
 {
     const struct cache *cache = cache_of(rows, slab);
     char *staged = rows->job->scratch + rows->attention->slab_at;
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     if (!cache->is_staged)
         return address_of(rows, slab);
@@ -179,7 +179,7 @@ static void multiply_keys(const struct rows *rows, struct span block)
 
 static void adjust_scores(const struct rows *rows, struct span block)
 {
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     FOR_EACH_RUN(run, rows)
     {
@@ -225,7 +225,7 @@ static void fold_scores(const struct rows *rows, const struct kernel *kernel, in
     const struct attention *a = rows->attention;
     bool in_lanes = rows->blocking->rows_in_lanes;
     int64_t stride = in_lanes ? rows->blocking->scores.column : rows->blocking->scores.row;
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     stream.ports[FOLD_SCORES] = (struct port_binding){{scores_of(rows)}, stride * F32_BYTES};
     stream.ports[FOLD_GREATEST] = (struct port_binding){{partial.greatest}, F32_BYTES};
@@ -243,7 +243,7 @@ static float *factors_of(const struct rows *rows)
 /* Finds the factors that take weights from one greatest score to another, and scales the sums. */
 static void rescale(const struct rows *rows, const float *from, const float *to, const float *sums)
 {
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     stream.ports[RESCALE_OLD] = (struct port_binding){{from}};
     stream.ports[RESCALE_NEW] = (struct port_binding){{to}};
@@ -340,7 +340,7 @@ void attention_merge(const struct rows *rows, char *partials, int64_t count, str
 {
     int64_t bytes = partial_bytes(rows->attention, rows->count);
     int64_t channels = rows->attention->values.channels;
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     clear_statistics(rows, total);
     clear_values(rows, total);

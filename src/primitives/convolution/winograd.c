@@ -11,7 +11,7 @@ struct rows {
 static void combine(const struct winograd_block *block, const struct kernel *kernel,
                     struct rows from, struct rows to, int64_t rows, int64_t columns)
 {
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     stream.rows = rows;
     stream.columns = columns;
@@ -28,7 +28,7 @@ static void combine_columns(const struct winograd_block *block, const struct run
                             int point, struct range columns, int64_t line_at)
 {
     const struct winograd *w = block->winograd;
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     if (columns.first == columns.end)
         return;

@@ -194,7 +194,7 @@ static void measure_rows(struct screening *s, enum bound bound, int first)
     const float *weights = s->weights->channels + bound * w->tiling.depth;
     int points = w->tiling.down.rule.points, count = rows_at_once(&w->tiling);
     int64_t pixels = range_size(s->run->inside), channels = w->convolution.inputs;
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     stream.rows = w->screen.along_pixels ? channels : pixels;
     stream.columns = w->screen.along_pixels ? pixels : channels;
@@ -255,7 +255,7 @@ static void find_extremes(const struct winograd_block *block, const struct tile_
     const struct winograd *w = block->winograd;
     const struct winograd_tiling *t = &w->tiling;
     struct screening s;
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     s.block = block;
     s.run = run;

@@ -71,7 +71,7 @@ static void copy_inputs(const struct winograd_block *block, const struct tile_ru
     const struct winograd *w = block->winograd;
     int64_t bytes = w->windows.pixel_bytes, inputs = w->convolution.inputs;
     char *copy = block->job->scratch + w->windows.copy_at;
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     stream.rows = range_size(run->inside);
     stream.columns = inputs;

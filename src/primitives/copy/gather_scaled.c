@@ -89,7 +89,7 @@ static void decode_row(const struct job *job, int64_t index)
     struct weight_panel row = scaled_weights_at(table, job->args, index, 0, table->chunks);
     int64_t per_word = WEIGHT_WORD_BITS / table->format.bits;
     int64_t word_stride = table->panel * (int64_t)sizeof *row.words;
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     stream.rows = row.chunks;
     stream.columns = table->format.chunk / per_word;

@@ -82,7 +82,7 @@ static void run_pairs(const struct job *job)
     int64_t first = job->first * ITEM_ELEMENTS;
     int64_t end =
         min_of(job->end * ITEM_ELEMENTS, memory_elements(&job->desc->args[SOURCE].memory));
-    struct stream_args stream = {1, (end - first) / 2};
+    struct short_stream_args stream = {1, (end - first) / 2};
 
     stream.ports[PORT_PACKED].base = (widens(job->desc) ? from : to) + first / 2;
     stream.ports[PORT_WIDE].base = (widens(job->desc) ? to : from) + first;

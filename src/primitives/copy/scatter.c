@@ -10,7 +10,7 @@ static void move_matrix(const struct mover *mover, const char *from, char *to, i
                         int64_t columns)
 {
     const struct pack_desc *matrix = &mover->matrix;
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     if (mover->reduces) {
         stream.rows = rows;

@@ -194,8 +194,9 @@ static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc
                          &epilogue->kernel);
 }
 
-AT_LOAD rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *desc,
-                                 struct epilogue *epilogue)
+/* A bias is present, and has the chain's dims. */
+AT_LOAD OUT_OF_LINE static rvg_status
+plan_epilogue(struct kernel_set *set, const struct epilogue_desc *desc, struct epilogue *epilogue)
 {
     const struct epilogue empty = {.sum_bytes = gemm_facts(desc->unit)->sum_bytes,
                                    .bias_bytes = gemm_facts(desc->unit)->sum_bytes >> desc->narrows,
@@ -203,34 +204,27 @@ AT_LOAD rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_d
                                    .bias = NO_ARG,
                                    .residual = NO_ARG,
                                    .destination = NO_ARG};
-    struct chain_desc chain = desc->chain;
-    struct primitive_desc primitive;
-    struct matcher m = {&chain, chain.view.order[chain.dims->rank - 1],
+    const struct chain_desc *chain = &desc->chain;
+    struct matcher m = {chain, chain->view.order[chain->dims->rank - 1],
                         desc->narrows ? RVG_F16 : gemm_facts(desc->unit)->sums,
                         .epilogue = epilogue};
     bool may_use_registers =
         !desc->buffers && (desc->unit == GEMM_F32 || desc->narrows ||
-                           (desc->unit == GEMM_F16_SUMS && chain.desc->attributes.chains_in_f16));
+                           (desc->unit == GEMM_F16_SUMS && chain->desc->attributes.chains_in_f16));
     int bias = desc->bias;
-
-    chain.desc = memcpy(&primitive, chain.desc, primitive_desc_bytes(chain.desc));
-    if (bias != NO_ARG && !memory_is_present(&primitive.args[bias].memory))
-        bias = NO_ARG;
-    if (bias != NO_ARG && primitive.args[bias].memory.rank < chain.dims->rank)
-        broadcast_bias(&primitive.args[bias].memory, chain.dims, m.column_axis);
 
     /* The kernel reads a residual that is wider than a panel in pieces. Only a deep product leaves
      * it the time to fetch each. */
     m.takes_residual =
         desc->depth >= PREFETCHING_DEPTH ||
-        chain.dims->dims[m.column_axis] <= gemm_geometry(&set->target, desc->unit).panel;
+        chain->dims->dims[m.column_axis] <= gemm_geometry(&set->target, desc->unit).panel;
 
     *epilogue = empty;
     if (!desc->buffers && gemm_facts(desc->unit)->sums == RVG_S32 && target_has_rvv(&set->target))
         RVG_TRY(match_integer_chain(&m, set->arena));
     if (epilogue->in_registers.requantization.applies ||
         (may_use_registers && (bias == NO_ARG || match_addend(&m, bias)) && match_chain(&m))) {
-        RVG_TRY(open_chain(epilogue, chain, bias, RVG_F32, &(struct expr){.arena = set->arena}));
+        RVG_TRY(open_chain(epilogue, *chain, bias, RVG_F32, &(struct expr){.arena = set->arena}));
         if (epilogue->chain.rows.dims[0] % desc->period == 0)
             return RVG_OK;
     }
@@ -238,7 +232,23 @@ AT_LOAD rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_d
     *epilogue = empty;
     if (may_use_registers && !desc->narrows && bias != NO_ARG && match_addend(&m, bias))
         bias = NO_ARG;
-    return plan_stream(set, desc, &chain, bias, epilogue);
+    return plan_stream(set, desc, chain, bias, epilogue);
+}
+
+AT_LOAD rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *given,
+                                 struct epilogue *epilogue)
+{
+    struct epilogue_desc desc = *given;
+    struct chain_desc *chain = &desc.chain;
+    struct primitive_desc primitive;
+
+    chain->desc = memcpy(&primitive, chain->desc, primitive_desc_bytes(chain->desc));
+    if (desc.bias != NO_ARG && !memory_is_present(&primitive.args[desc.bias].memory))
+        desc.bias = NO_ARG;
+    if (desc.bias != NO_ARG && primitive.args[desc.bias].memory.rank < chain->dims->rank)
+        broadcast_bias(&primitive.args[desc.bias].memory, chain->dims,
+                       chain->view.order[chain->dims->rank - 1]);
+    return plan_epilogue(set, &desc, epilogue);
 }
 
 void epilogue_describe(const struct epilogue *epilogue, struct product_desc *product)

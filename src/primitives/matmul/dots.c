@@ -116,7 +116,7 @@ static void multiply_block(const struct job *job, struct tile tile)
     int64_t stride = tile.columns * F32_BYTES, depth = job_depth(job);
     struct long_sums sums = {&dots->carrier, job->scratch + dots->carrier_at, job->scratch,
                              lines * vectors};
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     memset(job->scratch, 0, tile.rows * stride);
     long_sums_begin(&sums);

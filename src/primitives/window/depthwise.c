@@ -37,7 +37,7 @@ struct depthwise {
 static void copy_run(const struct depthwise *self, const char *from, char *to, int64_t pixels,
                      int64_t channels)
 {
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     if (self->element_bytes == self->ring_element) {
         pack_call(&self->copy, from, to, pixels, channels);

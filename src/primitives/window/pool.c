@@ -173,8 +173,8 @@ static void sum_window(const struct pool *pool, const char *input, int64_t chann
     static const int64_t no_offset;
     struct long_sums sums = {&pool->carrier, (char *)scratch + pool->carrier_at,
                              (char *)scratch + pool->sums_at, channels};
-    struct stream_args span = {1, channels,
-                               .ports = {[PORT_INPUT] = {{input}}, [PORT_SUMS] = {{sums.sums}}}};
+    struct short_stream_args span = {
+        1, channels, .ports = {[PORT_INPUT] = {{input}}, [PORT_SUMS] = {{sums.sums}}}};
 
     long_sums_begin(&sums);
     for (int64_t tap = 0; tap == 0 || tap < stream->taps; tap += SUM_SPAN) {

@@ -96,7 +96,7 @@ void strips_pack(const struct strips *strips, const struct job *job)
     int64_t bytes = dtype_bytes(memory->dtype), tap_bytes = strips->row_bytes / w.size[AXIS_WIDTH];
     int64_t zero_stride = job->desc->args[CONV_WEIGHTS_ZERO].memory.strides[0];
     const char *zero = job->args[CONV_WEIGHTS_ZERO];
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     stream.taps = 0;
     stream.rows = w.size[AXIS_WIDTH];

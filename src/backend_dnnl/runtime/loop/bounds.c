@@ -71,12 +71,12 @@ static rvg_status find_axes(const struct loop_body *body, int index, struct tens
         if (!dtype_bytes(use.memory->dtype) || (elements && use.memory->dtype != tensor->dtype) ||
             !memory_elements(use.memory) || use.offset + span.first < 0 ||
             use.desc->args[use.arg].flags & ARG_CONSTANT)
-            return DECLINE("the steps disagree about tensor %d", index);
+            return RVG_FAIL(RVG_UNSUPPORTED, "the steps disagree about tensor %d", index);
         tensor->dtype = use.memory->dtype;
         elements = max_of(elements, use.offset + span.last + 1);
     }
     if (!elements)
-        return DECLINE("no step uses tensor %d", index);
+        return RVG_FAIL(RVG_UNSUPPORTED, "no step uses tensor %d", index);
     tensor->rank = 0;
     for (int64_t stride = 1, next; stride; stride = next) {
         next = tensor->rank + 1 < RVG_MAX_RANK ? next_stride(body, index, stride) : 0;
@@ -242,7 +242,7 @@ static rvg_status walk_back(struct walk *walk)
             bounds->space.axes[j].unit;
     for (int index = last; index >= 0; index--) {
         if (index < last && !find_region(walk, index))
-            return DECLINE("nothing in the loop reads step %d", index);
+            return RVG_FAIL(RVG_UNSUPPORTED, "nothing in the loop reads step %d", index);
         align_region(walk, index);
         for (unsigned arg = 0; arg < body->steps[index].desc->arg_count; arg++)
             if (body->steps[index].links[arg].tensor != NO_TENSOR)

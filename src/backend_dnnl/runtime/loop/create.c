@@ -9,7 +9,8 @@ struct planner {
     struct arena *arena;
     const struct loop_bounds *bounds;
     struct loop *loop;
-    struct tile_buffer buffers[MAX_LOOP_TENSORS];
+    struct tile_buffer *buffers; /* by tensor */
+    struct primitive_desc *desc; /* of the step that is being planned */
 };
 
 /* Keeps the movement along the tiled axes alone, in the nest's order. */
@@ -135,7 +136,7 @@ static rvg_status plan_region(struct planner *p, int index)
             step->region.axes[axis] = (struct range){max_of(along.interval.low, 0),
                                                      min_of(along.interval.high + 1, along.size)};
             if (range_size(step->region.axes[axis]) <= 0)
-                return DECLINE("nothing of it is needed");
+                return RVG_FAIL(RVG_UNSUPPORTED, "nothing of it is needed");
         }
     }
     step->follows = nest_axes_moving(p, p->bounds->regions[index], result->rank);
@@ -149,10 +150,10 @@ static rvg_status plan_region(struct planner *p, int index)
 static rvg_status check_primitive(const struct body_step *given, const struct primitive *primitive)
 {
     if (!primitive->implementation->run_region)
-        return DECLINE("it cannot compute a part of its result");
+        return RVG_FAIL(RVG_UNSUPPORTED, "it cannot compute a part of its result");
     for (int axis = 0; axis < primitive_destination(given->desc)->rank; axis++)
         if (region_alignment(&primitive->plan, axis) != given->alignment[axis])
-            return DECLINE("its regions are aligned otherwise than was planned");
+            return RVG_FAIL(RVG_UNSUPPORTED, "its regions are aligned otherwise than was planned");
     return RVG_OK;
 }
 
@@ -161,20 +162,19 @@ static rvg_status plan_step(struct planner *p, int index, const struct primitive
     const struct body_step *given = &p->loop->body.steps[index];
     struct loop_step *step = &p->loop->steps[index];
     struct primitive *whole = &p->loop->primitive;
-    struct primitive_desc desc;
+    struct primitive_desc *desc = memcpy(p->desc, given->desc, primitive_desc_bytes(given->desc));
 
-    memcpy(&desc, given->desc, primitive_desc_bytes(given->desc));
-    desc.attributes.in_loop = true;
+    desc->attributes.in_loop = true;
     step->first_arg = index ? step[-1].first_arg + given[-1].desc->arg_count : 0;
     RVG_TRY(plan_region(p, index));
     if (reuses_weights(p, index))
-        desc.args[MATMUL_WEIGHTS].flags |= ARG_REUSED;
-    for (unsigned arg = 0; arg < desc.arg_count; arg++)
+        desc->args[MATMUL_WEIGHTS].flags |= ARG_REUSED;
+    for (unsigned arg = 0; arg < desc->arg_count; arg++)
         if (is_tile_arg(&p->loop->body, index, arg))
-            RVG_TRY(plan_tile_arg(p, index, arg, &desc.args[arg]));
+            RVG_TRY(plan_tile_arg(p, index, arg, &desc->args[arg]));
         else
-            whole->moved_bytes += memory_distinct_bytes(&desc.args[arg].memory);
-    RVG_TRY(source->get(source->user, index, &desc, &step->primitive));
+            whole->moved_bytes += memory_distinct_bytes(&desc->args[arg].memory);
+    RVG_TRY(source->get(source->user, index, desc, &step->primitive));
     RVG_TRY(check_primitive(given, step->primitive));
     step->shared_at = plan_reserve(&whole->plan, (int64_t)step->primitive->plan.shared_bytes);
     whole->is_open |= step->primitive->is_open;
@@ -240,36 +240,42 @@ static rvg_status copy_body(struct arena *arena, const struct loop_body *from, s
     return RVG_OK;
 }
 
-rvg_status loop_create(struct arena *arena, const struct loop_bounds *bounds,
-                       const struct loop_nest *nest, const struct primitive_source *source,
-                       struct loop **created)
+OUT_OF_LINE static rvg_status plan_loop(struct planner *p, const struct primitive_source *source)
 {
-    const struct loop_body *body = bounds->body;
-    struct planner p = {arena, bounds};
+    const struct loop_body *body = p->bounds->body;
+    struct loop *loop = p->loop;
     int64_t most_scratch = 0;
 
-    if (!writes_memory_once(bounds, nest))
-        return DECLINE("its tiles do not write each element once");
-    RVG_TRY(NEW(arena, p.loop, 1));
-    struct loop *loop = *created = p.loop;
-
-    loop->nest = *nest;
     loop->primitive.implementation = &loop_implementation;
     loop->primitive.plan.state = loop;
-    RVG_TRY(copy_body(arena, body, &loop->body));
+    RVG_TRY(copy_body(p->arena, body, &loop->body));
     loop->primitive.plan.desc = loop->body.steps[body->step_count - 1].desc;
-    RVG_TRY(NEW(arena, loop->steps, body->step_count));
-    RVG_TRY(NEW(arena, loop->tensors, body->tensor_count));
-    plan_items(&p);
-    describe_tile(&p);
+    RVG_TRY(NEW(p->arena, loop->steps, body->step_count));
+    RVG_TRY(NEW(p->arena, loop->tensors, body->tensor_count));
+    plan_items(p);
+    describe_tile(p);
     for (int tensor = 0; tensor < body->tensor_count; tensor++)
         if (!is_kept_whole(body, tensor))
-            RVG_TRY(plan_tensor(&p, tensor));
+            RVG_TRY(plan_tensor(p, tensor));
     for (int step = 0; step < body->step_count; step++) {
-        RVG_TRY_AT(plan_step(&p, step, source), "step %d of the loop", step);
+        RVG_TRY_AT(plan_step(p, step, source), "step %d of the loop", step);
         most_scratch =
             max_of(most_scratch, (int64_t)loop->steps[step].primitive->plan.thread_bytes);
     }
     loop->steps_scratch_at = plan_reserve(&loop->primitive.plan, most_scratch);
     return RVG_OK;
+}
+
+rvg_status loop_create(struct arena *arena, const struct loop_bounds *bounds,
+                       const struct loop_nest *nest, const struct primitive_source *source,
+                       struct loop **created)
+{
+    struct tile_buffer buffers[MAX_LOOP_TENSORS] = {0};
+    struct primitive_desc desc;
+
+    if (!writes_memory_once(bounds, nest))
+        return RVG_FAIL(RVG_UNSUPPORTED, "its tiles do not write each element once");
+    RVG_TRY(NEW(arena, *created, 1));
+    (*created)->nest = *nest;
+    return plan_loop(&(struct planner){arena, bounds, *created, buffers, &desc}, source);
 }

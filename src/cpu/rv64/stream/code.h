@@ -184,6 +184,6 @@ double estimate_cycles(struct loop_layout *layout, const struct stream_desc *des
 /* EXPR_HUGE_ANGLE on vector registers, in place. */
 void emit_huge_angles(struct assembler *as, int reduced, int x, int quarter_turns);
 
-void emit_loops(const struct code *code, struct loop_layout *layout, struct assembler *as);
+rvg_status emit_loops(const struct code *code, struct loop_layout *layout, struct assembler *as);
 
 #endif

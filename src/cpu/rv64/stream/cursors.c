@@ -95,21 +95,23 @@ static void open_port(struct cursors *c, int port, enum loop loop)
         cursors->column_stride = cursors_argument(c, BINDING(port, column_stride));
 }
 
-void cursors_open(struct cursors *c, const struct code *code, const struct loop_layout *layout,
-                  struct assembler *as, int spare)
+rvg_status cursors_open(struct cursors *c, const struct code *code,
+                        const struct loop_layout *layout, struct assembler *as, int spare)
 {
     *c = (struct cursors){as, code, layout->down_rows ? OUTER_LOOP : INNER_LOOP, layout->lanes,
                           spare};
+    RVG_TRY(NEW(&as->arena, c->ports, code->port_count));
     c->address = asm_take_x(as);
     c->temporary = asm_take_x(as);
     c->in_address.port = -1;
     FOR_EACH (const struct instance, instance, layout->instances)
-        c->ports[instance->op->port].used |=
-            instance->op->form == FORM_ACCESS || instance->op->form == FORM_POSITION;
+        if (instance->op->form == FORM_ACCESS || instance->op->form == FORM_POSITION)
+            c->ports[instance->op->port].used = true;
     for (int loop = LOOP_COUNT - 1; loop >= 0; loop--)
         for (int port = 0; port < code->port_count; port++)
             if (c->ports[port].used)
                 open_port(c, port, loop);
+    return RVG_OK;
 }
 
 /* The port's innermost cursor outside `loop`. */

@@ -31,12 +31,12 @@ struct cursors {
         int port; /* -1 for none */
         int64_t offset;
     } in_address;
-    struct port_cursors ports[MAX_PORTS];
+    struct port_cursors *ports;
 };
 
 /* Takes all the x registers that it can use but `spare`. */
-void cursors_open(struct cursors *c, const struct code *code, const struct loop_layout *layout,
-                  struct assembler *as, int spare);
+rvg_status cursors_open(struct cursors *c, const struct code *code,
+                        const struct loop_layout *layout, struct assembler *as, int spare);
 
 /* A cell for the argument at `offset`, which is only read. */
 struct cursor_cell cursors_argument(struct cursors *c, int64_t offset);

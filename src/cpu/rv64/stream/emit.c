@@ -287,7 +287,7 @@ static void emit_inner_loop(struct emitter *e)
     asm_bind(e->as, done);
 }
 
-static void emit_entry(struct emitter *e)
+static rvg_status emit_entry(struct emitter *e)
 {
     struct assembler *as = e->as;
     struct label whole = asm_label(as);
@@ -296,7 +296,7 @@ static void emit_entry(struct emitter *e)
         e->left[loop] = asm_take_x(as);
     e->first_vl = asm_take_x(as);
     /* The assembler borrows one more for large constants. */
-    cursors_open(&e->cursors, e->code, e->layout, as, e->layout->most_x + 1);
+    RVG_TRY(cursors_open(&e->cursors, e->code, e->layout, as, e->layout->most_x + 1));
     e->columns = cursors_argument(&e->cursors, offsetof(struct stream_args, columns));
     e->rows = cursors_argument(&e->cursors, offsetof(struct stream_args, rows));
     if (has_taps(e->layout))
@@ -310,13 +310,14 @@ static void emit_entry(struct emitter *e)
     asm_move(as, e->first_vl, columns);
     asm_bind(as, whole);
     set_vtype(e, e->first_vl, e->layout->usual_bytes);
+    return RVG_OK;
 }
 
-void emit_loops(const struct code *code, struct loop_layout *layout, struct assembler *as)
+rvg_status emit_loops(const struct code *code, struct loop_layout *layout, struct assembler *as)
 {
     struct emitter e = {as, code, layout};
 
-    emit_entry(&e);
+    RVG_TRY(emit_entry(&e));
     emit_section(&e, ENTRY);
     enter_loop(&e, OUTER_LOOP, 1);
     if (layout->unrolled) { /* the outer loop's count is not needed */
@@ -329,8 +330,9 @@ void emit_loops(const struct code *code, struct loop_layout *layout, struct asse
     emit_section(&e, OUTER);
     emit_inner_loop(&e);
     if (layout->unrolled)
-        return;
+        return RVG_OK;
     emit_section(&e, END);
     advance(&e, OUTER_LOOP, 1);
     repeat(&e, OUTER_LOOP, top);
+    return RVG_OK;
 }

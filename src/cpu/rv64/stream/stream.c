@@ -212,8 +212,7 @@ static rvg_status generate(const struct stream_desc *desc, struct assembler *as)
     RVG_TRY(as->status);
     RVG_TRY(select_ops(desc, &as->arena, &code));
     RVG_TRY(choose_or_recall_layout(&search));
-    emit_loops(&code, &search.best, as);
-    return RVG_OK;
+    return emit_loops(&code, &search.best, as);
 }
 
 rvg_status rvv_stream_create(struct kernel_set *set, const struct stream_desc *desc,
