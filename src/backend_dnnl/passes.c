@@ -15,6 +15,7 @@ const struct pass backend_passes[] = {
     {"keep_bytes", keep_bytes, true,
      "Cancels a Dequantize and a Quantize around views and max pooling"},
     {"unshare_dequantizes", unshare_dequantizes, true, "Gives each reader of a Dequantize its own"},
+    {"close_scans", close_scans},
     {"apply_fuse_rules", apply_fuse_rules, true},
     {"form_partitions", form_partitions},
 };

@@ -26,6 +26,12 @@ void graph_link_op(rvg_graph *graph, struct op *before, struct op *op)
         start_reading(op, slot);
 }
 
+void graph_move_op(rvg_graph *graph, struct op *op, struct op *before)
+{
+    DL_DELETE(graph->first, op);
+    DL_PREPEND_ELEM(graph->first, before, op);
+}
+
 void graph_set_input(struct op *op, size_t slot, struct tensor *tensor)
 {
     stop_reading(op, slot);

@@ -15,6 +15,8 @@ rvg_status graph_insert_kind(rvg_graph *graph, struct op *before, enum op_kind k
 /* Makes a complete op live, just ahead of `before` or last, and a reader of its inputs. */
 void graph_link_op(rvg_graph *graph, struct op *before, struct op *op);
 
+void graph_move_op(rvg_graph *graph, struct op *op, struct op *before);
+
 /* As rvg_graph_add_constant. */
 rvg_status graph_add_constant(rvg_graph *graph, const char *name, const rvg_tensor_desc *desc,
                               rvg_data *data, struct tensor **tensor);

@@ -49,8 +49,7 @@ enum op_kind op_kind_of(const char *name)
     enum op_kind kind = 0;
 
     while (kind < OP_KIND_COUNT &&
-           (op_schemas[kind].name[0] != name[0] || strcmp(op_schemas[kind].name, name) != 0 ||
-            op_schemas[kind].classes & CLASS_INTERNAL))
+           (op_schemas[kind].name[0] != name[0] || strcmp(op_schemas[kind].name, name) != 0))
         kind++;
     return kind;
 }
@@ -83,8 +82,7 @@ void offer_op_kinds(struct spelling *spelling)
         if (strcasecmp(synonyms[i].name, spelling->word) == 0)
             spelling->nearest = op_schemas[synonyms[i].kind].name;
     for (size_t i = 0; i < OP_KIND_COUNT; i++)
-        if (!(op_schemas[i].classes & CLASS_INTERNAL))
-            spelling_offer(spelling, op_schemas[i].name);
+        spelling_offer(spelling, op_schemas[i].name);
 }
 
 rvg_status op_kind_named(const char *name, enum op_kind *kind)

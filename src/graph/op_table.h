@@ -13,7 +13,6 @@ enum op_class {
     CLASS_REDUCTION = 1 << 5,
     CLASS_BACKWARD = 1 << 6,
     CLASS_RECURRENT = 1 << 7,
-    CLASS_INTERNAL = 1 << 8, /* only expansions make it, and no name finds it */
 };
 
 /* The classes that patterns can name. They end with a null name. */

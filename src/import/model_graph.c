@@ -76,9 +76,9 @@ static rvg_status build_once(struct request *request)
             if (dim != RVG_UNKNOWN && request->dims[dim] != RVG_UNKNOWN)
                 inputs[i].desc.dims[axis] = request->dims[dim];
         }
-    request->relations =
-        (struct relations){rvg_graph_dims(request->graph), request->dims, model->computed,
-                           .slices_fit = request->relations.slices_fit};
+    request->relations = (struct relations){
+        rvg_graph_dims(request->graph), request->dims, model->computed,
+        .slices_fit = request->relations.slices_fit, .declined = request->relations.declined};
     return model->build(model, inputs, request->graph, &request->relations);
 }
 
@@ -117,7 +117,8 @@ static rvg_status start_again(struct request *request)
     return status;
 }
 
-/* It ends, since each revision removes a name or narrows its bounds. */
+/* It ends, since each revision removes a name or narrows its bounds, and a scan is declined once.
+ */
 static rvg_status build_and_revise(struct request *request)
 {
     struct relations *relations = &request->relations;
@@ -127,7 +128,7 @@ static rvg_status build_and_revise(struct request *request)
 
         if (status != RVG_UNSUPPORTED)
             return status;
-        if (!relations->revision.kind) {
+        if (!relations->revision.kind && !relations->has_declined) {
             if (!relations->has_clamped_slice || relations->slices_fit)
                 return status;
             relations->slices_fit = true;

@@ -19,6 +19,13 @@ struct computed_bounds {
     struct computed_bounds *next;
 };
 
+/* The nodes whose subgraphs have failed to be scans. Each costs a build, so once the list is full
+ * no more are tried. */
+struct declined_scans {
+    const void *nodes[64];
+    size_t count;
+};
+
 struct relations {
     rvg_dims *dims;            /* of the graph that is being built */
     const int64_t *model_dims; /* each of the model's named dimensions there, or RVG_UNKNOWN */
@@ -27,6 +34,8 @@ struct relations {
     /* A slice with an open end is first clamped, as ONNX defines it. If the graph then cannot be
      * built, such slices are taken to fit, and the program checks that they do. */
     bool has_clamped_slice, slices_fit;
+    struct declined_scans declined;
+    bool has_declined; /* one has joined those in this build */
 };
 
 /* Null if the list has none of this name. */

@@ -109,8 +109,7 @@ static void write_row(FILE *out, enum op_kind kind)
 static void write_rows(FILE *out)
 {
     for (enum op_kind kind = 0; kind < OP_KIND_COUNT; kind++)
-        if (!(op_schema(kind)->classes & CLASS_INTERNAL))
-            write_row(out, kind);
+        write_row(out, kind);
 }
 
 TEST(the_page_of_ops_is_current)

@@ -76,8 +76,9 @@ TEST(refusals_give_the_cause)
          "sequence_lens holds -1"},
         {"input x f32[2]; input s s64[1]; Reshape x s -> y; output y", RVG_UNSUPPORTED,
          "'s' must be a constant"},
-        {"input c boolean[]; If c -> y; then_branch; yield c; else_branch; yield c; output y",
-         RVG_UNSUPPORTED, "'c' must be a constant"},
+        {"input c boolean[]; If c -> y; then_branch; yield c; else_branch; Flatten c -> d axis=0; "
+         "yield d; output y",
+         RVG_UNSUPPORTED, "results of different ranks"},
         {"input c boolean[]; If c -> y; then_branch; yield c; output y", RVG_INVALID,
          "has no else_branch"},
         {"input x f32[?]; Shape x -> y; output y", RVG_UNSUPPORTED, "whole shape of 'x'"},

@@ -233,8 +233,8 @@ static const struct {
     {MATRIX "Squeeze x -> y; output y", "Squeeze node 'y': it needs a fixed shape of 'x', which is f32[b,n]"},
     {MATRIX "constant s f32[2] 1 2; Resize x - s -> y; output y", "resizing an open axis"},
     {MATRIX "Sub n b -> d; Slice x d far one -> y; output y", "a position whose sign varies"},
-    {MATRIX "Less b n -> c; If c -> y; then_branch; Neg x -> a; yield a; else_branch; Abs x -> e; yield e; output y",
-     "If node 'y': 'c' must be a constant"},
+    {MATRIX "Less b n -> c; If c -> y; then_branch; Neg x -> a; yield a; else_branch; Squeeze x one -> e; yield e; output y",
+     "If node 'y': Squeeze node 'e'"},
     {MATRIX "ReduceSum x n -> y; output y", "'n' must be a constant"},
 };
 /* clang-format on */

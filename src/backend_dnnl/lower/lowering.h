@@ -37,7 +37,7 @@ struct lowering {
     size_t partition;                      /* that new steps belong to */
     bool is_alone; /* that partition has one op, which is therefore fused with nothing */
     struct kernel_memo *memo;
-    struct open_scan *scan; /* the latest */
+    struct open_scan *scan; /* whose body is being lowered, or null */
 };
 
 static inline struct placement *placement_of(const struct lowering *l, const struct tensor *tensor)

@@ -80,26 +80,45 @@ static rvg_status share_in_place(struct lowering *l, struct storage *storage, si
     return RVG_OK;
 }
 
-/* The steps of a loop or a scan take turns, so all that they use is alive from the first of them to
- * the last. */
+static void note_use(struct buffer *buffer, size_t first, size_t last)
+{
+    if (!buffer)
+        return;
+    if (!buffer->is_live || first < buffer->first_step)
+        buffer->first_step = first;
+    buffer->last_step = max_of(buffer->last_step, last);
+    buffer->is_live = true;
+}
+
+/* What lasts from turn to turn, or is used outside the scan, is alive for all of it. */
+static void keep_alive_in_scan(const struct lowering *l, size_t first, size_t end)
+{
+    const struct step *steps = l->executable->steps.items;
+
+    for (const struct step *step = &steps[first]; step < &steps[end]; step++)
+        for (unsigned i = 0; i < step_arg_count(step); i++) {
+            struct buffer *buffer = buffer_at(l, step->args[i]);
+
+            if (buffer && (step->args[i].advance.bytes || buffer->first_step < first ||
+                           buffer->last_step >= end))
+                note_use(buffer, first, end - 1);
+        }
+}
+
+/* The steps of a loop take turns, so all that they use is alive from the first of them to the last.
+ */
 static void find_first_and_last_uses(const struct lowering *l)
 {
     const struct step *steps = l->executable->steps.items;
 
     for (size_t first = 0, end; first < l->executable->steps.count; first = end) {
-        end = first + max_of(step_span(&steps[first]), steps[first].scan.step_count);
+        end = first + step_span(&steps[first]);
         for (const struct step *step = &steps[first]; step < &steps[end]; step++)
-            for (unsigned i = 0; i < step_arg_count(step); i++) {
-                struct buffer *buffer = buffer_at(l, step->args[i]);
-
-                if (buffer && !buffer->is_live)
-                    buffer->first_step = first;
-                if (buffer) {
-                    buffer->is_live = true;
-                    buffer->last_step = end - 1;
-                }
-            }
+            for (unsigned i = 0; i < step_arg_count(step); i++)
+                note_use(buffer_at(l, step->args[i]), first, end - 1);
     }
+    for (size_t first = 0; first < l->executable->steps.count; first++)
+        keep_alive_in_scan(l, first, first + steps[first].scan.step_count);
 }
 
 static rvg_status list_live_ranges(struct lowering *l, struct storage *storage)

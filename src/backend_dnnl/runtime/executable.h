@@ -21,7 +21,7 @@ enum space {
     SPACE_SCRATCH,
     /* The value of each open dimension, by its index. A step may write element 0, which is no
      * dim's. The location's `index` is then that of the dim that takes the value, or must have it.
-     */
+     * With index 0 the value is the condition of a scan. */
     SPACE_EXTENTS,
     SPACE_COUNT
 };
@@ -65,6 +65,7 @@ struct step {
     struct loop *loop;  /* if one begins here; its other steps follow */
     rvg_scan_info scan; /* likewise. It has no loops in it */
     enum why_apart why_apart;
+    bool is_condition;       /* its scan ends at once if it writes 0 */
     uint32_t sets_dim;       /* the index of the dim whose value it writes, or 0 */
     uint64_t unchecked_args; /* bit i: only the extents tell whether argument i fits its memory */
 };

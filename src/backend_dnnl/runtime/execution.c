@@ -16,6 +16,7 @@ struct execution {
     size_t stage;     /* that they are known for; see dim_stage */
     rvg_outcome *outcome;
     int64_t turn, turns; /* of the scan that runs; elsewhere turn 0 of 1 */
+    int64_t only_extent; /* element 0, for a program that has no others and so no frame */
 };
 
 static char *callers_memory(const struct execution *execution, size_t port)
@@ -171,6 +172,8 @@ static rvg_status run_step(struct execution *execution, const struct step *step)
                               execution->scratchpad + executable->tensor_bytes +
                                   executable->frame_bytes,
                               &program->context->workers));
+    if (step->is_condition && !execution->extents[0])
+        execution->turns = 0;
     return step->sets_dim ? set_dim(execution, step->sets_dim) : RVG_OK;
 }
 
@@ -188,7 +191,7 @@ static rvg_status run_range(struct execution *execution, size_t first, size_t en
     const struct executable *executable = execution->program->executable;
     double started = step_us ? now_us() : 0;
 
-    for (size_t i = first; i < end; i++) {
+    for (size_t i = first; i < end && execution->turns; i++) {
         const struct step *step = first_step(executable, i);
 
         if (step->primitive)
@@ -243,7 +246,8 @@ static rvg_status execute(struct execution *execution, const int64_t *named, dou
     /* Cold code would cost a short program microseconds. */
     bool is_open = executable_is_open(executable);
 
-    execution->extents = (int64_t *)(execution->scratchpad + executable->tensor_bytes);
+    execution->extents = is_open ? (int64_t *)(execution->scratchpad + executable->tensor_bytes)
+                                 : &execution->only_extent;
     if (is_open)
         RVG_TRY(evaluate_extents(executable, named, execution->extents));
     RVG_TRY(check_ports(execution));

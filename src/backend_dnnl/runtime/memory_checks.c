@@ -98,7 +98,8 @@ rvg_status check_arg(const struct executable *executable, struct step *step, uns
 
     if (arg->flags & ARG_WRITTEN && at.space == SPACE_EXTENTS) {
         step->sets_dim = at.index;
-        return is_at_start && at.index && at.index <= executable->dims.open.count && !packing &&
+        step->is_condition = !at.index;
+        return is_at_start && at.index <= executable->dims.open.count && !packing &&
                        fits_in(&arg->memory, 0, sizeof(int64_t))
                    ? RVG_OK
                    : refuse_arg(index);

@@ -1,4 +1,4 @@
-/* Recurrent layers, and the scans that they expand to. */
+/* Recurrent layers. */
 #include "graph/recurrent.h"
 
 #include <string.h>
@@ -101,27 +101,6 @@ rvg_status infer_recurrent(struct inference *inference)
         inference->outputs[i] =
             i ? (rvg_tensor_desc){dtype, 2, {sizes.batch, sizes.width}}
               : (rvg_tensor_desc){dtype, 3, {sizes.steps, sizes.batch, sizes.width}};
-    }
-    return RVG_OK;
-}
-
-/* Only expansions make these, from known shapes. */
-rvg_status infer_scan(struct inference *inference)
-{
-    const struct op *op = inference->op;
-
-    for (size_t i = 0; i < op->input_count; i++) {
-        rvg_tensor_desc *result = &inference->outputs[i];
-        const rvg_tensor_desc *given = input_desc(inference, i);
-        bool is_sequence = (int64_t)i >= op_int(op, "states");
-        int dropped = is_sequence && op->kind == OP_ScanBegin;
-        int added = is_sequence && op->kind == OP_ScanEnd;
-
-        *result = (rvg_tensor_desc){given->dtype, given->rank - dropped + added};
-        if (added)
-            result->dims[0] = op_int(op, "turns");
-        memcpy(result->dims + added, given->dims + dropped,
-               (given->rank - dropped) * sizeof *given->dims);
     }
     return RVG_OK;
 }

@@ -51,7 +51,7 @@ static bool is_foldable(const struct partitioning *state, const struct op *op)
     enum { MOST_VIEWS = 4 };
     size_t input_bytes = 0;
 
-    if (op_is_open(op))
+    if (op_is_open(op) || op->kind == OP_ScanBegin)
         return false;
     for (size_t i = 0; i < op->input_count; i++) {
         if (!op->inputs[i]->data)

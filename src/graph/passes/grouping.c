@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "graph/list.h"
+#include "graph/pattern/rule.h"
+#include "graph/scan.h"
 
 #define POSITION_GAP (UINT64_C(1) << 24)
 
@@ -18,6 +20,24 @@ static rvg_status ask_backend(struct arena *arena, const struct backend_hooks *b
     if (status != RVG_UNSUPPORTED)
         return status;
     return ALLOCATED(group->unsupported = arena_printf(arena, "%s", rvg_last_error()));
+}
+
+/* A scan runs as a whole, so the backend takes all of it or nothing. */
+static rvg_status group_scan(struct arena *arena, struct grouping *grouping, const struct op *end)
+{
+    static const struct rule scan = {{.name = "scan"}};
+    struct group *host = &grouping->groups[end->id];
+
+    host->rule = &scan;
+    for (const struct op *op = scan_begin_of(end); op != end; op = op->next) {
+        struct group *guest = &grouping->groups[op->id];
+
+        if (guest->unsupported && !host->unsupported)
+            RVG_TRY(ALLOCATED(host->unsupported = arena_printf(arena, "%s: %s", op_label(op).text,
+                                                               guest->unsupported)));
+        grouping_absorb(grouping, host, guest);
+    }
+    return RVG_OK;
 }
 
 rvg_status grouping_create(struct arena *arena, const rvg_graph *graph,
@@ -36,6 +56,8 @@ rvg_status grouping_create(struct arena *arena, const rvg_graph *graph,
         DL_APPEND((*grouping)->first, group);
         RVG_TRY(NEW(arena, group->misses, op->input_count));
         RVG_TRY(ask_backend(arena, backend, group));
+        if (op->kind == OP_ScanEnd)
+            RVG_TRY(group_scan(arena, *grouping, op));
     }
     return RVG_OK;
 }

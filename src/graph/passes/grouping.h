@@ -33,7 +33,7 @@ struct grouping {
     size_t overtaken_count;
 };
 
-/* Makes each live op a group. */
+/* Makes each scan a group, and each other live op. */
 rvg_status grouping_create(struct arena *arena, const rvg_graph *graph,
                            const struct backend_hooks *backend, struct grouping **grouping);
 

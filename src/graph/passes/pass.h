@@ -71,6 +71,9 @@ rvg_status keep_bytes(struct partitioning *state);
 /* Gives each reader of a Dequantize its own, so that each can compute on the integers. */
 rvg_status unshare_dequantizes(struct partitioning *state);
 
+/* Checks each scan's brackets, and moves ahead of it the ops that are also read after it. */
+rvg_status close_scans(struct partitioning *state);
+
 rvg_status apply_replace_rules(struct partitioning *state);
 rvg_status apply_fuse_rules(struct partitioning *state);
 

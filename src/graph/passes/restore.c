@@ -9,6 +9,7 @@ rvg_status restore_partitions(struct partitioning *state, const rvg_ids *ops,
 {
     struct rule *rules;
 
+    RVG_TRY(close_scans(state));
     RVG_TRY(grouping_create(&state->arena, state->graph, &state->backend, &state->grouping));
     RVG_TRY(NEW(&state->arena, rules, count));
     for (size_t i = 0; i < count; i++) {
@@ -19,7 +20,8 @@ rvg_status restore_partitions(struct partitioning *state, const rvg_ids *ops,
         memcpy(rules[i].tile, tiles[i], sizeof rules[i].tile);
         last->rule = &rules[i];
         for (size_t op = 0; op + 1 < ops[i].count; op++)
-            grouping_absorb(state->grouping, last, &groups[ops[i].items[op]]);
+            if (groups[ops[i].items[op]].leader->size == 1) /* else it is in a scan */
+                grouping_absorb(state->grouping, last, &groups[ops[i].items[op]]);
     }
     RVG_TRY(form_partitions(state));
     FOR_EACH (rvg_edge_info, edge, state->edges)

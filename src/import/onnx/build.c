@@ -124,14 +124,22 @@ bool onnx_is_elementwise(const struct op_call *op)
     return is_unary || onnx_is_among(op->kind, kinds);
 }
 
+static bool is_scan(const struct op_call *op)
+{
+    static const char *const layers[] = {"GRU", "LSTM", "RNN", NULL};
+
+    return onnx_is_among(op->kind, layers) && op->inputs[0]->desc.dims[0] != 1;
+}
+
 bool onnx_add_results(struct node *node, struct op_call op, struct value **results, size_t count)
 {
-    rvg_tensor_desc types[MAX_OP_RESULTS];
-    const char *names[MAX_OP_RESULTS];
-    rvg_id ids[MAX_OP_RESULTS], *inputs = onnx_allocate(node, op.input_count, sizeof *inputs);
+    rvg_tensor_desc *types = onnx_allocate(node, count, sizeof *types);
+    const char **names = onnx_allocate(node, count, sizeof *names);
+    rvg_id *ids = onnx_allocate(node, count, sizeof *ids);
+    rvg_id *inputs = onnx_allocate(node, op.input_count, sizeof *inputs);
     rvg_op_desc desc = {op.kind, node->source->name, inputs, 0, op.attrs, op.attr_count, count};
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && node->status == RVG_OK; i++) {
         types[i] = (rvg_tensor_desc){op.dtype, RVG_UNKNOWN};
         results[i] = onnx_value(node, &types[i], NULL);
         names[i] = i ? node->source->name : results[i]->name;
@@ -140,8 +148,10 @@ bool onnx_add_results(struct node *node, struct op_call op, struct value **resul
         if (op.inputs[i] && op.inputs[i]->unmerged)
             onnx_finish_reshape(node, op.inputs[i]);
     for (size_t i = 0; i < op.input_count && node->status == RVG_OK; i++)
-        if (op.inputs[i] && onnx_check(node, onnx_materialise(node->import, op.inputs[i])))
+        if (op.inputs[i] && onnx_check(node, onnx_check_tensor(op.inputs[i])) &&
+            onnx_check(node, onnx_materialise(node->import, op.inputs[i])))
             inputs[desc.input_count++] = op.inputs[i]->id;
+    onnx_supports(node, !node->import->scan || !is_scan(&op), "a recurrent layer in a scan");
     desc.output_descs = op.dtype ? types : NULL;
     desc.output_names = names;
     bool is_refused = node->status == RVG_OK &&

@@ -4,156 +4,12 @@
  * size across a whole number. Elements may be open dims; where a result is then no formula of
  * dims, or the bounds do not decide it, the op is left to the graph. */
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
-#include "import/onnx/node.h"
+#include "import/onnx/number.h"
 
 /* Larger results are left to the graph, and so cannot decide a shape. */
 enum { MAX_FOLDED_ELEMENTS = 1 << 16, MAX_OPEN_ELEMENTS = 64 };
-
-bool onnx_is_integral(rvg_dtype dtype)
-{
-    return (onnx_is_integer(dtype) && rvg_dtype_bits(dtype) >= 8) || dtype == RVG_BOOLEAN;
-}
-
-bool onnx_is_readable(const struct value *value)
-{
-    return value->data && (onnx_is_integral(value->desc.dtype) || value->desc.dtype == RVG_F32);
-}
-
-bool onnx_is_scalar_constant(const struct value *value)
-{
-    return onnx_is_readable(value) && rvg_desc_elements(&value->desc) == 1;
-}
-
-static struct number from_integer(int64_t integer)
-{
-    return (struct number){integer, (float)integer};
-}
-
-static struct number from_real(float real)
-{
-    if (fabsf(real) < 0x1p63F)
-        return (struct number){(int64_t)real, real};
-    if (isnan(real)) /* whose sign depends on the processor */
-        return (struct number){0, NAN};
-    return (struct number){real > 0 ? INT64_MAX : INT64_MIN, real};
-}
-
-/* Both types have a sign bit, an exponent and then `fraction_bits`. */
-static float from_half(uint16_t bits, int fraction_bits)
-{
-    int one = 1 << fraction_bits, highest = INT16_MAX >> fraction_bits;
-    int exponent = (bits & INT16_MAX) >> fraction_bits, fraction = bits & (one - 1);
-    float size = ldexpf((float)(exponent ? one + fraction : 2 * fraction),
-                        exponent - highest / 2 - fraction_bits);
-
-    if (exponent == highest)
-        size = fraction ? NAN : INFINITY;
-    return bits >> 15 ? -size : size;
-}
-
-struct number onnx_load(const struct value *value, int64_t index)
-{
-    if (value->sizes)
-        return (struct number){value->sizes[index], (float)value->sizes[index],
-                               rvg_dim_is_open(value->sizes[index])};
-    const void *bytes = rvg_data_bytes(value->data);
-
-    switch (value->desc.dtype) {
-    case RVG_F32: return from_real(((const float *)bytes)[index]);
-    case RVG_F16: return from_real(from_half(((const uint16_t *)bytes)[index], 10));
-    case RVG_BF16: return from_real(from_half(((const uint16_t *)bytes)[index], 7));
-    case RVG_S64: return from_integer(((const int64_t *)bytes)[index]);
-    case RVG_S32: return from_integer(((const int32_t *)bytes)[index]);
-    case RVG_S8: return from_integer(((const int8_t *)bytes)[index]);
-    default: return from_integer(((const uint8_t *)bytes)[index]);
-    }
-}
-
-void onnx_store(struct value *value, int64_t index, struct number number)
-{
-    size_t size = rvg_dtype_bits(value->desc.dtype) / 8;
-    const void *source = value->desc.dtype == RVG_F32 ? (void *)&number.real : &number.integer;
-
-    memcpy((char *)rvg_data_bytes(value->data) + index * size, source, size);
-}
-
-/* clang-format off */
-enum function {
-    ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, NEGATE, ABS, SQRT, RECIPROCAL, FLOOR, CEIL,
-    POW, POWER, ROUND, SIGN, EXP, LOG, CLAMP,
-    EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, AND, OR, XOR, NOT, SELECT, CAST, COPY
-};
-/* clang-format on */
-
-/* A negative power is rounded towards zero. */
-static int64_t integer_power(int64_t base, int64_t exponent)
-{
-    uint64_t result = exponent >= 0 || base == 1 || base == -1, square = base;
-
-    for (uint64_t bits = exponent; bits; bits >>= 1, square *= square)
-        result *= bits & 1 ? square : 1;
-    return (int64_t)result;
-}
-
-/* Integers wrap, as they do in the kernels. */
-static int64_t on_integers(enum function function, int64_t a, int64_t b)
-{
-    switch (function) {
-    case ADD: return (int64_t)((uint64_t)a + b);
-    case SUBTRACT: return (int64_t)((uint64_t)a - b);
-    case MULTIPLY: return (int64_t)((uint64_t)a * b);
-    case DIVIDE: return b == 0 || b == -1 ? on_integers(MULTIPLY, a, b) : a / b;
-    case MINIMUM: return a < b ? a : b;
-    case MAXIMUM: return a > b ? a : b;
-    case NEGATE: return (int64_t)(0 - (uint64_t)a);
-    case ABS: return a < 0 ? on_integers(NEGATE, a, 0) : a;
-    case POWER: return integer_power(a, b);
-    case SIGN: return (a > 0) - (a < 0);
-    case EQUAL: return a == b;
-    case LESS: return a < b;
-    case LESS_EQUAL: return a <= b;
-    case GREATER: return a > b;
-    case GREATER_EQUAL: return a >= b;
-    case AND: return a & b;
-    case OR: return a | b;
-    case XOR: return !a != !b;
-    case NOT: return !a;
-    default: return a;
-    }
-}
-
-static float on_reals(enum function function, float a, float b)
-{
-    switch (function) {
-    case ADD: return a + b;
-    case SUBTRACT: return a - b;
-    case MULTIPLY: return a * b;
-    case DIVIDE: return a / b;
-    case MINIMUM: return a < b || isnan(a) ? a : b;
-    case MAXIMUM: return a > b || isnan(a) ? a : b;
-    case NEGATE: return -a;
-    case ABS: return fabsf(a);
-    case SQRT: return sqrtf(a);
-    case RECIPROCAL: return 1 / a;
-    case FLOOR: return floorf(a);
-    case CEIL: return ceilf(a);
-    case SIGN: return a > 0 ? 1 : a < 0 ? -1 : a;
-    case EXP: return (float)exp((double)a);
-    case LOG: return (float)log((double)a);
-    case POW:
-    case POWER: return (float)pow((double)a, (double)b);
-    case ROUND: return isfinite(a) ? a - remainderf(a, 1) : a;
-    case EQUAL: return (float)(a == b);
-    case LESS: return (float)(a < b);
-    case LESS_EQUAL: return (float)(a <= b);
-    case GREATER: return (float)(a > b);
-    case GREATER_EQUAL: return (float)(a >= b);
-    default: return a;
-    }
-}
 
 struct folding {
     struct node *node;
@@ -169,30 +25,30 @@ static const struct number undecided = {RVG_UNKNOWN, .is_open = true};
 
 static struct number from_dim(int64_t dim)
 {
-    return (struct number){dim, (float)dim, rvg_dim_is_open(dim)};
+    return (struct number){dim, (float)dim, rvg_dim_is_open(dim), (double)dim};
 }
 
 static struct number is_less(struct node *node, int64_t a, int64_t b)
 {
     if (onnx_is_at_most(node, b, a))
-        return from_integer(false);
+        return onnx_from_integer(false);
     if (onnx_bounds(node, a).high < onnx_bounds(node, b).low ||
         onnx_bounds(node, onnx_derive(node, RVG_DIM_SUBTRACT, a, b)).high < 0)
-        return from_integer(true);
+        return onnx_from_integer(true);
     return undecided;
 }
 
 static struct number negated(struct number truth)
 {
-    return truth.is_open ? truth : from_integer(!truth.integer);
+    return truth.is_open ? truth : onnx_from_integer(!truth.integer);
 }
 
 static struct number is_equal(struct node *node, int64_t a, int64_t b)
 {
     if (a == b)
-        return from_integer(true);
+        return onnx_from_integer(true);
     return is_less(node, a, b).integer == true || is_less(node, b, a).integer == true
-               ? from_integer(false)
+               ? onnx_from_integer(false)
                : undecided;
 }
 
@@ -249,12 +105,12 @@ static struct number compute(const struct folding *folding, struct number a, str
 {
     if (a.is_open || b.is_open)
         return compute_open(folding, a, b);
-    if (folding->inputs[0]->desc.dtype == RVG_F32)
-        return from_real(on_reals(folding->function, a.real, b.real));
+    if (!onnx_is_integral(folding->inputs[0]->desc.dtype) || onnx_is_double(folding->inputs[0]))
+        return onnx_from_real(onnx_on_reals(folding->function, a.precise, b.precise));
     if (!onnx_require(folding->node, folding->function != DIVIDE || b.integer,
                       "an integer is divided by zero"))
         return a;
-    return from_integer(on_integers(folding->function, a.integer, b.integer));
+    return onnx_from_integer(onnx_on_integers(folding->function, a.integer, b.integer));
 }
 
 static struct number convert(struct number x, rvg_dtype to)
@@ -263,8 +119,8 @@ static struct number convert(struct number x, rvg_dtype to)
     int64_t low = to == RVG_U8 ? 0 : -high - 1;
 
     if (to == RVG_BOOLEAN)
-        return from_integer(x.real != 0);
-    x.integer = on_integers(MINIMUM, on_integers(MAXIMUM, x.integer, low), high);
+        return onnx_from_integer(x.precise != 0);
+    x.integer = onnx_on_integers(MINIMUM, onnx_on_integers(MAXIMUM, x.integer, low), high);
     return x;
 }
 
@@ -288,10 +144,10 @@ static struct number elementwise(const struct folding *folding)
     for (size_t i = 0; i < folding->op->input_count; i++)
         x[i] = load_at(folding->inputs[i], folding->position, folding->result->desc.rank);
     if (folding->function == POW)
-        x[1] = from_real(attrs[0].value.real);
+        x[1] = onnx_from_real(attrs[0].value.real);
     if (folding->function == CLAMP)
-        return from_real(on_reals(MINIMUM, on_reals(MAXIMUM, x[0].real, attrs[0].value.real),
-                                  attrs[1].value.real));
+        return onnx_from_real(onnx_on_reals(
+            MINIMUM, onnx_on_reals(MAXIMUM, x[0].real, attrs[0].value.real), attrs[1].value.real));
     if (folding->function == SELECT)
         return x[0].integer ? x[1] : x[2];
     if (folding->function == CAST && x[0].is_open)
@@ -375,7 +231,7 @@ static struct number gathered(const struct folding *folding)
         return undecided;
     if (!onnx_require(folding->node, index >= -size && index < size,
                       "index %" PRId64 " is outside an axis of %" PRId64, index, size))
-        return from_integer(0);
+        return onnx_from_integer(0);
     for (int i = 0; i < data->desc.rank; i++)
         if (i != axis)
             source[i] = folding->position[i < axis ? i : i + added];
@@ -415,6 +271,8 @@ static const struct folder {
     {"Sign", elementwise, SIGN},
     {"Exp", elementwise, EXP},
     {"Log", elementwise, LOG},
+    {"Sin", elementwise, SIN},
+    {"Cos", elementwise, COS},
     {"Clamp", elementwise, CLAMP},
     {"ReLU", elementwise, MAXIMUM}, /* an absent operand is 0 */
     {"Equal", elementwise, EQUAL},
@@ -438,6 +296,13 @@ static bool has_open_attribute(const struct op_call *op)
     return false;
 }
 
+/* 16-bit floats are left to the graph where that can be, since its steps may round less often. */
+static bool can_compute_in(const struct node *node, rvg_dtype dtype)
+{
+    return onnx_is_integral(dtype) || dtype == RVG_F32 ||
+           (onnx_is_half(dtype) && node->decides_shapes);
+}
+
 static const struct folder *folder_for(const struct node *node, const struct op_call *op)
 {
     const struct folder *folder = folders;
@@ -450,12 +315,8 @@ static const struct folder *folder_for(const struct node *node, const struct op_
     while (strcmp(folder->kind, op->kind) != 0)
         if (++folder == folders + LENGTH(folders))
             return NULL;
-    /* A model that was converted to 16 bits casts back what must be f32, as Resize's scales. */
-    bool reads_halves = node->decides_shapes && folder->function == CAST;
-
     for (size_t i = 0; folder->element && i < op->input_count; i++)
-        if (op->inputs[i] && !op->inputs[i]->sizes && !onnx_is_readable(op->inputs[i]) &&
-            !(reads_halves && onnx_is_half(op->inputs[i]->desc.dtype)))
+        if (op->inputs[i] && !can_compute_in(node, op->inputs[i]->desc.dtype))
             return NULL;
     return folder;
 }
@@ -480,7 +341,7 @@ static bool infer(struct node *node, const struct op_call *op, rvg_tensor_desc *
 
 static bool is_needed_now(const struct node *node, const rvg_tensor_desc *desc)
 {
-    return (onnx_is_integral(desc->dtype) || desc->dtype == RVG_F32) &&
+    return can_compute_in(node, desc->dtype) &&
            rvg_desc_elements(desc) <= (node->decides_shapes ? MAX_FOLDED_ELEMENTS : 1);
 }
 
@@ -506,6 +367,7 @@ static struct value *evaluate(struct folding *folding)
         struct number number = folding->element(folding);
 
         onnx_store(result, i, number);
+        onnx_check_emulated(node, result, i);
         is_open |= number.is_open;
         are_sizes = are_sizes && is_size(node, number, result->desc.dtype);
         sizes[i % MAX_OPEN_ELEMENTS] = number.integer;
@@ -522,6 +384,15 @@ static struct value *evaluate(struct folding *folding)
     return result;
 }
 
+/* A comparison's result has a plain type. */
+static int emulated_result(const struct op_call *op, const rvg_tensor_desc *result)
+{
+    for (size_t i = 0; i < op->input_count && result->dtype == RVG_S64; i++)
+        if (op->inputs[i] && op->inputs[i]->emulated)
+            return op->inputs[i]->emulated;
+    return 0;
+}
+
 struct value *onnx_fold(struct node *node, const struct op_call *op)
 {
     const struct folder *folder = folder_for(node, op);
@@ -535,6 +406,7 @@ struct value *onnx_fold(struct node *node, const struct op_call *op)
     if (!folder->element) {
         struct value *view = onnx_value(node, &desc, op->inputs[0]->data);
 
+        view->emulated = op->inputs[0]->emulated;
         view->sizes = node->status == RVG_OK ? op->inputs[0]->sizes : NULL;
         return view;
     }
@@ -544,6 +416,7 @@ struct value *onnx_fold(struct node *node, const struct op_call *op)
         return NULL;
     folding.function = folder->function;
     folding.result = onnx_constant(node, desc.dtype, DIMS(desc));
+    folding.result->emulated = emulated_result(op, &desc);
     folding.element = folder->element;
     return evaluate(&folding);
 }

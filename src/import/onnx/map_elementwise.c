@@ -44,8 +44,7 @@ void onnx_map_mean(struct node *node)
 
 void onnx_map_identity(struct node *node)
 {
-    onnx_accept_open(node);
-    onnx_give(node, onnx_input(node, 0));
+    onnx_give(node, onnx_operand(node, 0));
 }
 
 void onnx_map_dropout(struct node *node)
@@ -75,17 +74,12 @@ static void cast_to(struct node *node, rvg_dtype dtype)
     onnx_give(node, onnx_wrap(node, onnx_input(node, 0), dtype));
 }
 
-/* PyTorch casts to double before each IsInf, where f32 gives the same answer. */
 void onnx_map_cast(struct node *node)
 {
     onnx_accept_open(node);
-    const struct symbol *result = node->source->outputs[0];
-    int64_t to = onnx_int(node, "to", 0);
     rvg_dtype dtype;
 
-    if (to == ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE && result && !result->needs_precision)
-        to = ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT;
-    if (onnx_check(node, onnx_dtype(to, &dtype)))
+    if (onnx_check(node, onnx_dtype(onnx_int(node, "to", 0), &dtype)))
         cast_to(node, dtype);
 }
 

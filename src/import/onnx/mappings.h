@@ -21,8 +21,14 @@ bool onnx_is_real_literal(const struct value *value); /* one f32 that is not NaN
 /* Conversions to 8-bit floats always saturate. */
 void onnx_read_saturate(struct node *node, rvg_dtype dtype);
 
-/* map_if.c */
-onnx_mapping onnx_map_if;
+/* map_if.c and map_loop.c */
+onnx_mapping onnx_map_if, onnx_map_loop, onnx_map_scan;
+
+/* map_sequence.c */
+onnx_mapping onnx_map_sequence_construct, onnx_map_sequence_insert, onnx_map_sequence_erase,
+    onnx_map_sequence_at, onnx_map_sequence_length, onnx_map_split_to_sequence,
+    onnx_map_concat_from_sequence, onnx_map_optional, onnx_map_optional_has_element,
+    onnx_map_optional_get_element;
 
 /* map_arithmetic.c */
 onnx_mapping onnx_map_pow, onnx_map_mod, onnx_map_bitwise_not, onnx_map_bit_shift;

@@ -69,7 +69,8 @@ static rvg_status add_symbols(struct import *import, const rvg_model *declared,
             continue;
         if (!(import->values[i] = arena_allocate(&import->arena, 1, sizeof(struct value))))
             return RVG_OUT_OF_MEMORY;
-        *import->values[i] = (struct value){symbol->name, *symbol->desc, symbol->data, RVG_NO_ID};
+        *import->values[i] = (struct value){symbol->name, *symbol->desc, symbol->data, RVG_NO_ID,
+                                            .emulated = symbol->emulated};
     }
     for (size_t i = 0; i < declared->input_count; i++)
         RVG_TRY(add_input(import, model->symbols[declared->inputs[i].id], &inputs[i].desc,
@@ -88,6 +89,7 @@ static rvg_status build(struct import *import, const rvg_model *declared, const 
     for (size_t i = 0; i < graph->output_count; i++) {
         struct value *value = import->values[graph->outputs[i]->index];
 
+        RVG_TRY_AT(onnx_check_tensor(value), "output %zu", i);
         RVG_TRY(onnx_materialise(import, value));
         RVG_TRY(rvg_graph_add_output(import->graph, declared->output_names[i], value->id));
     }
@@ -153,7 +155,6 @@ rvg_status read_onnx_model(rvg_model *model, struct file_bytes file)
     RVG_TRY(onnx_list_data_files(onnx));
     RVG_TRY(onnx_schedule(onnx));
     RVG_TRY(onnx_find_operators(onnx));
-    onnx_find_precise_symbols(onnx);
     RVG_TRY(onnx_decode_symbols(onnx));
     onnx_find_shape_inputs(onnx);
     RVG_TRY(list_ports(model, &onnx->graph));

@@ -13,15 +13,15 @@ struct symbol {
     const char *name;
     size_t index;
     bool used, decides_shapes;
-    bool is_data;         /* it follows from the values of a large input */
-    bool is_folded;       /* a parameter needs its values, by a way that passes no data */
-    bool needs_precision; /* more than IsInf reads it */
+    bool is_data;   /* it follows from the values of a large input */
+    bool is_folded; /* a parameter needs its values, by a way that passes no data */
     struct scheduled_node *producer;
     const Onnx__TensorProto *initializer;
     const Onnx__SparseTensorProto *sparse_initializer;
     const Onnx__ValueInfoProto *input; /* of the model */
     rvg_tensor_desc *desc;             /* of an input, or of a constant that is used */
     rvg_data *data;                    /* of such a constant */
+    int emulated;                      /* likewise; as in a value */
 };
 
 /* The main graph, a branch or the body of a loop, with the functions that it calls inlined. */
@@ -72,7 +72,6 @@ rvg_status onnx_parse_file(struct onnx_model *model, struct file_bytes file);
 rvg_status onnx_list_data_files(struct onnx_model *model);
 rvg_status onnx_schedule(struct onnx_model *model);
 rvg_status onnx_find_operators(struct onnx_model *model);
-void onnx_find_precise_symbols(struct onnx_model *model);
 rvg_status onnx_decode_symbols(struct onnx_model *model);
 void onnx_find_shape_inputs(struct onnx_model *model);
 
@@ -95,9 +94,17 @@ rvg_status onnx_read_external(const struct onnx_model *model, struct arena *aren
 rvg_status onnx_decode_tensor(const struct onnx_model *model, struct arena *arena,
                               const Onnx__TensorProto *tensor, rvg_tensor_desc *desc,
                               rvg_data **data);
+
+/* Likewise, but for an emulated type it gives int64 elements, or doubles in their place. */
+rvg_status onnx_decode_emulated(const struct onnx_model *model, struct arena *arena,
+                                const Onnx__TensorProto *tensor, rvg_tensor_desc *desc,
+                                rvg_data **data);
+
 rvg_status onnx_describe_input(const Onnx__ValueInfoProto *input, rvg_tensor_desc *desc);
 const char *onnx_axis_name(const Onnx__ValueInfoProto *input, int axis); /* or null */
 rvg_status onnx_dtype(int64_t code, rvg_dtype *dtype);
+const char *onnx_type_name(int code); /* of a known one */
+int onnx_emulated_bits(int64_t code); /* 0 unless the type is emulated */
 bool onnx_is_integer(rvg_dtype dtype);
 bool onnx_is_f8(rvg_dtype dtype);
 bool onnx_is_default_domain(const char *domain);

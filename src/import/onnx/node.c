@@ -66,10 +66,34 @@ void onnx_accept_open(struct node *node)
     node->accepts_open = true;
 }
 
+rvg_status onnx_check_tensor(const struct value *value)
+{
+    if (value->emulated)
+        return RVG_FAIL(RVG_UNSUPPORTED,
+                        "'%s': data type %s is supported only in constants and shape arithmetic",
+                        value->name, onnx_type_name(value->emulated));
+    if (value->sequence || value->is_absent)
+        return RVG_FAIL(RVG_UNSUPPORTED, "'%s' is %s, where only a tensor is supported",
+                        value->name, value->sequence ? "a sequence" : "an empty optional");
+    return RVG_OK;
+}
+
+struct value *onnx_operand(struct node *node, size_t index)
+{
+    struct value *value = index < node->input_count ? node->inputs[index] : NULL;
+
+    onnx_require(node, value, "input %zu is missing", index);
+    return value ? value : &node->nothing;
+}
+
 struct value *onnx_optional(struct node *node, size_t index)
 {
     struct value *value = index < node->input_count ? node->inputs[index] : NULL;
 
+    if (value && node->status == RVG_OK && !(value->emulated && node->accepts_emulated))
+        node->status = onnx_check_tensor(value);
+    if (value && (value->sequence || value->is_absent))
+        return &node->nothing;
     if (!value || node->accepts_open || !onnx_has_open_dims(value))
         return value;
     needs_shape(node, false, "a fixed", value);
@@ -345,13 +369,14 @@ static rvg_status import_node(struct import *import, const struct scheduled_node
     find_inputs(&node);
     RVG_TRY(node.status);
     onnx_upgrade(&node);
-    row->map(&node);
+    onnx_emulate (&node)(&node);
     RVG_TRY(node.status);
     return check_nothing_is_left(&node);
 }
 
 rvg_status onnx_import_nodes(struct import *import, const struct scheduled_graph *graph)
 {
+    import->node_count += graph->nodes.count + 1;
     FOR_EACH (struct scheduled_node *const, node, graph->nodes)
         RVG_TRY_AT(import_node(import, *node), "%s node '%s'", (*node)->proto->op_type,
                    (*node)->name);

@@ -18,6 +18,12 @@ struct value {
     const struct op_call *origin; /* of a few integers that the program computes; see computed.c */
     struct value *nonzero;        /* the positions that are not 0, once a node has asked for them */
     struct value *unmerged;       /* the source of a reshape that waits; see merged.c */
+    /* The code of an ONNX type that graphs lack, or 0. See emulated.c. */
+    int emulated;
+    struct value *narrow; /* of such a value that is no constant: what it is an exact cast of */
+    /* These two are no tensors. An optional that has a value is that value. */
+    const struct sequence *sequence;
+    bool is_absent;
 };
 
 /* The building of one graph. */
@@ -30,6 +36,8 @@ struct import {
     struct value **values;       /* by symbol */
     struct token_places *places; /* that the last GroupQueryAttention found, or null */
     int64_t random_streams;      /* how many the nodes so far draw from */
+    const struct scheduled_node *scan; /* whose subgraph is being imported as a scan, or null */
+    size_t node_count;                 /* imported so far; an unrolled one counts each time */
 };
 
 struct node {
@@ -41,7 +49,7 @@ struct node {
     size_t input_count, output_count, outputs_given;
     bool decides_shapes; /* its results must be known while the graph is built */
     uint64_t attributes_read;
-    bool rounds_once, accepts_open;
+    bool rounds_once, accepts_open, accepts_emulated;
     const struct delegation *delegation; /* within onnx_delegate, else null */
     struct value *result;                /* of that */
     int64_t must_match[2]; /* sizes of a refused op that only the program can compare */
@@ -110,6 +118,12 @@ void onnx_accept_open(struct node *node);
 struct value *onnx_input(struct node *node, size_t index);
 struct value *onnx_optional(struct node *node, size_t index); /* null if it is left out */
 
+/* As onnx_input, but it may be any value, such as a sequence. */
+struct value *onnx_operand(struct node *node, size_t index);
+
+/* Refuses a value that is not a tensor of the graph's types. */
+rvg_status onnx_check_tensor(const struct value *value);
+
 /* Sets the next output. The second takes a type other than the one that onnx_round_once implies. */
 void onnx_give(struct node *node, struct value *value);
 void onnx_give_as(struct node *node, struct value *value, rvg_dtype dtype);
@@ -146,6 +160,17 @@ unsigned onnx_axis_set(struct node *node, struct ints axes, int rank);
 /* legacy.c. Makes a node of an opset before 7 read as a later one. */
 void onnx_upgrade(struct node *node);
 
+/* emulated.c: constants in double, and in the integer types that graphs lack. */
+
+bool onnx_is_double(const struct value *value);
+int64_t onnx_wrap_emulated(int type, int64_t integer);
+
+/* Refuses an element that its emulation cannot hold. */
+void onnx_check_emulated(struct node *node, const struct value *value, int64_t index);
+
+/* The mapping for a node that reads or makes such a type; else its own. */
+onnx_mapping *onnx_emulate(struct node *node);
+
 /* build.c: making values. */
 
 struct op_call {
@@ -173,7 +198,7 @@ bool onnx_is_elementwise(const struct op_call *op);
 struct value *onnx_add_op(struct node *node, struct op_call op);
 
 /* For an op with several results, which is never folded. False if the graph refuses it. */
-enum { MAX_OP_RESULTS = 3 };
+enum { MAX_OP_RESULTS = 3 }; /* but for the ends of a scan */
 bool onnx_add_results(struct node *node, struct op_call op, struct value **results, size_t count);
 
 /* Gives the value its id in the graph, if it has none yet. */
@@ -313,13 +338,14 @@ void onnx_round_once(struct node *node);
 /* That rounding, for a part of a result that will only be moved. */
 struct value *onnx_rounded(struct node *node, struct value *x);
 
-/* fold.c: exact evaluation of shape arithmetic. */
+/* number.c and fold.c: exact evaluation of shape arithmetic. */
 
-/* An element of an integer or boolean type, or of f32; the other member is its conversion. */
+/* An element. The members that are not of its type hold its conversions. */
 struct number {
     int64_t integer;
     float real;
-    bool is_open; /* `integer` is an open dim */
+    bool is_open;   /* `integer` is an open dim */
+    double precise; /* `real` before it is rounded; all floats but f32 are stored from it */
 };
 
 bool onnx_is_integral(rvg_dtype dtype);                  /* of a byte or more, and boolean too */

@@ -42,6 +42,7 @@ static const struct onnx_operator operators[] = {
     {"Celu", 1, onnx_map_celu},
     {"Clip", 3, onnx_map_clip, "Clamp"},
     {"Concat", ANY, onnx_map_concat},
+    {"ConcatFromSequence", 1, onnx_map_concat_from_sequence},
     {"Constant"}, /* decoded with the initializers */
     {"ConstantOfShape", 1, onnx_map_constant_of_shape, .parameters = INPUT(0)},
     {"Conv", 3, onnx_map_conv, "Convolution"},
@@ -100,6 +101,7 @@ static const struct onnx_operator operators[] = {
     {"Log", 1, onnx_map_directly, "Log"},
     {"Log1p", 1, onnx_map_directly, "Log1p"},
     {"LogSoftmax", 1, onnx_map_softmax, "LogSoftmax"},
+    {"Loop", ANY, onnx_map_loop, .parameters = INPUT(0) | INPUT(1)},
     {"LpNormalization", 1, onnx_map_lp_normalization},
     {"LpPool", 1, onnx_map_lp_pool},
     {"MatMul", 2, onnx_map_directly, "MatMul"},
@@ -118,6 +120,9 @@ static const struct onnx_operator operators[] = {
     {"NegativeLogLikelihoodLoss", 3, onnx_map_log_likelihood_loss},
     {"Not", 1, onnx_map_directly, "Not"},
     {"OneHot", 3, onnx_map_one_hot, .parameters = INPUT(1)},
+    {"Optional", 1, onnx_map_optional},
+    {"OptionalGetElement", 1, onnx_map_optional_get_element},
+    {"OptionalHasElement", 1, onnx_map_optional_has_element},
     {"Or", 2, onnx_map_directly, "Or"},
     {"PRelu", 2, onnx_map_prelu},
     {"Pad", 4, onnx_map_pad, .parameters = INPUT(1) | INPUT(3)},
@@ -152,9 +157,16 @@ static const struct onnx_operator operators[] = {
     {"Round", 1, onnx_map_directly, "Round"},
     {"STFT", 4, onnx_map_stft, .parameters = INPUT(1) | INPUT(3)},
     {"ScaledTanh", 1, onnx_map_scaled_function, "Tanh"},
+    {"Scan", ANY, onnx_map_scan},
     {"ScatterElements", 3, onnx_map_scatter_elements, "ScatterElements"},
     {"ScatterND", 3, onnx_map_scatter_nd, "ScatterND"},
     {"Selu", 1, onnx_map_selu},
+    {"SequenceAt", 2, onnx_map_sequence_at, .parameters = INPUT(1)},
+    {"SequenceConstruct", ANY, onnx_map_sequence_construct},
+    {"SequenceEmpty", 0, onnx_map_sequence_construct},
+    {"SequenceErase", 2, onnx_map_sequence_erase, .parameters = INPUT(1)},
+    {"SequenceInsert", 3, onnx_map_sequence_insert, .parameters = INPUT(2)},
+    {"SequenceLength", 1, onnx_map_sequence_length},
     {"Shape", 1, onnx_map_shape},
     {"Shrink", 1, onnx_map_shrink},
     {"Sigmoid", 1, onnx_map_directly, "Sigmoid"},
@@ -170,6 +182,7 @@ static const struct onnx_operator operators[] = {
     {"Softsign", 1, onnx_map_softsign},
     {"SpaceToDepth", 1, onnx_map_space_to_depth},
     {"Split", 2, onnx_map_split, .parameters = INPUT(1)},
+    {"SplitToSequence", 2, onnx_map_split_to_sequence, .parameters = INPUT(1)},
     {"Sqrt", 1, onnx_map_directly, "Sqrt"},
     {"Squeeze", 2, onnx_map_squeeze, .parameters = INPUT(1)},
     {"Sub", 2, onnx_map_directly, "Subtract"},
@@ -297,17 +310,4 @@ rvg_status onnx_find_operators(struct onnx_model *model)
         return RVG_OK;
     return RVG_FAIL(RVG_UNSUPPORTED, "operators that are not supported:%.*s",
                     (int)refused.length - 1, refused.text);
-}
-
-void onnx_find_precise_symbols(struct onnx_model *model)
-{
-    for (size_t i = 0; i < model->graph.output_count; i++)
-        model->graph.outputs[i]->needs_precision = true;
-    for (size_t i = 0; i < model->node_count; i++) {
-        const struct scheduled_node *node = model->nodes[i];
-
-        for (size_t slot = 0; slot < node->read_count; slot++)
-            if (node->inputs[slot] && node->row->map != onnx_map_is_inf)
-                node->inputs[slot]->needs_precision = true;
-    }
 }

@@ -14,7 +14,9 @@ bool onnx_decides_shapes(const struct scheduled_node *node)
 
 static bool reads_only_shapes(const struct scheduled_node *node)
 {
-    return node->row->map == onnx_map_shape || node->row->map == onnx_map_size;
+    return node->row->map == onnx_map_shape || node->row->map == onnx_map_size ||
+           node->row->map == onnx_map_sequence_length ||
+           node->row->map == onnx_map_optional_has_element;
 }
 
 /* More than a few numbers. A list of integers of unknown length may still be a shape. */

@@ -8,21 +8,22 @@
 static const struct {
     const char *name;
     rvg_dtype dtype;
+    int emulated_bits; /* of one that graphs lack, but constants may have */
 } types[] = {
     {"undefined"},
     {"float", RVG_F32},
     {"uint8", RVG_U8},
     {"int8", RVG_S8},
-    {"uint16"},
-    {"int16"},
+    {"uint16", .emulated_bits = 16},
+    {"int16", .emulated_bits = 16},
     {"int32", RVG_S32},
     {"int64", RVG_S64},
     {"string"},
     {"bool", RVG_BOOLEAN},
     {"float16", RVG_F16},
-    {"double"},
-    {"uint32"},
-    {"uint64"},
+    {"double", .emulated_bits = 64},
+    {"uint32", .emulated_bits = 32},
+    {"uint64", .emulated_bits = 64},
     {"complex64"},
     {"complex128"},
     {"bfloat16", RVG_BF16},
@@ -45,6 +46,16 @@ rvg_status onnx_dtype(int64_t code, rvg_dtype *dtype)
     *dtype = types[code].dtype;
     return *dtype ? RVG_OK
                   : RVG_FAIL(RVG_UNSUPPORTED, "data type %s is not supported", types[code].name);
+}
+
+const char *onnx_type_name(int code)
+{
+    return types[code].name;
+}
+
+int onnx_emulated_bits(int64_t code)
+{
+    return (uint64_t)code < LENGTH(types) ? types[code].emulated_bits : 0;
 }
 
 bool onnx_is_integer(rvg_dtype dtype)
@@ -140,6 +151,48 @@ rvg_status onnx_decode_tensor(const struct onnx_model *model, struct arena *aren
     return RVG_OK;
 }
 
+/* The same tensor in a plain type of that width, so that it decodes as one. */
+static Onnx__TensorProto same_bits(const Onnx__TensorProto *tensor, int *bits)
+{
+    Onnx__TensorProto plain = *tensor;
+    bool is_double = tensor->data_type == ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE;
+
+    *bits = !is_double && tensor->n_uint64_data ? 64 : onnx_emulated_bits(tensor->data_type);
+    plain.data_type = *bits == 64   ? ONNX__TENSOR_PROTO__DATA_TYPE__INT64
+                      : *bits == 32 ? ONNX__TENSOR_PROTO__DATA_TYPE__INT32
+                                    : ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT16;
+    plain.int64_data = is_double ? (int64_t *)tensor->double_data : (int64_t *)tensor->uint64_data;
+    plain.n_int64_data = is_double ? tensor->n_double_data : tensor->n_uint64_data;
+    return plain;
+}
+
+rvg_status onnx_decode_emulated(const struct onnx_model *model, struct arena *arena,
+                                const Onnx__TensorProto *tensor, rvg_tensor_desc *desc,
+                                rvg_data **data)
+{
+    int bits;
+    Onnx__TensorProto plain = same_bits(tensor, &bits);
+
+    RVG_TRY(onnx_decode_tensor(model, arena, &plain, desc, data));
+    if (tensor->data_type == ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE)
+        return RVG_OK;
+    const char *source = rvg_data_bytes(*data);
+
+    desc->dtype = RVG_S64;
+    RVG_TRY(arena_data(arena, NULL, rvg_desc_bytes(desc), data));
+    int64_t *wide = rvg_data_bytes(*data);
+
+    for (int64_t i = 0; i < rvg_desc_elements(desc); i++) {
+        int64_t integer = 0;
+
+        memcpy(&integer, source + i * (bits / 8), bits / 8);
+        if ((wide[i] = onnx_wrap_emulated(tensor->data_type, integer)) < 0 &&
+            tensor->data_type == ONNX__TENSOR_PROTO__DATA_TYPE__UINT64)
+            return RVG_FAIL(RVG_UNSUPPORTED, "a uint64 of 2^63 or more is not supported");
+    }
+    return RVG_OK;
+}
+
 /* A Constant node holds a tensor, or numbers that stand for one. */
 static rvg_status constant_as_tensor(const Onnx__NodeProto *node, Onnx__TensorProto *tensor)
 {
@@ -167,17 +220,28 @@ static rvg_status constant_as_tensor(const Onnx__NodeProto *node, Onnx__TensorPr
     return RVG_OK;
 }
 
-rvg_status onnx_describe_input(const Onnx__ValueInfoProto *input, rvg_tensor_desc *desc)
+/* An optional input must be given, and so is a tensor like any other. */
+static const Onnx__TypeProto__Tensor *tensor_type_of(const Onnx__ValueInfoProto *input)
 {
     const Onnx__TypeProto *type = input->type;
 
-    if (!type || type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
-        return RVG_FAIL(RVG_UNSUPPORTED, "an input must be a dense tensor");
+    if (type && type->value_case == ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE)
+        type = type->optional_type->elem_type;
+    return type && type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE ? type->tensor_type
+                                                                           : NULL;
+}
 
-    const Onnx__TensorShapeProto *shape = type->tensor_type->shape;
+rvg_status onnx_describe_input(const Onnx__ValueInfoProto *input, rvg_tensor_desc *desc)
+{
+    const Onnx__TypeProto__Tensor *type = tensor_type_of(input);
+
+    if (!type)
+        return RVG_FAIL(RVG_UNSUPPORTED, "it must be declared as a dense tensor");
+
+    const Onnx__TensorShapeProto *shape = type->shape;
 
     *desc = (rvg_tensor_desc){.rank = RVG_UNKNOWN};
-    RVG_TRY(onnx_dtype(type->tensor_type->elem_type, &desc->dtype));
+    RVG_TRY(onnx_dtype(type->elem_type, &desc->dtype));
     if (shape)
         RVG_TRY(set_rank(desc, shape->n_dim));
     for (int axis = 0; axis < desc->rank; axis++) {
@@ -193,7 +257,7 @@ rvg_status onnx_describe_input(const Onnx__ValueInfoProto *input, rvg_tensor_des
 
 const char *onnx_axis_name(const Onnx__ValueInfoProto *input, int axis)
 {
-    const Onnx__TensorShapeProto__Dimension *dim = input->type->tensor_type->shape->dim[axis];
+    const Onnx__TensorShapeProto__Dimension *dim = tensor_type_of(input)->shape->dim[axis];
 
     return dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM ? dim->dim_param
                                                                                    : NULL;
@@ -283,7 +347,9 @@ static rvg_status decode_symbol(struct onnx_model *model, struct symbol *symbol)
         RVG_TRY(constant_as_tensor(symbol->producer->proto, &tensor));
     if (symbol->initializer)
         tensor = *symbol->initializer;
-    return onnx_decode_tensor(model, model->arena, &tensor, symbol->desc, &symbol->data);
+    symbol->emulated = onnx_emulated_bits(tensor.data_type) ? tensor.data_type : 0;
+    return (symbol->emulated ? onnx_decode_emulated : onnx_decode_tensor)(
+        model, model->arena, &tensor, symbol->desc, &symbol->data);
 }
 
 /* Of the operators, only Constant has no mapping. */
