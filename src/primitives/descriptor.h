@@ -33,7 +33,8 @@
     X(ATTENTION, attention)               \
     X(TOP_K, top_k)                       \
     X(SUPPRESSION, suppression)           \
-    X(CUMULATION, cumulation)
+    X(CUMULATION, cumulation)             \
+    X(NONZERO, nonzero)
 
 #define AS_ENUMERATOR(KIND, name) PRIMITIVE_##KIND,
 enum primitive_kind { PRIMITIVE_KINDS(AS_ENUMERATOR) PRIMITIVE_KIND_COUNT };
@@ -147,6 +148,10 @@ struct gather_params {
     int64_t axis;
     int64_t data_zero; /* of all scaled data, in place of the slot */
 };
+
+/* The s32 positions at which a vector of bytes is not 0, with room for all, and their s64 count,
+ * which is written. */
+enum { NONZERO_MASK, NONZERO_COUNT, NONZERO_SLOTS };
 
 /* The data, with updates in some places. The indices are s32 or s64, and one out of range is a
  * fault. The result may be the data's own memory, and then only the updates move. */

@@ -97,6 +97,7 @@ static const struct example {
     {PRIMITIVE_GATHER, RVG_FORWARD_INFERENCE, MATRIX "i : s32[2]; y = Gather x i"},
     {PRIMITIVE_GATHER, RVG_BACKWARD_DATA,
      IMAGE "g : @[1,8,8,2]; y = InterpolateBackward x g sizes=[8,8]"},
+    {PRIMITIVE_NONZERO, RVG_FORWARD_INFERENCE, "x : @[5]; y c = NonZero x"},
     {PRIMITIVE_SCATTER, RVG_FORWARD_INFERENCE, MATRIX "y = TensorScatter x g axis=1"},
     {PRIMITIVE_TOP_K, RVG_FORWARD_INFERENCE, MATRIX "y i = TopK x k=2"},
     {PRIMITIVE_SUPPRESSION, RVG_FORWARD_INFERENCE,
@@ -148,7 +149,7 @@ static rvg_dtype computed_type(const struct plan *plan)
 
     if (desc->kind == PRIMITIVE_ATTENTION)
         return ((const struct attention *)plan->state)->operand_bytes == 2 ? RVG_F16 : RVG_F32;
-    if (PRODUCTS >> desc->kind & 1)
+    if (PRODUCTS >> desc->kind & 1 || desc->kind == PRIMITIVE_NONZERO)
         return source;
     if (FOLDS >> desc->kind & 1) /* which widen narrow floats as they load them */
         return dtype_is_narrow_float(source) ? RVG_F32 : source;

@@ -399,6 +399,15 @@ bool describe_fold(struct step_builder *builder, const struct op *op)
     return describe_fold_of(builder, op, op->inputs[0], memory_now(builder, op->inputs[0]));
 }
 
+bool describe_nonzero(struct step_builder *builder, const struct op *op)
+{
+    struct memory_desc count = row_major(op->outputs[1]);
+
+    set_source(builder, NONZERO_MASK, op->inputs[0], memory_now(builder, op->inputs[0]), ROW_MAJOR);
+    builder->space = builder->frame = row_major(op->outputs[0]);
+    return set_destination(builder, NONZERO_COUNT, op->outputs[1], &count, &count);
+}
+
 bool describe_gather(struct step_builder *builder, const struct op *op)
 {
     struct memory_desc shape = row_major(op->outputs[0]);

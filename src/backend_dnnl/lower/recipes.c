@@ -18,6 +18,7 @@ static const struct recipe recipes[OP_KIND_COUNT] = {
     [OP_IntegerConvolution] = {PRIMITIVE_CONVOLUTION, CHANNELS_LAST, describe_integer_product},
     [OP_IntegerMatMul] = {PRIMITIVE_MATMUL, ROW_MAJOR, describe_integer_product},
     [OP_Gather] = {PRIMITIVE_GATHER, ROW_MAJOR, describe_gather},
+    [OP_NonZero] = {PRIMITIVE_NONZERO, ROW_MAJOR, describe_nonzero},
     [OP_ScatterElements] = {PRIMITIVE_SCATTER, ROW_MAJOR, describe_scatter},
     [OP_ScatterND] = {PRIMITIVE_SCATTER, ROW_MAJOR, describe_scatter},
     [OP_TensorScatter] = {PRIMITIVE_SCATTER, ROW_MAJOR, describe_scatter},

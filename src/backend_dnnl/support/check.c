@@ -88,7 +88,8 @@ static size_t computed_inputs(const struct op *op)
 
 static bool has_results_of_fixed_type(const struct op *op)
 {
-    return recipe_of(op)->describe == describe_integer_product || op->kind == OP_NonMaxSuppression;
+    return recipe_of(op)->describe == describe_integer_product ||
+           op->kind == OP_NonMaxSuppression || op->kind == OP_NonZero;
 }
 
 rvg_status check_lowerable(const struct target *target, const struct op *op)

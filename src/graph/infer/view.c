@@ -289,6 +289,20 @@ rvg_status infer_extent(struct inference *inference)
     return RVG_OK;
 }
 
+rvg_status infer_nonzero(struct inference *inference)
+{
+    rvg_tensor_desc mask = RVG_DESC(RVG_BOOLEAN, RVG_UNKNOWN);
+
+    if (inference->op->output_count < 2)
+        return RVG_FAIL(RVG_INVALID, "it has two outputs: the positions and their count");
+    RVG_TRY_AT(unify_shapes(&mask, inference->source), "the mask");
+    if (!mask.dims[0] || dim_bound(mask.dims[0]) > INT32_MAX)
+        return RVG_FAIL(RVG_UNSUPPORTED, "the mask must have from 1 to %d elements", INT32_MAX);
+    inference->outputs[0] = RVG_DESC(RVG_S32, dim_bound(mask.dims[0]));
+    inference->outputs[1] = (rvg_tensor_desc){RVG_S64};
+    return RVG_OK;
+}
+
 rvg_status infer_set_extent(struct inference *inference)
 {
     const rvg_tensor_desc *value = inference->source;

@@ -52,6 +52,9 @@ onnx_mapping onnx_map_concat, onnx_map_split, onnx_map_slice, onnx_map_pad, onnx
 /* map_gather.c */
 onnx_mapping onnx_map_gather_elements, onnx_map_gather_nd;
 
+/* map_masks.c */
+onnx_mapping onnx_map_non_zero, onnx_map_compress;
+
 /* map_scatter.c */
 onnx_mapping onnx_map_scatter_elements, onnx_map_scatter_nd, onnx_map_tensor_scatter;
 

@@ -41,6 +41,7 @@ static const struct onnx_operator operators[] = {
     {"Ceil", 1, onnx_map_directly, "Ceil"},
     {"Celu", 1, onnx_map_celu},
     {"Clip", 3, onnx_map_clip, "Clamp"},
+    {"Compress", 2, onnx_map_compress, "NonZero"},
     {"Concat", ANY, onnx_map_concat},
     {"ConcatFromSequence", 1, onnx_map_concat_from_sequence},
     {"Constant"}, /* decoded with the initializers */
@@ -118,6 +119,7 @@ static const struct onnx_operator operators[] = {
     {"Multinomial", 1, onnx_map_multinomial},
     {"Neg", 1, onnx_map_directly, "Negate"},
     {"NegativeLogLikelihoodLoss", 3, onnx_map_log_likelihood_loss},
+    {"NonZero", 1, onnx_map_non_zero, "NonZero"},
     {"Not", 1, onnx_map_directly, "Not"},
     {"OneHot", 3, onnx_map_one_hot, .parameters = INPUT(1)},
     {"Optional", 1, onnx_map_optional},
