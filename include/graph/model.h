@@ -107,7 +107,7 @@ RVG_API bool rvg_model_narrow_bounds(const rvg_model *model, const rvg_tensor *i
 
 /* An integer that the model computes from its data, and that then decides a shape, is a computed
  * dimension with its tensor's name. Unless its bounds follow from the ops, they are 0 to 2,048. The
- * next two set others for the graphs to come. No other thread may use the model meanwhile. */
+ * next two set others for the graphs to come. Any thread may call them. */
 enum { RVG_USUAL_COMPUTED_BOUND = 2048 };
 RVG_API rvg_status rvg_model_bound_computed(rvg_model *model, const char *name, int64_t low,
                                             int64_t high);

@@ -1,4 +1,6 @@
 /* One run of a fused node. */
+#include <string.h>
+
 #include "onnxruntime/group.h"
 
 static _Thread_local const OrtKernelContext *computing;
@@ -13,8 +15,9 @@ void run_on_session_threads(void *user, void (*task)(void *argument, size_t inde
         task(argument, i);
 }
 
-rvg_status output_memory(const struct group *group, OrtKernelContext *kernel, size_t output,
-                         const rvg_tensor_desc *desc, struct arena *arena, void **memory)
+/* The fused node's, or else the arena's. */
+static rvg_status output_memory(const struct group *group, OrtKernelContext *kernel, size_t output,
+                                const rvg_tensor_desc *desc, struct arena *arena, void **memory)
 {
     size_t place = group->outputs[output].place;
     OrtValue *value;
@@ -25,6 +28,19 @@ rvg_status output_memory(const struct group *group, OrtKernelContext *kernel, si
     return ORT(GetTensorMutableData, value, memory);
 }
 
+rvg_status copy_to_output(const struct group *group, OrtKernelContext *kernel, size_t output,
+                          const rvg_tensor_desc *desc, const void *data)
+{
+    void *memory;
+
+    if (group->outputs[output].place == UNBOUND)
+        return RVG_OK;
+    RVG_TRY(output_memory(group, kernel, output, desc, NULL, &memory));
+    if (rvg_desc_bytes(desc))
+        memcpy(memory, data, rvg_desc_bytes(desc));
+    return RVG_OK;
+}
+
 struct run {
     struct group *group;
     OrtKernelContext *kernel;
@@ -32,6 +48,7 @@ struct run {
     struct occasion occasion;
     struct variant *variant;
     void **outputs;
+    rvg_outcome outcome; /* it has outputs only if the program computes dimensions */
     struct pairs shared; /* all ports that share a buffer; the occasion's states are among them */
 };
 
@@ -72,6 +89,17 @@ static rvg_status note_sharing(struct run *run, size_t output, const rvg_tensor_
     return RVG_OK;
 }
 
+/* ONNX Runtime gives memory only for a shape, so such an output is computed apart and copied. */
+static bool has_computed_shape(const rvg_program_info *info, size_t output)
+{
+    const rvg_tensor_desc *desc = &info->outputs[output].desc;
+    bool is_computed = false;
+
+    for (int axis = 0; axis < desc->rank; axis++)
+        is_computed |= rvg_dims_is_computed(info->dims, desc->dims[axis]);
+    return is_computed;
+}
+
 static rvg_status find_outputs(struct run *run, const rvg_program *program)
 {
     const rvg_program_info *info = rvg_program_query(program);
@@ -86,9 +114,24 @@ static rvg_status find_outputs(struct run *run, const rvg_program *program)
     RVG_TRY(rvg_program_read_extents(program, run->occasion.descs, run->occasion.data, extents));
     RVG_TRY(rvg_program_port_descs(program, extents, NULL, descs));
     for (size_t i = 0; i < info->output_count; i++) {
+        if (has_computed_shape(info, i)) {
+            RVG_TRY(ALLOCATED(run->outputs[i] =
+                                  arena_allocate(&run->arena, rvg_desc_bytes(&descs[i]), 1)));
+            continue;
+        }
         RVG_TRY(output_memory(group, run->kernel, i, &descs[i], &run->arena, &run->outputs[i]));
         RVG_TRY(note_sharing(run, i, &descs[i]));
     }
+    run->outcome.outputs = rvg_dims_get_computed(info->dims, 0) ? descs : NULL;
+    return RVG_OK;
+}
+
+static rvg_status deliver_computed_outputs(struct run *run, const rvg_program_info *info)
+{
+    for (size_t i = 0; i < info->output_count; i++)
+        if (has_computed_shape(info, i))
+            RVG_TRY(copy_to_output(run->group, run->kernel, i, &run->outcome.outputs[i],
+                                   run->outputs[i]));
     return RVG_OK;
 }
 
@@ -120,11 +163,13 @@ static rvg_status execute(struct run *run, const rvg_program *program)
     RVG_TRY(copy_shared_inputs(run, program));
     RVG_TRY(rvg_program_read_extents(program, run->occasion.descs, run->occasion.data, extents));
     computing = run->kernel;
-    rvg_status status =
-        rvg_program_execute_at(program, extents, run->occasion.data, run->outputs, NULL, NULL);
+    rvg_status status = rvg_program_execute_for_shapes(program, extents, run->occasion.data,
+                                                       run->outputs, NULL, NULL, &run->outcome);
 
     computing = NULL;
-    return status;
+    RVG_TRY(status);
+    return run->outcome.outputs ? deliver_computed_outputs(run, rvg_program_query(program))
+                                : RVG_OK;
 }
 
 static rvg_status take_variant(struct run *run, enum states_wanted wanted)
@@ -137,16 +182,19 @@ static rvg_status take_variant(struct run *run, enum states_wanted wanted)
     return RVG_OK;
 }
 
-static rvg_status compute(struct run *run)
+static bool makes_room(const struct run *run)
 {
-    struct group *group = run->group;
+    const rvg_outcome *outcome = &run->outcome;
 
-    RVG_TRY(read_inputs(run));
-    if (group->loaded) {
-        RVG_TRY(find_outputs(run, group->loaded));
-        return execute(run, group->loaded);
-    }
-    RVG_TRY(settle_source(group, run->kernel));
+    return outcome->passed &&
+           rvg_model_widen_computed(run->group->settled->model, outcome->passed->name,
+                                    outcome->needed) == RVG_OK;
+}
+
+static rvg_status run_variant(struct run *run)
+{
+    run->outcome = (rvg_outcome){0};
+    run->shared.count = run->occasion.states.count = 0;
     RVG_TRY(take_variant(run, ANY_STATES));
     if (run->variant->program) {
         RVG_TRY(find_outputs(run, run->variant->program));
@@ -154,7 +202,26 @@ static rvg_status compute(struct run *run)
             RVG_TRY(take_variant(run, THESE_STATES));
     }
     return run->variant->program ? execute(run, run->variant->program)
-                                 : fall_back(group, run->kernel, &run->arena);
+                                 : fall_back(run->group, run->kernel, &run->arena);
+}
+
+/* A program may refuse a computed size that the model allows, as a 1 that would be broadcast. */
+static rvg_status compute(struct run *run)
+{
+    struct group *group = run->group;
+    rvg_status status;
+
+    RVG_TRY(read_inputs(run));
+    if (group->loaded) {
+        RVG_TRY(find_outputs(run, group->loaded));
+        return execute(run, group->loaded);
+    }
+    RVG_TRY(settle_source(group, run->kernel));
+    while ((status = run_variant(run)) != RVG_OK && makes_room(run))
+        variants_forget(group);
+    return status == RVG_INVALID && run->outcome.outputs && !run->shared.count
+               ? fall_back(group, run->kernel, &run->arena)
+               : status;
 }
 
 rvg_status group_compute(struct group *group, OrtKernelContext *kernel)

@@ -1,8 +1,6 @@
 /* Nodes are claimed before their shapes are known, and cannot be given back. So a group that
  * rvgraph refuses for some shapes runs in a session of its own, and no model fails that would have
  * run. */
-#include <string.h>
-
 #include "onnxruntime/group.h"
 
 static rvg_status lend_weights(const struct submodel *submodel, struct arena *arena,
@@ -52,18 +50,14 @@ static rvg_status open_session(const struct group *group, struct arena *arena, O
     return status;
 }
 
-static rvg_status deliver(const struct group *group, OrtKernelContext *kernel, struct arena *arena,
-                          size_t output, const OrtValue *result)
+static rvg_status deliver(const struct group *group, OrtKernelContext *kernel, size_t output,
+                          const OrtValue *result)
 {
     struct tensor_type type;
     const void *data;
-    void *memory;
 
     RVG_TRY(read_tensor(result, &type, &data));
-    RVG_TRY(output_memory(group, kernel, output, &type.desc, arena, &memory));
-    if (rvg_desc_bytes(&type.desc))
-        memcpy(memory, data, rvg_desc_bytes(&type.desc));
-    return RVG_OK;
+    return copy_to_output(group, kernel, output, &type.desc, data);
 }
 
 static rvg_status run_session(const struct group *group, OrtKernelContext *kernel,
@@ -88,7 +82,7 @@ static rvg_status run_session(const struct group *group, OrtKernelContext *kerne
 
     for (size_t i = 0; i < group->output_count; i++) {
         if (status == RVG_OK)
-            status = deliver(group, kernel, arena, i, results[i]);
+            status = deliver(group, kernel, i, results[i]);
         ort->ReleaseValue(results[i]);
     }
     return status;

@@ -106,6 +106,7 @@ rvg_status variant_take(struct group *group, const struct source *source,
                         const struct occasion *occasion, enum states_wanted wanted,
                         struct variant **variant);
 void variant_release(struct variant *variant);
+void variants_forget(struct group *group);
 
 /* compile.c: leaves `*program` null, with a warning, if rvgraph refuses. */
 rvg_status compile_for(struct group *group, const rvg_model *model, const struct occasion *occasion,
@@ -114,9 +115,9 @@ rvg_status compile_for(struct group *group, const rvg_model *model, const struct
 /* compute.c */
 rvg_status group_compute(struct group *group, OrtKernelContext *kernel);
 
-/* Memory for an output: the fused node's, or else the arena's. */
-rvg_status output_memory(const struct group *group, OrtKernelContext *kernel, size_t output,
-                         const rvg_tensor_desc *desc, struct arena *arena, void **memory);
+/* Gives the fused node a result that was computed elsewhere. */
+rvg_status copy_to_output(const struct group *group, OrtKernelContext *kernel, size_t output,
+                          const rvg_tensor_desc *desc, const void *data);
 
 /* For rvg_context_options: runs tasks on the threads of the session that is computing. */
 rvg_parallel_for run_on_session_threads;

@@ -190,6 +190,18 @@ static rvg_status add(struct group *group, const struct source *source,
     return RVG_OK;
 }
 
+void variants_forget(struct group *group)
+{
+    struct variant *dropped[MAX_VARIANTS];
+
+    lock_shared();
+    memcpy(dropped, group->variants, sizeof dropped);
+    memset(group->variants, 0, sizeof dropped);
+    unlock_shared();
+    for (size_t i = 0; i < MAX_VARIANTS; i++)
+        variant_release(dropped[i]);
+}
+
 /* No thread waits for another's compilation. Of two that compile the same shapes, the first wins.
  */
 rvg_status variant_take(struct group *group, const struct source *source,

@@ -77,7 +77,7 @@ static void write_dims_and_state_arrows(const struct report *report)
     const rvg_graph *graph = report->graph;
     FILE *out = report->out;
 
-    if (rvg_dims_count(report->dims)) {
+    if (rvg_dims_count(report->dims) || rvg_dims_get_computed(report->dims, 0)) {
         fputs("  dims [shape=plain, style=solid, label=\"", out);
         write_dims(report, &label_lines);
         fputs("\"]\n", out);

@@ -112,16 +112,26 @@ static void write_section(const struct report *report, const struct section *sec
     fputc('}', out);
 }
 
-static void write_dims_and_states(const struct report *report)
+static void write_dim_list(const struct report *report,
+                           const rvg_dim_info *(*get)(const rvg_dims *dims, size_t index))
 {
     const rvg_dim_info *dim;
     FILE *out = report->out;
 
-    fputs(",\n \"dims\": [", out);
-    for (size_t i = 0; (dim = rvg_dims_get(report->dims, i)); i++) {
+    for (size_t i = 0; (dim = get(report->dims, i)); i++) {
         write_string(out, i ? ",\n  {\"name\": " : "\n  {\"name\": ", dim->name);
         fprintf(out, ", \"low\": %" PRId64 ", \"high\": %" PRId64 "}", dim->low, dim->high);
     }
+}
+
+static void write_dims_and_states(const struct report *report)
+{
+    FILE *out = report->out;
+
+    fputs(",\n \"dims\": [", out);
+    write_dim_list(report, rvg_dims_get);
+    fputs("],\n \"computed_dims\": [", out);
+    write_dim_list(report, rvg_dims_get_computed);
     fputs("],\n \"one_row_dims\": [", out);
     for (size_t i = 0; i < report->row_dims.count; i++)
         write_string(out, i ? ", " : "", report->row_dims.items[i]);

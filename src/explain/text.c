@@ -91,16 +91,23 @@ static void write_name(FILE *out, const struct line_style *style, const char *be
     fputs(after, out);
 }
 
+static void write_dim(FILE *out, const struct line_style *style, const rvg_dim_info *dim,
+                      const char *note)
+{
+    fputs(style->indent, out);
+    write_name(out, style, "dim   ", dim->name, "");
+    fprintf(out, ": %" PRId64 " to %" PRId64 "%s%s", dim->low, dim->high, note, style->end);
+}
+
 void write_dims(const struct report *report, const struct line_style *style)
 {
     const rvg_dim_info *dim;
     FILE *out = report->out;
 
-    for (size_t i = 0; (dim = rvg_dims_get(report->dims, i)); i++) {
-        fputs(style->indent, out);
-        write_name(out, style, "dim   ", dim->name, "");
-        fprintf(out, ": %" PRId64 " to %" PRId64 "%s", dim->low, dim->high, style->end);
-    }
+    for (size_t i = 0; (dim = rvg_dims_get(report->dims, i)); i++)
+        write_dim(out, style, dim, "");
+    for (size_t i = 0; (dim = rvg_dims_get_computed(report->dims, i)); i++)
+        write_dim(out, style, dim, ", computed");
     if (!report->row_dims.count)
         return;
     fprintf(out, "%splans two: the steps for one row run when", style->indent);

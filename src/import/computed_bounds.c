@@ -1,28 +1,39 @@
 /* The bounds of the dimensions that a model computes. */
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/util.h"
 #include "import/model.h"
 
-struct computed_bounds *find_computed_bounds(const struct computed_bounds *list, const char *name)
+const struct computed_bounds *find_computed_bounds(const struct computed_bounds *list,
+                                                   const char *name)
 {
     while (list && strcmp(list->name, name) != 0)
-        list = list->next;
-    return (struct computed_bounds *)list;
+        list = list->earlier;
+    return list;
 }
 
 static rvg_status set_bounds(rvg_model *model, const char *name, rvg_bounds bounds)
 {
-    struct computed_bounds *entry = find_computed_bounds(model->computed, name);
+    size_t bytes = strlen(name) + 1;
+    struct computed_bounds *entry = rvg_allocate(&model->arena.allocator, sizeof *entry + bytes);
 
-    if (!entry) {
-        RVG_TRY(NEW(&model->arena, entry, 1));
-        RVG_TRY(ALLOCATED(entry->name = arena_printf(&model->arena, "%s", name)));
-        entry->next = model->computed;
-        model->computed = entry;
-    }
+    RVG_TRY(ALLOCATED(entry));
     entry->bounds = bounds;
+    memcpy(entry->name, name, bytes);
+    do
+        entry->earlier = model->computed;
+    while (!atomic_compare_exchange_weak(&model->computed, &entry->earlier, entry));
     return RVG_OK;
+}
+
+void model_free_computed_bounds(rvg_model *model)
+{
+    for (struct computed_bounds *entry = model->computed, *earlier; entry != model->inherited;
+         entry = earlier) {
+        earlier = entry->earlier;
+        rvg_deallocate(&model->arena.allocator, entry);
+    }
 }
 
 rvg_status rvg_model_bound_computed(rvg_model *model, const char *name, int64_t low, int64_t high)

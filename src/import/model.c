@@ -99,6 +99,7 @@ void rvg_model_close(rvg_model *model)
 {
     if (!model || atomic_fetch_sub(&model->sharers, 1) > 0)
         return;
+    model_free_computed_bounds(model);
     rvg_model_close(model->original);
     arena_free(&model->arena);
 }
@@ -173,6 +174,7 @@ rvg_status rvg_model_override_defaults(rvg_model *model, const char *const *name
                                .data_files = model->data_files,
                                .content = model->content,
                                .build = model->build};
+    (*overridden)->inherited = (*overridden)->computed = model->computed;
     atomic_fetch_add(&model->sharers, 1);
     rvg_status status = take_defaults_as_inputs(*overridden, names, count);
 

@@ -42,7 +42,9 @@ struct rvg_model {
     } external;
     const char **dim_names;
     size_t dim_count;
-    struct computed_bounds *computed;
+    /* A list that only grows, so that other threads may read it. It ends in the original's. */
+    struct computed_bounds *_Atomic computed;
+    const struct computed_bounds *inherited;
 
     /* The importer sets these. */
     struct model_input *inputs, *defaults;
@@ -57,6 +59,8 @@ struct rvg_model {
 
 /* Gives each unknown axis of the inputs its named dimension. */
 rvg_status model_name_dims(rvg_model *model);
+
+void model_free_computed_bounds(rvg_model *model);
 
 enum { SIZES_DIFFER = -2 };
 

@@ -14,9 +14,9 @@ struct revision {
 
 /* What a caller has said of a computed dimension, or an execution has shown. */
 struct computed_bounds {
-    const char *name;
+    struct computed_bounds *earlier;
     rvg_bounds bounds;
-    struct computed_bounds *next;
+    char name[];
 };
 
 /* The nodes whose subgraphs have failed to be scans. Each costs a build, so once the list is full
@@ -38,8 +38,9 @@ struct relations {
     bool has_declined; /* one has joined those in this build */
 };
 
-/* Null if the list has none of this name. */
-struct computed_bounds *find_computed_bounds(const struct computed_bounds *list, const char *name);
+/* The latest of this name, or null. */
+const struct computed_bounds *find_computed_bounds(const struct computed_bounds *list,
+                                                   const char *name);
 
 /* Each notes a revision, unless there is one or none would help. */
 

@@ -12,7 +12,7 @@ from ._library import Handle, check, create, ffi, lib, text
 from .bounds import Bound, Bounds, c_bounds, from_c_bounds
 from .context import Context, FilePath, real_path
 from .network import Network, SourceNetwork, Types, Values
-from .program import Program, check_names, port_types, state_names
+from .program import PassedBound, Program, check_names, port_types, state_names
 from .recent import Recent
 from .report import Report
 from .tensor_type import TensorType, address_of, c_descs, shape_of
@@ -47,6 +47,14 @@ class Model(SourceNetwork):
         model.states |= self.states
         model._bounds |= self._bounds
         return model
+
+    def bound_computed(self, name: str, low: int, high: int) -> None:
+        """Bounds for good a dimension that the model computes. A program's `computed_dims` has their names."""
+        check(lib.rvg_model_bound_computed(self.handle, name.encode(), low, high))
+        self._forget_programs()
+
+    def _widen_computed(self, passed: PassedBound) -> bool:
+        return bool(lib.rvg_model_widen_computed(self.handle, passed.name.encode(), passed.needed) == lib.RVG_OK)
 
     def _taking(self, given: Mapping[str, object] | None) -> Network:
         if not isinstance(given, Mapping) or self.defaults.isdisjoint(given):

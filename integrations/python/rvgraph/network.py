@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from ._library import Error, Handle, InvalidError, UnsupportedError, check, create, ffi, lib
 from .bounds import Bound, Bounds, Result, first_that_works, log
 from .context import Context, FilePath, default_context
-from .program import Call, Program, about_input, check_names
+from .program import Call, PassedBound, Program, about_input, check_names
 from .recent import Recent, bookkeeping
 from .report import Report, written_by
 from .session import Session
@@ -59,7 +59,21 @@ class Network(ABC):
             return network.run(inputs)
         check_names(inputs, self.inputs, need_all=True)
         arrays = {name: np.asarray(inputs[name]) for name in self.inputs}
-        return self.call(c_shapes([array.shape for array in arrays.values()]), arrays).run_once(arrays)
+        shapes = c_shapes([array.shape for array in arrays.values()])
+        return self.growing(lambda: self.call(shapes, arrays).run_once(arrays))
+
+    def growing(self, run: Callable[[], Result]) -> Result:
+        """Runs again for as long as a computed dimension passes a bound that can be raised."""
+        while True:
+            programs = self._running
+            try:
+                return run()
+            except PassedBound as passed:
+                with bookkeeping:
+                    if self._widen_computed(passed):
+                        self._forget_programs()
+                    if self._running is programs:  # else this thread or another has made room
+                        raise InvalidError(str(passed)) from None
 
     def session(self) -> Session:
         """Runs the network with states that last from call to call."""
@@ -131,6 +145,9 @@ class Network(ABC):
             ):
                 self._running.discard(old)
         return program
+
+    def _widen_computed(self, passed: PassedBound) -> bool:
+        return False
 
     def _files_needed_beside(self, entries: Sequence[Types]) -> Sequence[bytes]:
         """The files that it was read from, unless these entries hold all that they do."""

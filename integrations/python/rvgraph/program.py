@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ from ._library import Handle, InvalidError, check, ffi, lib, text
 from .tensor_type import PACKED, Array, TensorType, address_of, c_shapes, shape_of
 
 
-def port_types(ports: Handle, count: int) -> dict[str, TensorType]:
-    types = {text(port.name): TensorType.from_c(port.desc) for port in (ports[i] for i in range(count))}
-    if len(types) != count:
+def port_types(ports: Handle, port_count: int) -> dict[str, TensorType]:
+    types = {text(port.name): TensorType.from_c(port.desc) for port in (ports[i] for i in range(port_count))}
+    if len(types) != port_count:
         raise InvalidError("two inputs or two outputs have the same name")
     return types
 
@@ -54,6 +55,14 @@ def pointers(addresses: Iterable[int]) -> Handle:
     return ffi.new("void *[]", [ffi.cast("void *", address) for address in addresses])
 
 
+class PassedBound(InvalidError):
+    """A dimension that the program computes needs a higher bound."""
+
+    def __init__(self, outcome: Handle) -> None:
+        super().__init__(text(lib.rvg_last_error()))
+        self.name, self.needed = text(outcome.passed.name), int(outcome.needed)
+
+
 class Port:
     """Moves arrays in and out. A decoder has a hundred ports, so a plain one takes a short way.
 
@@ -78,8 +87,10 @@ class Port:
         memory = TensorType.from_c(desc).empty()
         return memory, address_of(memory)
 
-    def result(self, memory: Array, desc: Handle) -> Array:
-        return memory if self._is_plain else TensorType.from_c(desc).from_memory(memory)
+    def result(self, memory: Array, desc: Handle, may_be_short: bool) -> Array:
+        if not self._is_plain:
+            return TensorType.from_c(desc).from_memory(memory)
+        return TensorType.from_c(desc).view(memory.reshape(-1)).copy() if may_be_short else memory
 
 
 class StateBuffer:
@@ -123,8 +134,12 @@ class Call:
             desc = self.outputs[index]
             memory, destinations[index] = port.destination(desc)
             results.append((port, memory, desc))
-        check(lib.rvg_program_execute_at(program.handle, self._extents, sources, destinations, ffi.NULL, ffi.NULL))
-        return {port.name: port.result(memory, desc) for port, memory, desc in results}
+        outcome = ffi.new("rvg_outcome *", [self.outputs]) if program.computed_dims else ffi.NULL
+        arguments = program.handle, self._extents, sources, destinations, ffi.NULL, ffi.NULL, outcome
+        if (status := lib.rvg_program_execute_for_shapes(*arguments)) and outcome and outcome.passed:
+            raise PassedBound(outcome)
+        check(status)
+        return {port.name: port.result(memory, desc, bool(outcome)) for port, memory, desc in results}
 
     def run_once(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
         """Copies each state in from `arrays`, and gives its new value among the outputs."""
@@ -142,8 +157,8 @@ class Call:
 class Program:
     """It is immutable, and many threads may run it at once.
 
-    `dims` has the bounds of each open dimension, which is -1 in `inputs` and `outputs`. `states` has the input of each
-    state by its output.
+    `dims` has the bounds of each open dimension, which is -1 in `inputs` and `outputs`, and `computed_dims` those of
+    each that it computes itself. `states` has the input of each state by its output.
     """
 
     def __init__(self, handle: Handle) -> None:
@@ -153,6 +168,8 @@ class Program:
         self.outputs = port_types(info.outputs, info.output_count)
         dims = (lib.rvg_dims_get(info.dims, i) for i in range(lib.rvg_dims_count(info.dims)))
         self.dims = {text(dim.name): (dim.low, dim.high) for dim in dims}
+        computed = takewhile(bool, (lib.rvg_dims_get_computed(info.dims, i) for i in count()))
+        self.computed_dims = {text(dim.name): (dim.low, dim.high) for dim in computed}
         self.states = state_names(info)
         self.scratchpad_bytes: int = info.scratchpad_bytes
         self.value_inputs = {name: index for index, name in enumerate(self.inputs) if f"{name}_value" in self.dims}

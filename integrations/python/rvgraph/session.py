@@ -48,6 +48,9 @@ class Session:
         check_names(inputs, self._places, need_all=False)
         arrays = {name: np.asarray(values) for name, values in inputs.items()}
         arrays |= {name: self._new_value(name, values) for name, values in arrays.items() if self._is_state(name)}
+        return self._network.growing(lambda: self._run(arrays))
+
+    def _run(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
         call = self._next_call(self._call, arrays) if self._call else self._first_call(arrays)
         self._call, self._has_run = call, False
         for name in arrays.keys() - self._needed:

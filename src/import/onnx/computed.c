@@ -189,6 +189,20 @@ void onnx_make_sizes(struct node *node, const struct value *value, int64_t most)
     resolve(node, (struct value *)value, true, onnx_bounds(node, most).high, 0);
 }
 
+struct value *onnx_element_of(struct node *node, struct value *list, int64_t index)
+{
+    while (!is_known(list) && list->desc.rank == 1 && is_made_by(list, "Concat")) {
+        struct value *const *part = list->origin->inputs;
+
+        for (; !*part || index >= (*part)->desc.dims[0]; part++)
+            index -= *part ? (*part)->desc.dims[0] : 0;
+        list = *part;
+    }
+    resolve(node, list, false, RVG_UNKNOWN, 0);
+    return onnx_slice(node, onnx_reshape(node, list, INTS(rvg_desc_elements(&list->desc))), 0,
+                      index, 1);
+}
+
 struct ints onnx_sizes_up_to(struct node *node, const struct value *value, int64_t most)
 {
     onnx_make_sizes(node, value, most);

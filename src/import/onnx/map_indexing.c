@@ -125,12 +125,64 @@ static bool outgrows(const struct node *node, int64_t dim, int64_t start, int64_
            onnx_bounds(node, size).high > (room + imaxabs(step) - 1) / imaxabs(step);
 }
 
+/* The program clamps a position that it computes, so any value will do and the axis bounds it. A
+ * backward slice may end before the first element, which only a count from the end can say. */
+static int64_t computed_position(struct node *node, struct value *position, int64_t dim,
+                                 bool counts_back)
+{
+    struct value *length = onnx_dim_value(node, dim), *zero = onnx_dim_value(node, 0);
+
+    position = onnx_cast(node, position, RVG_S64);
+    position = APPLY(node, "Select", APPLY(node, "Less", position, zero),
+                     APPLY(node, "Add", position, length), position);
+    if (counts_back)
+        position =
+            APPLY(node, "Subtract", onnx_dim_value(node, onnx_derive(node, RVG_DIM_ADD, dim, -1)),
+                  APPLY(node, "Maximum", position, onnx_dim_value(node, -1)));
+    position = APPLY(node, "Minimum", APPLY(node, "Maximum", position, zero), length);
+    int64_t clamped = onnx_count_dim(node, position, dim);
+
+    return counts_back ? onnx_derive(node, RVG_DIM_SUBTRACT, -1, clamped) : clamped;
+}
+
+static bool has_computed_sign(const struct node *node, int64_t position)
+{
+    rvg_dim_info bounds = onnx_bounds(node, position);
+
+    return onnx_is_computed(node, position) && bounds.low < 0 && bounds.high >= 0;
+}
+
+static struct ints slice_positions(struct node *node, struct ints axes, struct ints steps,
+                                   bool are_ends)
+{
+    struct value *x = onnx_input(node, 0), *list = onnx_optional(node, 1 + are_ends);
+    int64_t count = list ? rvg_desc_elements(&list->desc) : 0;
+
+    if (!list || list->data || count < 1 || count > x->desc.rank)
+        return onnx_size_list(node, are_ends ? "ends" : "starts", 1 + are_ends);
+    int64_t *positions = onnx_allocate(node, count, sizeof *positions);
+
+    for (size_t i = 0; node->status == RVG_OK && i < (size_t)count; i++) {
+        int axis = onnx_axis(node, i < axes.count ? axes.items[i] : (int64_t)i, x->desc.rank);
+        bool counts_back = are_ends && i < steps.count && steps.items[i] < 0;
+        struct value *position = onnx_element_of(node, list, (int64_t)i);
+        struct ints known =
+            position->data || position->sizes ? onnx_sizes(node, position) : (struct ints){0};
+
+        positions[i] = known.count && !has_computed_sign(node, *known.items)
+                           ? *known.items
+                           : computed_position(node, position, x->desc.dims[axis], counts_back);
+    }
+    return node->status == RVG_OK ? (struct ints){positions, count, true} : (struct ints){0};
+}
+
 void onnx_map_slice(struct node *node)
 {
     onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
-    struct ints starts = onnx_size_list(node, "starts", 1), ends = onnx_size_list(node, "ends", 2);
     struct ints axes = onnx_list(node, "axes", 3), steps = onnx_list(node, "steps", 4);
+    struct ints starts = slice_positions(node, axes, steps, false);
+    struct ints ends = slice_positions(node, axes, steps, true);
     rvg_tensor_desc part = x->desc;
     int64_t first[RVG_MAX_RANK] = {0}, stride[RVG_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
     bool is_whole = true;

@@ -90,5 +90,7 @@ void onnx_map_compress(struct node *node)
     int axis = onnx_axis(node, onnx_int(node, "axis", 0), x->desc.rank);
     int64_t length = onnx_derive(node, RVG_DIM_MIN, condition->desc.dims[0], x->desc.dims[axis]);
 
-    onnx_give(node, onnx_gather(node, x, positions_of(node, onnx_slice(node, condition, 0, 0, length)), axis));
+    onnx_give(
+        node,
+        onnx_gather(node, x, positions_of(node, onnx_slice(node, condition, 0, 0, length)), axis));
 }

@@ -284,6 +284,9 @@ void onnx_note_origin(struct node *node, struct value *result, const struct op_c
  * `most`, which may be open, or RVG_UNKNOWN. Any other value stays as it is. */
 void onnx_make_sizes(struct node *node, const struct value *value, int64_t most);
 
+/* One of a few integers. It is a constant or a size if it can be without a new dimension. */
+struct value *onnx_element_of(struct node *node, struct value *list, int64_t index);
+
 /* As onnx_sizes, where none may be above `most`. The second takes one integer. */
 struct ints onnx_sizes_up_to(struct node *node, const struct value *value, int64_t most);
 int64_t onnx_count_dim(struct node *node, struct value *count, int64_t most);
