@@ -62,12 +62,16 @@ def arguments(case: Case) -> Words:
     return [folder_of(case) / ("graph.json" if case.dump else "model.onnx"), *inputs, *case.options]
 
 
-def onnx_runtime(case: Case, *, optimise: bool) -> Callable[[], Any]:
+def onnx_runtime_session(case: Case, *, optimise: bool) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(folder_of(case) / "model.onnx", options)
+    return onnxruntime.InferenceSession(folder_of(case) / "model.onnx", options)
+
+
+def onnx_runtime(case: Case, *, optimise: bool) -> Callable[[], Any]:
+    session = onnx_runtime_session(case, optimise=optimise)
     inputs = {file.stem: np.load(file) for file in folder_of(case).glob("inputs/*.npy")}
     return lambda: session.run(["y"], inputs)[0]
 

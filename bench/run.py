@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import measure
+import op_table
 from cases import ATTENTIONS, GEMM_SHAPES, NARROW, NEIGHBOURS, NETWORKS, TRAINING_AND_RECURRENT, WORKLOADS, Case
 from chart import bar_chart
 from large_graphs import LAYERS, large_graph
@@ -202,15 +203,23 @@ def large(run: Run) -> str:
     return on_this_machine(table("Form | 9,000 ops, s | 90,000 ops, s | Ratio", rows))
 
 
+def ops(run: Run) -> str:
+    """each operator in both layouts against one pass over its bytes; --write updates bench/ops.md"""
+    rows = op_table.measure_rows(run.wants, run.jobs)
+    text = table("Operator | One pass | NCHW | Speed | NHWC | Speed | Steps", rows)
+    return text if run.only else f"{text}\nNot timed here: {', '.join(op_table.untimed_operators())}.\n"
+
+
 TABLES: dict[str, Callable[[Run], str]] = {
     make.__name__: make
-    for make in (networks, peers, instructions, shapes, types, layers, caches, scratch, loading, host, large)
+    for make in (networks, peers, instructions, shapes, types, layers, caches, scratch, loading, host, large, ops)
 }
 
 
 def write_table(name: str, text: str) -> None:
-    before, opening, rest = PAGE.read_text().partition(f"<!-- {name} -->\n")
-    PAGE.write_text(before + opening + text + rest[rest.index("<!-- end -->") :])
+    page = ROOT / "bench/ops.md" if name == "ops" else PAGE
+    before, opening, rest = page.read_text().partition(f"<!-- {name} -->\n")
+    page.write_text(before + opening + text + rest[rest.index("<!-- end -->") :])
 
 
 def main() -> None:

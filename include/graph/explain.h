@@ -35,4 +35,12 @@ RVG_API rvg_status rvg_suggest_patterns(rvg_context *context, const rvg_graph *g
  * inputs. */
 RVG_API rvg_status rvg_graph_write_json(const rvg_graph *graph, FILE *out);
 
+/* What no step can beat on this machine. Both speeds are 0 unless they are known for its core. */
+typedef struct rvg_limits {
+    double bytes_per_us; /* of memory, which the cores share */
+    double flops_per_us; /* of one core's multiply-adds in f32 */
+} rvg_limits;
+
+RVG_API rvg_limits rvg_machine_limits(void);
+
 #endif

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -7,10 +8,15 @@
 #include "output.h"
 #include "session.h"
 
+/* A step is slow if it reaches less of both limits than this, and is long enough for its call not
+ * to explain that. */
+enum { SLOW_PERCENT = 20, LEAST_SLOW_US = 10 };
+
 struct timings {
     const struct session *session;
     int runs;
     double load_us;
+    rvg_limits limits;
     double *run_us;
     double *step_us; /* [run][step] */
     double *sorted;  /* room for one value from each run */
@@ -89,6 +95,26 @@ static bool has_rates(const struct timings *t, const rvg_step_info *step)
            !(info->state_count && uses_cache);
 }
 
+static bool has_limit(const struct timings *t, const rvg_step_info *step)
+{
+    return t->limits.bytes_per_us > 0 && has_rates(t, step) && step->bytes;
+}
+
+/* How much of the nearer limit a step reaches. */
+static double share_of_limit(const struct timings *t, const rvg_step_info *step, double us)
+{
+    double peak = t->limits.flops_per_us * rvg_context_threads(t->session->context) *
+                  (step->computes_in_f16 ? 2 : 1);
+
+    return fmax((double)step->bytes / t->limits.bytes_per_us, step->flops / peak) / fmax(us, 1e-3);
+}
+
+static bool is_slow(const struct timings *t, const rvg_step_info *step, double us)
+{
+    return has_limit(t, step) && us >= LEAST_SLOW_US &&
+           100 * share_of_limit(t, step, us) < SLOW_PERCENT;
+}
+
 /* Such as "[1,128,64]", at the upper bounds. */
 static void write_shape(FILE *out, const struct timings *t, const rvg_tensor_desc *desc)
 {
@@ -116,11 +142,6 @@ static void print_name(const struct timings *t, const rvg_step_info *step, const
     }
     for (size_t post = 0; post < step->post_op_count; post++)
         printf(" + %s", step->post_ops[post]);
-    putchar('\n');
-    for (size_t i = 0; loop && i < loop->step_count; i++) {
-        printf("%27s %11zu %7s", "", loop->steps[i].bytes, "");
-        print_name(t, &loop->steps[i], "  ");
-    }
 }
 
 static void print_step(const struct timings *t, size_t index)
@@ -141,6 +162,13 @@ static void print_step(const struct timings *t, size_t index)
     else
         printf(" %8s %11zu %7s", "-", step->bytes, "-");
     print_name(t, step, "");
+    if (is_slow(t, step, us))
+        printf("  <-- slow: %.1f%% of the limit", 100 * share_of_limit(t, step, us));
+    for (size_t i = 0; step->loop && i < step->loop->step_count; i++) {
+        printf("\n%27s %11zu %7s", "", step->loop->steps[i].bytes, "");
+        print_name(t, &step->loop->steps[i], "  ");
+    }
+    putchar('\n');
 }
 
 static void print_extents(const struct session *session)
@@ -154,6 +182,18 @@ static void print_extents(const struct session *session)
         printf(" = %" PRId64, session->extents[i]);
     }
     puts("; the bytes above are those at the upper bounds");
+}
+
+static void print_limits(const struct timings *t)
+{
+    if (t->limits.bytes_per_us <= 0)
+        puts("limits   not known for this core, so no step is marked as slow");
+    else if (rvg_dims_count(t->session->info->dims))
+        puts("limits   need fixed shapes, so no step is marked as slow");
+    else
+        printf("limits   %.1f GB/s, and %.1f GFLOPS a thread; a step below %d%% of both is marked "
+               "as slow\n",
+               t->limits.bytes_per_us / 1e3, t->limits.flops_per_us / 1e3, SLOW_PERCENT);
 }
 
 static void print_text(const struct timings *t)
@@ -179,6 +219,7 @@ static void print_text(const struct timings *t)
         print_extents(t->session);
     printf("load     %.1f us\n", t->load_us);
     printf("target   %s, threads: %d\n", info->target, rvg_context_threads(t->session->context));
+    print_limits(t);
     printf("weights  %zu bytes\n", whole->weight_bytes);
     printf("scratch  %zu bytes, of which %zu are tiles; live tensors peak at %zu\n",
            whole->scratchpad_bytes, whole->tile_bytes, whole->live_bytes);
@@ -220,6 +261,9 @@ static void write_timed_step_fields(FILE *out, const struct timings *t, const rv
 {
     if (has_rates(t, step))
         fprintf(out, "\"gflops\": %.3f, ", giga_per_second(step->flops, us));
+    if (has_limit(t, step))
+        fprintf(out, "\"of_limit\": %.4f, \"slow\": %s, ", share_of_limit(t, step, us),
+                is_slow(t, step, us) ? "true" : "false");
     write_step_fields(out, t, step);
 }
 
@@ -285,6 +329,8 @@ static rvg_status bench_model(struct session *session)
 
     RVG_TRY(session_compile(session));
     struct timings timings = {session, options->runs, now_us() - started};
+
+    timings.limits = rvg_machine_limits();
     rvg_status status = session_run(session, measure, &timings);
 
     if (status == RVG_OK && options->trace)
@@ -302,7 +348,8 @@ const struct command bench_command = {
         OPTION(TRACE) | OPTION(PERF_MAP),
     "Time a model and each of its steps",
     "Times are medians over the runs. GFLOPS count the direct algorithm, so Winograd can pass\n"
-    "the core's peak. An input without --input gets seeded values.\n\n"
+    "the core's peak. On a core whose limits are known, steps far from both are marked as slow.\n"
+    "An input without --input gets seeded values.\n\n"
     "  rvgraph bench bert.onnx --shape input_ids=1x128 --threads 4 --trace bert.json",
     bench_model,
 };

@@ -28,6 +28,8 @@ struct core_facts {
     int64_t l1_bytes, l2_bytes; /* of data, for one core */
     bool in_order;
     int ime_cpus; /* the first so many CPUs of its chip have the matrix instructions */
+    /* The speeds of its chip's memory, and of its f32 multiply-adds; 0 where they are not known. */
+    uint16_t bytes_per_us, flops_per_us;
 };
 
 struct target_text {

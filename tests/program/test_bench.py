@@ -55,3 +55,18 @@ def test_the_perf_map_names_generated_kernels(rvgraph, model):
     text = path.read_text()
     path.unlink()
     assert re.search(r"^[0-9a-f]+ [0-9a-f]+ .*gemm", text, re.M)
+
+
+def test_slow_steps_are_marked_only_where_the_limits_are_known(rvgraph, model, root):
+    """An exact remainder takes over a hundred instructions. The meter is the K1 that the tests have."""
+    path = model("(float[8192] x) => (float[8192] y, float[] z) { y = Mod <fmod = 1> (x, x) z = ReduceSum(x) }")
+    words = "bench", path, "--threads=1", "--warmup=0", "--runs=1"
+    if "limits   not known" in rvgraph(*words):
+        assert not any({"slow", "of_limit"} & set(step) for step in rvgraph.json(*words)["steps"])
+    if len(rvgraph.words) == 1:
+        return
+    rvgraph.words[:1] = root / "bench/meter/k1-run", "--sysroot", root / "build/sysroot"
+    steps = {step["primitive"]: step for step in rvgraph.json(*words)["steps"]}
+    assert (steps["eltwise"]["slow"], steps["reduction"]["slow"]) == (True, False)
+    assert steps["eltwise"]["of_limit"] == pytest.approx(65536 / 7300 / steps["eltwise"]["median_us"], rel=0.01)
+    assert re.findall(r"(\w+)  <-- slow", rvgraph(*words)) == ["fmod"]
