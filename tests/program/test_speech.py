@@ -108,3 +108,14 @@ def test_a_reshape_may_merge_and_part_open_axes(rvgraph, model):
     for shape in (2, 3, 4), (2, 5, 7):
         inputs = {"x": floats(*shape)}
         assert_near(rvgraph.run("model.rvg", inputs), in_onnxruntime(path, inputs))
+
+
+def test_a_range_of_floats_follows_an_open_size(rvgraph, model):
+    path = model("""(float[n] x) => (float[n] y) <float zero = {0}, float one = {1}> {
+        size = Size(x)
+        limit = Cast<to = 1>(size)
+        places = Range(zero, limit, one)
+        y = Add(x, places) }""")
+    assert [dim["name"] for dim in rvgraph.json("explain", path, "--dim", "n=1..3000")["dims"]] == ["n"]
+    rvgraph("compile", path, "--dim", "n=1..3000", "-o", "model.rvg")
+    np.testing.assert_array_equal(rvgraph.run("model.rvg", {"x": np.ones(2500, np.float32)}), np.arange(2500) + 1)

@@ -61,14 +61,45 @@ static int64_t only_size(struct node *node, const struct value *value)
                : 1;
 }
 
-/* start + delta * i, computed when the program runs. */
+/* A bound of a range in integers, if it is known to be whole; else null. A range of floats up to a
+ * size is exported with a cast of that size. */
+static struct value *whole_bound(struct node *node, size_t input)
+{
+    enum { MOST_EXACT = 1 << 24 };
+    struct value *bound = onnx_input(node, input);
+
+    if (bound->desc.dtype != RVG_F32 || node->status != RVG_OK)
+        return bound->data || bound->sizes ? bound : NULL;
+    if (onnx_is_scalar_constant(bound)) {
+        float number = onnx_load(bound, 0).real;
+
+        return number == truncf(number) && fabsf(number) <= MOST_EXACT
+                   ? onnx_dim_value(node, (int64_t)number)
+                   : NULL;
+    }
+    const struct scheduled_node *cast = node->source->inputs[input]->producer;
+
+    bound = cast && cast->row->map == onnx_map_cast ? node->import->values[cast->inputs[0]->index]
+                                                    : NULL;
+    return bound && bound->sizes && onnx_bounds(node, bound->sizes[0]).high <= MOST_EXACT ? bound
+                                                                                          : NULL;
+}
+
+/* start + delta * i, computed when the program runs. Null unless its length follows from sizes. */
 static struct value *open_range(struct node *node)
 {
-    struct value *start = onnx_input(node, 0), *delta = onnx_input(node, 2);
-    int64_t first = only_size(node, start), end = only_size(node, onnx_input(node, 1));
-    int64_t step = only_size(node, delta);
+    struct value *bounds[3];
 
-    if (!onnx_is_constant(node, delta) || !onnx_require(node, step, "its step is 0"))
+    for (size_t i = 0; i < LENGTH(bounds); i++)
+        if (!(bounds[i] = whole_bound(node, i)))
+            return NULL;
+    if (!bounds[2]->data || !onnx_is_integral(bounds[2]->desc.dtype))
+        return NULL;
+    struct value *start = onnx_input(node, 0), *delta = onnx_input(node, 2);
+    int64_t first = only_size(node, bounds[0]), end = only_size(node, bounds[1]);
+    int64_t step = only_size(node, bounds[2]);
+
+    if (!onnx_require(node, step, "its step is 0"))
         return start;
     struct value *range =
         onnx_iota(node, start->desc.dtype, onnx_count_steps(node, first, end, step));
@@ -76,14 +107,6 @@ static struct value *open_range(struct node *node)
     if (step != 1)
         range = APPLY(node, "Multiply", range, onnx_reshape(node, delta, (struct ints){0}));
     return first ? APPLY(node, "Add", range, onnx_reshape(node, start, (struct ints){0})) : range;
-}
-
-static bool follows_sizes(struct node *node)
-{
-    const struct value *start = onnx_input(node, 0), *limit = onnx_input(node, 1);
-
-    return (start->data || start->sizes) && (limit->data || limit->sizes) &&
-           onnx_input(node, 2)->data;
 }
 
 /* The steps from `start` to `limit`, rounded up; or less than 1 if there are none. */
@@ -128,7 +151,9 @@ void onnx_map_range(struct node *node)
     if (onnx_input(node, 0)->data)
         onnx_make_sizes(node, onnx_input(node, 1), RVG_UNKNOWN);
     if (!onnx_input(node, 0)->data || !onnx_input(node, 1)->data || !onnx_input(node, 2)->data) {
-        onnx_give(node, follows_sizes(node) ? open_range(node) : computed_range(node));
+        struct value *range = open_range(node);
+
+        onnx_give(node, range ? range : computed_range(node));
         return;
     }
     for (size_t i = 0; i < LENGTH(bounds); i++) {
