@@ -55,8 +55,8 @@ TEST(refusals_give_the_cause)
         rvg_status status;
         const char *words;
     } cases[] = {
-        {"input x f32[2]; Det x -> a; my.Relu a -> b; Det b -> c; Unique c -> y; output y",
-         RVG_UNSUPPORTED, "not supported: Det, my.Relu, Unique"},
+        {"input x f32[2]; Foo x -> a; my.Relu a -> b; Foo b -> c; Bar c -> y; output y",
+         RVG_UNSUPPORTED, "not supported: Foo, my.Relu, Bar"},
         {"opset 6; input x f32[2]; Dropout x -> y; output y", RVG_UNSUPPORTED, "training mode"},
         {"opset 30; input x f32[2]; Relu x -> y; output y", RVG_UNSUPPORTED, "the newest is 29"},
         {"input x f64[2]; Relu x -> y; output y", RVG_UNSUPPORTED, "'x': data type double"},
@@ -98,7 +98,7 @@ TEST(refusals_give_the_cause)
 TEST(nodes_may_be_unordered_or_unused)
 {
     check_text_model(
-        "input x f32[2] -1 2; Relu t -> y; Det x -> unused; Neg x -> t; output y f32[2] 1 0");
+        "input x f32[2] -1 2; Relu t -> y; Foo x -> unused; Neg x -> t; output y f32[2] 1 0");
 }
 
 static size_t put_varint_before(uint8_t *bytes, size_t end, size_t number)

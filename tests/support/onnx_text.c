@@ -197,6 +197,14 @@ static Onnx__NodeProto *parse_node(struct parser *p, char *operator_name)
     return node;
 }
 
+static Onnx__ValueInfoProto *untyped_port(struct parser *p, char *name)
+{
+    Onnx__ValueInfoProto *port = MAKE(p, value_info_proto);
+
+    port->name = name;
+    return port;
+}
+
 static void parse_statement(struct parser *p, char *statement)
 {
     Onnx__GraphProto *graph = p->graphs[p->depth];
@@ -206,15 +214,18 @@ static void parse_statement(struct parser *p, char *statement)
 
     if (!strcmp(first, "opset")) {
         p->proto->opset_import[0]->version = strtoll(next_word(p), NULL, 10);
-    } else if (strstr(first, "_branch")) {
+    } else if (strstr(first, "_branch") || !strcmp(first, "body")) {
         Onnx__AttributeProto *branch = MAKE(p, attribute_proto);
         Onnx__NodeProto *owner = graph->node[graph->n_node - 1];
 
         branch->name = first;
         branch->g = p->graphs[++p->depth] = MAKE(p, graph_proto);
         *APPEND(p, owner, attribute) = branch;
+        for (char *name; (name = next_word(p));)
+            *APPEND(p, branch->g, input) = untyped_port(p, name);
     } else if (!strcmp(first, "yield")) {
-        *APPEND(p, graph, output) = parse_port(p, &tensor);
+        for (char *name; (name = next_word(p));)
+            *APPEND(p, graph, output) = untyped_port(p, name);
         p->depth--;
     } else if (!strcmp(first, "input")) {
         *APPEND(p, graph, input) = parse_port(p, &tensor);

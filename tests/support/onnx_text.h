@@ -5,7 +5,8 @@
  *
  * `-` is an input or output that is left out. An input may have values, and an output the
  * description and values that are expected of it. Both are written as a constant's are. After an
- * If, `then_branch` and `else_branch` each open a graph, which `yield y` closes. */
+ * If, `then_branch` and `else_branch` each open a graph, which `yield y z` closes. After a loop,
+ * `body a b` opens one with those inputs. */
 #ifndef SUPPORT_ONNX_TEXT_H
 #define SUPPORT_ONNX_TEXT_H
 

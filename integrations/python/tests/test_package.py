@@ -43,6 +43,20 @@ def test_a_model_runs_with_changing_shapes_from_many_threads(digits):
             np.testing.assert_allclose(outputs["probabilities"], peer.run(None, batch)[0], atol=2e-5, strict=True)
 
 
+def test_a_default_is_an_input_only_where_it_is_given(tmp_path):
+    text = "g (float[2] x, float[1] k = {5}) => (float[2] y) {y = Mul(x, k)}"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {text}'), tmp_path / "scale.onnx")
+    model, x = rvgraph.load(tmp_path / "scale.onnx"), np.float32([1, 2])
+    assert (list(model.inputs), model.defaults) == (["x"], {"k"})
+    for given, k in ({"k": np.float32([3])}, 3), ({}, 5), ({"k": np.float32([4])}, 4):
+        np.testing.assert_array_equal(model.run({"x": x} | given)["y"], k * x)
+    model.save(tmp_path / "scale.rvg", {"k": [1]})
+    assert list(rvgraph.load(tmp_path / "scale.rvg").inputs) == ["x", "k"]
+    overriding = model.overriding("k")
+    del model
+    np.testing.assert_array_equal(overriding.run({"x": x, "k": np.float32([7])})["y"], 7 * x)
+
+
 def test_values_that_decide_shapes(tmp_path):
     text = '<ir_version: 10, opset_import: ["": 21]> g (float[6] x, int64[2] s) => (float[A, B] y) {y = Reshape(x, s)}'
     onnx.save(onnx.parser.parse_model(text), tmp_path / "reshape.onnx")

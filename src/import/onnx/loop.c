@@ -18,7 +18,7 @@ static bool wants_result(const struct loop *loop, size_t result)
 static struct value *as_declared(const struct loop *loop, size_t input, struct value *scalar)
 {
     rvg_tensor_desc declared;
-    bool is_vector = input < loop->body->proto->n_input &&
+    bool is_vector = loop->node->status == RVG_OK && input < loop->body->proto->n_input &&
                      onnx_describe_input(loop->body->proto->input[input], &declared) == RVG_OK &&
                      declared.rank == 1;
 
