@@ -10,6 +10,7 @@ enum stream_order {
     ALONG_ROWS, /* row after row; on RVV a row may load what the rows before it stored */
     DOWN_ROWS,  /* a strip of columns runs down all rows, with what they share in registers */
     ANY_ORDER,  /* down the rows if a usual row is one strip, so memory is read in order */
+    ROW_BY_ROW, /* as ALONG_ROWS on RVV, for any target */
 };
 
 struct stream_desc {

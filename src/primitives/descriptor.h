@@ -133,8 +133,8 @@ struct reduction_params {
     int64_t algorithm;
 };
 
-/* A cumulation has a reduction's params. It gives the running sum or product down the last axis but
- * one, in order, and in f32 for any floats. */
+/* A cumulation has a reduction's params, and a rank of 2 or more. It gives the running sum or
+ * product along the last axis, in order, and in f32 for any floats. */
 
 /* Reorder, concat and shuffle copy the source to a destination of the same dims and type. A concat
  * copies one part into its slice. A shuffle swaps two axes that are then read as one. */
@@ -171,11 +171,12 @@ struct scatter_params {
     uint32_t mode, axis, reduction;
 };
 
-/* The best elements along the last axis, in order, and their s64 indices, which are written. Among
- * equals the earlier is better, and NaN is above infinity. */
+/* The best elements along the last axis, in order, and their s64 indices, which are written.
+ * Without that slot, the result is the indices. Among equals the earlier is better. The rank is 2
+ * or more. */
 enum { TOP_K_SOURCE, TOP_K_INDICES, TOP_K_SLOTS };
 struct top_k_params {
-    uint32_t largest;
+    uint32_t smallest, nan_is_best; /* else NaN is the worst */
 };
 
 /* The op NonMaxSuppression, of scores [images, classes, boxes] and boxes [images, boxes, 4]. The

@@ -125,7 +125,8 @@ TEST_SERIES(top_k_is_the_start_of_a_stable_sort, 105)
     static const rvg_dtype dtypes[] = {RVG_F32, RVG_F16, RVG_S64, RVG_S32, RVG_S8};
     struct random random = {_i};
     rvg_dtype dtype = dtypes[_i % COUNT_OF(dtypes)];
-    int n = (int)random_between(&random, 1, _i % 3 ? 2500 : 40), inner = _i % 4 == 2 ? 3 : 1;
+    int n = (int)random_between(&random, 1, _i % 3 ? 2500 : 40),
+        inner = _i % 4 == 2 ? (n > 40 ? 3 : 37) : 1;
     int k = (int)random_between(&random, 1, _i % 6 < 2 ? n : min_of(n, 9));
     bool largest = random_one_in(&random, 2);
     int64_t bytes = dtype_bytes(dtype);
@@ -156,6 +157,41 @@ TEST_SERIES(top_k_is_the_start_of_a_stable_sort, 105)
                    "place %d of %d in %d is element %d", i, k, n, (int)indices[at]);
     }
     free(sorted);
+    finish(&run);
+}
+
+/* Lines that are short, or lie side by side, each have a lane. */
+TEST_SERIES(arg_extremes_are_the_first_extreme_or_nan, 42)
+{
+    static const int shapes[][3] = {{70, 9, 1}, {2, 5, 1100}, {1, 3000, 1}, {3, 300, 9}, {9, 1, 1}};
+    const int *dims = shapes[_i % COUNT_OF(shapes)];
+    struct random random = {_i};
+    rvg_dtype dtype = _i % 3 ? RVG_F32 : RVG_U8;
+    int64_t bytes = dtype_bytes(dtype), lines = (int64_t)dims[0] * dims[2];
+    bool largest = _i % 4 < 2;
+    struct run run =
+        _i % 2 ? compile(2, "dim a 0 %d; dim n 1 %d; x : %s[a,n,%d]; y = Arg%s x axis=1; out y",
+                         dims[0] + 3, dims[1] + 1, rvg_dtype_name(dtype), dims[2],
+                         largest ? "Max" : "Min")
+               : compile(1, "x : %s[%d,%d,%d]; y = Arg%s x axis=1; out y", rvg_dtype_name(dtype),
+                         dims[0], dims[1], dims[2], largest ? "Max" : "Min");
+    char *x = buffer(&run, lines * dims[1] * bytes);
+    int64_t *found = buffer(&run, lines * (int64_t)sizeof *found);
+
+    for (int64_t i = 0; i < lines * dims[1]; i++)
+        fill(&random, _i % PATTERNS, dtype, x + i * bytes, i);
+    ASSERT_OK(execute(&run, (int64_t[]){dims[0], dims[1]}, (const void *[]){x}, (void *[]){found}));
+    for (int64_t line = 0; line < lines; line++) {
+        const char *first = x + (line / dims[2] * dims[1] * dims[2] + line % dims[2]) * bytes;
+        struct ranked best = ranked_of(dtype, first, 0, largest);
+
+        for (int64_t i = 1; i < dims[1] && !isnan(best.real); i++) {
+            struct ranked next = ranked_of(dtype, first + i * dims[2] * bytes, i, largest);
+
+            best = isnan(next.real) || best_first(&next, &best) < 0 ? next : best;
+        }
+        ASSERT(found[line] == best.index, "line %d has %d", (int)line, (int)found[line]);
+    }
     finish(&run);
 }
 

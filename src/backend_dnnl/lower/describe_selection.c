@@ -1,30 +1,40 @@
 /* The steps that rank elements, and running sums and products. */
 #include "backend_dnnl/lower/describe.h"
 
-/* Makes the result's axes, in this order, the space. */
-static void set_permuted_frame(struct step_builder *builder, const struct op *op, const int *order)
+/* Gives the source as primitives/bundles.h has it, and makes the space the result's axes in that
+ * order: the op's axis comes last, and before it the innermost of the others. A vector gets another
+ * axis first. */
+static struct memory_desc source_as_lines(struct step_builder *builder, const struct op *op)
 {
-    struct memory_desc shape = row_major(op->outputs[0]), permuted = map_permute(&shape, order);
+    struct memory_desc source = *memory_now(builder, op->inputs[0]);
+    struct memory_desc result = row_major(op->outputs[0]);
+    int by_stride[RVG_MAX_RANK], order[RVG_MAX_RANK] = {0}, count = 0;
 
-    builder->space = memory_dense(shape.dtype, shape.rank, memory_shape(&permuted).dims, NULL);
-    builder->frame = map_unpermute(&builder->space, order);
+    axes_by_stride(&source, by_stride);
+    for (int i = 0; i < source.rank; i++)
+        if (by_stride[i] != op->facts.axis)
+            order[count++] = by_stride[i];
+    order[count] = op->facts.axis;
+    source = map_permute(&source, order);
+    builder->space = map_permute(&result, order);
+    result = memory_dense(result.dtype, result.rank, memory_shape(&builder->space).dims, NULL);
+    builder->frame = map_unpermute(&result, order);
+    if (count)
+        return source;
+    builder->space = map_broadcast(&result, 2, (int64_t[]){1, memory_dim(&result, 0)});
+    return map_broadcast(&source, 2, (int64_t[]){1, memory_dim(&source, 0)});
 }
 
+/* ArgMax and ArgMin take a NaN first. For TopK it is the largest. */
 bool describe_top_k(struct step_builder *builder, const struct op *op)
 {
-    int order[RVG_MAX_RANK] = {0}, rank = op->outputs[0]->desc.rank;
+    struct memory_desc source = source_as_lines(builder, op);
+    bool smallest = op->kind == OP_TopK ? !op_int(op, "largest") : op->kind == OP_ArgMin;
 
-    for (int i = 0; i < rank; i++)
-        order[i] = i == rank - 1 ? op->facts.axis : i + (i >= op->facts.axis);
-    struct memory_desc source = map_permute(memory_now(builder, op->inputs[0]), order);
-    struct memory_desc result = row_major(op->outputs[0]);
-
-    builder->desc.params.top_k.largest = op_int(op, "largest");
+    builder->desc.params.top_k = (struct top_k_params){smallest, op->kind != OP_TopK || !smallest};
     set_source(builder, TOP_K_SOURCE, op->inputs[0], &source, ROW_MAJOR);
-    set_permuted_frame(builder, op, order);
-    builder->space = map_permute(&result, order);
-    return set_destination(builder, TOP_K_INDICES, op->outputs[1], &builder->frame,
-                           &builder->space);
+    return op->kind != OP_TopK || set_destination(builder, TOP_K_INDICES, op->outputs[1],
+                                                  &builder->frame, &builder->space);
 }
 
 bool describe_suppression(struct step_builder *builder, const struct op *op)
@@ -41,25 +51,11 @@ bool describe_suppression(struct step_builder *builder, const struct op *op)
     return set_destination(builder, SUPPRESSION_COUNT, op->outputs[1], &count, &count);
 }
 
-/* The rows are the op's axis, and the columns the innermost of the others. The result keeps the
- * source's layout. */
+/* The result keeps the source's layout. */
 bool describe_cumulation(struct step_builder *builder, const struct op *op)
 {
-    struct memory_desc source = *memory_now(builder, op->inputs[0]);
-    int by_stride[RVG_MAX_RANK], order[RVG_MAX_RANK] = {0}, rank = source.rank, count = 0;
+    struct memory_desc source = source_as_lines(builder, op);
 
-    axes_by_stride(&source, by_stride);
-    for (int i = 0; i < rank; i++)
-        if (by_stride[i] != op->facts.axis)
-            order[count++] = by_stride[i];
-    if (count) {
-        order[count] = order[count - 1];
-        order[count - 1] = op->facts.axis;
-    }
-    set_permuted_frame(builder, op, order);
-    source = map_permute(&source, order);
-    if (rank == 1)
-        source.dims[source.rank++] = 1;
     builder->space = dense_like(&source, &source);
     builder->desc.params.reduction.algorithm = op->kind == OP_CumSum ? REDUCE_SUM : REDUCE_PRODUCT;
     set_source(builder, SOURCE, op->inputs[0], &source, FOLLOWS_INPUTS);

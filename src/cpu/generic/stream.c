@@ -31,6 +31,7 @@ struct program {
     VEC(struct statement) stages[STAGE_COUNT];
     struct port *ports;
     int64_t lanes, slot_bytes; /* of a block */
+    bool row_by_row;
 };
 
 /* A part of a row, or several whole rows. */
@@ -147,7 +148,7 @@ static void interpret(const void *stream_args, const void *data)
     const struct stream_args *args = stream_args;
     const struct program *program = data;
     struct lane_block block = {program, args, pool};
-    int64_t rows_at_once = max_of(1, program->lanes / args->columns);
+    int64_t rows_at_once = program->row_by_row ? 1 : max_of(1, program->lanes / args->columns);
     int64_t taps = program->stages[IN_TAPS].count ? args->taps : 0;
 
     for (block.row = 0; block.row < args->rows; block.row += rows_at_once) {
@@ -357,6 +358,8 @@ AT_LOAD rvg_status generic_stream_create(struct kernel_set *set, const struct st
     rvg_status status = compile(&c, &scratch);
 
     arena_free(&scratch);
+    if (status == RVG_OK)
+        c.program->row_by_row = desc->order == ROW_BY_ROW;
     *kernel = (struct kernel){interpret, c.program};
     return status;
 }

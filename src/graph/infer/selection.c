@@ -20,26 +20,39 @@ rvg_status infer_cumulation(struct inference *inference)
     return resolve_own_axis(inference);
 }
 
-/* An open k is compared with the axis as the program runs. */
-rvg_status infer_top_k(struct inference *inference)
+/* Gives the first output `k` elements along the axis. An open k or axis is compared as the program
+ * runs. */
+static rvg_status keep_best(struct inference *inference, int64_t k)
 {
     const struct op *op = inference->op;
-    rvg_tensor_desc *values = &inference->outputs[0], *indices = &inference->outputs[1];
-    int64_t k = op_int(op, "k");
 
-    if (op->output_count < 2)
-        return RVG_FAIL(RVG_INVALID, "it has two outputs: the values and their indices");
-    indices->dtype = RVG_S64;
     RVG_TRY(resolve_own_axis(inference));
-    if (values->rank == RVG_UNKNOWN)
+    if (inference->source->rank == RVG_UNKNOWN)
         return RVG_OK;
-    int64_t length = values->dims[op->facts.axis];
+    int64_t length = inference->source->dims[op->facts.axis];
 
+    if (dim_bound(length) > INT32_MAX)
+        return RVG_FAIL(RVG_UNSUPPORTED, "the axis has 2^31 elements or more");
     if (!dim_is_open(k) && (k < 0 || (length != RVG_UNKNOWN && k > dim_bound(length))))
-        return RVG_FAIL(RVG_INVALID, "k is %s, and the axis has %s elements",
+        return RVG_FAIL(RVG_INVALID, "it cannot pick %s of the %s elements of its axis",
                         rvg_dims_format(op->dims, k).text, rvg_dims_format(op->dims, length).text);
-    values->dims[op->facts.axis] = k;
-    set_shape(indices, values);
+    inference->outputs[0].dims[op->facts.axis] = k;
+    return RVG_OK;
+}
+
+rvg_status infer_arg_extreme(struct inference *inference)
+{
+    inference->outputs[0].dtype = RVG_S64;
+    return keep_best(inference, 1);
+}
+
+rvg_status infer_top_k(struct inference *inference)
+{
+    if (inference->op->output_count < 2)
+        return RVG_FAIL(RVG_INVALID, "it has two outputs: the values and their indices");
+    RVG_TRY(keep_best(inference, op_int(inference->op, "k")));
+    inference->outputs[1] = inference->outputs[0];
+    inference->outputs[1].dtype = RVG_S64;
     return RVG_OK;
 }
 

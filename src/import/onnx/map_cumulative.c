@@ -3,10 +3,12 @@
 
 #include "import/onnx/mappings.h"
 
-static struct value *reversed(struct node *node, struct value *x, int axis)
+struct value *onnx_reversed(struct node *node, struct value *x, int axis)
 {
     int64_t starts[RVG_MAX_RANK] = {0}, steps[RVG_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
 
+    if (!x->desc.dims[axis])
+        return x;
     starts[axis] = onnx_derive(node, RVG_DIM_ADD, x->desc.dims[axis], -1);
     steps[axis] = -1;
     return onnx_apply(node,
@@ -41,9 +43,8 @@ void onnx_map_cumulative(struct node *node)
         x = onnx_pad(node, x, axis, !reverse, reverse, identity);
         x = onnx_slice(node, x, axis, reverse, length);
     }
-    reverse &= length != 0;
-    x = onnx_apply(node,
-                   (struct op_call){node->kind, OPERANDS(reverse ? reversed(node, x, axis) : x),
-                                    RVG_ATTRS(RVG_INT("axis", axis))});
-    onnx_give(node, onnx_wrap(node, reverse ? reversed(node, x, axis) : x, dtype));
+    x = onnx_apply(node, (struct op_call){node->kind,
+                                          OPERANDS(reverse ? onnx_reversed(node, x, axis) : x),
+                                          RVG_ATTRS(RVG_INT("axis", axis))});
+    onnx_give(node, onnx_wrap(node, reverse ? onnx_reversed(node, x, axis) : x, dtype));
 }

@@ -4,8 +4,6 @@
 
 #include "import/onnx/mappings.h"
 
-enum { EXACT_F32_INTEGERS = 1 << 24 };
-
 /* A reduction over no axis still takes the magnitude, where it is a norm. */
 static struct value *reduce_nothing(struct node *node, struct value *x)
 {
@@ -132,43 +130,31 @@ void onnx_map_lp_normalization(struct node *node)
                           APPLY(node, "Divide", x, norm)));
 }
 
-/* The first or last of the positions that hold the extreme, or a NaN as in NumPy. */
-void onnx_map_arg_extreme(struct node *node)
-{
-    onnx_accept_open(node);
-    struct value *x = onnx_input(node, 0);
-    int axis = onnx_axis(node, onnx_int(node, "axis", 0), x->desc.rank);
-    bool keep_dims = onnx_int(node, "keepdims", 1), last = onnx_int(node, "select_last_index", 0);
-    int64_t size = x->desc.dims[axis];
-    rvg_tensor_desc column = {.rank = x->desc.rank - axis, .dims = {size, 1, 1, 1, 1, 1, 1, 1}};
-    int64_t most = onnx_bounds(node, size).high;
-
-    onnx_has_dims(node, x);
-    onnx_require(node, most > 0, "axis %d is empty", axis);
-    onnx_narrow(node, size, 1, INT64_MAX);
-    onnx_supports(node, most <= EXACT_F32_INTEGERS, "an axis longer than 2^24");
-
-    struct value *found =
-        APPLY(node, "Equal", x, onnx_reduce_numbers(node, node->kind, x, 1U << axis, true));
-    struct value *positions = onnx_reshape(node, onnx_iota(node, RVG_F32, size), DIMS(column));
-
-    if (!onnx_is_integral(x->desc.dtype))
-        found = APPLY(node, "Or", found, APPLY(node, "IsNaN", x));
-    positions = APPLY(node, "Select", found, positions,
-                      onnx_scalar(node, positions, last ? 0 : (float)most));
-    positions =
-        onnx_reduce(node, last ? "ReduceMax" : "ReduceMin", positions, 1U << axis, keep_dims);
-    onnx_give(node, onnx_cast(node, positions, RVG_S64));
-}
-
 static struct value *softmax(struct node *node, struct value *x, int axis)
 {
     return onnx_apply(node,
                       (struct op_call){node->kind, OPERANDS(x), RVG_ATTRS(RVG_INT("axis", axis))});
 }
 
+static struct value *hardmax(struct node *node, struct value *x, int axis)
+{
+    int64_t size = x->desc.dims[axis];
+
+    if (!onnx_has_dims(node, x) || !size)
+        return x;
+    onnx_narrow(node, size, 1, INT64_MAX);
+
+    struct value *best =
+        onnx_apply(node, (struct op_call){"ArgMax", OPERANDS(x), RVG_ATTRS(RVG_INT("axis", axis))});
+    struct value *positions = onnx_positions_along(node, size, x->desc.rank - 1 - axis);
+
+    return onnx_cast(node, APPLY(node, "Equal", positions, onnx_cast(node, best, RVG_S32)),
+                     x->desc.dtype);
+}
+
 /* Before opset 13 it runs over all axes from `axis` on. */
-void onnx_map_softmax(struct node *node)
+static void map_along_axis(struct node *node,
+                           struct value *(*apply)(struct node *, struct value *, int))
 {
     onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
@@ -176,12 +162,22 @@ void onnx_map_softmax(struct node *node)
     int axis = onnx_axis(node, onnx_int(node, "axis", node->opset < 13 ? 1 : -1), rank);
 
     if (node->opset >= 13 || onnx_extent(x, axis + (rank > 0), rank) == 1) {
-        onnx_give(node, softmax(node, x, axis));
+        onnx_give(node, apply(node, x, axis));
         return;
     }
 
     struct value *rows = onnx_reshape(
         node, x, INTS(onnx_product(node, x, 0, axis), onnx_product(node, x, axis, rank)));
 
-    onnx_give(node, onnx_reshape(node, softmax(node, rows, 1), DIMS(x->desc)));
+    onnx_give(node, onnx_reshape(node, apply(node, rows, 1), DIMS(x->desc)));
+}
+
+void onnx_map_softmax(struct node *node)
+{
+    map_along_axis(node, softmax);
+}
+
+void onnx_map_hardmax(struct node *node)
+{
+    map_along_axis(node, hardmax);
 }

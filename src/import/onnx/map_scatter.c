@@ -1,4 +1,6 @@
 /* Scatters, which are ops of the same names. */
+#include <string.h>
+
 #include "import/onnx/mappings.h"
 
 enum { DATA, INDICES, UPDATES };
@@ -44,38 +46,88 @@ static struct value *evaluate(struct node *node, struct value *const *inputs, in
     return result;
 }
 
-/* Bytes are reduced as s32, so that they wrap. */
-static void scatter(struct node *node, int axis)
+enum reduction { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM, MEAN };
+static const char *const reductions[] = {"none", "add", "mul", "max", "min", "mean", NULL};
+
+/* In `dtype`. */
+static struct value *apply(struct node *node, struct value *const *inputs, int axis,
+                           enum reduction reduction, rvg_dtype dtype)
 {
-    static const char *const reductions[] = {"none", "add", "mul", "max", "min", NULL};
-    struct value *inputs[] = {onnx_input(node, DATA), onnx_input(node, INDICES),
-                              onnx_input(node, UPDATES)};
-    int reduction = onnx_choice(node, "reduction", reductions);
     rvg_attr attrs[] = {RVG_STRING("reduction", reductions[reduction]), RVG_INT("axis", axis)};
+    struct value *data = onnx_cast(node, inputs[DATA], dtype);
+
+    return onnx_apply(node, (struct op_call){node->kind,
+                                             OPERANDS(data, inputs[INDICES],
+                                                      onnx_cast(node, inputs[UPDATES], dtype)),
+                                             attrs, 1 + (axis >= 0)});
+}
+
+/* Of each element and its updates. That of integers is rounded down, where a division truncates. */
+static struct value *mean(struct node *node, struct value *const *inputs, int axis)
+{
+    rvg_dtype dtype = onnx_is_integral(inputs[DATA]->desc.dtype) ? RVG_S64 : RVG_F32;
+    struct value *sum = apply(node, inputs, axis, ADD, dtype), *one = onnx_scalar(node, sum, 1);
+    struct value *ones[] = {onnx_broadcast(node, one, DIMS(sum->desc)), inputs[INDICES],
+                            onnx_broadcast(node, one, DIMS(inputs[UPDATES]->desc))};
+    struct value *count = apply(node, ones, axis, ADD, dtype);
+    struct value *quotient = APPLY(node, "Divide", sum, count);
+
+    if (dtype == RVG_F32)
+        return quotient;
+    struct value *is_above = APPLY(node, "Greater", APPLY(node, "Multiply", quotient, count), sum);
+
+    return APPLY(node, "Subtract", quotient, onnx_cast(node, is_above, dtype));
+}
+
+/* Bytes and booleans are reduced as s32, so that the former wrap. */
+static struct value *scatter(struct node *node, struct value *const *inputs, int axis)
+{
+    enum reduction reduction = onnx_choice(node, "reduction", reductions);
     rvg_dtype dtype = inputs[DATA]->desc.dtype;
+    bool is_widened = reduction && onnx_is_integral(dtype) && rvg_dtype_bits(dtype) < 32;
     bool is_evaluated = node->decides_shapes && !reduction;
 
-    for (size_t i = 0; i < LENGTH(inputs); i++) {
+    onnx_require(node, inputs[UPDATES]->desc.dtype == dtype,
+                 "the data and the updates differ in type");
+    for (int i = DATA; i <= UPDATES; i++)
         is_evaluated &= inputs[i]->data && onnx_is_readable(inputs[i]);
-        if (i != INDICES && reduction && (dtype == RVG_S8 || dtype == RVG_U8))
-            inputs[i] = onnx_cast(node, inputs[i], RVG_S32);
-    }
-    struct value *y = onnx_apply(
-        node, (struct op_call){node->kind, inputs, LENGTH(inputs), attrs, 1 + (axis >= 0)});
+    struct value *y = reduction == MEAN
+                          ? mean(node, inputs, axis)
+                          : apply(node, inputs, axis, reduction, is_widened ? RVG_S32 : dtype);
 
-    onnx_give(node, is_evaluated ? evaluate(node, inputs, axis) : onnx_wrap(node, y, dtype));
+    return is_evaluated ? evaluate(node, inputs, axis) : onnx_wrap(node, y, dtype);
 }
 
 void onnx_map_scatter_elements(struct node *node)
 {
     onnx_accept_open(node);
-    scatter(node, onnx_axis(node, onnx_int(node, "axis", 0), onnx_input(node, DATA)->desc.rank));
+
+    struct value *inputs[] = {onnx_input(node, DATA), onnx_input(node, INDICES),
+                              onnx_input(node, UPDATES)};
+    int axis = onnx_axis(node, onnx_int(node, "axis", 0), inputs[DATA]->desc.rank);
+
+    onnx_give(node, scatter(node, inputs, axis));
 }
 
+/* An empty tuple picks all of the data, as [0] does under a new first axis. */
 void onnx_map_scatter_nd(struct node *node)
 {
     onnx_accept_open(node);
-    scatter(node, -1);
+
+    struct value *inputs[] = {onnx_input(node, DATA), onnx_input(node, INDICES),
+                              onnx_input(node, UPDATES)};
+    rvg_tensor_desc data = inputs[DATA]->desc, tuples = inputs[INDICES]->desc;
+
+    if (tuples.rank > 0 && tuples.dims[tuples.rank - 1] == 0 && data.rank < RVG_MAX_RANK) {
+        rvg_tensor_desc stacked = {.rank = data.rank + 1, .dims = {1}};
+
+        memcpy(stacked.dims + 1, data.dims, data.rank * sizeof *data.dims);
+        tuples.dims[tuples.rank - 1] = 1;
+        inputs[DATA] = onnx_reshape(node, inputs[DATA], DIMS(stacked));
+        inputs[INDICES] =
+            onnx_broadcast(node, onnx_integer(node, inputs[INDICES], 0), DIMS(tuples));
+    }
+    onnx_give(node, onnx_reshape(node, scatter(node, inputs, -1), DIMS(data)));
 }
 
 void onnx_map_tensor_scatter(struct node *node)

@@ -175,9 +175,14 @@ void onnx_map_pool(struct node *node)
         RVG_STRING("rounding_type", onnx_int(node, "ceil_mode", 0) ? "ceil_inside" : "floor"));
     if (!strcmp(node->kind, "AvgPool"))
         add(&window, RVG_INT("exclude_pad", !onnx_int(node, "count_include_pad", 0)));
-    onnx_attribute(node, "storage_order"); /* of the indices, which are not supported */
-    onnx_give(node, slide(node, (struct op_call){node->kind, OPERANDS(onnx_input(node, 0)),
-                                                 window.attrs, window.count}));
+    onnx_attribute(node, "storage_order"); /* of the indices */
+
+    struct value *y = slide(node, (struct op_call){node->kind, OPERANDS(onnx_input(node, 0)),
+                                                   window.attrs, window.count});
+
+    onnx_give(node, y);
+    if (!strcmp(node->kind, "MaxPool") && onnx_wants(node, 1))
+        onnx_give(node, onnx_pool_indices(node, y));
 }
 
 /* A window that ceil_mode adds may reach past the pads, where an average would not count its

@@ -59,10 +59,13 @@ onnx_mapping onnx_map_non_zero, onnx_map_compress;
 onnx_mapping onnx_map_scatter_elements, onnx_map_scatter_nd, onnx_map_tensor_scatter;
 
 /* map_selection.c */
-onnx_mapping onnx_map_top_k;
+onnx_mapping onnx_map_top_k, onnx_map_arg_extreme, onnx_map_non_max_suppression;
 
 /* map_cumulative.c */
 onnx_mapping onnx_map_cumulative;
+
+/* A view with one axis back to front. */
+struct value *onnx_reversed(struct node *node, struct value *x, int axis);
 
 /* map_positions.c */
 onnx_mapping onnx_map_one_hot, onnx_map_eye_like, onnx_map_reverse_sequence;
@@ -99,6 +102,12 @@ onnx_mapping onnx_map_dft, onnx_map_stft, onnx_map_hann_window, onnx_map_hamming
 onnx_mapping onnx_map_random_uniform, onnx_map_random_normal, onnx_map_bernoulli,
     onnx_map_multinomial;
 
+/* map_pool_indices.c */
+onnx_mapping onnx_map_max_unpool;
+
+/* The second result of a MaxPool whose first is `pooled`. */
+struct value *onnx_pool_indices(struct node *node, struct value *pooled);
+
 /* map_layers.c */
 onnx_mapping onnx_map_gemm, onnx_map_lrn, onnx_map_batch_norm, onnx_map_layer_norm,
     onnx_map_rms_norm, onnx_map_skip_rms_norm, onnx_map_skip_layer_norm,
@@ -108,7 +117,7 @@ onnx_mapping onnx_map_gemm, onnx_map_lrn, onnx_map_batch_norm, onnx_map_layer_no
 /* map_reductions.c */
 onnx_mapping onnx_map_reduce, onnx_map_reduce_sum_square, onnx_map_reduce_log_sum,
     onnx_map_reduce_log_sum_exp, onnx_map_mean_variance_normalization, onnx_map_lp_normalization,
-    onnx_map_arg_extreme, onnx_map_softmax;
+    onnx_map_hardmax, onnx_map_softmax;
 
 /* map_attention.c, map_multi_head.c and map_group_query.c */
 onnx_mapping onnx_map_attention, onnx_map_multi_head_attention, onnx_map_self_attention,

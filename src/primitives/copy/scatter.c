@@ -21,8 +21,6 @@ static void move_matrix(const struct mover *mover, const char *from, char *to, i
         stream.ports[TO] =
             (struct port_binding){{to}, matrix->destination.row, matrix->destination.column};
         kernel_call(&mover->kernel, &stream);
-    } else if (mover->rank == 0) {
-        pack_element(to, from, matrix->element_bytes);
     } else {
         pack_call(&mover->kernel, from, to, rows, columns);
     }
@@ -150,53 +148,86 @@ static const char *append(const struct job *job)
     return NULL;
 }
 
-/* The update at one position of the index axes. False if an index is out of range. */
-static bool place_update(const struct job *job, const int64_t *at, const int64_t *box)
+/* How a tuple of indices is stored, and the axes of the result that it indexes. */
+struct tuple_format {
+    int depth;
+    bool are_wide;
+    int64_t spacing; /* of a tuple's indices, in bytes */
+    const int64_t *sizes, *strides;
+};
+
+/* In bytes from the result's start; INT64_MIN if an index is out of range. */
+static int64_t place_of(struct tuple_format format, const char *tuple)
 {
-    const struct scatter *scatter = job->state;
-    const struct memory_desc *indices = &job->desc->args[SCATTER_INDICES].memory;
-    const int64_t *strides = scatter->copy.strides[TO];
-    bool by_tuples = job->desc->params.scatter.mode == SCATTER_TUPLES;
-    int first = (int)job->desc->params.scatter.axis;
-    int end = by_tuples ? (int)indices->dims[indices->rank - 1] : first + 1;
-    int64_t entry = 0, from = 0, to = 0;
+    int64_t offset = 0;
 
-    for (int axis = 0; axis < scatter->index_axes; axis++) {
-        entry += at[axis] * indices->strides[axis];
-        from += at[axis] * job->desc->args[SCATTER_UPDATES].memory.strides[axis] * scatter->bytes;
-        to += by_tuples || axis == first ? 0 : at[axis] * strides[axis];
+    for (int i = 0; i < format.depth; i++, tuple += format.spacing) {
+        int64_t index = format.are_wide ? *(const int64_t *)tuple : *(const int32_t *)tuple;
+
+        index += index < 0 ? format.sizes[i] : 0;
+        if ((uint64_t)index >= (uint64_t)format.sizes[i])
+            return INT64_MIN;
+        offset += index * format.strides[i];
     }
-    for (int axis = first; axis < end; axis++, entry += indices->strides[indices->rank - 1]) {
-        int64_t index = dtype_read_index(indices->dtype, job->args[SCATTER_INDICES], entry);
-        int64_t size = job_dim(job, SCATTER_DATA, axis);
+    return offset;
+}
 
-        if (index < -size || index >= size)
+/* The updates along the innermost index axis. A lone element does not repay a kernel's call. */
+static bool place_line(const struct scatter *scatter, struct tuple_format format,
+                       const int64_t *box, int64_t count, char *const *at)
+{
+    const struct mover *update = &scatter->update;
+    const int64_t *steps = scatter->steps[max_of(scatter->index_axes - 1, 0)];
+    const char *from = at[SCATTER_UPDATES], *tuple = at[SCATTER_INDICES];
+
+    for (char *to = at[SCATTER_DATA]; count > 0; count--) {
+        int64_t offset = place_of(format, tuple);
+
+        if (offset == INT64_MIN)
             return false;
-        to += (index < 0 ? index + size : index) * strides[axis];
+        if (scatter->adds_floats)
+            *(float *)(to + offset) += *(const float *)from;
+        else if (update->rank == 0 && !update->reduces)
+            pack_element(to + offset, from, scatter->bytes);
+        else
+            move_box(update, box, from, to + offset);
+        to += steps[SCATTER_DATA];
+        from += steps[SCATTER_UPDATES];
+        tuple += steps[SCATTER_INDICES];
     }
-    move_box(&scatter->update, box, job->args[SCATTER_UPDATES] + from,
-             job->args[scatter->destination] + to);
     return true;
 }
 
 static const char *place_updates(const struct job *job)
 {
     const struct scatter *scatter = job->state;
-    struct graph_dims updates = extents_of(job, SCATTER_UPDATES);
-    struct nest positions = {scatter->index_axes};
-    struct nest_cursor cursor = {0};
+    const struct memory_desc *indices = &job->desc->args[SCATTER_INDICES].memory;
+    struct graph_dims data = extents_of(job, SCATTER_DATA),
+                      updates = extents_of(job, SCATTER_UPDATES);
+    bool by_tuples = job->desc->params.scatter.mode == SCATTER_TUPLES;
+    int picked = (int)job->desc->params.scatter.axis, inner = scatter->index_axes - 1;
+    struct tuple_format format = {by_tuples ? (int)indices->dims[indices->rank - 1] : 1,
+                                  indices->dtype == RVG_S64,
+                                  indices->strides[indices->rank - 1] * dtype_bytes(indices->dtype),
+                                  data.dims + picked, scatter->copy.strides[TO] + picked};
+    int64_t lines = 1;
 
-    for (int axis = 0; axis < scatter->index_axes; axis++) {
-        positions.loops[axis].count = updates.dims[axis];
-        if (job->desc->params.scatter.mode == SCATTER_ELEMENTS &&
-            axis != (int)job->desc->params.scatter.axis &&
-            updates.dims[axis] > job_dim(job, SCATTER_DATA, axis))
+    for (int axis = 0; axis < indices->rank; axis++) {
+        if (!by_tuples && axis != picked && updates.dims[axis] > data.dims[axis])
             return "the indices of a scatter are longer than its data";
+        lines *= axis < inner ? updates.dims[axis] : 1;
     }
-    for (int64_t left = nest_positions(&positions); left > 0;
-         left--, nest_step(&positions, &cursor))
-        if (!place_update(job, cursor.at, updates.dims + scatter->index_axes))
+    for (int64_t line = 0; line < lines; line++) {
+        char *at[] = {job->args[scatter->destination], job->args[SCATTER_UPDATES],
+                      job->args[SCATTER_INDICES]};
+
+        for (int64_t axis = inner - 1, rest = line; rest; rest /= updates.dims[axis--])
+            for (int slot = 0; slot < SCATTER_SLOTS; slot++)
+                at[slot] += rest % updates.dims[axis] * scatter->steps[axis][slot];
+        if (!place_line(scatter, format, updates.dims + inner + 1,
+                        inner < 0 ? 1 : updates.dims[inner], at))
             return "an index of a scatter is out of range";
+    }
     return NULL;
 }
 

@@ -25,6 +25,10 @@ struct scatter {
     int index_axes; /* the first axes of the updates, along which the index changes */
     int cut_axis;   /* along which the copy is shared out */
     int64_t cut_step;
+    /* What a step along an index axis adds to each slot's address. The result's is in the data's.
+     */
+    int64_t steps[RVG_MAX_RANK][SCATTER_SLOTS];
+    bool adds_floats; /* each update is one f32 that is added */
     struct mover copy, clear, update;
 };
 

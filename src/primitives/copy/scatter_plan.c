@@ -84,11 +84,31 @@ static void cut_copy(struct plan *plan, struct scatter *scatter)
     plan->items[UPDATE] = 1;
 }
 
+/* Elements that share an index, or have no other along the last axes, move together as a slice. */
 static int index_axes_of(const struct primitive_desc *desc)
 {
-    int rank = desc->args[SCATTER_INDICES].memory.rank;
+    const struct memory_desc *indices = &desc->args[SCATTER_INDICES].memory;
+    int count = indices->rank;
 
-    return appends(desc) ? 1 : rank - (desc->params.scatter.mode == SCATTER_TUPLES);
+    if (desc->params.scatter.mode != SCATTER_ELEMENTS)
+        return appends(desc) ? 1 : count - 1;
+    while (count - 1 > (int)desc->params.scatter.axis && indices->strides[count - 1] == 0)
+        count--;
+    return count;
+}
+
+static void find_steps(const struct primitive_desc *desc, struct scatter *scatter)
+{
+    for (int axis = 0; axis < scatter->index_axes; axis++) {
+        for (int slot = 0; slot < SCATTER_SLOTS; slot++) {
+            const struct memory_desc *memory =
+                &desc->args[slot == SCATTER_DATA ? scatter->destination : slot].memory;
+
+            scatter->steps[axis][slot] = memory->strides[axis] * dtype_bytes(memory->dtype);
+        }
+        if (desc->params.scatter.mode == SCATTER_TUPLES || axis == (int)desc->params.scatter.axis)
+            scatter->steps[axis][SCATTER_DATA] = 0;
+    }
 }
 
 static rvg_status prepare(struct plan *plan)
@@ -105,7 +125,10 @@ static rvg_status prepare(struct plan *plan)
     *scatter = (struct scatter){dtype_bytes(data->dtype), desc->attributes.post.stores[0].arg,
                                 index_axes_of(desc)};
     scatter->update.reduces = desc->params.scatter.reduction != SCATTER_REPLACE;
+    scatter->adds_floats = desc->params.scatter.reduction == SCATTER_ADD &&
+                           data->dtype == RVG_F32 && updates->rank == scatter->index_axes;
     plan->state = scatter;
+    find_steps(desc, scatter);
     cut_copy(plan, scatter);
     memcpy(zeros.dims, primitive_destination(desc)->dims, sizeof zeros.dims);
     if (appends(desc))

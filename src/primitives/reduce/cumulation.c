@@ -1,110 +1,98 @@
-/* Running sums and products. Each row of a matrix is the row before it, combined with a row of the
- * source, so the order is that of a plain loop. An item is a strip of one matrix's columns. */
+/* Running sums and products. An item is a bundle of lines, each in a lane of its own, so the order
+ * is that of a plain loop. */
 #include "base/dtype.h"
-#include "cpu/stream.h"
+#include "primitives/bundles.h"
 #include "primitives/copy/copy.h"
-#include "primitives/outer_axes.h"
 #include "primitives/validate.h"
 
-enum { RESULT = SOURCE_SLOTS, ARGS, PREVIOUS = ARGS }; /* the ports */
-enum { MATRIX_RANK = 2 };
+enum { RESULT = SOURCE_SLOTS, ARGS };
 
-/* Columns that lie apart each need a line of the cache. */
-enum { CONTIGUOUS_STRIP = 1024, STRIDED_STRIP = 16 };
+/* The kernels, in the order of their calls. The second takes several steps along the lines before
+ * it loads the total again, since few lanes cannot hide that wait. */
+enum { FIRST_STEP, MANY_STEPS, ONE_STEP, KERNELS };
+enum { STEPS_AT_ONCE = 8, FEW_LANES = 32 };
+
+/* Lines that lie apart each need a line of the cache, and long ones may all compete for one set. */
+enum { SIDE_BY_SIDE = 1024, SHORT_LINES = 32, LONG_LINES = 4, LONG_LINE = 256 };
 
 struct cumulation {
-    struct kernel first_row, later_rows;
-    int64_t strip, strips;
-    int64_t rows_per_call; /* a portable kernel may not read what the same call has written */
-    struct port_binding ports[ARGS];
+    int64_t width, steps[KERNELS];
+    struct kernel kernels[KERNELS];
 };
-
-static void cumulate_strip(const struct job *job, int64_t item)
-{
-    const struct cumulation *c = job->state;
-    int last = job->desc->args[SOURCE].memory.rank - 1;
-    int64_t rows = job_dim(job, SOURCE, last - 1), column = item % c->strips * c->strip;
-    struct stream_args args;
-    char *at[ARGS];
-
-    outer_seek(job, MATRIX_RANK, item / c->strips, at, ARGS);
-    args.columns = min_of(c->strip, job_dim(job, SOURCE, last) - column);
-    args.taps = 0;
-    for (int64_t row = 0; row < rows && args.columns > 0; row += args.rows) {
-        for (int port = 0; port <= PREVIOUS; port++) {
-            int arg = port != SOURCE;
-            struct port_binding *binding = &args.ports[port];
-
-            *binding = c->ports[arg];
-            binding->base = at[arg] + (row - (row && port == PREVIOUS)) * binding->row_stride +
-                            column * binding->column_stride;
-        }
-        args.rows = row ? min_of(c->rows_per_call, rows - row) : 1;
-        kernel_call(row ? &c->later_rows : &c->first_row, &args);
-    }
-}
 
 static void run(const struct job *job)
 {
-    for (int64_t item = job->first; item < job->end; item++)
-        cumulate_strip(job, item);
+    const struct cumulation *c = job->state;
+    struct short_stream_args args;
+
+    for (int64_t item = job->first; item < job->end; item++) {
+        bind_bundle(job, c->width, item, ARGS, &args);
+        int64_t left = args.rows;
+        const int64_t strides[] = {args.ports[SOURCE].row_stride, args.ports[RESULT].row_stride};
+
+        for (int i = 0; i < KERNELS && left; i++) {
+            args.rows = i == FIRST_STEP ? 1 : left / c->steps[i];
+            left -= args.rows * c->steps[i];
+            for (int port = 0; port < ARGS; port++)
+                args.ports[port].row_stride = strides[port] * c->steps[i];
+            if (args.rows)
+                kernel_call(&c->kernels[i], &args);
+            for (int port = 0; port < ARGS; port++)
+                args.ports[port].first_index += args.rows * args.ports[port].row_stride;
+        }
+    }
 }
 
 static int64_t count_items(const struct job *job)
 {
     const struct cumulation *c = job->state;
 
-    return outer_positions(job->desc, MATRIX_RANK, job->extents) * c->strips;
+    return count_bundles(job->desc, c->width, job->extents);
 }
 
-static rvg_status create_kernel(struct plan *plan, struct cumulation *c, struct kernel *kernel)
+static rvg_status create_kernel(struct plan *plan, struct cumulation *c, int kernel)
 {
-    const struct primitive_desc *desc = plan->desc;
+    enum expr_op op = plan->desc->params.reduction.algorithm == REDUCE_SUM ? EXPR_ADD : EXPR_MUL;
     struct expr e = {.arena = plan->kernels.arena};
+    int64_t strides[ARGS];
 
-    for (int port = 0; port <= PREVIOUS; port++) {
-        const struct memory_desc *memory = &desc->args[port != SOURCE].memory;
+    for (int arg = 0; arg < ARGS; arg++) {
+        const struct memory_desc *memory = &plan->desc->args[arg].memory;
 
-        expr_port(&e, (struct port){memory->dtype, memory_is_contiguous(memory, memory->rank - 1)
-                                                       ? COLUMNS_CONTIGUOUS
-                                                       : COLUMNS_STRIDED});
+        add_bundle_port(&e, memory);
+        strides[arg] = memory->strides[memory->rank - 1] * dtype_bytes(memory->dtype);
     }
-    expr_id value = expr_load(&e, SOURCE, 0);
+    expr_id total = expr_load(&e, RESULT, -strides[RESULT]);
 
-    if (kernel == &c->later_rows)
-        value =
-            expr_binary(&e, desc->params.reduction.algorithm == REDUCE_SUM ? EXPR_ADD : EXPR_MUL,
-                        expr_load(&e, PREVIOUS, 0), value);
-    expr_store(&e, RESULT, 0, value);
+    for (int64_t step = 0; step < c->steps[kernel]; step++) {
+        expr_id term = expr_load(&e, SOURCE, step * strides[SOURCE]);
+
+        total = kernel == FIRST_STEP ? term : expr_binary(&e, op, total, term);
+        expr_store(&e, RESULT, step * strides[RESULT], total);
+    }
     return stream_create(&plan->kernels,
-                         &(struct stream_desc){"cumulation", &e, ALONG_ROWS, 0, c->strip}, kernel);
+                         &(struct stream_desc){"cumulation", &e, ROW_BY_ROW, 0, c->width},
+                         &c->kernels[kernel]);
 }
 
 static rvg_status prepare(struct plan *plan)
 {
-    const struct primitive_desc *desc = plan->desc;
-    const struct memory_desc *source = &desc->args[SOURCE].memory;
-    int last = source->rank - 1;
+    const struct memory_desc *source = &plan->desc->args[SOURCE].memory;
+    int across = source->rank - 2;
+    int64_t width = source->dims[across + 1] < LONG_LINE ? SHORT_LINES : LONG_LINES;
     struct cumulation *c;
 
-    if (!stores_unchanged(desc, dtype_is_float(source->dtype) ? RVG_F32 : source->dtype))
-        return DECLINE("it has no post-ops");
+    if (!stores_unchanged(plan->desc, dtype_is_float(source->dtype) ? RVG_F32 : source->dtype))
+        return DECLINE("it only copies");
     RVG_TRY(NEW(plan->kernels.arena, c, 1));
-    c->strip = min_of(memory_is_contiguous(source, last) ? CONTIGUOUS_STRIP : STRIDED_STRIP,
-                      source->dims[last]);
-    c->strips = divide_up(source->dims[last], c->strip);
-    c->rows_per_call = target_has_rvv(&plan->kernels.target) ? INT64_MAX : 1;
-    for (int arg = 0; arg < ARGS; arg++) {
-        const struct memory_desc *memory = &desc->args[arg].memory;
-        int64_t bytes = dtype_bytes(memory->dtype);
-
-        c->ports[arg].row_stride = memory->strides[last - 1] * bytes;
-        c->ports[arg].column_stride = memory->strides[last] * bytes;
-    }
+    c->width = min_of(source->strides[across] == 1 ? SIDE_BY_SIDE : width, source->dims[across]);
     plan->state = c;
-    plan->items[0] = outer_positions(desc, MATRIX_RANK, NULL) * c->strips;
-    RVG_TRY(create_kernel(plan, c, &c->first_row));
-    return create_kernel(plan, c, &c->later_rows);
+    plan->items[0] = count_bundles(plan->desc, c->width, NULL);
+    for (int i = 0; i < KERNELS; i++) {
+        c->steps[i] = i == MANY_STEPS && c->width <= FEW_LANES ? STEPS_AT_ONCE : 1;
+        RVG_TRY(create_kernel(plan, c, i));
+    }
+    return RVG_OK;
 }
 
 static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)
@@ -113,13 +101,13 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     const struct memory_desc *result = primitive_destination(desc);
 
     (void)inner_dims;
-    REQUIRE(result == &desc->args[RESULT].memory && source->rank >= MATRIX_RANK &&
+    REQUIRE(result == &desc->args[RESULT].memory && source->rank >= 2 &&
                 dtype_bytes(source->dtype) && memory_same_dims(source, result),
             "its arguments do not fit together");
     return RVG_OK;
 }
 
-static const struct implementation by_rows = {"rows", prepare, run, .count_items = count_items};
+static const struct implementation by_lanes = {"lanes", prepare, run, .count_items = count_items};
 
 const struct primitive_class cumulation_class = {
-    SOURCE_SLOTS, validate, (const struct implementation *const[]){&by_rows, NULL}};
+    SOURCE_SLOTS, validate, (const struct implementation *const[]){&by_lanes, NULL}};

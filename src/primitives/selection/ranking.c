@@ -71,15 +71,24 @@ static void trim(struct shortlist *list)
     list->threshold = entry_key(list->entries[list->wanted - 1]);
 }
 
-/* `index` is that of the first key. There is room for one more, which ends the search. */
+/* Gives the first key above the threshold. It loads one ahead, since a load takes a while. */
+static const int32_t *next_above(const int32_t *key, int32_t threshold)
+{
+    for (;; key += 2) {
+        int32_t first = key[0], second = key[1];
+
+        if ((first > threshold) | (second > threshold))
+            return key + (first <= threshold);
+    }
+}
+
+/* `index` is that of the first key. There is room after them for those that end the search. */
 static void offer(struct shortlist *list, int32_t *keys, int64_t count, int64_t index)
 {
-    keys[count] = INT32_MAX;
-    for (const int32_t *key = keys;; key++) {
-        while (*key <= list->threshold)
-            key++;
-        if (key == keys + count)
-            return;
+    const int32_t *key = keys, *end = keys + count;
+
+    keys[count] = keys[count + 1] = INT32_MAX;
+    for (; (key = next_above(key, list->threshold)) < end; key++) {
         list->entries[list->count++] = entry_of(*key, index + (key - keys));
         if (list->count == 4 * list->wanted)
             trim(list);
@@ -90,7 +99,7 @@ static void offer(struct shortlist *list, int32_t *keys, int64_t count, int64_t 
 static void call(const struct kernel *kernel, struct port_binding from, void *to, int64_t rows,
                  int64_t columns)
 {
-    struct stream_args args;
+    struct short_stream_args args;
 
     args.rows = rows;
     args.columns = columns;
@@ -108,7 +117,7 @@ int32_t ranking_key(const struct ranking *ranking, float number)
     return key;
 }
 
-/* Of the whole blocks. */
+/* Of the whole blocks. A NaN counts as the infinity next to it, which spares a second fold. */
 static void find_block_keys(const struct ranking *ranking, const char *row, int64_t blocks,
                             void *keys)
 {
@@ -151,7 +160,9 @@ void ranking_collect(const struct ranking *ranking, const struct job *job, const
     if (skips_most)
         raise_threshold(list, block_keys, blocks);
     for (int64_t block = 0;; block++) {
-        while (block < blocks && block_keys[block] <= list->threshold)
+        int64_t bar = min_of(list->threshold, INFINITY_KEY - 1); /* that key may hide a NaN */
+
+        while (block < blocks && block_keys[block] <= bar)
             block++;
         int64_t first = block * step, count = min_of(step, length - first);
 
@@ -165,57 +176,66 @@ void ranking_collect(const struct ranking *ranking, const struct job *job, const
 
 /* Planning */
 
-/* A float's bits are in the order of its magnitude. Both zeros get the key 0, and all NaNs the one
- * next to infinity's. */
-static expr_id key_of(struct expr *e, expr_id value, bool nan_is_best)
+/* Port 0's elements as f32, of which the greatest is the best. */
+static expr_id merit_of(struct expr *e, struct top_k_params order)
 {
-    expr_id zero = expr_float(e, 0);
-    expr_id bits = expr_with(e, EXPR_AND, expr_bitcast(e, TYPE_S32, value), INT32_MAX);
+    expr_id value = expr_convert(e, TYPE_F32, expr_load(e, FROM, 0));
+
+    return order.smallest ? expr_with(e, EXPR_MUL, value, -1) : value;
+}
+
+/* A float's bits are in the order of its magnitude. Both zeros get the key 0, and all NaNs the one
+ * next to an infinity's. */
+expr_id ranking_key_of(struct expr *e, struct top_k_params order)
+{
+    expr_id merit = merit_of(e, order), zero = expr_float(e, 0);
+    expr_id bits = expr_with(e, EXPR_AND, expr_bitcast(e, TYPE_S32, merit), INT32_MAX);
     expr_id above = expr_with(e, EXPR_MIN, bits, INFINITY_KEY + 1);
     expr_id below = expr_sub(e, expr_integer(e, TYPE_S32, 0), above);
 
-    return nan_is_best ? expr_select(e, expr_binary(e, EXPR_LESS, value, zero), below, above)
-                       : expr_select(e, expr_binary(e, EXPR_LESS, zero, value), above, below);
+    return order.nan_is_best ? expr_select(e, expr_binary(e, EXPR_LESS, merit, zero), below, above)
+                             : expr_select(e, expr_binary(e, EXPR_LESS, zero, merit), above, below);
 }
 
 static rvg_status create_kernel(struct plan *plan, struct ranking *ranking,
-                                enum ranking_order order, struct kernel *kernel)
+                                struct top_k_params order, struct kernel *kernel)
 {
     bool folds = kernel == &ranking->to_maxima, reads_maxima = kernel == &ranking->maxima_to_keys;
     struct expr e = {.arena = plan->kernels.arena};
 
+    order.smallest &= !reads_maxima;
     expr_port(&e, (struct port){reads_maxima ? RVG_F32 : plan->desc->args[0].memory.dtype});
     expr_port(&e, folds ? (struct port){RVG_F32, COLUMNS_BROADCAST} : (struct port){RVG_S32});
-    expr_id value = expr_convert(&e, TYPE_F32, expr_load(&e, FROM, 0));
+    expr_id merit = merit_of(&e, order);
 
-    if (order == SMALLEST_FIRST && !reads_maxima)
-        value = expr_with(&e, EXPR_MUL, value, -1);
+    if (order.nan_is_best)
+        merit = expr_with(&e, EXPR_MIN_NUMBER, merit, INFINITY);
     if (folds)
-        expr_fold_into(&e, order == LARGEST_FIRST ? EXPR_MAX : EXPR_MAX_NUMBER, TO, value);
+        expr_fold_into(&e, EXPR_MAX_NUMBER, TO, merit);
     else
-        expr_store(&e, TO, 0, key_of(&e, value, order == LARGEST_FIRST));
+        expr_store(&e, TO, 0, ranking_key_of(&e, order));
     return stream_create(&plan->kernels,
                          &(struct stream_desc){folds ? "block_maxima" : "keys", &e, ALONG_ROWS,
                                                !folds, ranking->block, folds},
                          kernel);
 }
 
-rvg_status ranking_plan(struct plan *plan, struct ranking *ranking, enum ranking_order order,
+rvg_status ranking_plan(struct plan *plan, struct ranking *ranking, struct top_k_params order,
                         int64_t usual, int64_t entries)
 {
     const struct memory_desc *source = &plan->desc->args[0].memory;
     int64_t length = source->dims[source->rank - 1], block = SHORTEST_BLOCK;
 
-    if (length > INT32_MAX || !memory_is_contiguous(source, source->rank - 1))
-        return DECLINE("its rows must be contiguous, and shorter than 2^31");
-    /* Each block costs about as much as reading four more elements of each wanted one. */
-    while (block < LONGEST_BLOCK && block * block * usual < 4 * length)
+    if (!memory_is_contiguous(source, source->rank - 1))
+        return DECLINE("its rows are not contiguous");
+    /* Each block costs about as much as reading a dozen more elements of each wanted one. */
+    while (block < LONGEST_BLOCK && block * block * usual < 8 * length)
         block *= 2;
     ranking->element_bytes = dtype_bytes(source->dtype);
     ranking->block = block;
     ranking->entries = plan_reserve(plan, entries * (int64_t)sizeof(int64_t));
-    ranking->block_keys = plan_reserve(plan, (length / block + 1) * (int64_t)sizeof(int32_t));
-    ranking->keys = plan_reserve(plan, (LONGEST_BLOCK + 1) * sizeof(int32_t));
+    ranking->block_keys = plan_reserve(plan, (length / block + 2) * (int64_t)sizeof(int32_t));
+    ranking->keys = plan_reserve(plan, (LONGEST_BLOCK + 2) * sizeof(int32_t));
     RVG_TRY(create_kernel(plan, ranking, order, &ranking->to_keys));
     RVG_TRY(create_kernel(plan, ranking, order, &ranking->to_maxima));
     return create_kernel(plan, ranking, order, &ranking->maxima_to_keys);

@@ -7,13 +7,8 @@
 #ifndef PRIMITIVES_SELECTION_RANKING_H
 #define PRIMITIVES_SELECTION_RANKING_H
 
+#include "cpu/expr.h"
 #include "primitives/implementation.h"
-
-enum ranking_order {
-    LARGEST_FIRST,  /* NaN is above infinity */
-    SMALLEST_FIRST, /* likewise, so it comes last */
-    LARGEST_NUMBER_FIRST,
-};
 
 /* Below all keys. */
 enum { NO_THRESHOLD = INT32_MIN };
@@ -27,7 +22,7 @@ struct ranking {
 /* For the rows of argument 0, of which usually about `usual` elements are wanted. There is room for
  * `entries`: four for each element that is wanted, or one for each in the row, whichever is less.
  */
-rvg_status ranking_plan(struct plan *plan, struct ranking *ranking, enum ranking_order order,
+rvg_status ranking_plan(struct plan *plan, struct ranking *ranking, struct top_k_params order,
                         int64_t usual, int64_t entries);
 
 /* The entries that have a key above `threshold`. Any that are not among the `wanted` best may be
@@ -41,6 +36,9 @@ struct shortlist {
 /* Fills in the entries, in the job's scratch. */
 void ranking_collect(const struct ranking *ranking, const struct job *job, const char *row,
                      int64_t length, struct shortlist *list);
+
+/* The keys of port 0's elements. */
+expr_id ranking_key_of(struct expr *e, struct top_k_params order);
 
 /* The key of a number, in an order that has the largest first. */
 int32_t ranking_key(const struct ranking *ranking, float number);

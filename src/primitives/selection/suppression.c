@@ -7,9 +7,8 @@
 #include <string.h>
 
 #include "base/dtype.h"
-#include "cpu/stream.h"
+#include "primitives/bundles.h"
 #include "primitives/copy/copy.h"
-#include "primitives/outer_axes.h"
 #include "primitives/selection/ranking.h"
 #include "primitives/validate.h"
 
@@ -67,7 +66,7 @@ static void compare(const struct sieve *sieve, int64_t count, struct group *grou
                     int end)
 {
     const struct suppression *suppression = sieve->job->state;
-    struct stream_args args;
+    struct short_stream_args args;
 
     args.rows = count;
     args.columns = end - first;
@@ -155,10 +154,10 @@ static void suppress(const struct job *job)
             min_of(*(const int64_t *)job->args[SUPPRESSION_LIMIT], suppression->room),
             (float(*)[FIELDS])(job->scratch + suppression->kept),
             {overlap.value, (next.value - overlap.value) / 2}};
-        char *scores;
+        struct short_stream_args scores;
 
-        outer_seek(job, 1, item, &scores, 1);
-        ranking_collect(&suppression->ranking, job, scores, boxes, &list);
+        bind_bundle(job, 1, item, 1, &scores);
+        ranking_collect(&suppression->ranking, job, scores.ports[0].base, boxes, &list);
         sift(&sieve, &list);
         ((int64_t *)job->shared)[item] = sieve.count;
     }
@@ -169,7 +168,7 @@ static void compact(const struct job *job)
     const struct suppression *suppression = job->state;
     const int64_t *counts = (const int64_t *)job->shared;
     int64_t(*rows)[COLUMNS] = (int64_t(*)[COLUMNS])job->args[RESULT];
-    int64_t items = outer_positions(job->desc, 1, job->extents), total = 0;
+    int64_t items = count_bundles(job->desc, 1, job->extents), total = 0;
 
     for (int64_t item = 0; item < items; total += counts[item++])
         memmove(rows + total, rows + item * suppression->room, counts[item] * sizeof *rows);
@@ -183,7 +182,7 @@ static void run(const struct job *job)
 
 static int64_t count_items(const struct job *job)
 {
-    return job->phase == SUPPRESS ? outer_positions(job->desc, 1, job->extents) : 1;
+    return job->phase == SUPPRESS ? count_bundles(job->desc, 1, job->extents) : 1;
 }
 
 /* Of a candidate's field and a kept box's. */
@@ -229,7 +228,7 @@ static rvg_status prepare(struct plan *plan)
 {
     const struct arg *args = plan->desc->args;
     const struct memory_desc *result = &args[RESULT].memory;
-    int64_t items = outer_positions(plan->desc, 1, NULL);
+    int64_t items = count_bundles(plan->desc, 1, NULL);
     bool is_plain = stores_unchanged(plan->desc, RVG_S64) && result->strides[1] == 1 &&
                     (result->strides[0] == COLUMNS || result->dims[0] == 1);
     struct suppression *suppression;
@@ -245,7 +244,7 @@ static rvg_status prepare(struct plan *plan)
     plan->items[SUPPRESS] = items;
     plan->items[COMPACT] = 1;
     plan->shared_bytes = items * sizeof(int64_t);
-    RVG_TRY(ranking_plan(plan, &suppression->ranking, LARGEST_NUMBER_FIRST, USUAL_CANDIDATES,
+    RVG_TRY(ranking_plan(plan, &suppression->ranking, (struct top_k_params){0}, USUAL_CANDIDATES,
                          args[SUPPRESSION_SCORES].memory.dims[2]));
     return create_comparison(plan, &suppression->compare);
 }
@@ -257,8 +256,8 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     const struct memory_desc *result = primitive_destination(desc);
     bool fits = result == &desc->args[RESULT].memory && result->rank == 2 &&
                 result->dims[1] == COLUMNS && !memory_is_open(result) && scores->rank == 3 &&
-                memory_elements(scores) > 0 && boxes->rank == 3 && memory_dim(boxes, 2) == 4 &&
-                memory_dim(boxes, 0) == memory_dim(scores, 0) &&
+                memory_elements(scores) > 0 && scores->dims[2] <= INT32_MAX && boxes->rank == 3 &&
+                memory_dim(boxes, 2) == 4 && memory_dim(boxes, 0) == memory_dim(scores, 0) &&
                 memory_dim(boxes, 1) == memory_dim(scores, 2) &&
                 desc->args[SUPPRESSION_COUNT].flags & ARG_WRITTEN;
 

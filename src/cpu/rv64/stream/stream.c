@@ -141,7 +141,9 @@ static rvg_status try_unrolled(struct search *s, const struct loop_layout *loope
     if (!s->desc->has_fixed_columns || !can_unroll(s->code, s->desc->usual_columns, layout.lanes))
         return RVG_OK;
     RVG_TRY(try_layout(s, &layout, 0, &cycles));
-    return isinf(cycles) || s->desc->order == ALONG_ROWS ? RVG_OK : try_pairs(s, &layout);
+    return isinf(cycles) || s->desc->order == ALONG_ROWS || s->desc->order == ROW_BY_ROW
+               ? RVG_OK
+               : try_pairs(s, &layout);
 }
 
 static rvg_status choose_layout(struct search *s)
