@@ -210,6 +210,8 @@ static struct value *attend_by_formula(struct node *node, const struct attention
     found[AFTER_SOFTMAX] = x = weights_of(node, x);
     for (int stage = 0; stages && stage < STAGE_COUNT; stage++)
         stages[stage] = ungrouped(node, found[stage]);
+    if (a->value->desc.dtype == RVG_F16) /* as in the op, so that the values are not widened */
+        x = onnx_cast(node, x, RVG_F16);
     x = APPLY(node, "MatMul", x, grouped(node, a->value, heads, sharing));
     return ungrouped(node, onnx_rounded(node, x));
 }

@@ -14,8 +14,7 @@ struct value *onnx_times(struct node *node, struct value *x, float factor)
     return factor == 1 ? x : APPLY(node, "Multiply", x, onnx_scalar(node, x, factor));
 }
 
-/* The other axes keep their order. */
-static struct value *move_axis(struct node *node, struct value *x, int64_t from, int64_t to)
+struct value *onnx_move_axis(struct node *node, struct value *x, int64_t from, int64_t to)
 {
     int64_t order[RVG_MAX_RANK];
 
@@ -26,16 +25,6 @@ static struct value *move_axis(struct node *node, struct value *x, int64_t from,
         order[axis] = axis == to ? from : next++;
     }
     return from == to ? x : onnx_transpose(node, x, (struct ints){order, x->desc.rank});
-}
-
-struct value *onnx_channels_first(struct node *node, struct value *x)
-{
-    return move_axis(node, x, -1, 1);
-}
-
-struct value *onnx_channels_last(struct node *node, struct value *x)
-{
-    return move_axis(node, x, 1, -1);
 }
 
 static struct value *gelu(struct node *node, struct value *x, const char *mode)
@@ -167,18 +156,17 @@ void onnx_map_fused_conv(struct node *node)
 void onnx_map_nhwc_conv(struct node *node)
 {
     onnx_accept_open(node);
-    struct value *x = onnx_channels_first(node, onnx_input(node, SOURCE));
-    struct value *weights = onnx_channels_first(node, onnx_input(node, WEIGHTS));
-
-    onnx_give(node, onnx_channels_last(node, convolved(node, x, weights)));
+    node->is_channels_last = true;
+    onnx_give(node, convolved(node, onnx_input(node, SOURCE),
+                              onnx_move_axis(node, onnx_input(node, WEIGHTS), -1, 1)));
 }
 
 void onnx_map_nhwc_max_pool(struct node *node)
 {
     onnx_accept_open(node);
-    struct delegation pool = {"MaxPool", OPERANDS(onnx_channels_first(node, onnx_input(node, 0)))};
-
-    onnx_give(node, onnx_channels_last(node, onnx_delegate(node, pool)));
+    node->is_channels_last = true;
+    onnx_give(node,
+              onnx_delegate(node, (struct delegation){"MaxPool", OPERANDS(onnx_input(node, 0))}));
 }
 
 void onnx_map_fused_gemm(struct node *node)
@@ -205,7 +193,7 @@ void onnx_map_fused_matmul(struct node *node)
     for (size_t i = 0; i < LENGTH(sides); i++) {
         struct value *x = onnx_input(node, i);
 
-        operands[i] = onnx_int(node, sides[i].moves_batch, 0) ? move_axis(node, x, 0, -2) : x;
+        operands[i] = onnx_int(node, sides[i].moves_batch, 0) ? onnx_move_axis(node, x, 0, -2) : x;
         attrs[i] =
             RVG_INT(sides[i].attribute, onnx_int(node, sides[i].transposes, 0) && x->desc.rank > 1);
     }

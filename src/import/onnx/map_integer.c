@@ -5,11 +5,10 @@
 static struct quantized_value quantize_dynamically(struct node *node, struct value *x)
 {
     struct value *nought = onnx_scalar(node, x, 0), *one = onnx_scalar(node, x, 1);
-    struct value *all = onnx_has_open_dims(x) ? x : onnx_flattened(node, x);
     struct value *low =
-        APPLY(node, "Minimum", onnx_reduce(node, "ReduceMin", all, ~0U, false), nought);
+        APPLY(node, "Minimum", onnx_reduce(node, "ReduceMin", x, ~0U, false), nought);
     struct value *high =
-        APPLY(node, "Maximum", onnx_reduce(node, "ReduceMax", all, ~0U, false), nought);
+        APPLY(node, "Maximum", onnx_reduce(node, "ReduceMax", x, ~0U, false), nought);
     struct value *range = APPLY(node, "Subtract", high, low);
     struct value *step = APPLY(node, "Divide", range, onnx_scalar(node, x, UINT8_MAX));
     struct value *scale = APPLY(node, "Select", APPLY(node, "Equal", range, nought), one, step);

@@ -195,10 +195,10 @@ void onnx_map_skip_rms_norm(struct node *node)
 static struct value *group_norm(struct node *node, struct value *x, struct value *gamma,
                                 struct value *beta, int64_t groups)
 {
-    struct op_call norm = {
-        "GroupNorm", OPERANDS(x, gamma, beta),
-        RVG_ATTRS(RVG_INT("groups", groups), RVG_FLOAT("epsilon", read_epsilon(node)),
-                  RVG_STRING("data_format", "NCX"), RVG_INT("keep_stats", false))};
+    struct op_call norm = {"GroupNorm", OPERANDS(x, gamma, beta),
+                           RVG_ATTRS(RVG_INT("groups", groups),
+                                     RVG_FLOAT("epsilon", read_epsilon(node)),
+                                     onnx_data_format(node), RVG_INT("keep_stats", false))};
 
     return onnx_apply(node, norm);
 }
@@ -212,14 +212,12 @@ static void give_group_norm(struct node *node, struct value *gamma, struct value
 /* ONNX Runtime's, which is channels-last unless it says otherwise, and may end in a SiLU. */
 static void give_activated_group_norm(struct node *node, struct value *x)
 {
-    bool is_last = onnx_int(node, "channels_last", 1);
     int64_t activation = onnx_int(node, "activation", 0);
 
+    node->is_channels_last = onnx_int(node, "channels_last", 1);
     onnx_require(node, activation == 0 || activation == 1, "activation is %" PRId64, activation);
-    x = group_norm(node, is_last ? onnx_channels_first(node, x) : x, onnx_input(node, 1),
-                   onnx_input(node, 2), onnx_int(node, "groups", 0));
-    x = onnx_rounded(node, activation ? APPLY(node, "SiLU", x) : x);
-    onnx_give(node, is_last ? onnx_channels_last(node, x) : x);
+    x = group_norm(node, x, onnx_input(node, 1), onnx_input(node, 2), onnx_int(node, "groups", 0));
+    onnx_give(node, activation ? APPLY(node, "SiLU", x) : x);
 }
 
 void onnx_map_microsoft_group_norm(struct node *node)

@@ -14,17 +14,12 @@ static struct value *dequantized(struct node *node, size_t input, int64_t axis)
 }
 
 /* Without a zero point, the result has the type of the first input. */
-static struct value *quantized(struct node *node, struct value *y, size_t scale_input)
+static void give_quantized(struct node *node, struct value *y, size_t scale_input)
 {
     struct grid grid = onnx_grid_at(node, scale_input, -2);
     const struct value *like = grid.zero ? grid.zero : onnx_input(node, FIRST);
 
-    return onnx_quantize(node, y, grid, like->desc.dtype);
-}
-
-static void give_quantized(struct node *node, struct value *y, size_t scale_input)
-{
-    onnx_give(node, quantized(node, y, scale_input));
+    onnx_give(node, onnx_quantize(node, y, grid, like->desc.dtype));
 }
 
 /* A product's bias has the scale of its sums. */
@@ -38,29 +33,15 @@ static struct value *dequantized_bias(struct node *node, struct value *bias)
     return APPLY(node, "Multiply", onnx_cast(node, bias, RVG_F32), onnx_flattened(node, scale));
 }
 
-/* The transposes of channels_last go around the conversions, which so stay next to their op. */
-static struct value *dequantized_image(struct node *node)
-{
-    struct value *x = onnx_open_input(node, FIRST);
-
-    x = onnx_int(node, "channels_last", 0) ? onnx_channels_first(node, x) : x;
-    return onnx_dequantize(node, x, onnx_grid_at(node, SCALE, 1), RVG_F32);
-}
-
-static void give_image(struct node *node, struct value *y, size_t scale_input)
-{
-    y = quantized(node, y, scale_input);
-    onnx_give(node, onnx_int(node, "channels_last", 0) ? onnx_channels_last(node, y) : y);
-}
-
 void onnx_map_qlinear_conv(struct node *node)
 {
     enum { BIAS = 8 };
-    struct value *operands[4] = {dequantized_image(node)};
+    struct value *operands[4] = {dequantized(node, FIRST, 1)};
 
+    node->is_channels_last = onnx_int(node, "channels_last", 0);
     operands[2] = dequantized_bias(node, onnx_optional(node, BIAS));
     operands[1] = dequantized(node, SECOND, 0);
-    give_image(node, onnx_convolve(node, "Convolution", operands), BINARY_RESULT);
+    give_quantized(node, onnx_convolve(node, "Convolution", operands), BINARY_RESULT);
 }
 
 void onnx_map_qlinear_matmul(struct node *node)
@@ -116,9 +97,9 @@ void onnx_map_qlinear_sigmoid(struct node *node)
 
 static void map_unary(struct node *node, const char *name, int64_t opset)
 {
-    struct delegation plain = {name, OPERANDS(dequantized_image(node)), opset};
+    struct delegation plain = {name, OPERANDS(dequantized(node, FIRST, 1)), opset};
 
-    give_image(node, onnx_delegate(node, plain), UNARY_RESULT);
+    give_quantized(node, onnx_delegate(node, plain), UNARY_RESULT);
 }
 
 void onnx_map_qlinear_leaky_relu(struct node *node)
@@ -137,11 +118,13 @@ void onnx_map_qlinear_softmax(struct node *node)
 
 void onnx_map_qlinear_average_pool(struct node *node)
 {
+    node->is_channels_last = onnx_int(node, "channels_last", 0);
     map_unary(node, "AveragePool", 0);
 }
 
 void onnx_map_qlinear_global_pool(struct node *node)
 {
+    node->is_channels_last = onnx_int(node, "channels_last", 0);
     map_unary(node, "GlobalAveragePool", 0);
 }
 

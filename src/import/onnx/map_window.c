@@ -29,9 +29,14 @@ static void add_steps(struct node *node, struct window *window, const char *name
 enum padding { EXPLICIT, SAME_UPPER, SAME_LOWER, VALID };
 static const char *const paddings[] = {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL};
 
+rvg_attr onnx_data_format(const struct node *node)
+{
+    return RVG_STRING("data_format", node->is_channels_last ? "NXC" : "NCX");
+}
+
 static struct window read_steps(struct node *node)
 {
-    struct window window = {{RVG_STRING("data_format", "NCX")}, 1};
+    struct window window = {{onnx_data_format(node)}, 1};
 
     add_steps(node, &window, "strides");
     add_steps(node, &window, "dilations");
@@ -74,7 +79,8 @@ static struct value *slide(struct node *node, struct op_call op)
 {
     struct value *y = onnx_apply(node, op);
 
-    for (int axis = 2; axis < y->desc.rank; axis++)
+    for (int axis = 2 - node->is_channels_last; axis < y->desc.rank - node->is_channels_last;
+         axis++)
         onnx_narrow(node, y->desc.dims[axis],
                     onnx_bounds(node, op.inputs[0]->desc.dims[axis]).low > 0, INT64_MAX);
     return y;
@@ -253,6 +259,8 @@ void onnx_map_global_pool(struct node *node)
 {
     onnx_accept_open(node);
     struct value *x = onnx_input(node, 0);
+    int channels = node->is_channels_last && x->desc.rank ? x->desc.rank - 1 : 1;
+    unsigned axes = ~(1U | 1U << channels);
 
-    onnx_give(node, x->desc.rank > 2 ? onnx_reduce(node, node->kind, x, ~3U, true) : x);
+    onnx_give(node, x->desc.rank > 2 ? onnx_reduce(node, node->kind, x, axes, true) : x);
 }

@@ -91,6 +91,8 @@ onnx_mapping onnx_map_einsum;
 onnx_mapping onnx_map_conv, onnx_map_conv_transpose, onnx_map_pool, onnx_map_global_pool,
     onnx_map_lp_pool, onnx_map_global_lp_pool;
 
+rvg_attr onnx_data_format(const struct node *node);
+
 /* For the quantised convolutions, which have the attributes of Conv. */
 struct value *onnx_convolve(struct node *node, const char *kind, struct value *const operands[4]);
 
@@ -147,6 +149,13 @@ onnx_mapping onnx_map_dynamic_quantize, onnx_map_conv_integer, onnx_map_matmul_i
 /* map_block_quantized.c */
 onnx_mapping onnx_map_matmul_nbits, onnx_map_gather_quantized;
 
+/* map_blocked.c */
+onnx_mapping onnx_map_blocked_input, onnx_map_blocked_pool, onnx_map_blocked_output;
+
+/* Why most operators of that domain are refused, and what to do about it. */
+extern const char onnx_blocked_advice[];
+bool onnx_is_blocked_domain(const char *domain);
+
 /* map_embedding.c */
 onnx_mapping onnx_map_embed_layer_norm, onnx_map_quantized_embed_layer_norm;
 
@@ -155,10 +164,8 @@ onnx_mapping onnx_map_bias_gelu, onnx_map_fast_gelu, onnx_map_quick_gelu, onnx_m
     onnx_map_bias_add, onnx_map_bias_softmax, onnx_map_fused_conv, onnx_map_fused_gemm,
     onnx_map_fused_matmul, onnx_map_gemm_fast_gelu, onnx_map_nhwc_conv, onnx_map_nhwc_max_pool;
 
-/* Between [batch, ..., channel] and [batch, channel, ...]. Images are channels-last in memory, so
- * neither moves anything. */
-struct value *onnx_channels_first(struct node *node, struct value *x);
-struct value *onnx_channels_last(struct node *node, struct value *x);
+/* The other axes keep their order. */
+struct value *onnx_move_axis(struct node *node, struct value *x, int64_t from, int64_t to);
 
 /* `x` itself if the addend is null, or the factor 1. */
 struct value *onnx_plus(struct node *node, struct value *x, struct value *addend);

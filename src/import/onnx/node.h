@@ -50,6 +50,7 @@ struct node {
     bool decides_shapes; /* its results must be known while the graph is built */
     uint64_t attributes_read;
     bool rounds_once, accepts_open, accepts_emulated;
+    bool is_channels_last; /* its images, as only some operators of ONNX Runtime have them */
     const struct delegation *delegation; /* within onnx_delegate, else null */
     struct value *result;                /* of that */
     int64_t must_match[2]; /* sizes of a refused op that only the program can compare */

@@ -250,6 +250,12 @@ static const struct onnx_operator operators[] = {
     {"com.microsoft.SkipLayerNormalization", 5, onnx_map_skip_layer_norm},
     {"com.microsoft.SkipSimplifiedLayerNormalization", 4, onnx_map_skip_rms_norm},
     {"com.microsoft.TransposeMatMul", 2, onnx_map_fused_matmul},
+    {"com.microsoft.nchwc.AveragePool", 1, onnx_map_blocked_pool},
+    {"com.microsoft.nchwc.GlobalAveragePool", 1, onnx_map_blocked_pool},
+    {"com.microsoft.nchwc.GlobalMaxPool", 1, onnx_map_blocked_pool},
+    {"com.microsoft.nchwc.MaxPool", 1, onnx_map_blocked_pool},
+    {"com.microsoft.nchwc.ReorderInput", 1, onnx_map_blocked_input},
+    {"com.microsoft.nchwc.ReorderOutput", 1, onnx_map_blocked_output},
 };
 
 const char *onnx_operator_name(size_t index, const char **kind)
@@ -307,6 +313,8 @@ rvg_status onnx_find_operators(struct onnx_model *model)
         snprintf(name, sizeof name, "%.60s%s%.60s", standard ? "" : node->proto->domain,
                  standard ? "" : ".", node->proto->op_type);
         node->row = onnx_operator_named(name);
+        if (!node->row && onnx_is_blocked_domain(node->proto->domain))
+            return RVG_FAIL(RVG_UNSUPPORTED, "%s is not supported: %s", name, onnx_blocked_advice);
         if (!node->row)
             refuse(&refused, name);
         if (standard)
