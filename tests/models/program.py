@@ -78,11 +78,11 @@ def without_loops(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [inner for step in steps for inner in step.get("steps", [step])]
 
 
-def onnxruntime_session(model: Path) -> onnxruntime.InferenceSession:
+def onnxruntime_session(model: Path, threads: int = 0) -> onnxruntime.InferenceSession:
     """Unoptimised, since its fused int8 kernels saturate on some x86 processors."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3
+    options.log_severity_level, options.intra_op_num_threads = 3, threads
     return onnxruntime.InferenceSession(model, options)
 
 

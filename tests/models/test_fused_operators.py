@@ -7,7 +7,7 @@ import onnx
 import pytest
 import torch
 from onnx import helper
-from program import run, run_in_onnxruntime
+from program import onnxruntime_session, run, run_in_onnxruntime
 from test_operators import WINDOWS, Model, f16, f32, grid, s8, s32, u8
 
 ORT = "com.microsoft"
@@ -264,4 +264,38 @@ def test_embeddings(m):
         scales, zeros = zip(*(m.grid(dtype, 0.01) for _ in shapes), strict=True)
         tables = [m.integers(dtype, *shape) for shape in shapes]
         m.fused("QEmbedLayerNormalization", ids, segments, *tables, mask, *scales, *zeros, outputs=2)
+    m.check()
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+def test_dynamically_quantized_lstm(m, direction):
+    count = 1 + (direction == "bidirectional")
+    for dtype, rows, batch in itertools.product([u8, s8], [(), (40,)], [1, 3]):
+        weights = [m.integers(dtype, count, depth, 40) // dtype(2) for depth in (12, 10)]
+        grids = [
+            (0.005 + m.floats(count, *rows) / 1000, np.full((count, *rows), 64 * (dtype == u8), dtype)) for _ in "wr"
+        ]
+        states = [m.given(count, batch, 10) if rows else None for _ in "hc"]
+        operands = (
+            m.given(5, batch, 12),
+            *weights,
+            m.floats(count, 80),
+            None,
+            *states,
+            m.floats(count, 30) if rows else None,
+        )
+        m.fused("DynamicQuantizeLSTM", *operands, *grids[0], *grids[1], hidden_size=10, direction=direction, outputs=3)
+    # With more threads, ONNX Runtime picks a scale for each one's share of the batch.
+    check_results(m, onnxruntime_session(m.save(), threads=1).run(None, m.feeds))
+
+
+def test_first_spellings_of_standard_operators(m):
+    x = m.given(3, 4, 5)
+    m.fused("ExpandDims", x, s32(-2))
+    m.fused("GatherND", x, m.input(s32([[2, 1], [0, 3]])))
+    m.fused("Pad", x, np.array([[0, 1, 2, 1, 0, 3]]), f32([0.5]))
+    m.fused("Pad", x, np.array([0, 1, 2, 1, 0, 3]), mode="reflect")
+    m.fused("Range", s32(2), s32(9))
+    m.fused("Range", f32(2), f32(9), f32(1.5))
+    m.fused("Trilu", x, np.array(1), upper=0)
     m.check()

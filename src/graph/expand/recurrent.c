@@ -159,6 +159,28 @@ static void gru_step(struct time_step *s, struct tensor **next)
     next[HIDDEN] = ADD(MULTIPLY(SUBTRACT(s->states[HIDDEN], candidate), update), candidate);
 }
 
+/* Rounds to 256 even steps over a range that holds all elements and 0, as ONNX's
+ * DynamicQuantizeLinear does. The product that reads it can then sum integers. */
+static struct tensor *quantized_dynamically(struct expansion *e, struct tensor *x)
+{
+    static const rvg_tensor_desc bytes = {RVG_U8, RVG_UNKNOWN}, floats = {RVG_F32, RVG_UNKNOWN};
+    static const rvg_tensor_desc single = {.rank = 1, {1}};
+    struct tensor *nought = term_number(e, 0), *one = term_number(e, 1);
+    struct tensor *high = term_binary(e, "Maximum", term_reduce(e, "ReduceMax", x, 3), nought);
+    struct tensor *low = term_binary(e, "Minimum", term_reduce(e, "ReduceMin", x, 3), nought);
+    struct tensor *range = SUBTRACT(high, low), *is_flat = term_binary(e, "Equal", range, nought);
+    struct tensor *step = term_binary(e, "Divide", range, term_number(e, UINT8_MAX));
+    struct tensor *scale = SELECT(is_flat, one, step);
+    struct tensor *offset = term_unary(e, "Negate", term_binary(e, "Divide", low, scale));
+    struct tensor *zero = term_reshape(e, term_cast(e, offset, RVG_U8), &single);
+
+    scale = term_reshape(e, scale, &single);
+    x = term_of(e, (rvg_op_desc){"DynamicQuantize", RVG_INPUTS(x->id, scale->id, zero->id),
+                                 RVG_ATTRS(RVG_INT("round_first", true)), .output_descs = &bytes});
+    return term_of(e, (rvg_op_desc){"DynamicDequantize", RVG_INPUTS(x->id, scale->id, zero->id),
+                                    .output_descs = &floats});
+}
+
 static void lstm_step(struct time_step *s, struct tensor **next)
 {
     enum { CANDIDATE = LSTM_GATES };
@@ -166,6 +188,8 @@ static void lstm_step(struct time_step *s, struct tensor **next)
     struct tensor *cell = s->states[CELL];
     bool is_coupled = op_int(e->op, "input_forget");
 
+    if (op_int(e->op, "quantize_hidden"))
+        s->states[HIDDEN] = quantized_dynamically(e, s->states[HIDDEN]);
     join_gates(s, is_coupled ? FORGET_GATE : LSTM_GATES);
     struct tensor *candidate = activate(e, "activation", sums(s, s->states[HIDDEN], CANDIDATE, 1));
     struct tensor *input = gate_value(s, INPUT_GATE, cell), *added = MULTIPLY(candidate, input);
@@ -268,9 +292,10 @@ static void add_body(struct time_step *s, struct scan *scan)
     const rvg_tensor_desc stored = {sequence->desc.dtype, RVG_UNKNOWN};
     size_t states = scan->state_count;
     struct tensor *is_live = scan->count > states + 1 ? scan->tensors[states + 1] : NULL;
+    struct tensor *last[2] = {0};
 
     for (size_t i = 0; i < states; i++)
-        s->states[i] = scan->tensors[i];
+        s->states[i] = last[i] = scan->tensors[i];
     s->input_sums = scan->tensors[states];
     (e->op->kind == OP_LSTM  ? lstm_step
      : e->op->kind == OP_GRU ? gru_step
@@ -278,7 +303,7 @@ static void add_body(struct time_step *s, struct scan *scan)
     struct tensor *result = scan->tensors[HIDDEN];
 
     for (size_t i = 0; is_live && i < states; i++)
-        scan->tensors[i] = SELECT(is_live, scan->tensors[i], s->states[i]);
+        scan->tensors[i] = SELECT(is_live, scan->tensors[i], last[i]);
     scan->count = states;
     if (!sequence->readers)
         return;

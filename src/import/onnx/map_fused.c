@@ -211,3 +211,14 @@ void onnx_map_gemm_fast_gelu(struct node *node)
 
     onnx_give(node, gelu(node, onnx_plus(node, y, onnx_optional(node, BIAS)), "gelu_tanh"));
 }
+
+/* Its step may be left out. */
+void onnx_map_microsoft_range(struct node *node)
+{
+    onnx_accept_open(node);
+    struct value *start = onnx_input(node, 0), *step = onnx_optional(node, 2);
+    struct delegation range = {
+        "Range", OPERANDS(start, onnx_input(node, 1), step ? step : onnx_integer(node, start, 1))};
+
+    onnx_give(node, onnx_delegate(node, range));
+}

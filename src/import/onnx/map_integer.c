@@ -1,8 +1,7 @@
 /* Dynamic quantisation, and the products of integers that go with it. */
 #include "import/onnx/quantization.h"
 
-/* To u8, over a range that holds all elements and 0. */
-static struct quantized_value quantize_dynamically(struct node *node, struct value *x)
+struct quantized_value onnx_quantize_dynamically(struct node *node, struct value *x)
 {
     struct value *nought = onnx_scalar(node, x, 0), *one = onnx_scalar(node, x, 1);
     struct value *low =
@@ -20,7 +19,7 @@ static struct quantized_value quantize_dynamically(struct node *node, struct val
 
 void onnx_map_dynamic_quantize(struct node *node)
 {
-    struct quantized_value y = quantize_dynamically(node, onnx_open_input(node, 0));
+    struct quantized_value y = onnx_quantize_dynamically(node, onnx_open_input(node, 0));
 
     onnx_give(node, y.integers);
     onnx_give(node, y.grid.scale);
@@ -127,7 +126,7 @@ void onnx_map_matmul_integer_to_float(struct node *node)
 void onnx_map_dynamic_quantize_matmul(struct node *node)
 {
     enum { A, B, B_GRID, BIAS = 4 };
-    struct quantized_value a = quantize_dynamically(node, onnx_open_input(node, A));
+    struct quantized_value a = onnx_quantize_dynamically(node, onnx_open_input(node, A));
     struct quantized_value b = {onnx_input(node, B), onnx_grid_at(node, B_GRID, -1)};
 
     onnx_give(node, onnx_plus(node, onnx_scaled_product(node, a, b), onnx_optional(node, BIAS)));

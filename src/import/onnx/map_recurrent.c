@@ -4,11 +4,22 @@
 #include <string.h>
 #include <strings.h>
 
-#include "import/onnx/mappings.h"
+#include "import/onnx/quantization.h"
 
-enum { X, W, R, BIAS, LENGTHS, INITIAL_HIDDEN, INITIAL_CELL, PEEPHOLES };
+enum {
+    X,
+    W,
+    R,
+    BIAS,
+    LENGTHS,
+    INITIAL_HIDDEN,
+    INITIAL_CELL,
+    PEEPHOLES,
+    W_GRID,
+    R_GRID = W_GRID + 2
+};
 enum direction { FORWARD, REVERSE, BIDIRECTIONAL };
-enum { MAX_ACTIVATIONS = 3, MAX_ATTRS = 2 * MAX_ACTIVATIONS + 4 };
+enum { MAX_ACTIVATIONS = 3, MAX_ATTRS = 2 * MAX_ACTIVATIONS + 5 };
 
 /* The op's attributes for one activation. */
 struct role {
@@ -25,6 +36,7 @@ struct cell {
     int64_t gates;
     size_t states, activation_count;
     struct role activations[MAX_ACTIVATIONS]; /* in ONNX's order */
+    bool is_quantized;
 };
 
 struct layer {
@@ -113,6 +125,7 @@ static size_t read_attrs(const struct layer *layer, int direction, bool is_rever
     if (layer->cell->states > 1) {
         attrs[count++] = RVG_INT("use_peepholes", onnx_optional(node, PEEPHOLES) != NULL);
         attrs[count++] = RVG_INT("input_forget", onnx_int(node, "input_forget", 0) != 0);
+        attrs[count++] = RVG_INT("quantize_hidden", layer->cell->is_quantized);
     }
     return count;
 }
@@ -125,6 +138,23 @@ static struct value *part_for(struct node *node, struct value *all, int directio
     struct ints dims = {all->desc.dims + 1, all->desc.rank - 1};
 
     return onnx_reshape(node, onnx_slice(node, all, 0, direction, 1), dims);
+}
+
+/* Quantised ones have a scale and a zero point for each direction, or for each row of it. */
+static struct value *weights_for(const struct layer *layer, size_t input, int direction)
+{
+    struct node *node = layer->node;
+    struct value *weights = part_for(node, onnx_input(node, input), direction), *grid[2];
+
+    if (!weights || !layer->cell->is_quantized)
+        return weights;
+    for (size_t i = 0; i < LENGTH(grid); i++) {
+        struct value *all = onnx_input(node, (input == W ? W_GRID : R_GRID) + i);
+
+        grid[i] = part_for(node, onnx_reshape(node, all, INTS(all->desc.dims[0], -1)), direction);
+    }
+    return grid[0] ? onnx_dequantize(node, weights, (struct grid){grid[0], grid[1]}, RVG_F32)
+                   : NULL;
 }
 
 static struct value *zeros(const struct layer *layer, struct ints dims)
@@ -207,8 +237,8 @@ static void add_direction(const struct layer *layer, int direction, bool is_reve
     rvg_attr attrs[MAX_ATTRS];
     size_t count = 1;
 
-    inputs[count++] = part_for(node, onnx_input(node, W), direction);
-    inputs[count++] = part_for(node, onnx_input(node, R), direction);
+    inputs[count++] = weights_for(layer, W, direction);
+    inputs[count++] = weights_for(layer, R, direction);
     inputs[count++] = bias_for(layer, direction);
     for (size_t i = 0; i < layer->cell->states; i++)
         inputs[count++] = first_state(layer, INITIAL_HIDDEN + i, direction);
@@ -279,10 +309,26 @@ void onnx_map_gru(struct node *node)
               onnx_int(node, "linear_before_reset", 0));
 }
 
+static const struct cell lstm = {
+    "LSTM", 4, 2, 3, {ROLE("gate_activation"), ROLE("activation"), ROLE("cell_activation")}};
+
 void onnx_map_lstm(struct node *node)
 {
-    static const struct cell lstm = {
-        "LSTM", 4, 2, 3, {ROLE("gate_activation"), ROLE("activation"), ROLE("cell_activation")}};
-
     map_layer(node, &lstm, false);
+}
+
+/* ONNX Runtime's, whose weights are transposed. It quantises the whole sequence at once, and the
+ * hidden state at each time step. */
+void onnx_map_dynamic_quantize_lstm(struct node *node)
+{
+    struct quantized_value x = onnx_quantize_dynamically(node, onnx_open_input(node, X));
+    struct cell cell = lstm;
+
+    if (!onnx_require(node, node->input_count > R_GRID + 1, "it lacks a scale or a zero point"))
+        return;
+    node->inputs[X] = onnx_dequantize(node, x.integers, x.grid, RVG_F32);
+    for (size_t i = W; i <= R; i++)
+        node->inputs[i] = onnx_transpose(node, onnx_input(node, i), INTS(0, 2, 1));
+    cell.is_quantized = true;
+    map_layer(node, &cell, false);
 }

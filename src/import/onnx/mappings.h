@@ -162,7 +162,8 @@ onnx_mapping onnx_map_embed_layer_norm, onnx_map_quantized_embed_layer_norm;
 /* map_fused.c */
 onnx_mapping onnx_map_bias_gelu, onnx_map_fast_gelu, onnx_map_quick_gelu, onnx_map_bias_split_gelu,
     onnx_map_bias_add, onnx_map_bias_softmax, onnx_map_fused_conv, onnx_map_fused_gemm,
-    onnx_map_fused_matmul, onnx_map_gemm_fast_gelu, onnx_map_nhwc_conv, onnx_map_nhwc_max_pool;
+    onnx_map_fused_matmul, onnx_map_gemm_fast_gelu, onnx_map_nhwc_conv, onnx_map_nhwc_max_pool,
+    onnx_map_microsoft_range;
 
 /* The other axes keep their order. */
 struct value *onnx_move_axis(struct node *node, struct value *x, int64_t from, int64_t to);
@@ -172,7 +173,7 @@ struct value *onnx_plus(struct node *node, struct value *x, struct value *addend
 struct value *onnx_times(struct node *node, struct value *x, float factor);
 
 /* map_recurrent.c */
-onnx_mapping onnx_map_rnn, onnx_map_gru, onnx_map_lstm;
+onnx_mapping onnx_map_rnn, onnx_map_gru, onnx_map_lstm, onnx_map_dynamic_quantize_lstm;
 
 /* map_resize.c */
 onnx_mapping onnx_map_resize;

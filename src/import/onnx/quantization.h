@@ -34,6 +34,9 @@ struct quantized_value {
     struct grid grid;
 };
 
+/* To u8, over a range that holds all elements and 0. */
+struct quantized_value onnx_quantize_dynamically(struct node *node, struct value *x);
+
 /* (a x b) in f32, summed as integers. `b` may have a scale and a zero point for each column. */
 struct value *onnx_scaled_product(struct node *node, struct quantized_value a,
                                   struct quantized_value b);
