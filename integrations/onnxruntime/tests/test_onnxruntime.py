@@ -97,6 +97,27 @@ def test_shapes_that_depend_on_data_stay_with_onnxruntime(model, tmp_path):
     assert placement(used) == {"rvgraph": 2, "Reshape": 1}
 
 
+def test_shapes_that_a_group_computes(model, tmp_path):
+    """The range passes its usual bound, and the last sum broadcasts a computed 1, which only ONNX Runtime does."""
+    path = model(
+        """(float[N] x) => (int64[1, A] i, int64[B] r, int64[1, C] y) <int64 zero = {0}, int64 one = {1}> {
+        p = Relu(x)
+        i = NonZero(p)
+        s = ReduceSum<keepdims = 0>(p)
+        n = Cast<to = 7>(s)
+        r = Range(zero, n, one)
+        m = Neg(x)
+        q = Relu(m)
+        j = NonZero(q)
+        y = Add(i, j)
+    }"""
+    )
+    used = session(path, tmp_path)
+    for x in [2, -1, -1, 3] * 5, [0] * 20, [3000, -1] * 10, [1, -1, -1, -1] + [0] * 16:
+        check(used, path, {"x": np.array(x, np.float32)})
+    assert placement(used) == {"rvgraph": 1}
+
+
 def test_a_group_that_is_refused_later_still_runs(model, tmp_path, capfd):
     """Its rank passes rvgraph's limit only inside the group, and only shows when it runs."""
     path = model(
