@@ -14,16 +14,22 @@ enum { BYTE_STEP = 23 };
 enum { BYTE_STEP = 1 };
 #endif
 
-enum network { PLAIN, LOOPING, OPEN, RECURRENT, NETWORKS };
+enum network { PLAIN, LOOPING, OPEN, RECURRENT, COMPUTED, NETWORKS };
 
 static const char recurrent_network[] =
     "x : f32[5,2,3]; w : f32[4,3]; r : f32[4,4]; b : f32[4]; h : f32[2,4];"
     "y last = RNN x w r b h reverse=1; out y last";
 
+static const char computing_network[] =
+    "x : f32[9]; t : f32[2,9]; z = 0; m = Greater x z; all c = NonZero m; dim n 0 9 c;"
+    "i = Slice all starts=[0] sizes=[n]; g = Gather t i axis=1; y = Concat g t axis=1; out y";
+
 static rvg_data *small_file(const char *target, enum network network)
 {
     struct reference_graph *g = network == LOOPING ? looping_network() : small_network(1);
-    rvg_graph *other = network == OPEN ? open_network() : graph_from_text(recurrent_network);
+    rvg_graph *other = network == OPEN ? open_network()
+                                       : graph_from_text(network == COMPUTED ? computing_network
+                                                                             : recurrent_network);
     rvg_context *context = context_for(target);
 
     if (network == LOOPING)

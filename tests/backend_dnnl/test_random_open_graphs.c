@@ -1,4 +1,5 @@
-/* An open program agrees with one that was compiled for the shape, and has no states. */
+/* An open program agrees with one that was compiled for the shape, and has neither states nor
+ * computed dimensions. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -20,8 +21,9 @@ static const char *const everything =
 
 static const struct setting {
     int threads;
-    bool loops, is_stored;
-} settings[] = {{1}, {3, .is_stored = true}, {1, true, true}, {2, true}};
+    bool loops, is_stored, computes;
+} settings[] = {{1},       {3, .is_stored = true}, {1, true, true},
+                {2, true}, {2, .computes = true},  {1, true, true, true}};
 
 struct trial {
     uint64_t seed;
@@ -84,14 +86,15 @@ static void compare_at(struct trial *t, const int64_t *extents)
     rvg_program_destroy(program);
 }
 
-static rvg_program *compile_open(const struct trial *t, bool is_stored)
+static rvg_program *compile_open(const struct trial *t, const struct setting *setting)
 {
-    rvg_graph *graph = random_open_graph(t->seed, t->seed % 3);
+    rvg_graph *graph = setting->computes ? random_late_graph(t->seed, true)
+                                         : random_open_graph(t->seed, t->seed % 3);
     rvg_program *program;
 
     ASSERT(rvg_graph_compile(t->context, graph, NULL, NULL, &program) == RVG_OK, "seed %d: %s",
            (int)t->seed, rvg_last_error());
-    if (is_stored) {
+    if (setting->is_stored) {
         rvg_archive *archive = archive_of(t->context, graph);
 
         rvg_program_destroy(program);
@@ -112,10 +115,11 @@ TEST_SERIES(open_programs_agree_with_fixed_ones, sizeof settings / sizeof *setti
 
     if (setting->loops)
         ASSERT_OK(rvg_context_add_pattern_text(t.context, "all", everything, strlen(everything)));
+    count /= 1 + setting->computes; /* those graphs are larger */
     for (int i = 0; i < count; i++) {
         t.seed = 4 * i + _i;
-        t.stateless = random_open_graph(t.seed, false);
-        t.open = compile_open(&t, setting->is_stored);
+        t.stateless = (setting->computes ? random_late_graph : random_open_graph)(t.seed, false);
+        t.open = compile_open(&t, setting);
         for (int draw = 0; draw < DRAWS; draw++) {
             int64_t extents[RVG_MAX_NAMED_DIMS];
 

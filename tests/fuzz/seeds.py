@@ -44,6 +44,8 @@ OPEN_MODELS = [
         y, new = LSTM<hidden_size = 2>(x, w, r, , , old) }""",
     """float[b, n, 2] old, float[4, 8, 3] w) => (float[b, n, 2] new, float[b, 4, half] y) { new = Relu(old)
         t = Transpose<perm = [0, 2, 1]>(x) y = Conv<strides = [2], pads = [1, 1]>(t, w) }""",
+    """float[b, n, 2] old) => (float[b, n, 2] new, float[found] y) { new = Relu(old)
+        i = NonZero(new) t = Transpose(i) g = GatherND(old, t) y = Concat<axis = 0>(g, g) }""",
 ]
 
 

@@ -36,6 +36,9 @@ static int64_t read_dim(const rvg_graph *graph, char *word)
         for (size_t i = 0; i < rvg_dims_count(dims); i++)
             if (strcmp(rvg_dims_get(dims, i)->name, term) == 0)
                 dim = rvg_dims_get(dims, i)->dim;
+        for (size_t i = 0; rvg_dims_get_computed(dims, i); i++)
+            if (strcmp(rvg_dims_get_computed(dims, i)->name, term) == 0)
+                dim = rvg_dims_get_computed(dims, i)->dim;
         ASSERT_OK(rvg_dims_derive(dims, RVG_DIM_ADD, sum, dim, &sum));
     }
     return sum;
@@ -111,6 +114,10 @@ static rvg_status add_statement(rvg_graph *graph, struct statement *s)
     if (s->count == 4 && strcmp(s->words[0], "dim") == 0)
         return rvg_dims_add(rvg_graph_dims(graph), s->words[1], read_dim(graph, s->words[2]),
                             read_dim(graph, s->words[3]), &(int64_t){0});
+    if (s->count == 5 && strcmp(s->words[0], "dim") == 0)
+        return rvg_graph_add_dim(graph, s->words[1], tensor_named(graph, s->words[4]),
+                                 read_dim(graph, s->words[2]), read_dim(graph, s->words[3]),
+                                 &(int64_t){0});
     if (s->count == 3 && strcmp(s->words[0], "state") == 0)
         return rvg_graph_add_state(graph, read_dim(graph, s->words[1]),
                                    tensor_named(graph, s->words[2]));

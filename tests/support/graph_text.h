@@ -5,7 +5,8 @@
  *     dim n 0 8;   past : f32[n,4];   all = Concat past x axis=0 f32[n+2,4];   out all;   state 0
  * past
  *
- * A type among an op's words describes its first output. A float attribute has a point. */
+ * "dim n 0 8 count" is computed from the tensor `count`. A type among an op's words describes its
+ * first output. A float attribute has a point. */
 #ifndef SUPPORT_GRAPH_TEXT_H
 #define SUPPORT_GRAPH_TEXT_H
 

@@ -10,6 +10,8 @@ struct builder {
     rvg_graph *graph;
     struct random random;
     bool has_states;
+    bool is_late, is_computed; /* see random_late_graph */
+    bool slices_inputs;        /* whose shapes could not be computed ones */
     int64_t named[NAMED];
     rvg_id tensors[MOST_TENSORS];
     int count, outputs;
@@ -61,10 +63,18 @@ static rvg_id apply(struct builder *b, rvg_op_desc op)
 
 static rvg_id input(struct builder *b, rvg_tensor_desc desc)
 {
+    rvg_tensor_desc whole = desc;
     rvg_id id;
 
-    ASSERT_OK(rvg_graph_add_input(b->graph, NULL, &desc, &id));
-    return id;
+    for (int axis = 0; b->slices_inputs && axis < desc.rank; axis++)
+        whole.dims[axis] = dim_bound(desc.dims[axis]);
+    ASSERT_OK(rvg_graph_add_input(b->graph, NULL, &whole, &id));
+    if (!b->slices_inputs)
+        return id;
+    return apply(
+        b, (rvg_op_desc){"Slice", RVG_INPUTS(id),
+                         RVG_ATTRS(RVG_INT_ARRAY("starts", (int64_t[RVG_MAX_RANK]){0}, desc.rank),
+                                   RVG_INT_ARRAY("sizes", desc.dims, desc.rank))});
 }
 
 static rvg_id constant(struct builder *b, rvg_tensor_desc desc)
@@ -396,23 +406,50 @@ static void add_dims(struct builder *b)
     }
 }
 
-rvg_graph *random_open_graph(uint64_t seed, bool has_states)
+/* The value waits for all of `x`, though it does not change with that. */
+static void begin_late_dim(struct builder *b, rvg_id x, int64_t dim)
 {
-    struct builder builder = {.random = {seed}, .has_states = has_states}, *b = &builder;
-    int size = (int)pick(b, 2, MOST_TENSORS / 2);
+    rvg_dim_info bounds = rvg_dims_query(rvg_graph_dims(b->graph), dim);
+
+    b->named[NAMED - 1] = dim;
+    b->slices_inputs = true;
+    if (!b->is_computed)
+        return;
+    rvg_id value = apply(b, (rvg_op_desc){"Extent", RVG_ATTRS(RVG_INT("dim", dim))});
+
+    if (desc_most_elements(rvg_graph_tensor_desc(b->graph, x))) {
+        int64_t axes[] = {0, 1, 2, 3, 4, 5, 6, 7};
+
+        x = apply(b, (rvg_op_desc){"ReduceSum", RVG_INPUTS(x),
+                                   RVG_ATTRS(RVG_INT_ARRAY("axes", axes, desc_of(b, x).rank))});
+        x = apply(b, (rvg_op_desc){"IsNaN", RVG_INPUTS(x)});
+        value = apply(b, (rvg_op_desc){"Select", RVG_INPUTS(x, value, value)});
+    }
+    ASSERT_OK(
+        rvg_graph_add_dim(b->graph, "late", value, bounds.low, bounds.high, &b->named[NAMED - 1]));
+}
+
+static rvg_graph *grow_graph(struct builder *b)
+{
+    int size = (int)pick(b, 2, MOST_TENSORS / 2) + 3 * b->is_late;
+    int late_from = b->is_late ? (int)pick(b, 1, size / 2) : 0;
 
     ASSERT_OK(rvg_graph_create(NULL, &b->graph));
     add_dims(b);
     input(b, RVG_DESC(RVG_F32, b->named[0], b->named[1], b->named[2])); /* tells all extents */
+    int64_t late = b->named[NAMED - 1];
     rvg_tensor_desc first = RVG_DESC(RVG_F32, b->named[0], 4 * pick(b, 1, 5), b->named[1]);
 
     if (pick(b, 0, 1))
         first = RVG_DESC(RVG_F32, pick(b, 0, 1) ? b->named[0] : 1, b->named[1], first.dims[1]);
     b->tensors[b->count++] = input(b, first);
+    b->named[NAMED - 1] = b->is_late ? b->named[0] : late;
     while (b->count < size) {
         rvg_id x = b->tensors[pick(b, 0, 3) ? b->count - 1 : pick(b, 0, b->count - 1)];
         bool is_large = desc_most_elements(rvg_graph_tensor_desc(b->graph, x)) > MOST_ELEMENTS;
 
+        if (b->count == late_from)
+            begin_late_dim(b, x, late);
         x = (is_large ? fold : growers[pick(b, 0, COUNT_OF(growers) - 1)])(b, x);
         b->tensors[b->count++] = x;
     }
@@ -420,4 +457,15 @@ rvg_graph *random_open_graph(uint64_t seed, bool has_states)
         if (i == size - 1 || pick(b, 0, 5) == 0)
             output(b, b->tensors[i], RVG_NO_ID);
     return b->graph;
+}
+
+rvg_graph *random_open_graph(uint64_t seed, bool has_states)
+{
+    return grow_graph(&(struct builder){.random = {seed}, .has_states = has_states});
+}
+
+rvg_graph *random_late_graph(uint64_t seed, bool is_computed)
+{
+    return grow_graph(
+        &(struct builder){.random = {seed}, .is_late = true, .is_computed = is_computed});
 }

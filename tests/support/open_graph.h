@@ -12,6 +12,10 @@ enum { MAX_OPEN_PORTS = 48 };
 /* The same seed gives the same ops, whether or not some of their ports are made states. */
 rvg_graph *random_open_graph(uint64_t seed, bool has_states);
 
+/* A graph whose last named dimension is used only from some op on. With `is_computed`, a computed
+ * dimension takes its value there, and its place. */
+rvg_graph *random_late_graph(uint64_t seed, bool is_computed);
+
 /* Either bound, 1, or something between, for each named dimension. */
 void draw_extents(struct random *random, const rvg_dims *dims, int64_t *extents);
 
@@ -28,7 +32,7 @@ struct guarded_run {
 
 /* An input's values depend on its position and theirs alone. Indices are 0 or 1. */
 rvg_status run_begin(struct guarded_run *run, const rvg_program *program, const int64_t *extents);
-rvg_status run_execute(const struct guarded_run *run);
+rvg_status run_execute(struct guarded_run *run); /* gives the outputs their computed shapes */
 void run_end(struct guarded_run *run);
 
 /* For a program that may be forged: runs it at a few extents, unless that would take long. It may

@@ -77,10 +77,12 @@ rvg_status run_begin(struct guarded_run *run, const rvg_program *program, const 
     return RVG_OK;
 }
 
-rvg_status run_execute(const struct guarded_run *run)
+rvg_status run_execute(struct guarded_run *run)
 {
-    return rvg_program_execute_at(run->program, run->extents, (const void *const *)run->memory,
-                                  run->memory + run->input_count, run->scratchpad, NULL);
+    return rvg_program_execute_for_shapes(run->program, run->extents,
+                                          (const void *const *)run->memory,
+                                          run->memory + run->input_count, run->scratchpad, NULL,
+                                          &(rvg_outcome){run->descs + run->input_count});
 }
 
 void run_end(struct guarded_run *run)
