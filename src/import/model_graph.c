@@ -62,6 +62,14 @@ static rvg_status add_dims(struct request *request)
     return RVG_OK;
 }
 
+static bool has_all_sizes(const struct request *request)
+{
+    for (size_t dim = 0; dim < request->model->dim_count; dim++)
+        if (request->sizes[dim] == RVG_UNKNOWN)
+            return false;
+    return rvg_dims_count(rvg_graph_dims(request->graph)) > 0;
+}
+
 static rvg_status build_once(struct request *request)
 {
     const rvg_model *model = request->model;
@@ -76,9 +84,12 @@ static rvg_status build_once(struct request *request)
             if (dim != RVG_UNKNOWN && request->dims[dim] != RVG_UNKNOWN)
                 inputs[i].desc.dims[axis] = request->dims[dim];
         }
-    request->relations = (struct relations){
-        rvg_graph_dims(request->graph), request->dims, model->computed,
-        .slices_fit = request->relations.slices_fit, .declined = request->relations.declined};
+    request->relations = (struct relations){rvg_graph_dims(request->graph),
+                                            request->dims,
+                                            model->computed,
+                                            .slices_fit = request->relations.slices_fit,
+                                            .declined = request->relations.declined,
+                                            .can_fix_dims = has_all_sizes(request)};
     return model->build(model, inputs, request->graph, &request->relations);
 }
 

@@ -34,6 +34,7 @@ struct relations {
     /* A slice with an open end is first clamped, as ONNX defines it. If the graph then cannot be
      * built, such slices are taken to fit, and the program checks that they do. */
     bool has_clamped_slice, slices_fit;
+    bool can_fix_dims; /* there are named dimensions, and the caller has a size for each */
     struct declined_scans declined;
     bool has_declined; /* one has joined those in this build */
 };

@@ -54,6 +54,8 @@ SIZES = {
         w = Unsqueeze(two, first) p = Concat<axis = 0>(u, w) y = Reshape(f, p)""",
     "fill": f"""{COUNT} p = Concat<axis = 0>(three, u) k = Expand(s, p) r = Range(zero, n, one)
         f = Cast<to = 1>(r) y = Add(k, f)""",
+    "expand": f"""{COUNT} p = Concat<axis = 0>(u, back) c = Shape(p) o = ConstantOfShape<value = int64[1] {{1}}>(c)
+        m = Neg(o) e = Equal(p, m) w = Where(e, o, p) r = Gather(x, one) y = Expand(r, w)""",
     "tile": f"{COUNT} r = Gather(x, one) y = Tile(r, u)",
     "pad": f"{COUNT} r = Gather(x, one) p = Concat<axis = 0>(u, three) y = Pad(r, p)",
     "floats": f"{COUNT} y = Range(half, s, half)",
@@ -90,6 +92,16 @@ def test_the_usual_bound_grows_and_a_given_one_is_refused_by_name(rvgraph, model
     assert passed + "2048" in rvgraph("run", "model.rvg", "--input", "x=in0.npy", status=1)
     assert "the nearest is 'n'" in rvgraph("compile", path, "--dim", "m=0..9", "-o", "model.rvg", status=1)
     assert rvgraph.json("explain", path, "--dim", "n=1..9")["computed_dims"] == [{"name": "n", "low": 1, "high": 9}]
+
+
+def test_a_size_in_floats_is_computed_only_where_its_dimension_cannot_be_fixed(rvgraph, model):
+    body = """l = Size(x) f = Cast<to = 1>(l) h = Mul(f, half) n = Cast<to = 7>(h)
+        r = Range(zero, n, one) y = Cast<to = 1>(r)"""
+    path, x = model(graph(body, "length")), np.zeros(9, np.float32)
+    rvgraph("compile", path, "-o", "model.rvg")
+    check(rvgraph, path, x, compiled="model.rvg")
+    notes = rvgraph.notes("run", path, "--dim", "length=1..20", "--input", "x=in0.npy")
+    assert "not every dimension can be open" in notes
 
 
 def test_sizes_that_must_be_equal_are_checked(rvgraph, model, tmp_path):

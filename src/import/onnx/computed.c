@@ -19,12 +19,31 @@ static bool is_known(const struct value *value)
     return !value || value->data || value->sizes;
 }
 
-static bool could_be_sizes(const struct value *value)
+static bool is_small(const struct value *value)
 {
     int64_t count = rvg_desc_elements(&value->desc);
 
-    return (value->desc.dtype == RVG_S32 || value->desc.dtype == RVG_S64) && count > 0 &&
-           count <= MAX_SIZES;
+    return count > 0 && count <= MAX_SIZES;
+}
+
+static bool could_be_sizes(const struct value *value)
+{
+    return (value->desc.dtype == RVG_S32 || value->desc.dtype == RVG_S64) && is_small(value);
+}
+
+static bool has_computed(const struct node *node, struct ints dims)
+{
+    for (size_t i = 0; i < dims.count; i++)
+        if (onnx_is_computed(node, dims.items[i]))
+            return true;
+    return false;
+}
+
+static bool follows_shapes(const struct node *node, const struct value *value)
+{
+    if (value->sizes)
+        return !has_computed(node, (struct ints){value->sizes, rvg_desc_elements(&value->desc)});
+    return value->data || value->follows_shapes;
 }
 
 /* With its own lists, which may be changed. */
@@ -51,7 +70,10 @@ static struct op_call *copy_call(struct node *node, const struct op_call *op)
 
 void onnx_note_origin(struct node *node, struct value *result, const struct op_call *op)
 {
-    if (could_be_sizes(result))
+    result->follows_shapes = !has_computed(node, DIMS(result->desc));
+    for (size_t i = 0; i < op->input_count; i++)
+        result->follows_shapes &= !op->inputs[i] || follows_shapes(node, op->inputs[i]);
+    if (could_be_sizes(result) || (result->desc.dtype == RVG_BOOLEAN && is_small(result)))
         result->origin = copy_call(node, op);
 }
 
@@ -169,7 +191,25 @@ static void fold_again(struct node *node, struct value *value)
     }
 }
 
-/* With `is_size` the value ends up known. Without, only if it follows from what is known by now. */
+/* PyTorch's exporters write Where(shape == -1, 1, shape) ahead of an Expand. */
+static bool fills_in_a_shape(const struct value *value)
+{
+    struct value *const *inputs = value->origin->inputs;
+
+    return is_made_by(value, "Select") && is_known(inputs[1]) && is_made_by(inputs[0], "Equal") &&
+           inputs[0]->origin->inputs[0] == inputs[2];
+}
+
+/* Where fixing the named dimensions would make it a constant, and the caller can, that is better:
+ * all ops take a constant, and it needs no bound. */
+static bool may_become_dims(const struct node *node, const struct value *value)
+{
+    return could_be_sizes(value) &&
+           !(value->follows_shapes && node->import->relations->can_fix_dims);
+}
+
+/* With `is_size` the value ends up known, if it may become dims. Without, only if it follows from
+ * what is known by now. */
 static void resolve(struct node *node, struct value *value, bool is_size, int64_t most, int depth)
 {
     if (is_known(value) || !value->origin || node->status != RVG_OK)
@@ -177,10 +217,12 @@ static void resolve(struct node *node, struct value *value, bool is_size, int64_
     const struct op_call *op = value->origin;
     bool are_sizes = is_size && passes_sizes_on(node, op, most == RVG_UNKNOWN);
 
+    if (is_size && depth < MAX_DEPTH && fills_in_a_shape(value))
+        resolve(node, op->inputs[2], true, most, depth + 1);
     for (size_t i = 0; depth < MAX_DEPTH && i < op->input_count && i < MAX_SIZES; i++)
         resolve(node, op->inputs[i], are_sizes, most, depth + 1);
     fold_again(node, value);
-    if (is_size && !is_known(value))
+    if (is_size && !is_known(value) && may_become_dims(node, value))
         add_dims(node, value, most);
 }
 

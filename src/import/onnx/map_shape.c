@@ -134,8 +134,7 @@ static struct value *computed_range(struct node *node)
     struct value *count = count_at_run_time(node, bounds[0], bounds[1], bounds[2]);
 
     count = APPLY(node, "Maximum", count, onnx_integer(node, count, 0));
-    struct value *steps =
-        onnx_iota(node, bounds[0]->desc.dtype, onnx_count_dim(node, count, RVG_UNKNOWN));
+    struct value *steps = onnx_iota(node, bounds[0]->desc.dtype, only_size(node, count));
 
     return APPLY(node, "Add", APPLY(node, "Multiply", steps, bounds[2]), bounds[0]);
 }
