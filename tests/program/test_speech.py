@@ -119,3 +119,21 @@ def test_a_range_of_floats_follows_an_open_size(rvgraph, model):
     assert [dim["name"] for dim in rvgraph.json("explain", path, "--dim", "n=1..3000")["dims"]] == ["n"]
     rvgraph("compile", path, "--dim", "n=1..3000", "-o", "model.rvg")
     np.testing.assert_array_equal(rvgraph.run("model.rvg", {"x": np.ones(2500, np.float32)}), np.arange(2500) + 1)
+
+
+def test_a_reshape_checks_sizes_whose_formulas_differ(rvgraph, model):
+    path = model("""(float[n] x, float[m] z) => (float[?, ?] y) <int64[1] one = {1}> {
+        n = Shape(x)
+        m = Shape(z)
+        square = Mul(n, n)
+        size = Add(square, n)
+        line = Expand(one, size)
+        ones = Cast<to = 1>(line)
+        more = Add(m, one)
+        shape = Concat<axis = 0>(more, m)
+        rows = Reshape(ones, shape)
+        y = Mul(rows, z) }""")
+    rvgraph("compile", path, "--dim", "n=1..6", "--dim", "m=1..6", "-o", "model.rvg")
+    inputs = {"x": floats(3), "z": floats(3)}
+    np.testing.assert_array_equal(rvgraph.run("model.rvg", inputs), np.tile(inputs["z"], (4, 1)))
+    assert "Slice 'y'" in rvgraph("run", "model.rvg", "--dim", "n=4", "--dim", "m=3", status=1)

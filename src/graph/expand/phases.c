@@ -139,8 +139,8 @@ static int64_t plan_phases(struct weave *weave, const rvg_tensor_desc *input)
 
         if (is_single)
             window->stride[axis] = can_merge && is_in_place ? max_of(window->size[axis], reach) : 1;
-        weave->merges[axis] = can_merge && (is_in_place || remainders_along(weave, axis) >
-                                                               MOST_SEPARATE_PHASES / phases);
+        weave->merges[axis] = can_merge && (is_in_place || phases * remainders_along(weave, axis) >
+                                                               MOST_SEPARATE_PHASES);
         is_in_place &= is_single;
         phases *= phases_along(weave, axis);
     }

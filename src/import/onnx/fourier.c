@@ -107,7 +107,7 @@ static struct value *matrices_of(struct node *node, const struct fourier *t, int
         roots[k].parts[0] *= t->scale;
         roots[k].parts[1] *= t->scale;
     }
-    for (int64_t row = 0; roots && row < starts * height; row++)
+    for (int64_t row = 0; roots && elements && row < starts * height; row++)
         for (int64_t i = 0; i < width; i++) {
             int64_t sample = row % height / parts * starts + row / height;
             int64_t bin = in_planes ? i % t->bins : i / t->parts;

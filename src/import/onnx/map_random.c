@@ -13,9 +13,9 @@ static struct value *next_key(struct node *node)
     uint32_t bits;
 
     memcpy(&bits, &seed, sizeof bits);
-    struct ints key = INTS(node->import->random_streams++ << 32 | bits);
+    int64_t key = node->import->random_streams++ << 32 | bits;
 
-    return onnx_reshape(node, onnx_vector(node, key), (struct ints){0});
+    return onnx_reshape(node, onnx_vector(node, INTS(key)), (struct ints){0});
 }
 
 /* f32 in [0, 1), in steps of 2^-24. */

@@ -21,12 +21,16 @@ static int64_t integer_input(struct node *node, size_t input, int64_t least, int
     return node->status == RVG_OK && given.count ? given.items[0] : least;
 }
 
-/* As f32. Its last axis holds the parts of each number. */
-static struct value *signal_input(struct node *node)
+/* As f32. Its last axis holds the parts of each number. ONNX Runtime's STFT also takes a real
+ * signal without that axis. */
+static struct value *signal_input(struct node *node, bool may_lack_parts)
 {
     onnx_accept_open(node);
     onnx_round_once(node);
     struct value *x = onnx_input(node, 0);
+
+    if (may_lack_parts && x->desc.rank == 2)
+        x = onnx_reshape(node, x, INTS(x->desc.dims[0], x->desc.dims[1], REAL));
     int64_t parts = x->desc.rank >= 2 ? x->desc.dims[x->desc.rank - 1] : 0;
 
     onnx_has_dims(node, x);
@@ -76,7 +80,7 @@ static struct value *with_conjugates(struct node *node, struct value *x, int64_t
 
 void onnx_map_dft(struct node *node)
 {
-    struct value *x = signal_input(node);
+    struct value *x = signal_input(node, false);
     bool is_inverse = onnx_int(node, "inverse", 0), is_one_sided = onnx_int(node, "onesided", 0);
     bool gives_reals = is_inverse && is_one_sided;
     int64_t given =
@@ -121,7 +125,7 @@ static struct value *frames_of(struct node *node, struct value *x, int64_t lengt
 
 void onnx_map_stft(struct node *node)
 {
-    struct value *x = signal_input(node), *window = onnx_optional(node, 2);
+    struct value *x = signal_input(node, true), *window = onnx_optional(node, 2);
     bool is_one_sided = onnx_int(node, "onesided", 1);
     int64_t step = integer_input(node, 1, 1, 0);
 

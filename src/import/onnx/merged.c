@@ -18,6 +18,15 @@ static struct value *merged(struct node *node, struct value *source, struct ints
     return value;
 }
 
+/* Formulas that are multiplied out differently, as (n + 1) * n and n * n + n, do not compare equal.
+ * So those with the same bounds pass here, and the program compares them. */
+static bool may_be_equal(const struct node *node, int64_t a, int64_t b)
+{
+    rvg_dim_info left = onnx_bounds(node, a), right = onnx_bounds(node, b);
+
+    return left.low == right.low && left.high == right.high;
+}
+
 /* The shape that a StaticReshape asks for, without its 0 and -1; rank RVG_UNKNOWN if it does not
  * hold the source's elements. */
 static rvg_tensor_desc shape_asked_for(struct node *node, const struct op_call *op)
@@ -26,14 +35,17 @@ static rvg_tensor_desc shape_asked_for(struct node *node, const struct op_call *
     struct value result = onnx_reshape_target(op);
     struct node trial = {.import = node->import};
     int64_t elements = onnx_product(&trial, x, 0, x->desc.rank);
+    bool is_inferred = false;
 
     for (int64_t *dim = result.desc.dims; dim < result.desc.dims + result.desc.rank; dim++)
         if (*dim == RVG_UNKNOWN) {
+            is_inferred = true;
             *dim = 1;
             *dim = onnx_derive(&trial, RVG_DIM_DIVIDE, elements,
                                onnx_product(&trial, &result, 0, result.desc.rank));
         }
-    bool fits = onnx_product(&trial, &result, 0, result.desc.rank) == elements;
+    int64_t asked = onnx_product(&trial, &result, 0, result.desc.rank);
+    bool fits = asked == elements || (!is_inferred && may_be_equal(node, asked, elements));
 
     for (int axis = 0; axis < result.desc.rank; axis++)
         fits &= result.desc.dims[axis] >= 0;
@@ -196,6 +208,16 @@ static struct value *rows_between(struct node *node, struct value *x, int first,
     return onnx_reshape(node, x, DIMS(rows));
 }
 
+/* A zero that the program refuses to compute unless both have as many elements. */
+static struct value *zero_if_alike(struct node *node, const struct value *a, const struct value *b)
+{
+    int64_t of_a = onnx_product(node, a, 0, a->desc.rank);
+    int64_t excess =
+        onnx_derive(node, RVG_DIM_SUBTRACT, onnx_product(node, b, 0, b->desc.rank), of_a);
+
+    return excess ? onnx_slice(node, onnx_vector(node, INTS(0)), 0, excess, 1) : NULL;
+}
+
 /* The axes that both shapes begin or end with need no indices. */
 void onnx_finish_reshape(struct node *node, struct value *x)
 {
@@ -216,7 +238,9 @@ void onnx_finish_reshape(struct node *node, struct value *x)
 
     if (!onnx_supports(node, !rows->unmerged, "this reshape of open axes"))
         return;
-    struct value *picked = onnx_gather(node, rows, places, first);
+    struct value *zero = zero_if_alike(node, source, x);
+    struct value *picked =
+        onnx_gather(node, rows, zero ? APPLY(node, "Add", places, zero) : places, first);
 
     if (node->status == RVG_OK) {
         x->id = picked->id;
