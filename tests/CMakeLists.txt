@@ -56,3 +56,7 @@ target_link_options(primitives_execute PRIVATE -Wl,--wrap=current_vlen)
 if(RVGRAPH_FUZZERS)
   add_subdirectory(fuzz)
 endif()
+
+# What tests/models runs compiled files with.
+add_executable(runtime_client models/client.c)
+target_link_libraries(runtime_client PRIVATE rvgraph_runtime_shared)
