@@ -18,7 +18,7 @@ enum {
 /* Samples 0 and 1 are the ends of each range. */
 static int64_t random_operand(struct random *random, const struct field *field, int sample)
 {
-    int64_t low = field_lowest(*field), high = low + field->mask;
+    int64_t low = field->lowest, high = low + field->mask;
     int64_t value = sample == 0 ? low : sample == 1 ? high : random_between(random, low, high);
 
     if (field->syntax == SYNTAX_ROUNDING)
@@ -36,7 +36,7 @@ static struct instruction random_instruction(struct random *random, int index)
     if (index % SAMPLES > 2)
         instruction.opcode |= random_bits(random) & format->flags;
     for (int i = 0; i < MAX_OPERANDS; i++)
-        instruction.operands[i] = random_operand(random, &format->fields[i], index % SAMPLES);
+        instruction.operands[i] = random_operand(random, field_of(format, i), index % SAMPLES);
     return instruction;
 }
 
@@ -118,8 +118,7 @@ TEST(every_matrix_encoding_is_clangs)
     FILE *out = open_memstream(&text, &length);
 
     for (int i = 0; i < COUNT; i++) {
-        int opcode = RV_SMT_VMADOTU + i / REGISTERS,
-            a_mask = (int)format_of(opcode)->fields[1].mask;
+        int opcode = RV_SMT_VMADOTU + i / REGISTERS, a_mask = field_of(format_of(opcode), 1)->mask;
 
         instructions[i] = (struct instruction){
             opcode, {V0 + (i & 30), V0 + ((i + 6) & a_mask), V0 + (i + 19) % REGISTERS}};

@@ -48,7 +48,7 @@ struct assembler asm_begin(struct kernel_set *set)
                            .free = (x_registers | f_registers) & ~register_bit(A0)};
 
     as.status = NEW(&as.arena, as.words.items, FIRST_WORDS);
-    as.words.capacity = FIRST_WORDS;
+    as.words.capacity = as.words.items ? FIRST_WORDS : 0;
     return as;
 }
 
@@ -70,7 +70,9 @@ void asm_emit(struct assembler *as, const struct instruction *instruction)
 
     if (!word)
         refuse_operands(as, instruction);
-    if (as->status == RVG_OK)
+    if (as->words.count < as->words.capacity) /* spares most instructions a call */
+        as->words.items[as->words.count++] = word;
+    else if (as->status == RVG_OK)
         as->status = PUSH(&as->arena, as->words, word);
     as->touched |= register_bit(instruction->operands[0]); /* where a destination stands */
 }
@@ -119,23 +121,24 @@ struct label asm_label_here(struct assembler *as)
     return label;
 }
 
-static void add_branch(struct assembler *as, struct instruction instruction, struct label target)
+static void add_branch(struct assembler *as, const struct instruction *instruction,
+                       struct label target)
 {
     if (as->status == RVG_OK)
         as->status = PUSH(&as->arena, as->branches,
-                          (struct branch){instruction, as->words.count, target.index});
-    asm_emit(as, &instruction);
+                          (struct branch){*instruction, as->words.count, target.index});
+    asm_emit(as, instruction);
 }
 
 void asm_branch(struct assembler *as, enum opcode condition, int left, int right,
                 struct label target)
 {
-    add_branch(as, (struct instruction){condition, {left, right}}, target);
+    add_branch(as, &(struct instruction){condition, {left, right}}, target);
 }
 
 void asm_jump(struct assembler *as, struct label target)
 {
-    add_branch(as, (struct instruction){RV_JAL, {ZERO}}, target);
+    add_branch(as, &(struct instruction){RV_JAL, {ZERO}}, target);
 }
 
 static int take(struct assembler *as, uint64_t kind, const char *kind_name)

@@ -107,10 +107,10 @@ struct instruction_text instruction_format(const struct instruction *instruction
     const char *separator = " ";
 
     append_mnemonic(&out, instruction->opcode);
-    for (int i = 0; i < MAX_OPERANDS && format->fields[i].syntax != SYNTAX_NONE; i++) {
+    for (int i = 0; i < MAX_OPERANDS && field_of(format, i)->syntax != SYNTAX_NONE; i++) {
         append(&out, "%s", separator);
-        append_operand(&out, format->fields[i].syntax, instruction->operands[i], label);
-        separator = format->fields[i].syntax == SYNTAX_OFFSET ? "" : ", ";
+        append_operand(&out, field_of(format, i)->syntax, instruction->operands[i], label);
+        separator = field_of(format, i)->syntax == SYNTAX_OFFSET ? "" : ", ";
     }
     if (format->names_v0)
         append(&out, ", v0");

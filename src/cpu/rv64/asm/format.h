@@ -17,19 +17,15 @@ enum syntax {
     SYNTAX_TARGET,
 };
 
-enum { BANK_REGISTERS = 32 };
-
-/* It holds field_lowest to field_lowest + mask, as the value's bits under `mask`. */
+/* It holds `lowest` to `lowest + mask`, as the value's bits under `mask`. */
 struct field {
-    uint32_t mask : 21, shift : 5, syntax : 4;
-    uint32_t bank : 2; /* of a register: the number of its bank's first, over BANK_REGISTERS */
+    _Alignas(16) int32_t lowest; /* aligned, so that an index is scaled by a shift */
+    int32_t mask;
+    uint8_t shift, syntax;
 };
 
-static inline int64_t field_lowest(struct field field)
-{
-    return field.syntax >= SYNTAX_SIGNED ? ~(int64_t)(field.mask / 2)
-                                         : (int64_t)field.bank * BANK_REGISTERS;
-}
+/* The shift of a scattered immediate, which takes it out of the word. */
+enum { SCATTERED = 32 };
 
 /* An immediate whose bits lie in several runs. */
 enum scatter { SCATTER_NONE, SCATTER_STORE, SCATTER_BRANCH, SCATTER_JUMP };
@@ -37,12 +33,13 @@ enum scatter { SCATTER_NONE, SCATTER_STORE, SCATTER_BRANCH, SCATTER_JUMP };
 enum { MASK_BIT = 1 << 25, SEGMENTS_BIT_SHIFT = 29, TAKES_SEGMENTS = 7 << RV_SEGMENTS_SHIFT };
 
 struct format {
-    struct field fields[MAX_OPERANDS];
-    uint16_t flags; /* those that its opcodes take */
+    uint8_t fields[MAX_OPERANDS]; /* see field_of */
+    uint16_t flags;               /* those that its opcodes take */
     bool names_v0;
     uint8_t scatter, scattered_operand;
 };
 
 const struct format *format_of(int opcode);
+const struct field *field_of(const struct format *format, int operand);
 
 #endif

@@ -3,76 +3,96 @@
 #include "cpu/rv64/asm/format.h"
 
 /* clang-format off */
-#define REGISTER(first, shift) {31, shift, SYNTAX_REGISTER, (first) / BANK_REGISTERS}
-#define PAIR(shift) {30, shift, SYNTAX_REGISTER, V0 / BANK_REGISTERS}
-#define NUMBER(bits, shift, syntax) {(1 << (bits)) - 1, shift, syntax}
+#define REGISTER(first, shift) {first, 31, shift, SYNTAX_REGISTER}
+#define UNSIGNED(bits, shift, syntax) {0, (1 << (bits)) - 1, shift, syntax}
+#define SIGNED(bits, shift, syntax) {-(1 << ((bits) - 1)), (1 << (bits)) - 1, shift, syntax}
 
-#define XD REGISTER(X0, 7)
-#define XS1 REGISTER(X0, 15)
-#define XS2 REGISTER(X0, 20)
-#define FD REGISTER(F0, 7)
-#define FS1 REGISTER(F0, 15)
-#define FS2 REGISTER(F0, 20)
-#define VD REGISTER(V0, 7)
-#define VS1 REGISTER(V0, 15)
-#define VS2 REGISTER(V0, 20)
-#define BASE {31, 15, SYNTAX_BASE, X0 / BANK_REGISTERS}
-#define SIMM5 NUMBER(5, 15, SYNTAX_SIGNED)
-#define UIMM5 NUMBER(5, 15, SYNTAX_NUMBER)
-#define VTYPE NUMBER(8, 20, SYNTAX_VTYPE)
+#define FIELDS(X)                                          \
+    X(NO_FIELD,      {0})                                  \
+    X(XD,            REGISTER(X0, 7))                      \
+    X(XS1,           REGISTER(X0, 15))                     \
+    X(XS2,           REGISTER(X0, 20))                     \
+    X(FD,            REGISTER(F0, 7))                      \
+    X(FS1,           REGISTER(F0, 15))                     \
+    X(FS2,           REGISTER(F0, 20))                     \
+    X(FS3,           REGISTER(F0, 27))                     \
+    X(VD,            REGISTER(V0, 7))                      \
+    X(VS1,           REGISTER(V0, 15))                     \
+    X(VS2,           REGISTER(V0, 20))                     \
+    X(VD_PAIR,       {V0, 30, 7, SYNTAX_REGISTER})         \
+    X(VS1_PAIR,      {V0, 30, 15, SYNTAX_REGISTER})        \
+    X(BASE,          {X0, 31, 15, SYNTAX_BASE})            \
+    X(SIMM5,         SIGNED(5, 15, SYNTAX_SIGNED))         \
+    X(SIMM12,        SIGNED(12, 20, SYNTAX_SIGNED))        \
+    X(UIMM5,         UNSIGNED(5, 15, SYNTAX_NUMBER))       \
+    X(UIMM6,         UNSIGNED(6, 20, SYNTAX_NUMBER))       \
+    X(UIMM20,        UNSIGNED(20, 12, SYNTAX_NUMBER))      \
+    X(VTYPE,         UNSIGNED(8, 20, SYNTAX_VTYPE))        \
+    X(CSR_NUMBER,    UNSIGNED(12, 20, SYNTAX_CSR))         \
+    X(ROUNDING,      UNSIGNED(3, 12, SYNTAX_ROUNDING))     \
+    X(LOAD_OFFSET,   SIGNED(12, 20, SYNTAX_OFFSET))        \
+    X(STORE_OFFSET,  SIGNED(12, SCATTERED, SYNTAX_OFFSET)) \
+    X(BRANCH_TARGET, SIGNED(13, SCATTERED, SYNTAX_TARGET)) \
+    X(JUMP_TARGET,   SIGNED(21, SCATTERED, SYNTAX_TARGET))
 
-#define FORMATS(X)                                                                              \
-    X(XXX,        {XD, XS1, XS2})                                                               \
-    X(XXI,        {XD, XS1, NUMBER(12, 20, SYNTAX_SIGNED)})                                     \
-    X(SHIFT,      {XD, XS1, NUMBER(6, 20, SYNTAX_NUMBER)})                                      \
-    X(UPPER,      {XD, NUMBER(20, 12, SYNTAX_NUMBER)})                                          \
-    X(LOAD,       {XD, NUMBER(12, 20, SYNTAX_OFFSET), BASE})                                    \
-    X(FLOAD,      {FD, NUMBER(12, 20, SYNTAX_OFFSET), BASE})                                    \
-    X(STORE,      {XS2, NUMBER(12, 0, SYNTAX_OFFSET), BASE}, .scatter = SCATTER_STORE, 1)       \
-    X(FSTORE,     {FS2, NUMBER(12, 0, SYNTAX_OFFSET), BASE}, .scatter = SCATTER_STORE, 1)       \
-    X(BRANCH,     {XS1, XS2, NUMBER(13, 0, SYNTAX_TARGET)}, .scatter = SCATTER_BRANCH, 2)       \
-    X(JUMP,       {XD, NUMBER(21, 0, SYNTAX_TARGET)}, .scatter = SCATTER_JUMP, 1)               \
-    X(CSR,        {XD, NUMBER(12, 20, SYNTAX_CSR), XS1})                                        \
-    X(CSR_IMM,    {XD, NUMBER(12, 20, SYNTAX_CSR), UIMM5})                                      \
-    X(FFFF,       {FD, FS1, FS2, REGISTER(F0, 27)})                                             \
-    X(FFF,        {FD, FS1, FS2})                                                               \
-    X(FF,         {FD, FS1})                                                                    \
-    X(XFF,        {XD, FS1, FS2})                                                               \
-    X(XF,         {XD, FS1})                                                                    \
-    X(XF_RM,      {XD, FS1, NUMBER(3, 12, SYNTAX_ROUNDING)})                                    \
-    X(FX,         {FD, XS1})                                                                    \
-    X(VSETVLI,    {XD, XS1, VTYPE})                                                             \
-    X(VSETIVLI,   {XD, UIMM5, VTYPE})                                                           \
-    X(V_UNIT,     {VD, BASE}, RV_MASKED | TAKES_SEGMENTS)                                       \
-    X(V_STRIDED,  {VD, BASE, XS2}, RV_MASKED | TAKES_SEGMENTS)                                  \
-    X(V_INDEXED,  {VD, BASE, VS2}, RV_MASKED | TAKES_SEGMENTS)                                  \
-    X(V_WHOLE,    {VD, BASE})                                                                   \
-    X(V_COPY,     {VD, VS2})                                                                    \
-    X(V,          {VD}, RV_MASKED)                                                              \
-    X(VV,         {VD, VS2}, RV_MASKED)                                                         \
-    X(VVV,        {VD, VS2, VS1}, RV_MASKED)                                                    \
-    X(VVX,        {VD, VS2, XS1}, RV_MASKED)                                                    \
-    X(VVF,        {VD, VS2, FS1}, RV_MASKED)                                                    \
-    X(VVI,        {VD, VS2, SIMM5}, RV_MASKED)                                                  \
-    X(VVU,        {VD, VS2, UIMM5}, RV_MASKED)                                                  \
-    X(FMA_V,      {VD, VS1, VS2}, RV_MASKED)                                                    \
-    X(FMA_X,      {VD, XS1, VS2}, RV_MASKED)                                                    \
-    X(FMA_F,      {VD, FS1, VS2}, RV_MASKED)                                                    \
-    X(MASKS,      {VD, VS2, VS1})                                                               \
-    X(MATRIX,     {PAIR(7), VS1, VS2})                                                          \
-    X(SLIDING,    {PAIR(7), PAIR(15), VS2})                                                     \
-    X(COUNT_MASK, {XD, VS2}, RV_MASKED)                                                         \
-    X(MERGE_V,    {VD, VS2, VS1}, .names_v0 = true)                                             \
-    X(MERGE_X,    {VD, VS2, XS1}, .names_v0 = true)                                             \
-    X(MERGE_F,    {VD, VS2, FS1}, .names_v0 = true)                                             \
-    X(MERGE_I,    {VD, VS2, SIMM5}, .names_v0 = true)                                           \
-    X(MOVE_V,     {VD, VS1})                                                                    \
-    X(MOVE_X,     {VD, XS1})                                                                    \
-    X(MOVE_F,     {VD, FS1})                                                                    \
-    X(MOVE_I,     {VD, SIMM5})                                                                  \
-    X(TO_X,       {XD, VS2})                                                                    \
+#define FORMATS(X)                                                              \
+    X(XXX,        {XD, XS1, XS2})                                               \
+    X(XXI,        {XD, XS1, SIMM12})                                            \
+    X(SHIFT,      {XD, XS1, UIMM6})                                             \
+    X(UPPER,      {XD, UIMM20})                                                 \
+    X(LOAD,       {XD, LOAD_OFFSET, BASE})                                      \
+    X(FLOAD,      {FD, LOAD_OFFSET, BASE})                                      \
+    X(STORE,      {XS2, STORE_OFFSET, BASE}, .scatter = SCATTER_STORE, 1)       \
+    X(FSTORE,     {FS2, STORE_OFFSET, BASE}, .scatter = SCATTER_STORE, 1)       \
+    X(BRANCH,     {XS1, XS2, BRANCH_TARGET}, .scatter = SCATTER_BRANCH, 2)      \
+    X(JUMP,       {XD, JUMP_TARGET}, .scatter = SCATTER_JUMP, 1)                \
+    X(CSR,        {XD, CSR_NUMBER, XS1})                                        \
+    X(CSR_IMM,    {XD, CSR_NUMBER, UIMM5})                                      \
+    X(FFFF,       {FD, FS1, FS2, FS3})                                          \
+    X(FFF,        {FD, FS1, FS2})                                               \
+    X(FF,         {FD, FS1})                                                    \
+    X(XFF,        {XD, FS1, FS2})                                               \
+    X(XF,         {XD, FS1})                                                    \
+    X(XF_RM,      {XD, FS1, ROUNDING})                                          \
+    X(FX,         {FD, XS1})                                                    \
+    X(VSETVLI,    {XD, XS1, VTYPE})                                             \
+    X(VSETIVLI,   {XD, UIMM5, VTYPE})                                           \
+    X(V_UNIT,     {VD, BASE}, RV_MASKED | TAKES_SEGMENTS)                       \
+    X(V_STRIDED,  {VD, BASE, XS2}, RV_MASKED | TAKES_SEGMENTS)                  \
+    X(V_INDEXED,  {VD, BASE, VS2}, RV_MASKED | TAKES_SEGMENTS)                  \
+    X(V_WHOLE,    {VD, BASE})                                                   \
+    X(V_COPY,     {VD, VS2})                                                    \
+    X(V,          {VD}, RV_MASKED)                                              \
+    X(VV,         {VD, VS2}, RV_MASKED)                                         \
+    X(VVV,        {VD, VS2, VS1}, RV_MASKED)                                    \
+    X(VVX,        {VD, VS2, XS1}, RV_MASKED)                                    \
+    X(VVF,        {VD, VS2, FS1}, RV_MASKED)                                    \
+    X(VVI,        {VD, VS2, SIMM5}, RV_MASKED)                                  \
+    X(VVU,        {VD, VS2, UIMM5}, RV_MASKED)                                  \
+    X(FMA_V,      {VD, VS1, VS2}, RV_MASKED)                                    \
+    X(FMA_X,      {VD, XS1, VS2}, RV_MASKED)                                    \
+    X(FMA_F,      {VD, FS1, VS2}, RV_MASKED)                                    \
+    X(MASKS,      {VD, VS2, VS1})                                               \
+    X(MATRIX,     {VD_PAIR, VS1, VS2})                                          \
+    X(SLIDING,    {VD_PAIR, VS1_PAIR, VS2})                                     \
+    X(COUNT_MASK, {XD, VS2}, RV_MASKED)                                         \
+    X(MERGE_V,    {VD, VS2, VS1}, .names_v0 = true)                             \
+    X(MERGE_X,    {VD, VS2, XS1}, .names_v0 = true)                             \
+    X(MERGE_F,    {VD, VS2, FS1}, .names_v0 = true)                             \
+    X(MERGE_I,    {VD, VS2, SIMM5}, .names_v0 = true)                           \
+    X(MOVE_V,     {VD, VS1})                                                    \
+    X(MOVE_X,     {VD, XS1})                                                    \
+    X(MOVE_F,     {VD, FS1})                                                    \
+    X(MOVE_I,     {VD, SIMM5})                                                  \
+    X(TO_X,       {XD, VS2})                                                    \
     X(TO_F,       {FD, VS2})
 /* clang-format on */
+
+#define AS_FIELD_NAME(NAME, ...) NAME,
+enum field_name { FIELDS(AS_FIELD_NAME) };
+
+#define AS_FIELD(NAME, ...) __VA_ARGS__,
+static const struct field fields[] = {FIELDS(AS_FIELD)};
 
 #define AS_FORMAT_NAME(NAME, ...) FORMAT_##NAME,
 enum format_name { FORMATS(AS_FORMAT_NAME) };
@@ -100,6 +120,11 @@ const struct format *format_of(int opcode)
     return &formats[format_indices[opcode & RV_OPCODE_MASK]];
 }
 
+const struct field *field_of(const struct format *format, int operand)
+{
+    return &fields[format->fields[operand]];
+}
+
 static uint32_t scatter(const struct format *format, uint32_t value)
 {
     uint32_t word = 0;
@@ -122,16 +147,16 @@ uint32_t instruction_encode(const struct instruction *instruction)
 {
     int flags = instruction->opcode & ~RV_OPCODE_MASK;
     const struct format *format = format_of(instruction->opcode);
-    uint32_t word = fixed_bits[instruction->opcode & RV_OPCODE_MASK];
+    uint64_t word = fixed_bits[instruction->opcode & RV_OPCODE_MASK];
     uint64_t excess = flags & ~format->flags;
 
 #pragma GCC unroll 4
     for (int i = 0; i < MAX_OPERANDS; i++) {
-        struct field field = format->fields[i];
-        uint64_t operand = instruction->operands[i];
+        const struct field *field = &fields[format->fields[i]];
+        uint64_t operand = instruction->operands[i], mask = field->mask;
 
-        excess |= (operand - field_lowest(field)) & ~(uint64_t)field.mask;
-        word |= field.shift ? (operand & field.mask) << field.shift : 0;
+        excess |= (operand - field->lowest) & ~mask;
+        word |= (operand & mask) << field->shift;
     }
     if (format->scatter) {
         uint32_t immediate = instruction->operands[format->scattered_operand];
@@ -153,11 +178,10 @@ static struct instruction read_as(int opcode, uint32_t word)
     struct instruction instruction = {opcode | (flags & format->flags)};
 
     for (int i = 0; i < MAX_OPERANDS; i++) {
-        struct field field = format->fields[i];
-        uint32_t bits = field.shift ? word >> field.shift : gather(format, word);
+        const struct field *field = field_of(format, i);
+        int64_t bits = field->shift == SCATTERED ? gather(format, word) : word >> field->shift;
 
-        instruction.operands[i] =
-            field_lowest(field) + (int64_t)((bits - field_lowest(field)) & field.mask);
+        instruction.operands[i] = field->lowest + ((bits - field->lowest) & field->mask);
     }
     return instruction;
 }
@@ -181,7 +205,7 @@ bool instruction_displacement(const struct instruction *instruction, int64_t *by
     const struct format *format = format_of(instruction->opcode);
 
     *bytes = instruction->operands[format->scattered_operand];
-    return format->fields[format->scattered_operand].syntax == SYNTAX_TARGET;
+    return field_of(format, format->scattered_operand)->syntax == SYNTAX_TARGET;
 }
 
 int rv_vtype(int element_bits, int lmul_log2)
