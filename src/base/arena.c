@@ -157,3 +157,16 @@ rvg_status vec_grow(struct arena *arena, void *items_pointer, size_t *capacity, 
     *capacity = larger;
     return RVG_OK;
 }
+
+rvg_status vec_push(struct arena *arena, void *vec, const void *item, size_t size)
+{
+    struct __attribute__((may_alias)) any_vec {
+        char *items;
+        size_t count, capacity;
+    } *any = vec;
+
+    if (any->count == any->capacity)
+        RVG_TRY(vec_grow(arena, &any->items, &any->capacity, size));
+    memcpy(any->items + any->count++ * size, item, size);
+    return RVG_OK;
+}

@@ -44,17 +44,15 @@ rvg_status arena_hold(struct arena *arena, rvg_data *data);
     }
 
 /* Appends an item, which may move the others, and yields a status. */
-#define PUSH(arena, vec, ...)                                                              \
-    ((vec).count < (vec).capacity ||                                                       \
-             vec_grow(arena, &(vec).items, &(vec).capacity, sizeof *(vec).items) == RVG_OK \
-         ? ((vec).items[(vec).count] = (__VA_ARGS__), (vec).count++, RVG_OK)               \
-         : RVG_OUT_OF_MEMORY)
+#define PUSH(arena, vec, ...) \
+    vec_push(arena, &(vec), (__typeof__(*(vec).items)[1]){__VA_ARGS__}, sizeof *(vec).items)
 
 /* Visits anything with `items` and `count` through a pointer. */
 #define FOR_EACH(type, item, vec)                            \
     /* NOLINTNEXTLINE(bugprone-macro-parentheses): a type */ \
     for (type *item = (vec).items; (item) && (item) < (vec).items + (vec).count; (item)++)
 
+rvg_status vec_push(struct arena *arena, void *vec, const void *item, size_t size);
 rvg_status vec_grow(struct arena *arena, void *items_pointer, size_t *capacity, size_t size);
 
 #endif

@@ -14,7 +14,7 @@ uint64_t checksum_of_spans(const struct byte_span *spans, size_t count)
 
 uint64_t checksum_of(const void *content, size_t bytes)
 {
-    return checksum_of_spans(&(struct byte_span){content, bytes}, content != NULL);
+    return XXH64(content, bytes, 0);
 }
 
 unsigned hash_key(const void *key, size_t bytes)

@@ -12,4 +12,16 @@
 
 #define HASH_ADDED(entry) ((entry)->hh.tbl ? RVG_OK : RVG_OUT_OF_MEMORY)
 
+/* uthash's macros are long. These expand them once, for entries that begin with a table_entry. */
+struct table_entry {
+    UT_hash_handle hh;
+};
+
+/* The entry, or null. `hash` is the key's hash_key. */
+void *table_find(struct table_entry *table, const void *key, size_t key_bytes, unsigned hash);
+
+/* The key must live as long as the entry. */
+rvg_status table_add(const rvg_allocator *table_allocator, struct table_entry **table,
+                     struct table_entry *entry, const void *key, size_t key_bytes, unsigned hash);
+
 #endif

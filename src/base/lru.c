@@ -10,7 +10,7 @@
 #include "base/shared.h"
 
 struct lru_entry {
-    UT_hash_handle hh;
+    struct table_entry in_table;
     struct lru_entry *prev, *next; /* oldest first */
     struct shared *object;
     size_t bytes;
@@ -51,7 +51,8 @@ static void evict(struct lru *cache, struct lru_entry *entry)
 {
     const rvg_allocator *table_allocator = &cache->allocator;
 
-    HASH_DELETE(hh, cache->table, entry); /* NOLINT(clang-analyzer-core.NullDereference) */
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference) */
+    HASH_DELETE(hh, cache->table, &entry->in_table);
     DL_DELETE(cache->by_age, entry);
     cache->stats.bytes -= entry->bytes;
     cache->stats.entries--;
@@ -85,21 +86,13 @@ void lru_destroy(struct lru *cache)
     lru_trim(cache, 0);
 }
 
-static struct lru_entry *find(struct lru *cache, const void *key, size_t key_bytes, unsigned hash)
-{
-    struct lru_entry *entry;
-
-    HASH_FIND_BYHASHVALUE(hh, cache->table, key, key_bytes, hash, entry);
-    return entry;
-}
-
 void *lru_find(struct lru *cache, const void *key, size_t key_bytes)
 {
     unsigned hash = hash_key(key, key_bytes);
     void *object = NULL;
 
     lock();
-    struct lru_entry *entry = find(cache, key, key_bytes, hash);
+    struct lru_entry *entry = table_find(cache->table, key, key_bytes, hash);
 
     if (entry) {
         DL_DELETE(cache->by_age, entry);
@@ -116,13 +109,12 @@ void *lru_find(struct lru *cache, const void *key, size_t key_bytes)
 static rvg_status add(struct lru *cache, const void *key, size_t key_bytes, unsigned hash,
                       void *object, size_t object_bytes)
 {
-    const rvg_allocator *table_allocator = &cache->allocator;
     struct lru_entry *entry = rvg_allocate(&cache->allocator, sizeof *entry + key_bytes);
 
     RVG_TRY(ALLOCATED(entry));
     memcpy(entry->key, key, key_bytes);
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, cache->table, entry->key, key_bytes, hash, entry);
-    if (HASH_ADDED(entry) != RVG_OK) {
+    if (table_add(&cache->allocator, &cache->table, &entry->in_table, entry->key, key_bytes,
+                  hash) != RVG_OK) {
         rvg_deallocate(&cache->allocator, entry);
         return RVG_OUT_OF_MEMORY;
     }
@@ -141,7 +133,7 @@ rvg_status lru_insert(struct lru *cache, const void *key, size_t key_bytes, void
     rvg_status status = RVG_OK;
 
     lock();
-    if (!find(cache, key, key_bytes, hash))
+    if (!table_find(cache->table, key, key_bytes, hash))
         status = add(cache, key, key_bytes, hash, object, object_bytes);
     unlock();
     lru_trim(cache, cache->stats.limit_bytes);

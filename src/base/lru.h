@@ -7,7 +7,8 @@
 
 struct lru {
     rvg_allocator allocator;
-    struct lru_entry *table, *by_age;
+    struct table_entry *table;
+    struct lru_entry *by_age;
     rvg_cache_stats stats;
     bool keeps_used; /* never drops an object that someone else holds: that would free nothing */
 };

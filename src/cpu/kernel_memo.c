@@ -1,12 +1,10 @@
 #include "cpu/kernel_memo.h"
 
 #include "base/hash.h"
-
-#define HASH_FUNCTION(key, bytes, hash) ((hash) = hash_key(key, bytes))
 #include "base/hash_table.h"
 
 struct memo_entry {
-    UT_hash_handle hh;
+    struct table_entry in_table;
     void *record;
 };
 
@@ -22,9 +20,8 @@ struct encoder *memo_begin_key(struct kernel_memo *memo, const char *subject,
     return key;
 }
 
-static rvg_status add_entry(struct kernel_memo *memo, size_t bytes, void **record)
+static rvg_status add_entry(struct kernel_memo *memo, unsigned hash, size_t bytes, void **record)
 {
-    const rvg_allocator *table_allocator = &memo->arena.allocator;
     size_t key_bytes = memo->key.out.count;
     struct memo_entry *entry;
     const void *key;
@@ -32,18 +29,19 @@ static rvg_status add_entry(struct kernel_memo *memo, size_t bytes, void **recor
     RVG_TRY(NEW(&memo->arena, entry, 1));
     RVG_TRY(ALLOCATED(*record = entry->record = arena_allocate(&memo->arena, 1, bytes)));
     RVG_TRY(ALLOCATED(key = arena_copy(&memo->arena, memo->key.out.items, key_bytes, 1)));
-    HASH_ADD_KEYPTR(hh, memo->entries, key, key_bytes, entry);
-    return HASH_ADDED(entry);
+    return table_add(&memo->arena.allocator, &memo->entries, &entry->in_table, key, key_bytes,
+                     hash);
 }
 
 rvg_status memo_record(struct kernel_memo *memo, size_t bytes, void **record)
 {
-    const struct memo_entry *found;
-
     RVG_TRY(memo->key.status);
-    HASH_FIND(hh, memo->entries, memo->key.out.items, memo->key.out.count, found);
+    unsigned hash = hash_key(memo->key.out.items, memo->key.out.count);
+    const struct memo_entry *found =
+        table_find(memo->entries, memo->key.out.items, memo->key.out.count, hash);
+
     if (!found)
-        return add_entry(memo, bytes, record);
+        return add_entry(memo, hash, bytes, record);
     *record = found->record;
     return RVG_OK;
 }

@@ -9,7 +9,7 @@
 /* For one thread. Start with {arena}. */
 struct kernel_memo {
     struct arena arena;
-    struct memo_entry *entries;
+    struct table_entry *entries;
     struct encoder key; /* the latest, whose memory the next one takes over */
 };
 
