@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/runtime_size.h"
 #include "base/util.h"
 
 /* A mounted hierarchy of cgroups. */
@@ -30,14 +31,15 @@ static int64_t read_number(const char *folder, const char *name, bool second)
 
     if (!file)
         return 0;
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    if (!fgets(text, sizeof text, file))
+        *text = '\0';
     fclose(file);
-    int64_t first = strtoll(text, &rest, 10);
+    int64_t first = strtol(text, &rest, 10);
 
-    return second ? strtoll(rest, NULL, 10) : first;
+    return second ? strtol(rest, NULL, 10) : first;
 }
 
-static int64_t quota_in(const char *folder, bool is_v2)
+OUT_OF_LINE static int64_t quota_in(const char *folder, bool is_v2)
 {
     int64_t quota = read_number(folder, is_v2 ? "cpu.max" : "cpu.cfs_quota_us", false);
     int64_t period = read_number(folder, is_v2 ? "cpu.max" : "cpu.cfs_period_us", is_v2);
@@ -107,7 +109,7 @@ static const char *unescape(char *path)
 
 /* Reads "ID PARENT DEVICE ROOT POINT ... - TYPE SOURCE OPTIONS". It is true for a hierarchy that
  * can hold CPU quotas. */
-static bool read_mount(char *line, struct mount *mount)
+OUT_OF_LINE static bool read_mount(char *line, struct mount *mount)
 {
     enum { ROOT = 3, POINT, FIELDS };
     char *type = strstr(line, " - cgroup"), *fields[FIELDS];

@@ -84,12 +84,13 @@ enum port_taps { TAPS_NONE, TAPS_STEPPED, TAPS_LISTED };
 
 /* A matrix in memory. Its address and strides come at run time: see stream.h. */
 struct port {
-    rvg_dtype dtype;
-    enum port_columns columns;
-    enum port_taps taps;
-    bool same_every_row; /* its row stride is 0, so its values may stay in registers */
-    bool is_index;       /* an s32 port with no memory: an element's value is its address */
-    bool unused[2];      /* in place of padding, since kernels are looked up by these bytes */
+    /* It is one word, so that it is passed in a register. */
+    _Alignas(uint64_t) uint8_t dtype; /* rvg_dtype */
+    uint8_t columns;                  /* enum port_columns */
+    uint8_t taps;                     /* enum port_taps */
+    bool same_every_row;              /* its row stride is 0, so its values may stay in registers */
+    bool is_index;  /* an s32 port with no memory: an element's value is its address */
+    bool unused[3]; /* in place of padding, since kernels are looked up by these bytes */
 };
 
 /* A position in `nodes`. Inputs come before their users. */

@@ -1,10 +1,10 @@
 #include "cpu/target.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/runtime_size.h"
 #include "base/util.h"
 #include "cpu/rv64/cores.h"
 
@@ -20,7 +20,7 @@ static const struct {
 struct isa {
     uint32_t letters;
     uint32_t extensions;
-    unsigned long vlen;
+    uint64_t vlen;
     bool draft_vector;
 };
 
@@ -33,13 +33,19 @@ static uint32_t letter_set(const char *letters)
     return set;
 }
 
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
 /* Skips a version such as "2" or "1p0". */
 static const char *after_version(const char *text)
 {
     static const char digits[] = "0123456789";
     const char *end = text + strspn(text, digits);
 
-    return end > text && end[0] == 'p' && isdigit(end[1]) ? end + 1 + strspn(end + 1, digits) : end;
+    return end > text && end[0] == 'p' && is_digit(end[1]) ? end + 1 + strspn(end + 1, digits)
+                                                           : end;
 }
 
 /* An extension that the kernels do not use is ignored, so a line of /proc/cpuinfo can be pasted. */
@@ -47,9 +53,9 @@ static rvg_status read_long_name(const char *word, struct isa *isa)
 {
     if (strncmp(word, "zvl", 3) == 0) {
         char *end;
-        unsigned long bits = strtoul(word + 3, &end, 10);
+        uint64_t bits = strtoull(word + 3, &end, 10);
 
-        if (!isdigit(word[3]) || *end != 'b' || *after_version(end + 1) || bits < 32 ||
+        if (!is_digit(word[3]) || *end != 'b' || *after_version(end + 1) || bits < 32 ||
             (bits & (bits - 1)))
             return RVG_FAIL(RVG_INVALID, "'%s' is not a vector length such as zvl256b", word);
         isa->vlen = bits > isa->vlen ? bits : isa->vlen;
@@ -115,10 +121,10 @@ static rvg_status check_isa(const struct isa *isa)
 }
 
 /* The text is in lower case, and is cut up. */
-static rvg_status read_isa(char *text, struct target *target)
+OUT_OF_LINE static rvg_status read_isa(char *text, struct target *target)
 {
     struct isa isa = {0};
-    char *core = strchr(text, ':'), *rest;
+    char *core = strchr(text, ':'), *rest = text + 4;
 
     if (strncmp(text, "rv64", 4) != 0)
         return RVG_FAIL(RVG_INVALID,
@@ -127,8 +133,8 @@ static rvg_status read_isa(char *text, struct target *target)
         *core = '\0';
         RVG_TRY(read_core(core + 1, target));
     }
-    for (char *word = strtok_r(text + 4, "_", &rest); word; word = strtok_r(NULL, "_", &rest))
-        RVG_TRY(read_word(word, &isa));
+    while (rest)
+        RVG_TRY(read_word(strsep(&rest, "_"), &isa));
     RVG_TRY(check_isa(&isa));
     target->vlen = isa.vlen;
     target->extensions = isa.extensions;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "base/runtime_size.h"
 #include "cpu/stream.h"
 
 enum { PORT_KEYS, PORT_ENTRIES };
@@ -36,8 +37,8 @@ static struct value key_of(const struct primitive_desc *desc, const struct post_
     return key;
 }
 
-static void build_expression(struct expr *e, const struct post_ops *chain, int index,
-                             const struct byte_table *table)
+OUT_OF_LINE static void build_expression(struct expr *e, const struct post_ops *chain, int index,
+                                         const struct byte_table *table)
 {
     expr_id values[MAX_POST_OPS] = {0};
 

@@ -1,5 +1,7 @@
 #include "primitives/chain.h"
 
+#include <string.h>
+
 #include "base/dtype.h"
 #include "base/runtime_size.h"
 #include "base/util.h"
@@ -311,8 +313,8 @@ static struct tile bind_stepped(const struct chain *chain, char *const *args, st
     return tile;
 }
 
-struct tile chain_bind(const struct chain *chain, char *const *args, struct tile tile,
-                       struct port_binding *bindings)
+OUT_OF_LINE struct tile chain_bind(const struct chain *chain, char *const *args, struct tile tile,
+                                   struct port_binding *bindings)
 {
     return bind_stepped(chain, args, tile, 1, bindings);
 }
@@ -348,8 +350,8 @@ void chain_run_stepped(const struct chain *chain, const struct kernel *kernel, c
         }
 }
 
-void chain_run(const struct chain *chain, const struct kernel *kernel, char *const *args,
-               struct tile tile, struct stream_args *stream)
+OUT_OF_LINE void chain_run(const struct chain *chain, const struct kernel *kernel,
+                           char *const *args, struct tile tile, struct stream_args *stream)
 {
     const struct chain_port *port = chain->ports.items;
 
@@ -365,4 +367,14 @@ void chain_run(const struct chain *chain, const struct kernel *kernel, char *con
     stream->rows = tile.rows;
     stream->columns = tile.columns;
     kernel_call(kernel, stream);
+}
+
+void chain_run_short(const struct chain *chain, const struct kernel *kernel, char *const *args,
+                     const struct tile *tile, const struct short_stream_args *own)
+{
+    struct stream_args stream;
+
+    stream.taps = own->taps;
+    memcpy(stream.ports, own->ports, chain->own_ports.count * sizeof *own->ports);
+    chain_run(chain, kernel, args, *tile, &stream);
 }

@@ -10,8 +10,8 @@
 #include "primitives/byte_table.h"
 
 struct matrix_view {
-    int order[RVG_MAX_RANK]; /* every axis, outermost first */
-    int column_axes;         /* how many of the last in `order` make the columns */
+    uint8_t order[RVG_MAX_RANK]; /* every axis, outermost first */
+    int64_t column_axes;         /* how many of the last in `order` make the columns */
 };
 
 /* Row-major, with the last axis as the columns. */
@@ -88,8 +88,12 @@ struct tile chain_bind(const struct chain *chain, char *const *args, struct tile
 void chain_run(const struct chain *chain, const struct kernel *kernel, char *const *args,
                struct tile tile, struct stream_args *stream);
 
-/* Likewise, for a kernel whose rows are `step` rows of the matrix apart. `tile.rows` counts the
- * kernel's rows. */
+/* Likewise, for a driver that has few ports of its own, and so needs no room for the chain's. */
+void chain_run_short(const struct chain *chain, const struct kernel *kernel, char *const *args,
+                     const struct tile *tile, const struct short_stream_args *own);
+
+/* Like chain_run, for a kernel whose rows are `step` rows of the matrix apart. `tile.rows` counts
+ * the kernel's rows. */
 void chain_run_stepped(const struct chain *chain, const struct kernel *kernel, char *const *args,
                        struct tile tile, int64_t step, struct stream_args *stream);
 

@@ -19,7 +19,8 @@ enum value_kind {
 };
 
 struct value {
-    uint8_t kind, index;
+    _Alignas(uint16_t) uint8_t kind; /* aligned, so that it is copied in one move */
+    uint8_t index;
 };
 
 static const struct value RESULT_VALUE = {VALUE_RESULT};

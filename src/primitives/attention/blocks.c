@@ -368,7 +368,7 @@ void attention_finish(const struct rows *rows, struct partial partial)
     const struct attention *a = rows->attention;
     const int64_t *dims = primitive_destination(rows->job->desc)->dims;
     int64_t channels = a->values.channels;
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     stream.taps = 0;
     FOR_EACH_RUN(run, rows)
@@ -380,7 +380,7 @@ void attention_finish(const struct rows *rows, struct partial partial)
         stream.ports[SCALE_VALUES] =
             (struct port_binding){{partial.values + run.index * channels}, channels * F32_BYTES};
         stream.ports[SCALE_BY] = (struct port_binding){{partial.sums + run.index}, F32_BYTES};
-        chain_run(&a->chain, &a->finish, rows->job->args,
-                  (struct tile){row, 0, run.count, channels}, &stream);
+        chain_run_short(&a->chain, &a->finish, rows->job->args,
+                        &(struct tile){row, 0, run.count, channels}, &stream);
     }
 }

@@ -2,6 +2,8 @@
 
 #include <stdbool.h>
 
+#include "base/runtime_size.h"
+
 /* The fraction p / q. The last point of a rule is infinity, 1 / 0. */
 struct point {
     float p, q;
@@ -12,7 +14,7 @@ struct construction {
     float input_scale, tap_scale, output_scale;
 };
 
-static const struct construction *construction_of(struct cook_toom rule)
+OUT_OF_LINE static const struct construction *construction_of(struct cook_toom rule)
 {
     static const struct point one[] = {{1, 0}}, four[] = {{0, 1}, {1, 1}, {-1, 1}, {1, 0}};
     /* Points on both sides of 1 keep the powers small, and an f16 holds their products exactly. */

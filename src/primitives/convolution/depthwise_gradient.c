@@ -25,7 +25,7 @@ struct summing {
     const struct kernel *accumulate;
     struct long_sums sums;
     int64_t room; /* the pixels that are left of the span */
-    struct stream_args stream;
+    struct short_stream_args stream;
 };
 
 static rvg_status plan_kernels(struct plan *plan, struct depthwise_gradient *s)
@@ -73,7 +73,7 @@ static rvg_status prepare(struct plan *plan)
 /* The ports are bound to the first pixel. */
 static void add_pixels(struct summing *summing, int64_t pixels)
 {
-    struct stream_args *stream = &summing->stream;
+    struct short_stream_args *stream = &summing->stream;
 
     for (; pixels > 0; pixels -= stream->rows, summing->room -= stream->rows) {
         if (summing->room == 0) {
@@ -90,7 +90,7 @@ static void add_pixels(struct summing *summing, int64_t pixels)
 /* `line` counts the gradient's lines through all images. */
 static void add_line(const struct job *job, struct tile tile, int64_t line, struct summing *summing)
 {
-    struct stream_args *stream = &summing->stream;
+    struct short_stream_args *stream = &summing->stream;
     const struct depthwise_gradient *s = job->state;
     const struct window_axis *width = &s->window.axes[AXIS_WIDTH];
     int64_t tap = tile.row / width->size;
@@ -147,7 +147,7 @@ static void run(const struct job *job)
         for (int64_t line = 0; line < lines; line++)
             add_line(job, tile, line, &summing);
         long_sums_end(&summing.sums);
-        chain_run(&s->chain, &s->stream_epilogue, job->args, tile, &summing.stream);
+        chain_run_short(&s->chain, &s->stream_epilogue, job->args, &tile, &summing.stream);
     }
 }
 

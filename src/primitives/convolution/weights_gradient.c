@@ -277,7 +277,7 @@ static void sum_block(const struct channel_block *block)
                                 .scratch = job->scratch};
     struct long_sums totals = {&s->carrier, job->scratch + s->carrier_at, sums,
                                call.rows * s->product.desc.columns};
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     memset(sums, 0, call.rows * stride);
     long_sums_begin(&totals);
@@ -290,9 +290,9 @@ static void sum_block(const struct channel_block *block)
     long_sums_end(&totals);
     stream.taps = 0;
     stream.ports[0] = (struct port_binding){{sums}, stride, F32_BYTES};
-    chain_run(
+    chain_run_short(
         &s->chain, &s->stream_epilogue, job->args,
-        (struct tile){block->input * s->window.taps, block->output, call.rows, block->outputs},
+        &(struct tile){block->input * s->window.taps, block->output, call.rows, block->outputs},
         &stream);
 }
 

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/runtime_size.h"
 #include "cpu/weighted_sum.h"
 #include "primitives/convolution/winograd_runs.h"
 
@@ -130,8 +131,8 @@ static void combine_outputs(const struct winograd_block *block, const struct til
 }
 
 /* The points' order changes no result. */
-static void transform_tiles(const struct winograd_block *block, const struct runs *runs,
-                            bool backwards)
+OUT_OF_LINE static void transform_tiles(const struct winograd_block *block, const struct runs *runs,
+                                        bool backwards)
 {
     int points = block->winograd->tiling.down.rule.points,
         at_once = block->winograd->points_at_once;
@@ -150,8 +151,8 @@ static void transform_tiles(const struct winograd_block *block, const struct run
         combine_outputs(block, &runs->items[i]);
 }
 
-static void sort_run(const struct winograd_block *block, const struct tile_run *run,
-                     struct runs *even, struct runs *uneven)
+OUT_OF_LINE static void sort_run(const struct winograd_block *block, const struct tile_run *run,
+                                 struct runs *even, struct runs *uneven)
 {
     bool is_even[MAX_BLOCK_TILES];
 

@@ -285,7 +285,8 @@ static void find_extremes(const struct winograd_block *block, const struct tile_
         kernel_call(&w->screen.least_windows, &stream);
 }
 
-static bool tile_is_even(const struct winograd *w, const struct extremes *extremes, int64_t column)
+OUT_OF_LINE static bool tile_is_even(const struct winograd *w, const struct extremes *extremes,
+                                     int64_t column)
 {
     const struct winograd_axis *across = &w->tiling.across;
     float limit = w->screen.most_size;

@@ -2,6 +2,7 @@
  * product with the plain weights sums every window. */
 #include <string.h>
 
+#include "base/runtime_size.h"
 #include "primitives/convolution/winograd_runs.h"
 
 enum { PORT_COPY, PORT_SOURCE };
@@ -65,8 +66,8 @@ static int64_t offset_of(const struct winograd *w, const struct tile_run *run, i
            run->place * w->tiling.across.rule.points * w->windows.pixel_bytes;
 }
 
-static void copy_inputs(const struct winograd_block *block, const struct tile_run *run,
-                        int64_t group)
+OUT_OF_LINE static void copy_inputs(const struct winograd_block *block, const struct tile_run *run,
+                                    int64_t group)
 {
     const struct winograd *w = block->winograd;
     int64_t bytes = w->windows.pixel_bytes, inputs = w->convolution.inputs;
@@ -96,8 +97,8 @@ static void copy_inputs(const struct winograd_block *block, const struct tile_ru
 }
 
 /* Of each output's window in the copy. Returns their number. */
-static int64_t list_windows(const struct winograd_block *block, const struct runs *runs,
-                            int64_t *offsets)
+OUT_OF_LINE static int64_t list_windows(const struct winograd_block *block, const struct runs *runs,
+                                        int64_t *offsets)
 {
     const struct winograd *w = block->winograd;
     int64_t count = 0;
@@ -109,7 +110,7 @@ static int64_t list_windows(const struct winograd_block *block, const struct run
     return count;
 }
 
-static void store_sums(const struct winograd_block *block, const struct runs *runs)
+OUT_OF_LINE static void store_sums(const struct winograd_block *block, const struct runs *runs)
 {
     const struct winograd *w = block->winograd;
     const char *sums = block->job->scratch + w->windows.sums_at;

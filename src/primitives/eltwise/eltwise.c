@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/runtime_size.h"
 #include "base/util.h"
 #include "primitives/primitive.h"
 #include "primitives/tiling.h"
@@ -173,7 +174,8 @@ static void repeat(char *copies, const void *original, int64_t bytes, int64_t co
         memcpy(copies + done * bytes, copies, min_of(done, count - done) * bytes);
 }
 
-static void run_joined(const struct job *job, struct tile tile, struct stream_args *stream)
+OUT_OF_LINE static void run_joined(const struct job *job, struct tile tile,
+                                   struct stream_args *stream)
 {
     const struct eltwise *self = job->state;
     char *copies = job->scratch;

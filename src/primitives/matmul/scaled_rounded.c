@@ -36,7 +36,7 @@ struct rounded {
     const struct rounded *on_rvv; /* if not null, the state for when open rows are few */
 };
 
-static int64_t rounded_bytes(const struct rounded *r, int64_t rows)
+OUT_OF_LINE static int64_t rounded_bytes(const struct rounded *r, int64_t rows)
 {
     return (r->unit ? round_up(rows, r->tile_rows) : rows) * r->blocks * r->block_bytes;
 }

@@ -87,7 +87,7 @@ static void run_tile(const struct job *job, struct tile tile)
 {
     const struct lrn *self = job->state;
     int64_t most = min_of(tiling_largest(&self->tiling).rows, tile.rows);
-    struct stream_args stream;
+    struct short_stream_args stream;
 
     memset(job->scratch, 0, most * self->pixel_bytes);
     for (int64_t end = tile.row + tile.rows; tile.row < end; tile.row += most) {
@@ -95,10 +95,10 @@ static void run_tile(const struct job *job, struct tile tile)
         stream.taps = 0;
         stream.ports[PORT_SQUARES] = (struct port_binding){
             {job->scratch + self->before * ELEMENT}, self->pixel_bytes, .tap_stride = ELEMENT};
-        chain_run(&self->square.chain, &self->square.kernel, job->args, tile, &stream);
+        chain_run_short(&self->square.chain, &self->square.kernel, job->args, &tile, &stream);
         stream.taps = self->before + 1 + self->after;
         stream.ports[PORT_SQUARES].base = job->scratch;
-        chain_run(&self->scale.chain, &self->scale.kernel, job->args, tile, &stream);
+        chain_run_short(&self->scale.chain, &self->scale.kernel, job->args, &tile, &stream);
     }
 }
 

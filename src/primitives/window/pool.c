@@ -168,7 +168,7 @@ static float share_of(const struct pixel *pixel)
 
 /* Adds up the taps that the scratch lists, and leaves `stream` with their sum as its only one. */
 static void sum_window(const struct pool *pool, const char *input, int64_t channels, void *scratch,
-                       struct stream_args *stream)
+                       struct short_stream_args *stream)
 {
     static const int64_t no_offset;
     struct long_sums sums = {&pool->carrier, (char *)scratch + pool->carrier_at,
@@ -203,7 +203,7 @@ void pool_run(const struct pool *pool, const struct job *job, const struct input
                           tile.row % width->output,
                           {reach_of(pool, &axes[AXIS_DEPTH],
                                     row / axes[AXIS_HEIGHT].output % axes[AXIS_DEPTH].output)}};
-    struct stream_args stream;
+    struct short_stream_args stream;
     float scalar;
 
     stream.ports[PORT_INPUT] = (struct port_binding){
@@ -225,7 +225,7 @@ void pool_run(const struct pool *pool, const struct job *job, const struct input
                 tile.rows = 1;
                 sum_window(pool, input->base, tile.columns, job->scratch, &stream);
             }
-            chain_run(&pool->chain, &pool->kernel, job->args, tile, &stream);
+            chain_run_short(&pool->chain, &pool->kernel, job->args, &tile, &stream);
             tile.row += tile.rows;
         }
     }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/dtype.h"
+#include "base/runtime_size.h"
 #include "base/util.h"
 
 bool next_use(const struct loop_body *body, int tensor, struct tensor_use *use)
@@ -145,7 +146,7 @@ static void use_arg(struct loop_bounds *bounds, int step, unsigned arg)
                 interval_add(&touched, &along, memory->strides[axis] / tensor->strides[own]);
             }
         if (tensor->is_used)
-            interval_unite(&touched, tensor->used[own], &bounds->space);
+            interval_unite(&touched, &tensor->used[own], &bounds->space);
         interval_confine(&touched, tensor->sizes[own], &bounds->space);
         tensor->used[own] = touched;
     }
@@ -202,7 +203,7 @@ static bool find_region(struct walk *walk, int index)
             continue;
         region_for_arg(walk, step, arg, is_needed ? needed : region);
         for (int axis = 0; is_needed && axis < primitive_destination(step->desc)->rank; axis++)
-            interval_unite(&region[axis], needed[axis], &bounds->space);
+            interval_unite(&region[axis], &needed[axis], &bounds->space);
         is_needed = true;
     }
     return is_needed;
@@ -251,7 +252,7 @@ static rvg_status walk_back(struct walk *walk)
     return RVG_OK;
 }
 
-rvg_status infer_bounds(const struct loop_body *body, struct loop_bounds *bounds)
+OUT_OF_LINE rvg_status infer_bounds(const struct loop_body *body, struct loop_bounds *bounds)
 {
     const struct memory_desc *result =
         primitive_destination(body->steps[body->step_count - 1].desc);

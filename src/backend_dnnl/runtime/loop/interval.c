@@ -36,9 +36,11 @@ static struct interval hull_of(struct interval interval, const struct loop_space
     return interval;
 }
 
-void interval_unite(struct interval *interval, struct interval other,
+void interval_unite(struct interval *interval, const struct interval *given,
                     const struct loop_space *space)
 {
+    struct interval other = *given;
+
     for (int j = 0; j < space->count; j++)
         if (interval->steps[j] != other.steps[j]) {
             interval_drop_axis(interval, space, j);

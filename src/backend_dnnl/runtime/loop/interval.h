@@ -38,7 +38,7 @@ void interval_add(struct interval *sum, const struct interval *term, int64_t fac
 void interval_drop_axis(struct interval *interval, const struct loop_space *space, int axis);
 
 /* Widens the interval until it holds the other, at every index. */
-void interval_unite(struct interval *interval, struct interval other,
+void interval_unite(struct interval *interval, const struct interval *other,
                     const struct loop_space *space);
 
 /* Holds the quotient of each position, and leaves the remainders in `interval`. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/dtype.h"
+#include "base/runtime_size.h"
 #include "base/util.h"
 #include "primitives/gemm/product.h"
 
@@ -86,7 +87,7 @@ static bool writes_memory(const struct loop_body *body, int step)
     return false;
 }
 
-bool writes_memory_once(const struct loop_bounds *bounds, const struct loop_nest *nest)
+OUT_OF_LINE bool writes_memory_once(const struct loop_bounds *bounds, const struct loop_nest *nest)
 {
     for (int step = 0; step < bounds->body->step_count; step++)
         if (writes_memory(bounds->body, step) && !writes_once(bounds, nest, step))
