@@ -299,3 +299,18 @@ def test_first_spellings_of_standard_operators(m):
     m.fused("Range", f32(2), f32(9), f32(1.5))
     m.fused("Trilu", x, np.array(1), upper=0)
     m.check()
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.uint16])
+def test_quantization_to_16_bits(m, dtype):
+    x = m.input(m.random.integers(-(1 << 18), 1 << 18, (3, 40)).astype(f32) / 4)  # With ties, and past both ends.
+    for scale, zero in (f32(0.5), dtype(77)), (f32([1, 2, 0.25]), m.integers(dtype, 3)):
+        codes = m.add("QuantizeLinear", x, scale, zero, axis=0, shown=False)
+        m.add("DequantizeLinear", codes, scale, zero, axis=0)
+        m.add("Cast", codes, to=onnx.TensorProto.INT32)
+        m.add("Add", x, m.fused("DequantizeLinear", m.integers(dtype, 3, 40), scale, zero, axis=0, shown=False))
+    codes = m.add(
+        "QuantizeLinear", x, f32(2), output_dtype=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shown=False
+    )
+    m.add("DequantizeLinear", codes, f32(2))
+    m.check(tolerance=0)

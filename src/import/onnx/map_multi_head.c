@@ -142,10 +142,10 @@ static void split_projections(struct node *node, struct value *projected, struct
     onnx_require(node, !widths.count || widths.count == 3, "qkv_hidden_sizes needs three sizes");
     for (size_t i = QUERY; i <= VALUE; i++) {
         int64_t width = i < widths.count ? widths.items[i] : all / 3;
+        bool fits = i < VALUE ? width <= all - start : width == all - start;
 
-        if (!onnx_require(node,
-                          width > 0 && width <= all - start && (i < VALUE || width == all - start),
-                          "its weights do not part into queries, keys and values"))
+        if (!onnx_require(node, fits && width > 0 && heads > 0 && width % heads == 0,
+                          "its weights do not part into heads of queries, keys and values"))
             width = 0;
         parts[i] = onnx_split_heads(node, onnx_slice(node, projected, 2, start, width), heads);
         start += width;

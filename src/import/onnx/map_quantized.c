@@ -172,18 +172,60 @@ static struct value *divide_narrowly(struct node *node, struct value *x, struct 
     return onnx_quantize(node, onnx_cast(node, x, precision), divisor, precision);
 }
 
+static bool is_16_bit(int64_t type)
+{
+    return type == ONNX__TENSOR_PROTO__DATA_TYPE__INT16 ||
+           type == ONNX__TENSOR_PROTO__DATA_TYPE__UINT16;
+}
+
+/* Graphs have no integers of 16 bits. This puts an input of such a type in one that holds the same
+ * numbers, and returns its type, or else 0. */
+static int widen_16_bit_input(struct node *node, size_t index)
+{
+    struct value *x = index < node->input_count ? node->inputs[index] : NULL;
+
+    if (!x || !is_16_bit(x->emulated))
+        return 0;
+    node->inputs[index] = x->narrow ? x->narrow : onnx_value(node, &x->desc, x->data);
+    return x->emulated;
+}
+
+/* The integers are computed in f32, where a DequantizeLinear or a Cast finds them. */
+static void give_16_bit(struct node *node, struct value *x, struct grid grid, int type)
+{
+    bool is_signed = type == ONNX__TENSOR_PROTO__DATA_TYPE__INT16;
+    rvg_attr range[] = {RVG_FLOAT("min", is_signed ? INT16_MIN : 0),
+                        RVG_FLOAT("max", is_signed ? INT16_MAX : UINT16_MAX)};
+
+    x = onnx_cast(node, x, RVG_F32);
+    x = APPLY(node, "Round", APPLY(node, "Divide", x, spread(node, grid.scale, x, &grid)));
+    x = grid.zero ? APPLY(node, "Add", x, spread(node, grid.zero, x, &grid)) : x;
+    x = onnx_apply(node, (struct op_call){"Clamp", OPERANDS(x), range, LENGTH(range)});
+
+    struct value *integers = onnx_value(node, &x->desc, NULL);
+
+    integers->emulated = type;
+    integers->narrow = x;
+    onnx_give(node, integers);
+}
+
 void onnx_map_quantize(struct node *node)
 {
+    int64_t type = onnx_int(node, "output_dtype", 0), wide = widen_16_bit_input(node, 2);
     struct grid grid = linear_grid(node);
     struct value *x = gridded_input(node, &grid), *zero = onnx_optional(node, 2);
-    rvg_dtype dtype = dtype_attribute(node, "output_dtype", zero ? zero->desc.dtype : RVG_U8);
+    rvg_dtype dtype = is_16_bit(type)
+                          ? RVG_S32
+                          : dtype_attribute(node, "output_dtype", zero ? zero->desc.dtype : RVG_U8);
     rvg_dtype precision = dtype_attribute(node, "precision", grid.scale->desc.dtype);
 
     onnx_read_saturate(node, dtype);
     x = onnx_is_integral(x->desc.dtype) ? onnx_cast(node, x, RVG_F32) : x;
     if (onnx_is_half(precision) && onnx_has_shape(node, grid.scale))
         x = divide_narrowly(node, x, &grid, precision);
-    if (grid.zero && onnx_is_f8(dtype))
+    if (is_16_bit(type) || wide)
+        give_16_bit(node, x, grid, (int)(wide ? wide : type));
+    else if (grid.zero && onnx_is_f8(dtype))
         onnx_give_as(node, quantize_in_floats(node, x, grid), dtype);
     else
         onnx_give(node, onnx_quantize(node, x, grid, dtype));
@@ -191,11 +233,15 @@ void onnx_map_quantize(struct node *node)
 
 void onnx_map_dequantize(struct node *node)
 {
+    bool is_wide = widen_16_bit_input(node, 0);
+
+    widen_16_bit_input(node, 2);
+
     struct grid grid = linear_grid(node);
     struct value *x = gridded_input(node, &grid);
     rvg_dtype dtype = dtype_attribute(node, "output_dtype", grid.scale->desc.dtype);
 
-    if (x->desc.dtype == RVG_S32 || (grid.zero && onnx_is_f8(x->desc.dtype)))
+    if (is_wide || x->desc.dtype == RVG_S32 || (grid.zero && onnx_is_f8(x->desc.dtype)))
         onnx_give_as(node, dequantize_in_floats(node, x, grid), dtype);
     else
         onnx_give(node, onnx_dequantize(node, x, grid, dtype));

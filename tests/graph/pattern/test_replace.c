@@ -238,6 +238,10 @@ static const char *const switched[][4] = {
      "x : s8[2,3]; d = Dequantize x scales=[0.3]; t = StaticTranspose d order=[1,0]; "
      "y = Quantize t s8 scales=[0.3]",
      "StaticTranspose", "Dequantize StaticTranspose Quantize"},
+    {"keep_bytes",
+     "x : s8[2,3]; d = Dequantize x scales=[0.3] zps=[-5]; t = StaticTranspose d order=[1,0]; "
+     "q = Quantize t u8 scales=[0.3] zps=[123]; y = Dequantize q scales=[0.3] zps=[123]",
+     "StaticTranspose Dequantize", "Dequantize StaticTranspose Quantize Dequantize"},
     {"unshare_dequantizes", "x : u8[2]; d = Dequantize x scales=[0.5]; a = Exp d; b = Abs d",
      "Dequantize Exp Dequantize Abs", "Dequantize Exp Abs"},
     {"form_attention",
