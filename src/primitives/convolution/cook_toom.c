@@ -17,19 +17,22 @@ struct construction {
 OUT_OF_LINE static const struct construction *construction_of(struct cook_toom rule)
 {
     static const struct point one[] = {{1, 0}}, four[] = {{0, 1}, {1, 1}, {-1, 1}, {1, 0}};
+    static const struct point five[] = {{0, 1}, {1, 1}, {-1, 1}, {0.5f, 1}, {1, 0}};
     /* Points on both sides of 1 keep the powers small, and an f16 holds their products exactly. */
     static const struct point six[] = {{0, 1},    {0.625f, 1}, {-0.625f, 1},
                                        {1.5f, 1}, {-1.5f, 1},  {1, 0}};
     /* No three of these are equal modulo 2, so no divisor is a multiple of 4. An odd one can be
      * undone after sums have wrapped around, but each factor of 2 costs a bit of their range. */
+    static const struct point five_integers[] = {{0, 1}, {1, 1}, {-1, 1}, {2, 1}, {1, 0}};
     static const struct point six_integers[] = {{0, 1}, {1, 1}, {-1, 1}, {2, 1}, {-1, 2}, {1, 0}};
-    /* By the numbers, and a third of the points. In f16, taps are raised away from underflow. */
-    static const struct construction constructions[][3] = {
-        [IN_F32] = {{one, 1, 1, 1}, {four, 1, 1, 1}, {six, 1, 1, 1}},
-        [IN_F16] = {{one, 1, 1, 1}, {four, 0.5f, 2, 1}, {six, 0.125f, 2, 1}},
-        [IN_INTEGERS] = {{one, 1, 1, 1}, {four, 1, 1, 2}, {six_integers, 1, 1, 30}}};
+    /* By the numbers and the points. In f16, taps are raised away from underflow. */
+    static const struct construction constructions[][4] = {
+        [IN_F32] = {{one, 1, 1, 1}, {four, 1, 1, 1}, {five, 1, 1, 1}, {six, 1, 1, 1}},
+        [IN_F16] = {{one, 1, 1, 1}, {four, 0.5f, 2, 1}, {five, 0.25f, 1, 1}, {six, 0.125f, 2, 1}},
+        [IN_INTEGERS] = {
+            {one, 1, 1, 1}, {four, 1, 1, 2}, {five_integers, 1, 1, 6}, {six_integers, 1, 1, 30}}};
 
-    return &constructions[rule.numbers][rule.points / 3];
+    return &constructions[rule.numbers][rule.points == 1 ? 0 : rule.points - 3];
 }
 
 /* The polynomial q x - p has the point as its root. That of infinity is 1. */

@@ -13,7 +13,7 @@ enum cook_toom_numbers {
     IN_INTEGERS, /* all weights are integers */
 };
 
-/* `points` inputs give points - taps + 1 outputs. There are 4 or 6 points, or 1 for a single tap.
+/* `points` inputs give points - taps + 1 outputs. There are 4 to 6 points, or 1 for a single tap.
  */
 struct cook_toom {
     int points, taps;

@@ -173,7 +173,7 @@ static bool choose_unit(const struct target *target, const struct primitive_desc
 static double choose_tiling(const struct target *target, const struct primitive_desc *desc,
                             struct winograd_tiling *best)
 {
-    static const int points[] = {1, 4, MAX_POINTS};
+    static const int points[] = {1, 4, 5, MAX_POINTS};
     const struct convolution convolution = convolution_of(desc), *c = &convolution;
     double least = INFINITY;
     enum gemm_unit unit;

@@ -36,7 +36,7 @@ struct sizes {
 /* Rows that go together share the loads of the weights, and their sums across the lanes overlap. */
 static int rows_at_once(const struct winograd_tiling *t)
 {
-    return t->down.rule.points > 1 ? 2 : 1;
+    return t->down.rule.points % 2 ? 1 : 2;
 }
 
 static int64_t usual_columns(const struct winograd_tiling *t)
