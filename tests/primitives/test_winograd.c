@@ -44,6 +44,7 @@ static const struct layer large_layers[] = {
     {1, 5, 1, 43, 1, {9}, {{3}}},
     {1, 1, 300, 1, 2, {6, 10}, {{3, 3}}},
     {1, 1, 2048, 1, 1, {22}, {{3}}},
+    {1, 1, 9, 5, 2, {11, 11}, {{3, 3}}}, /* tiles of five points */
 };
 
 TEST_SERIES(blocks_and_runs_join_up, COUNT_OF(large_layers))
@@ -55,6 +56,7 @@ static const struct layer narrow_layers[] = {
     {1, 1, 19, 35, 2, {7, 8}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
     {2, 3, 5, 2, 2, {4, 6}, {{3, 3}, .pad_begin = {2, 0}, .pad_end = {0, 1}}},
     {1, 1, 70, 3, 2, {2, 3}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}},
+    {1, 1, 9, 5, 2, {3, 6}, {{3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}}, /* five points */
     {1, 1, 3, 2, 1, {85}, {{3}, .pad_begin = {2}}},
     {1, 1, 4, 67, 2, {6, 1}, {{3, 1}, .pad_end = {1}}},
     {1, 2, 3, 4, 2, {9, 11}, {{3, 2}, .dilation = {2, 3}, .pad_begin = {2, 1}}},

@@ -182,13 +182,12 @@ static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc
     chain_append(&epilogue->chain, &e, expr_convert(&e, type, sums));
     epilogue->has_stream = true;
     /* Integer sums have a scale for each column, which then stays in registers. */
-    enum stream_order order = desc->unit == GEMM_INT8 ? DOWN_ROWS : ALONG_ROWS;
-    int64_t columns = desc->usual_columns ? desc->usual_columns : epilogue->chain.columns.extent;
+    enum stream_order order = desc->unit == GEMM_INT8 ? DOWN_ROWS : ANY_ORDER;
+    int64_t extent = epilogue->chain.columns.extent;
 
     epilogue->joins_rows = !desc->buffers && has_dense_rows(&epilogue->chain) &&
-                           columns <= gemm_geometry(&set->target, desc->unit).panel;
-    if (epilogue->joins_rows)
-        columns = 0;
+                           extent <= gemm_geometry(&set->target, desc->unit).panel;
+    int64_t columns = epilogue->joins_rows ? 0 : desc->usual_columns ? desc->usual_columns : extent;
 
     return stream_create(set, &(struct stream_desc){"epilogue", &e, order, 0, columns},
                          &epilogue->kernel);

@@ -45,6 +45,7 @@ struct reduce {
     struct matrix_view views[2];
     bool across;                    /* each lane of a vector has a row of its own */
     bool side_by_side;              /* and neighbouring rows are neighbours in the source */
+    bool folds_in_memory;           /* and statistics stay in L1, rather than in registers */
     int64_t elements;               /* of a row, at most */
     uint32_t axes;                  /* that are folded */
     bool has_open_rows;             /* one of those is open */

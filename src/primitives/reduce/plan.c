@@ -8,6 +8,7 @@ enum {
     SHORT_ROW = 20,      /* fewer elements do not repay a fold across the lanes */
     FEW_COLUMNS = 8,     /* fewer rows leave most of a vector idle */
     WIDEST_BLOCK = 1024, /* rows side by side */
+    LARGEST_GROUP = 8,   /* of vector registers */
     SLICE_ALONG = 8192,  /* elements that are summed in one go, spread over the lanes */
     SLICE_ACROSS = 256,  /* likewise, in one lane */
     MOST_SLICES = 512,
@@ -76,7 +77,8 @@ static bool goes_across(const struct memory_desc *source, const struct reduce_de
 
 static void cut_blocks(struct reduce *reduce)
 {
-    const struct core_facts *core = target_core(&reduce->plan->kernels.target);
+    const struct target *target = &reduce->plan->kernels.target;
+    const struct core_facts *core = target_core(target);
     int64_t rows = memory_elements(&reduce->dims[OVER_ROWS]);
     int64_t bytes = max_of(reduce->elements, 1) * (int64_t)sizeof(float);
     int64_t fitting = max_of(1, core->l1_bytes / 4 / bytes);
@@ -91,6 +93,10 @@ static void cut_blocks(struct reduce *reduce)
     struct tile largest = tiling_largest(&reduce->blocks);
 
     reduce->most_rows = largest.rows * largest.columns;
+    /* Registers would take a block that is wider than their largest group strip by strip, at a
+     * stride that a prefetcher loses. */
+    reduce->folds_in_memory = reduce->side_by_side && target_has_rvv(target) &&
+                              reduce->most_rows > LARGEST_GROUP * target->vlen / 32;
 }
 
 static void cut_slices(struct reduce *reduce)

@@ -2,10 +2,6 @@
 #include "base/util.h"
 #include "primitives/reduce/driver.h"
 
-/* A wide block of rows side by side is folded a band of elements at a time, so that the prefetcher
- * has only that many runs of memory to follow. */
-enum { NARROW_BLOCK = 128, BAND = 2 };
-
 /* In place of a slice: the statistic itself. */
 enum { WHOLE = -1 };
 
@@ -31,7 +27,8 @@ static float *part_of(const struct row_block *block, int statistic, int64_t slic
 static void bind_statistics(struct row_block *block)
 {
     for (int i = 0; i < MAX_STATISTICS; i++)
-        block->stream.ports[i] = (struct port_binding){{statistic_of(block, i)}, sizeof(float)};
+        block->stream.ports[i] = (struct port_binding){{statistic_of(block, i)},
+                                                       block->reduce->across ? 0 : sizeof(float)};
 }
 
 static void start_folds(struct row_block *block, const struct reduce_sweep *sweep, int64_t slice)
@@ -115,22 +112,17 @@ static void run_slice(struct row_block *block, const struct reduce_sweep *sweep,
     const struct reduce *reduce = block->reduce;
     int64_t first = slice * reduce->slice_elements;
     int64_t end = min_of(block->elements, first + reduce->slice_elements);
-    /* Bands change the order of a sum, so they must not depend on this block's own width. */
-    bool in_bands = reduce->side_by_side && sweep->fold_count && reduce->most_rows > NARROW_BLOCK;
-    int64_t band = in_bands ? BAND : reduce->span;
 
     start_folds(block, sweep, reduce->slices == 1 ? WHOLE : slice);
-    if (first < end && end - first <= band) { /* the usual case: nothing to carry */
+    if (end - first <= reduce->span) { /* the usual case: nothing to carry */
         run_elements(block, sweep, first, end - first);
         return;
     }
     for_each_sum(block, sweep, long_sums_begin);
-    for (int64_t span_end = first + reduce->span; first < end; first += band) {
-        if (first == span_end) {
+    for (int64_t at = first; at < end; at += reduce->span) {
+        if (at > first)
             for_each_sum(block, sweep, long_sums_carry);
-            span_end += reduce->span;
-        }
-        run_elements(block, sweep, first, min_of(band, end - first));
+        run_elements(block, sweep, at, min_of(reduce->span, end - at));
     }
     for_each_sum(block, sweep, long_sums_end);
 }

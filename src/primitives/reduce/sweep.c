@@ -42,7 +42,13 @@ void sweep_set_statistic(struct sweep_builder *b, int statistic, expr_id value)
 
 void sweep_fold(struct sweep_builder *b, int fold, expr_id value)
 {
-    expr_fold_into(b->e, b->sweep->folds[fold].op, b->sweep->folds[fold].statistic, value);
+    const struct sweep_fold *into = &b->sweep->folds[fold];
+
+    if (b->reduce->folds_in_memory)
+        expr_store(b->e, into->statistic, 0,
+                   expr_binary(b->e, into->op, sweep_statistic(b, into->statistic), value));
+    else
+        expr_fold_into(b->e, into->op, into->statistic, value);
 }
 
 struct expr sweep_expression(const struct reduce *reduce, bool lanes_are_rows)
@@ -108,7 +114,9 @@ static struct stream_desc stream_of(const struct reduce *reduce, const struct re
 
     if (sweep->desc.kind == OVER_ELEMENTS && reduce->across) {
         stream.usual_rows = min_of(reduce->slice_elements, chain->rows.dims[0]);
-        stream.order = reduce->side_by_side ? ANY_ORDER : DOWN_ROWS;
+        stream.order = reduce->folds_in_memory ? ROW_BY_ROW
+                       : reduce->side_by_side  ? ANY_ORDER
+                                               : DOWN_ROWS;
     } else if (sweep->desc.kind == OVER_ELEMENTS) {
         stream.usual_rows = rows;
         stream.usual_columns = reduce->slice_elements;
@@ -125,6 +133,9 @@ rvg_status sweep_create_kernels(struct reduce *reduce, struct reduce_sweep *swee
     struct expr e = sweep_expression(reduce, sweep->desc.kind == OVER_ROWS || reduce->across);
     struct sweep_builder builder = {reduce->plan->desc, reduce, &e};
 
+    for (int i = 0; reduce->folds_in_memory && i < sweep->fold_count && e.status == RVG_OK; i++)
+        e.ports.items[sweep->desc.folds[i].statistic].same_every_row =
+            false; /* as each row changes it */
     RVG_TRY(chain_open(&sweep->chain, &sweep->chain_desc, &e));
     expr_id element = sweep_append(&builder, sweep, &sweep->chain, PORT_BUFFER);
 

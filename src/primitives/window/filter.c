@@ -26,6 +26,16 @@ static int64_t window_rows(const struct filter *filter)
     return axes[AXIS_DEPTH].size * axes[AXIS_HEIGHT].size;
 }
 
+/* A buffer of sums stays in L1, so it may hold only some channels of a row. */
+static int64_t buffered_channels(const struct plan *plan, const struct filter *filter)
+{
+    int64_t strip_bytes = filter->sweep->geometry.axes[AXIS_WIDTH].output *
+                          filter->weights.channels * filter->facts->sum_bytes;
+    int64_t strips = max_of(target_core(&plan->kernels.target)->l1_bytes / strip_bytes, 1);
+
+    return min_of(filter->sweep->block, strips * filter->weights.channels);
+}
+
 /* The kernel takes a bias and bounds, or requantises. Any other chain reads the sums from a buffer.
  */
 static rvg_status plan_epilogue(struct plan *plan, int bias, struct filter *filter)
@@ -36,7 +46,8 @@ static rvg_status plan_epilogue(struct plan *plan, int bias, struct filter *filt
                                  1,
                                  filter->facts->unit,
                                  .buffers = filter->sweep->takes_pieces,
-                                 .narrows = filter->op == DEPTHWISE_F16};
+                                 .narrows = filter->op == DEPTHWISE_F16,
+                                 .usual_columns = buffered_channels(plan, filter)};
     const struct register_epilogue *registers = &filter->epilogue.in_registers;
 
     RVG_TRY(epilogue_plan(&plan->kernels, &desc, &filter->epilogue));
@@ -77,7 +88,6 @@ static int64_t channels_at_once(const struct filter *filter, int64_t l1_bytes)
     return units ? min_of(sweep->block, units * unit) : sweep->block;
 }
 
-/* A buffer stays in L1, so it may hold only a part of a slab. */
 static void plan_output(const struct plan *plan, struct filter *filter)
 {
     const struct sweep *sweep = filter->sweep;
@@ -95,12 +105,9 @@ static void plan_output(const struct plan *plan, struct filter *filter)
     if (!filter->epilogue.has_stream)
         return;
 
-    int64_t strip = filter->weights.channels, width = sweep->geometry.axes[AXIS_WIDTH].output;
-    int64_t strips = max_of(l1_bytes / (width * strip * filter->output_bytes), 1);
-
-    filter->part_channels = min_of(sweep->block, strips * strip);
+    filter->part_channels = buffered_channels(plan, filter);
     filter->output_pixel = round_up(filter->part_channels * filter->output_bytes, RVG_ALIGNMENT);
-    filter->output_row = width * filter->output_pixel;
+    filter->output_row = sweep->geometry.axes[AXIS_WIDTH].output * filter->output_pixel;
     filter->part_rows = min_of(max_of(l1_bytes / 2 / filter->output_row, 1), filter->part_rows);
     filter->buffer_bytes = filter->part_rows * filter->output_row;
 }
