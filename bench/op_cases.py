@@ -178,5 +178,5 @@ SHAPE_READERS = ("RandomUniformLike", "RandomNormalLike")
 # No two runtimes draw the same numbers.
 UNCHECKED = (*SHAPE_READERS, "Bernoulli")
 
-# Opset 9 is the last that has these.
-DROPPED = ("Affine", "ScaledTanh", "ParametricSoftplus", "ImageScaler", "Crop")
+# ONNX Runtime has these only in older opsets.
+OLD_OPSET = ("GlobalLpPool", "Affine", "ScaledTanh", "ParametricSoftplus", "ImageScaler", "Crop")

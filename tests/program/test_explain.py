@@ -220,3 +220,10 @@ def test_long_names_are_drawn_by_their_ends(rvgraph, model, piece):
     name = f"first{piece * 20000}last".encode()
     labels, tooltips = picture_of(rvgraph, model, name)
     assert sum(bool(re.search(r"first.+\.\.\..+last$", text)) for text in labels + tooltips) == 2
+
+
+def test_no_loop_cuts_a_few_channels_out_of_each_pixel(rvgraph, model):
+    """Only the channels can be cut around this mean, and each tile would read all cache lines."""
+    text = "(float[1, 56, 56, 40] x) => (float[] y) { y = MeanVarianceNormalization <axes = [1, 2]> (x) }"
+    report = rvgraph.json("explain", model(text), "--target=rv64gcv_zvl256b")
+    assert "loop" not in [step["primitive"] for partition in report["partitions"] for step in partition["steps"]]

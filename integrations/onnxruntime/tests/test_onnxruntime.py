@@ -34,8 +34,8 @@ def model(tmp_path):
 
 @pytest.fixture
 def with_gap(model):
-    """rvgraph has no Det, and a path around it must not close a cycle."""
-    text = """(float[{0}, 20, 20] x) => (float[{0}, 20, 20] y, float[{0}] d) {{
+    """rvgraph refuses a Det of this size, and a path around it must not close a cycle."""
+    text = """(float[{0}, 65, 65] x) => (float[{0}, 65, 65] y, float[{0}] d) {{
         a = MatMul(x, w)
         b = Tanh(a)
         d = Det(b)
@@ -45,7 +45,7 @@ def with_gap(model):
         h = Transpose(w)
         y = MatMul(g, h)
     }}"""
-    return lambda batch: model(text.format(batch), w=values(20, 20) / 4, axes=np.array([1, 2]))
+    return lambda batch: model(text.format(batch), w=values(65, 65) / 40, axes=np.array([1, 2]))
 
 
 def check(used, path, inputs):
@@ -64,19 +64,19 @@ def test_shapes_change_while_threads_run(tmp_path, capfd):
 @pytest.mark.parametrize("batch", [2, "N"])
 def test_an_unsupported_op_stays_with_onnxruntime(with_gap, tmp_path, batch):
     used = session(with_gap(batch), tmp_path)
-    check(used, with_gap(batch), {"x": values(2, 20, 20)})
+    check(used, with_gap(batch), {"x": values(2, 65, 65)})
     assert placement(used) == {"rvgraph": 2, "Det": 1}
 
 
 def test_a_group_that_nothing_reads_stays_with_onnxruntime(model, tmp_path):
-    path = model("(float[2, 2] x) => (float[2, 2] y) { y = Exp(x) d = Det(y) unread = Tanh(d) }")
+    path = model("(float[65, 65] x) => (float[65, 65] y) { y = Exp(x) d = Det(y) unread = Tanh(d) }")
     used = session(path, tmp_path)
-    check(used, path, {"x": values(2, 2)})
+    check(used, path, {"x": values(65, 65)})
     assert placement(used)["rvgraph"] == 1
 
 
 def test_shapes_that_pass_between_groups_are_values(model, tmp_path):
-    path = model("""(float[N, M] x, float[2, 2] m) => (float[M, N] y) {
+    path = model("""(float[N, M] x, float[65, 65] m) => (float[M, N] y) {
         r = Relu(x)
         n = Shape<end = 1>(r)
         k = Shape<start = 1>(r)
@@ -86,7 +86,7 @@ def test_shapes_that_pass_between_groups_are_values(model, tmp_path):
         }""")
     used = session(path, tmp_path)
     for shape in (2, 3), (3, 2), (2, 3):
-        check(used, path, {"x": values(*shape), "m": values(2, 2)})
+        check(used, path, {"x": values(*shape), "m": 1.01 * np.eye(65, dtype=np.float32)})
 
 
 def test_shapes_that_depend_on_data_stay_with_onnxruntime(model, tmp_path):
@@ -179,7 +179,7 @@ assert provider.placement(used) == {"rvgraph": 2, "Det": 1}
     [(2, 0, "native", 2), (2, 1, "native", 0), (2, 0, "rv64gcv_zvl256b", 2), ("N", 0, "native", 0)],
 )
 def test_a_context_model_runs_in_another_process(with_gap, tmp_path, batch, embeds, target, files):
-    original, folder, x = with_gap(batch), tmp_path / "made", values(2, 20, 20)
+    original, folder, x = with_gap(batch), tmp_path / "made", values(2, 65, 65)
     folder.mkdir()
     config = {"ep.context_enable": 1, "ep.context_embed_mode": embeds, "ep.context_file_path": folder / "saved.onnx"}
     session(original, tmp_path, config, target=target)

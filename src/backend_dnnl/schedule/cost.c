@@ -16,11 +16,15 @@ enum { FLOPS_PER_CYCLE = 16, L1_BYTES_PER_CYCLE = 16, MEMORY_BYTES_PER_CYCLE = 4
  * that is asked for a region finds that its tables and its weights have left L1. */
 enum { CALL_CYCLES = 2000, WEIGHT_BYTES_PER_CYCLE = 32 };
 
+/* A line that two tiles share is a miss that nothing fetches ahead. */
+enum { LINE_BYTES = 64, SHARED_LINE_COST = 3 };
+
 /* A box that moves with the loop, within an array. */
 struct access {
     int rank;
     struct interval intervals[RVG_MAX_RANK];
     int64_t sizes[RVG_MAX_RANK];
+    int contiguous; /* the axis with a stride of 1, or -1 */
     double element_bytes, bytes;
     double passes; /* over all of it, when the step runs by itself */
 };
@@ -124,12 +128,14 @@ static double passes_over(const struct primitive_desc *desc, unsigned arg)
 static rvg_status add_access(struct arena *arena, struct cost_model *model, int step, unsigned arg)
 {
     const struct memory_desc *memory = &model->bounds->body->steps[step].desc->args[arg].memory;
-    struct access access = {.element_bytes = rvg_dtype_bits(memory->dtype) / 8.0,
+    struct access access = {.contiguous = -1,
+                            .element_bytes = rvg_dtype_bits(memory->dtype) / 8.0,
                             .bytes = (double)memory_distinct_bytes(memory),
                             .passes = passes_over(model->bounds->body->steps[step].desc, arg)};
 
     for (int axis = 0; axis < memory->rank; axis++)
         if (memory->strides[axis]) {
+            access.contiguous = memory->strides[axis] == 1 ? access.rank : access.contiguous;
             access.intervals[access.rank] = arg_interval(model->bounds, step, arg, axis);
             access.sizes[access.rank++] = memory->dims[axis];
         }
@@ -233,6 +239,24 @@ struct footprint {
     double repeats; /* missed, over the whole loop, on coming back to what was streamed */
 };
 
+/* A tile that takes a piece of each contiguous run shares a cache line with the next piece, unless
+ * the pieces are whole lines. */
+static double extra_passes(const struct loop_space *space, const struct loop_nest *nest,
+                           const struct access *access)
+{
+    int axis = access->contiguous;
+
+    if (axis < 0)
+        return 0;
+    double run = (double)access->sizes[axis] * access->element_bytes;
+    double piece = access->element_bytes *
+                   visits_of(space, nest, &access->intervals[axis], &access->sizes[axis], 1).volume;
+
+    return fmod(run, LINE_BYTES) == 0 && piece >= LINE_BYTES
+               ? 0
+               : fmax(LINE_BYTES / piece - LINE_BYTES / run, 0) * SHARED_LINE_COST;
+}
+
 static void add_accesses(const struct cost_model *model, const struct loop_nest *nest,
                          struct footprint *footprint)
 {
@@ -250,6 +274,7 @@ static void add_accesses(const struct cost_model *model, const struct loop_nest 
         footprint->weights += access->passes > 1 ? 0 : v.volume * access->element_bytes - moving;
         footprint->repeats +=
             fmax(again, 0) * miss_rate(model->core, access->bytes, access->bytes / 2);
+        footprint->repeats += access->bytes * extra_passes(&model->bounds->space, nest, access);
     }
 }
 

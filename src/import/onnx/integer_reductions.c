@@ -1,4 +1,5 @@
-/* The graph's reductions are for floats. Integers stay exact as a tree of elementwise ops. */
+/* The graph's reductions are for floats. Integers stay exact as a tree of elementwise ops, except
+ * that the extremes of bytes are exact in floats too. */
 #include <string.h>
 
 #include "import/onnx/mappings.h"
@@ -73,6 +74,10 @@ static struct value *reduce_integers(struct node *node, const char *kind, struct
 {
     rvg_dtype dtype = x->desc.dtype;
 
+    if (rvg_dtype_bits(dtype) == 8 &&
+        onnx_is_among(kind, (const char *[]){"ReduceMax", "ReduceMin", NULL}))
+        return onnx_cast(node, onnx_reduce(node, kind, onnx_cast(node, x, RVG_F32), axes, true),
+                         dtype);
     for (size_t i = 0; i < LENGTH(trees); i++)
         if (!strcmp(kind, trees[i].kind))
             return fold(node, &trees[i], x, axes);

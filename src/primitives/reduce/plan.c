@@ -9,6 +9,7 @@ enum {
     FEW_COLUMNS = 8,     /* fewer rows leave most of a vector idle */
     WIDEST_BLOCK = 1024, /* rows side by side */
     LARGEST_GROUP = 8,   /* of vector registers */
+    RUNS_IN_BLOCK = 4,   /* of such rows, where those are short */
     SLICE_ALONG = 8192,  /* elements that are summed in one go, spread over the lanes */
     SLICE_ACROSS = 256,  /* likewise, in one lane */
     MOST_SLICES = 512,
@@ -75,7 +76,8 @@ static bool goes_across(const struct memory_desc *source, const struct reduce_de
     return elements.length < SHORT_ROW && rows.length > elements.length;
 }
 
-static void cut_blocks(struct reduce *reduce)
+/* `run` is how many rows lie side by side. */
+static void cut_blocks(struct reduce *reduce, int64_t run)
 {
     const struct target *target = &reduce->plan->kernels.target;
     const struct core_facts *core = target_core(target);
@@ -86,7 +88,7 @@ static void cut_blocks(struct reduce *reduce)
     /* A block's source, buffer and result fit L1 together. But where rows lie side by side, a wide
      * block gains more, by reading long runs of memory. */
     if (reduce->side_by_side)
-        fitting = WIDEST_BLOCK;
+        fitting = RUNS_IN_BLOCK * max_of(run, COLUMN_UNIT);
     reduce->blocks = reduce->across ? tiling_make(1, rows, min_of(fitting, WIDEST_BLOCK), 1)
                                     : tiling_make(rows, 1, 1, fitting);
 
@@ -96,7 +98,7 @@ static void cut_blocks(struct reduce *reduce)
     /* Registers would take a block that is wider than their largest group strip by strip, at a
      * stride that a prefetcher loses. */
     reduce->folds_in_memory = reduce->side_by_side && target_has_rvv(target) &&
-                              reduce->most_rows > LARGEST_GROUP * target->vlen / 32;
+                              min_of(reduce->most_rows, run) > LARGEST_GROUP * target->vlen / 32;
 }
 
 static void cut_slices(struct reduce *reduce)
@@ -244,13 +246,15 @@ rvg_status reduce_prepare(struct plan *plan, const struct reduce_desc *desc)
     *r = (struct reduce){plan, {*source, reduce_row_dims(source, desc->axes)}};
     plan->state = r;
     r->across = goes_across(source, desc);
-    r->side_by_side = r->across && run_along(source, ~desc->axes).stride == 1;
+    struct even_run rows = run_along(source, ~desc->axes);
+
+    r->side_by_side = r->across && rows.stride == 1;
     r->views[OVER_ELEMENTS] = view_of_layout(source, r->across ? ~desc->axes : desc->axes);
     r->views[OVER_ROWS] = view_of_layout(source, ~desc->axes);
     r->elements = memory_elements(source) / memory_elements(&r->dims[OVER_ROWS]);
     find_open_axes(r, desc->axes);
     list_sweeps(r, desc);
-    cut_blocks(r);
+    cut_blocks(r, rows.length);
     cut_slices(r);
     count_items(r);
     RVG_TRY(row_pipeline_plan(r));

@@ -14,6 +14,8 @@ enum { SPARE_STEP = 2, MOST_SPARE = 6 };
 /* An unrolled row could fill every register with what rows share, and leave none to schedule in. */
 enum { UNROLLED_HOISTED = 8 };
 
+enum { FEW_ROWS = 16, LINE_CYCLES = 14 };
+
 static int64_t lanes_at(const struct code *code, const struct target *target, int lmul_log2)
 {
     return (target->vlen << (lmul_log2 + 1)) / 16 / code->usual_bytes;
@@ -63,6 +65,10 @@ static double consider(struct search *s, struct loop_layout *layout)
 {
     double cycles = estimate_cycles(layout, s->desc, &s->as->set->target);
 
+    /* Each strip of a fold down many rows is another pass over their cache lines. */
+    if (s->code->folds_down && s->desc->usual_rows > FEW_ROWS)
+        cycles += (double)(LINE_CYCLES * s->desc->usual_rows *
+                           divide_up(s->desc->usual_columns, layout->lanes));
     if (cycles < s->least_cycles) {
         s->least_cycles = cycles;
         s->best = *layout;
