@@ -283,6 +283,24 @@ TEST_SERIES(normalization_on_any_axes, SHAPES)
     trial_end(t);
 }
 
+/* [images, pixels, groups, channels of a group], of which the second and the last are folded. */
+TEST_SERIES(group_norms_of_channels_last_images, 4)
+{
+    static const int64_t dims[][4] = {
+        {1, 30, 8, 2}, {3, 7, 32, 10}, {1, 1100, 6, 5}, {70, 3, 2, 4}};
+    struct trial *t = trial_begin(PRIMITIVE_NORMALIZATION, _i);
+    struct shape shape = {memory_dense(RVG_F32, 4, dims[_i], NULL), 1 << 1 | 1 << 3};
+
+    t->desc.params.normalization = (struct normalization_params){shape.axes, true, 0.01f};
+    trial_slot(t, NORM_SOURCE, shape.source, 0);
+    if (_i == 3)
+        add_residual(t, shape.source);
+    add_post_ops(t, shape.source);
+    t->in_place &= _i != 3;
+    run_and_check(t, shape, naive_normalization);
+    trial_end(t);
+}
+
 /* With a scale of 0 every element is the mean. */
 TEST_SERIES(an_offset_costs_no_accuracy, 4)
 {

@@ -43,16 +43,17 @@ struct reduce {
     struct plan *plan;
     struct memory_desc dims[2]; /* by kind of sweep */
     struct matrix_view views[2];
-    bool across;                    /* each lane of a vector has a row of its own */
-    bool side_by_side;              /* and neighbouring rows are neighbours in the source */
-    bool folds_in_memory;           /* and statistics stay in L1, rather than in registers */
-    int64_t elements;               /* of a row, at most */
-    uint32_t axes;                  /* that are folded */
-    bool has_open_rows;             /* one of those is open */
-    bool has_gaps;                  /* and one before it, in the view, is longer than 1 */
-    int64_t block_elements;         /* if not 0, what a block of open rows holds at most */
-    struct tiling blocks;           /* of rows */
-    int64_t most_rows;              /* in a block */
+    bool across;            /* each lane of a vector has a row of its own */
+    bool side_by_side;      /* and neighbouring rows are neighbours in the source */
+    bool folds_in_memory;   /* and statistics stay in L1, rather than in registers */
+    int64_t group;          /* so many rows are parts of one, and share its statistics; usually 1 */
+    int64_t elements;       /* of a row, at most */
+    uint32_t axes;          /* that are folded */
+    bool has_open_rows;     /* one of those is open */
+    bool has_gaps;          /* and one before it, in the view, is longer than 1 */
+    int64_t block_elements; /* if not 0, what a block of open rows holds at most */
+    struct tiling blocks;   /* of groups */
+    int64_t most_rows;      /* in a block */
     int64_t slices, slice_elements; /* the parts of a long row, which are folded apart */
     int64_t span;                   /* the elements of a slice that are summed in one go */
     struct carrier carrier;         /* with a scratch for each fold */

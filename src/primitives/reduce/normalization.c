@@ -123,7 +123,7 @@ static rvg_status prepare(struct plan *plan)
 {
     const struct normalization_params *params = &plan->desc->params.normalization;
     uint64_t statistics = present_slots(plan->desc, NORM_MEAN, NORM_VARIANCE);
-    struct reduce_desc desc = {params->axes};
+    struct reduce_desc desc = {params->axes, .only_averages = !statistics};
     struct sweep_desc *sweep = desc.sweeps;
 
     if (params->centred)

@@ -10,6 +10,7 @@ enum {
     WIDEST_BLOCK = 1024, /* rows side by side */
     LARGEST_GROUP = 8,   /* of vector registers */
     RUNS_IN_BLOCK = 4,   /* of such rows, where those are short */
+    LARGEST_SPLIT = 128, /* a longer run of elements repays a call of its own */
     SLICE_ALONG = 8192,  /* elements that are summed in one go, spread over the lanes */
     SLICE_ACROSS = 256,  /* likewise, in one lane */
     MOST_SLICES = 512,
@@ -64,10 +65,11 @@ static struct even_run run_along(const struct memory_desc *source, uint32_t axes
 }
 
 /* Vectors run where memory is contiguous, unless that is very short. */
-static bool goes_across(const struct memory_desc *source, const struct reduce_desc *desc)
+static bool goes_across(const struct memory_desc *source, const struct reduce_desc *desc,
+                        uint32_t axes)
 {
-    struct even_run elements = run_along(source, desc->axes);
-    struct even_run rows = run_along(source, ~desc->axes);
+    struct even_run elements = run_along(source, axes);
+    struct even_run rows = run_along(source, ~axes);
 
     if (desc->sweeps[0].folds[0].op == EXPR_MUL) /* no instruction multiplies lanes together */
         return true;
@@ -76,12 +78,37 @@ static bool goes_across(const struct memory_desc *source, const struct reduce_de
     return elements.length < SHORT_ROW && rows.length > elements.length;
 }
 
+/* A group norm of a channels-last image folds a few neighbours in each pixel. It reads memory in
+ * order if each channel is a row instead, and a group then averages its rows' sums. Returns the
+ * axes that are left to fold. */
+static uint32_t split_groups(struct reduce *reduce, const struct reduce_desc *desc)
+{
+    const struct memory_desc *source = &reduce->plan->desc->args[SOURCE].memory;
+    int64_t size = run_along(source, desc->axes).length;
+    struct even_run groups = run_along(source, ~desc->axes);
+
+    reduce->group = 1;
+    if (!desc->only_averages || size > LARGEST_SPLIT || groups.stride != size ||
+        groups.length * size < FEW_COLUMNS)
+        return desc->axes;
+    for (int axis = 0; axis < source->rank; axis++) {
+        uint32_t rest = desc->axes & ~(1U << axis);
+
+        if (rest != desc->axes && source->dims[axis] == size && source->strides[axis] == 1 &&
+            !source->open[axis] && run_along(source, rest).length > 1) {
+            reduce->group = size;
+            return rest;
+        }
+    }
+    return desc->axes;
+}
+
 /* `run` is how many rows lie side by side. */
 static void cut_blocks(struct reduce *reduce, int64_t run)
 {
     const struct target *target = &reduce->plan->kernels.target;
     const struct core_facts *core = target_core(target);
-    int64_t rows = memory_elements(&reduce->dims[OVER_ROWS]);
+    int64_t rows = memory_elements(&reduce->dims[OVER_ROWS]) / reduce->group;
     int64_t bytes = max_of(reduce->elements, 1) * (int64_t)sizeof(float);
     int64_t fitting = max_of(1, core->l1_bytes / 4 / bytes);
 
@@ -94,7 +121,7 @@ static void cut_blocks(struct reduce *reduce, int64_t run)
 
     struct tile largest = tiling_largest(&reduce->blocks);
 
-    reduce->most_rows = largest.rows * largest.columns;
+    reduce->most_rows = largest.rows * largest.columns * reduce->group;
     /* Registers would take a block that is wider than their largest group strip by strip, at a
      * stride that a prefetcher loses. */
     reduce->folds_in_memory = reduce->side_by_side && target_has_rvv(target) &&
@@ -222,7 +249,7 @@ static void find_open_axes(struct reduce *reduce, uint32_t axes)
     const struct memory_desc *source = &reduce->dims[OVER_ELEMENTS];
     bool is_repeated = false;
 
-    reduce->axes = reduce->plan->followed_axes = axes;
+    reduce->axes = axes;
     for (int i = 0; i < source->rank; i++) {
         int axis = reduce->views[OVER_ELEMENTS].order[i];
 
@@ -243,16 +270,21 @@ rvg_status reduce_prepare(struct plan *plan, const struct reduce_desc *desc)
         !(is_integer_byte(source->dtype) && plan->desc->attributes.inner.count))
         return DECLINE("the source is %s", rvg_dtype_name(source->dtype));
     RVG_TRY(NEW(plan->kernels.arena, r, 1));
-    *r = (struct reduce){plan, {*source, reduce_row_dims(source, desc->axes)}};
+    r->plan = plan;
+    plan->followed_axes = desc->axes;
+    uint32_t axes = split_groups(r, desc);
+
+    r->dims[OVER_ELEMENTS] = *source;
+    r->dims[OVER_ROWS] = reduce_row_dims(source, axes);
     plan->state = r;
-    r->across = goes_across(source, desc);
-    struct even_run rows = run_along(source, ~desc->axes);
+    r->across = goes_across(source, desc, axes);
+    struct even_run rows = run_along(source, ~axes);
 
     r->side_by_side = r->across && rows.stride == 1;
-    r->views[OVER_ELEMENTS] = view_of_layout(source, r->across ? ~desc->axes : desc->axes);
-    r->views[OVER_ROWS] = view_of_layout(source, ~desc->axes);
+    r->views[OVER_ELEMENTS] = view_of_layout(source, r->across ? ~axes : axes);
+    r->views[OVER_ROWS] = view_of_layout(source, ~axes);
     r->elements = memory_elements(source) / memory_elements(&r->dims[OVER_ROWS]);
-    find_open_axes(r, desc->axes);
+    find_open_axes(r, axes);
     list_sweeps(r, desc);
     cut_blocks(r, rows.length);
     cut_slices(r);

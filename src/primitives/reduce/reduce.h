@@ -47,6 +47,7 @@ struct reduce_desc {
     uint32_t axes; /* that are folded */
     struct sweep_desc sweeps[MAX_SWEEPS];
     const struct post_ops *post; /* null for the descriptor's own */
+    bool only_averages; /* every fold is a sum that is read as a mean, and no statistic is stored */
 };
 
 struct sweep_builder {

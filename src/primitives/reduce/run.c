@@ -11,8 +11,8 @@ static void enter_shared_block(struct row_block *block, int64_t index)
     const struct job *job = block->job;
     struct tile rows = tiling_tile(&reduce->blocks, index);
 
-    block->first = rows.row + rows.column;
-    block->count = rows.rows * rows.columns;
+    block->first = (rows.row + rows.column) * reduce->group;
+    block->count = rows.rows * rows.columns * reduce->group;
     block->workspace = job->shared + index * reduce->workspace_bytes;
 }
 
@@ -141,6 +141,17 @@ static void combine_slices(struct row_block *block, const struct reduce_sweep *s
     kernel_call(&sweep->combine, &block->stream);
 }
 
+static void average_groups(float *sums, int64_t count, int64_t group)
+{
+    for (; count > 0; count -= group, sums += group) {
+        double total = 0;
+
+        for (int64_t i = 0; i < group; i++)
+            total += sums[i];
+        fill_floats(sums, group, (float)(total / (double)group));
+    }
+}
+
 /* Brings the statistics to where they are after the sweep, whose slices have all been run. */
 static void finish_sweep(struct row_block *block, const struct reduce_sweep *sweep)
 {
@@ -149,6 +160,9 @@ static void finish_sweep(struct row_block *block, const struct reduce_sweep *swe
     else
         chain_run(&sweep->chain, &sweep->kernel, block->job->args,
                   (struct tile){0, block->first, 1, block->count}, &block->stream);
+    for (int i = 0; block->reduce->group > 1 && i < sweep->fold_count; i++)
+        average_groups(statistic_of(block, sweep->desc.folds[i].statistic), block->count,
+                       block->reduce->group);
 }
 
 static void run_block(struct row_block *block)
@@ -246,7 +260,8 @@ void reduce_run(const struct job *job)
     }
     struct tile tile = tiling_take(&reduce->blocks, &item, job->end); /* the grid is one line */
 
-    run_rows(job, tile.row + tile.column, tile.rows * tile.columns);
+    run_rows(job, (tile.row + tile.column) * reduce->group,
+             tile.rows * tile.columns * reduce->group);
 }
 
 /* The tile is in the view of a sweep over the rows, where each column stands for a row. */
