@@ -113,6 +113,7 @@ CASES = [
     *each("MaxPool AveragePool LpPool", " <kernel_shape = [2, 2], strides = [2, 2]> (x)"),
     *each("MaxPool AveragePool", " <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (x)"),
     *["AveragePool <kernel_shape = [2, 2], strides = [2, 2]> (rgb)", "MaxPool <kernel_shape = [2, 2]> (byte)"],
+    "MaxPool <kernel_shape = [5, 5], pads = [2, 2, 2, 2]> (x)",
     *["LRN <size = 5> (x)", "LpNormalization <axis = 1> (x)", "LayerNormalization(tokens, WIDTH, WIDTH2)"],
     "BatchNormalization(x, CHANNEL, CHANNEL2, CHANNEL3, CHANNEL4)",
     "InstanceNormalization(x, CHANNEL, CHANNEL2)",

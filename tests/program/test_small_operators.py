@@ -107,6 +107,8 @@ def test_reductions_of_integers(rvgraph, model):
     [
         ("y = LpPool <p = 3, kernel_shape = [3, 2], strides = [2, 3], pads = [1, 0, 1, 1], ceil_mode = 1> (x)", [6]),
         ("y = GlobalLpPool(x)", [6]),
+        ("y = MaxPool <kernel_shape = [5, 6], strides = [1, 2], pads = [2, 1, 0, 3], ceil_mode = 1> (x)", [6, 7]),
+        ('y = MaxPool <kernel_shape = [6, 5], auto_pad = "SAME_LOWER"> (x)', []),
         ("y = MeanVarianceNormalization(x)", [2, 7]),
         ("y = SoftmaxCrossEntropyLoss <ignore_index = 1> (x, t, w)", [2, 7]),
         ('y = NegativeLogLikelihoodLoss <reduction = "none"> (x, t)', []),

@@ -170,6 +170,37 @@ void onnx_map_conv_transpose(struct node *node)
                                                  window.attrs, window.count}));
 }
 
+/* Whether taking the maxima of a window's rows first saves more than half of the taps. */
+static bool is_worth_separating(struct node *node, struct ints kernel)
+{
+    double height = item(kernel, 0, 1), width = item(kernel, 1, 1);
+
+    return kernel.count == 2 &&
+           height * width > 2 * (width * item(onnx_ints(node, "strides"), 0, 1) + height);
+}
+
+/* The window along one of two axes, with single elements along the other. */
+static struct window along_one_axis(struct node *node, struct window window, int axis)
+{
+    for (rvg_attr *attr = window.attrs; attr < window.attrs + window.count; attr++) {
+        if (attr->type != RVG_ATTR_INTS || attr->count != 2)
+            continue;
+        int64_t *pair = onnx_allocate(node, 2, sizeof *pair);
+
+        if (!pair)
+            break;
+        pair[axis] = attr->value.integers[axis];
+        pair[1 - axis] = strncmp(attr->name, "pads", strlen("pads")) ? 1 : 0;
+        attr->value.integers = pair;
+    }
+    return window;
+}
+
+static struct value *pool(struct node *node, struct value *x, struct window window)
+{
+    return slide(node, (struct op_call){node->kind, OPERANDS(x), window.attrs, window.count});
+}
+
 void onnx_map_pool(struct node *node)
 {
     onnx_accept_open(node);
@@ -183,11 +214,16 @@ void onnx_map_pool(struct node *node)
         add(&window, RVG_INT("exclude_pad", !onnx_int(node, "count_include_pad", 0)));
     onnx_attribute(node, "storage_order"); /* of the indices */
 
-    struct value *y = slide(node, (struct op_call){node->kind, OPERANDS(onnx_input(node, 0)),
-                                                   window.attrs, window.count});
+    bool is_maximum = !strcmp(node->kind, "MaxPool");
+    struct value *y = onnx_input(node, 0);
 
+    if (is_maximum && is_worth_separating(node, kernel)) {
+        y = pool(node, y, along_one_axis(node, window, 1));
+        window = along_one_axis(node, window, 0);
+    }
+    y = pool(node, y, window);
     onnx_give(node, y);
-    if (!strcmp(node->kind, "MaxPool") && onnx_wants(node, 1))
+    if (is_maximum && onnx_wants(node, 1))
         onnx_give(node, onnx_pool_indices(node, y));
 }
 
