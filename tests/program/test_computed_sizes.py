@@ -58,6 +58,8 @@ SIZES = {
         m = Neg(o) e = Equal(p, m) w = Where(e, o, p) r = Gather(x, one) y = Expand(r, w)""",
     "tile": f"{COUNT} r = Gather(x, one) y = Tile(r, u)",
     "pad": f"{COUNT} r = Gather(x, one) p = Concat<axis = 0>(u, three) y = Pad(r, p)",
+    "reversed_pads": f"""{COUNT} r = Gather(x, one) q = Concat<axis = 0>(u, three) e = Neg(far)
+        p = Slice(q, back, e, first, back) y = Pad(r, p)""",
     "floats": f"{COUNT} y = Range(half, s, half)",
     "after_a_fixed_part": f"""{COUNT} e = Gather(x, one) a = Neg(e) k = ConstantOfShape(u)
         y = Concat<axis = 0>(a, k, a, k, e)""",

@@ -7,7 +7,7 @@
 #include "base/util.h"
 #include "import/onnx/node.h"
 
-enum { MAX_DEPTH = 8 };
+enum { MAX_DEPTH = 24 };
 
 bool onnx_is_computed(const struct node *node, int64_t dim)
 {
@@ -165,11 +165,15 @@ static void add_dims(struct node *node, struct value *value, int64_t most)
     value->sizes = node->status == RVG_OK ? sizes : NULL;
 }
 
-/* Whether the op's operands are sizes if its result is, and no greater. */
-static bool passes_sizes_on(const struct node *node, const struct op_call *op, bool may_grow)
+/* Whether the operands that made it are sizes if it is, and no greater. */
+static bool passes_sizes_on(const struct node *node, const struct value *value, bool may_grow)
 {
-    static const char *const moves[] = {"Concat", "StaticReshape", "TypeCast", NULL};
+    static const char *const moves[] = {"Concat", "StaticReshape", "StaticTranspose", "TypeCast",
+                                        NULL};
+    const struct op_call *op = value->origin;
 
+    if (!strcmp(op->kind, "Slice")) /* that only reverses, as in the pads that PyTorch exports */
+        return rvg_desc_elements(&op->inputs[0]->desc) == rvg_desc_elements(&value->desc);
     if (may_grow && !strcmp(op->kind, "Multiply"))
         return bound_of_known(node, op, false) > 0;
     if (may_grow && !strcmp(op->kind, "Add")) /* a large offset is that of a cast that wraps */
@@ -212,10 +216,14 @@ static bool may_become_dims(const struct node *node, const struct value *value)
  * what is known by now. */
 static void resolve(struct node *node, struct value *value, bool is_size, int64_t most, int depth)
 {
-    if (is_known(value) || !value->origin || node->status != RVG_OK)
+    /* Nothing new is known until the graph has another op. */
+    size_t attempt = 2 * rvg_graph_op_count(node->import->graph) + is_size;
+
+    if (is_known(value) || !value->origin || value->last_tried == attempt || node->status != RVG_OK)
         return;
+    value->last_tried = attempt;
     const struct op_call *op = value->origin;
-    bool are_sizes = is_size && passes_sizes_on(node, op, most == RVG_UNKNOWN);
+    bool are_sizes = is_size && passes_sizes_on(node, value, most == RVG_UNKNOWN);
 
     if (is_size && depth < MAX_DEPTH && fills_in_a_shape(value))
         resolve(node, op->inputs[2], true, most, depth + 1);

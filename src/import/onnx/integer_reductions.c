@@ -14,6 +14,14 @@ static const struct tree trees[] = {{"ReduceSum", "Add", 0},
                                     {"ReduceMax", "Maximum", INT64_MIN},
                                     {"ReduceMin", "Minimum", INT64_MAX}};
 
+static const struct tree *tree_of(const char *kind)
+{
+    for (size_t i = 0; i < LENGTH(trees); i++)
+        if (!strcmp(kind, trees[i].kind))
+            return &trees[i];
+    return NULL;
+}
+
 static struct value *halve_until_one(struct node *node, const struct tree *tree, struct value *x,
                                      int axis)
 {
@@ -78,9 +86,8 @@ static struct value *reduce_integers(struct node *node, const char *kind, struct
         onnx_is_among(kind, (const char *[]){"ReduceMax", "ReduceMin", NULL}))
         return onnx_cast(node, onnx_reduce(node, kind, onnx_cast(node, x, RVG_F32), axes, true),
                          dtype);
-    for (size_t i = 0; i < LENGTH(trees); i++)
-        if (!strcmp(kind, trees[i].kind))
-            return fold(node, &trees[i], x, axes);
+    if (tree_of(kind))
+        return fold(node, tree_of(kind), x, axes);
     if (!strcmp(kind, "ReduceL1"))
         return fold(node, trees, APPLY(node, "Abs", x), axes);
     x = onnx_cast(node, x, RVG_S64);
@@ -90,12 +97,22 @@ static struct value *reduce_integers(struct node *node, const char *kind, struct
         node, truncated_root(node, fold(node, trees, APPLY(node, "Multiply", x, x), axes)), dtype);
 }
 
+/* A tree of a few constants is folded, as sizes that were stacked in floats must be. */
+static bool is_shape_arithmetic(const struct node *node, const char *kind, const struct value *x)
+{
+    int64_t count = rvg_desc_elements(&x->desc);
+
+    return node->decides_shapes && onnx_is_readable(x) && count > 0 && count <= MAX_SIZES &&
+           tree_of(kind);
+}
+
 struct value *onnx_reduce_numbers(struct node *node, const char *kind, struct value *x,
                                   unsigned axes, bool keep_dims)
 {
     rvg_tensor_desc kept = {0};
 
-    if (!onnx_is_integral(x->desc.dtype) || !onnx_knows_dims(x))
+    if (!(onnx_is_integral(x->desc.dtype) || is_shape_arithmetic(node, kind, x)) ||
+        !onnx_knows_dims(x))
         return onnx_reduce(node, kind, x, axes, keep_dims);
     x = reduce_integers(node, kind, x, axes);
     for (int axis = 0; axis < x->desc.rank; axis++)

@@ -72,6 +72,9 @@ static struct selection select_tuples(struct node *node)
 
     int batch = (int)given, end = batch + (int)depth;
 
+    if (end == 1) /* the indices are the rows already */
+        return (struct selection){
+            x, onnx_reshape(node, indices, (struct ints){indices->desc.dims, last})};
     for (int axis = 0; axis < batch; axis++)
         onnx_equate(node, x->desc.dims[axis], indices->desc.dims[axis],
                     "the batches of its indices and its data");

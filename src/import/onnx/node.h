@@ -16,6 +16,7 @@ struct value {
      * and likewise has no id until an op reads it. */
     const int64_t *sizes;
     const struct op_call *origin; /* of a few integers that the program computes; see computed.c */
+    size_t last_tried;            /* to find its sizes; see computed.c */
     bool follows_shapes;          /* it would be a constant if the named dimensions were fixed */
     struct value *nonzero;        /* the positions that are not 0, once a node has asked for them */
     struct value *unmerged;       /* the source of a reshape that waits; see merged.c */
