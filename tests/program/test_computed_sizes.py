@@ -49,6 +49,18 @@ def test_compress(rvgraph, model, axis):
     check(rvgraph, model(graph(body)), summing_to(5))
 
 
+@pytest.mark.parametrize("is_sorted", [0, 1])
+def test_unique(rvgraph, model, is_sorted):
+    body = f"""v, i, j, c = Unique<sorted = {is_sorted}>(x) k = Concat<axis = 0>(i, j, c) f = Cast<to = 1>(k)
+        y = Concat<axis = 0>(v, f)"""
+    x = summing_to(5, [40])
+    values, first, inverse, counts = np.unique(x, return_index=True, return_inverse=True, return_counts=True)
+    order = np.arange(len(values)) if is_sorted else np.argsort(first)
+    wanted = np.concatenate([values[order], first[order], np.argsort(order)[inverse], counts[order]])
+    got = rvgraph.run(model(graph(body, "length")), {"x": x}, "--dim", "length=0..50")
+    np.testing.assert_array_equal(got, wanted)
+
+
 SIZES = {
     "multiples": f"""{COUNT} d = Mul(n, two) r = Range(zero, d, one) f = Cast<to = 1>(r)
         w = Unsqueeze(two, first) p = Concat<axis = 0>(u, w) y = Reshape(f, p)""",

@@ -94,3 +94,80 @@ void onnx_map_compress(struct node *node)
         node,
         onnx_gather(node, x, positions_of(node, onnx_slice(node, condition, 0, 0, length)), axis));
 }
+
+/* Rising, and stable. */
+static struct value *sorted(struct node *node, struct value *x, struct value **order)
+{
+    struct value *results[2];
+
+    onnx_add_results(
+        node,
+        (struct op_call){"TopK", OPERANDS(x),
+                         RVG_ATTRS(RVG_INT("k", x->desc.dims[0]), RVG_INT("largest", false))},
+        results, LENGTH(results));
+    *order = results[1];
+    return results[0];
+}
+
+/* Puts element i at order[i]. */
+static struct value *unsorted(struct node *node, struct value *x, struct value *order)
+{
+    return APPLY(node, "ScatterElements", x, order, x);
+}
+
+static struct value *begins_a_run(struct node *node, struct value *x)
+{
+    int64_t length = x->desc.dims[0];
+    struct value *before = onnx_pad(node, x, 0, 1, 0, onnx_scalar(node, x, 0));
+    struct value *repeats = APPLY(node, "Equal", x, onnx_slice(node, before, 0, 0, length));
+    struct value *index = onnx_iota(node, RVG_S32, length);
+
+    return APPLY(node, "Or", APPLY(node, "Not", repeats),
+                 APPLY(node, "Equal", index, onnx_integer(node, index, 0)));
+}
+
+enum { VALUES, FIRST_INDICES, INVERSE, COUNTS, UNIQUE_RESULTS };
+
+/* Equal values are runs of the sorted list. */
+static void find_unique(struct node *node, struct value *x, struct value **results)
+{
+    struct value *order, *list = sorted(node, x, &order), *begins = begins_a_run(node, list);
+    struct value *starts = onnx_cast(node, positions_of(node, begins), RVG_S64);
+    struct value *ends = onnx_concat(node, starts, onnx_dim_vector(node, DIMS(x->desc)), 0);
+    struct value *runs_so_far = APPLY(node, "CumSum", onnx_cast(node, begins, RVG_S64));
+
+    results[VALUES] = onnx_gather(node, list, starts, 0);
+    results[FIRST_INDICES] = onnx_gather(node, order, starts, 0);
+    results[INVERSE] =
+        unsorted(node, APPLY(node, "Subtract", runs_so_far, onnx_dim_value(node, 1)), order);
+    results[COUNTS] =
+        APPLY(node, "Subtract", onnx_slice(node, ends, 0, 1, starts->desc.dims[0]), starts);
+}
+
+static void order_by_appearance(struct node *node, struct value **results)
+{
+    struct value *order;
+
+    results[FIRST_INDICES] = sorted(node, results[FIRST_INDICES], &order);
+    results[VALUES] = onnx_gather(node, results[VALUES], order, 0);
+    results[COUNTS] = onnx_gather(node, results[COUNTS], order, 0);
+    results[INVERSE] =
+        onnx_gather(node, unsorted(node, onnx_iota(node, RVG_S64, order->desc.dims[0]), order),
+                    results[INVERSE], 0);
+}
+
+void onnx_map_unique(struct node *node)
+{
+    onnx_accept_open(node);
+    struct value *x = onnx_input(node, 0), *results[UNIQUE_RESULTS];
+
+    onnx_has_dims(node, x);
+    if (onnx_attribute(node, "axis") &&
+        onnx_supports(node, x->desc.rank == 1, "an axis of more than a vector"))
+        onnx_axis(node, onnx_int(node, "axis", 0), 1);
+    find_unique(node, onnx_reshape(node, x, INTS(onnx_product(node, x, 0, x->desc.rank))), results);
+    if (!onnx_int(node, "sorted", 1))
+        order_by_appearance(node, results);
+    for (size_t i = 0; i < node->output_count && i < UNIQUE_RESULTS; i++)
+        onnx_give(node, results[i]);
+}

@@ -53,7 +53,7 @@ onnx_mapping onnx_map_concat, onnx_map_split, onnx_map_slice, onnx_map_pad, onnx
 onnx_mapping onnx_map_gather_elements, onnx_map_gather_nd;
 
 /* map_masks.c */
-onnx_mapping onnx_map_non_zero, onnx_map_compress;
+onnx_mapping onnx_map_non_zero, onnx_map_compress, onnx_map_unique;
 
 /* map_scatter.c */
 onnx_mapping onnx_map_scatter_elements, onnx_map_scatter_nd, onnx_map_tensor_scatter;

@@ -202,6 +202,7 @@ static const struct onnx_operator operators[] = {
     {"TopK", 2, onnx_map_top_k, .parameters = INPUT(1)},
     {"Transpose", 1, onnx_map_transpose, "StaticTranspose"},
     {"Trilu", 2, onnx_map_trilu, .parameters = INPUT(1)},
+    {"Unique", 1, onnx_map_unique},
     {"Unsqueeze", 2, onnx_map_unsqueeze, .parameters = INPUT(1)},
     {"Upsample", 2, onnx_map_resize, "Interpolate", .parameters = INPUT(1)},
     {"Where", 3, onnx_map_directly, "Select"},
