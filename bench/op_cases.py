@@ -60,6 +60,11 @@ TENSORS: dict[str, Draw] = {
     "lengths": integers(320, high=7),
     "sequences": reals(6, 320, 64),
     "keep": integers(490, high=2, dtype=np.bool_),
+    "steps": reals(200, 1, 64),
+    "query": reals(1, 6, 1, 64),
+    "RNN": reals(1, 64, 64, low=-0.1, high=0.1),
+    "GRU": reals(1, 192, 64, low=-0.1, high=0.1),
+    "LSTM": reals(1, 256, 64, low=-0.1, high=0.1),
     "ORDER": lambda random: random.permutation(40),
     "COLUMNS": lambda random: random.permutation(56),
     "CHANNEL": reals(40, low=0.5),
@@ -73,6 +78,7 @@ TENSORS: dict[str, Draw] = {
     "DOUBLING": reals(40, 8, 2, 2),
     "BYTE_MIX": integers(40, 40, 1, 1, high=256, dtype=np.uint8),
     "DENSE": reals(256, 16),
+    "BYTE_ROWS": integers(256, 16, high=256, dtype=np.uint8),
     "BYTE_DENSE": integers(56, 16, high=256, dtype=np.uint8),
 }
 
@@ -161,6 +167,14 @@ CASES = [
     "QLinearConv(byte, 0.02, ZERO, BYTE_MIX, 0.02, ZERO, 1.0, ZERO)",
     "QLinearMatMul(byte, 0.02, ZERO, BYTE_DENSE, 0.02, ZERO, 1.0, ZERO)",
     *["com.microsoft.BiasGelu(tokens, WIDTH)", "com.microsoft.FastGelu(tokens)", "com.microsoft.QuickGelu(x)"],
+    *["Expm1(x)", "Log1p(positive)", "Swish(x)", "CumProd(unit, 1)", "Hardmax(rows)", "Multinomial(rows)"],
+    *["Upsample(small, [1.0, 1.0, 2.0, 2.0])", "TensorScatter(heads, query, [7])", "Attention(query, heads, heads2)"],
+    *[f"{name} <hidden_size = 64> (steps, {name}, {name}2)" for name in ("RNN", "GRU", "LSTM")],
+    *["com.microsoft.Gelu(x)", "com.microsoft.FusedMatMul(rows, DENSE)"],
+    *['com.microsoft.FusedConv <activation = "Relu"> (x, MIX)', "SimplifiedLayerNormalization(tokens, WIDTH)"],
+    "com.microsoft.DynamicQuantizeMatMul(rows, BYTE_ROWS, 0.02, ZERO)",
+    "com.microsoft.QLinearSoftmax <axis = 1, opset = 13> (byte, 0.02, ZERO, 0.004, ZERO)",
+    "com.microsoft.QLinearWhere(mask, byte, 0.02, ZERO, byte2, 0.03, ZERO, 0.03, ZERO)",
     "com.microsoft.SkipLayerNormalization(tokens, tokens2, WIDTH, WIDTH2)",
     "com.microsoft.SkipSimplifiedLayerNormalization(tokens, tokens2, WIDTH)",
     *each("com.microsoft.QLinearAdd com.microsoft.QLinearMul", "(byte, 0.02, ZERO, byte2, 0.03, ZERO, 0.1, ZERO)"),
@@ -176,8 +190,11 @@ CASES = [
 PARTIAL_READERS = ("Slice", "Crop", "GatherND", "Compress")
 SHAPE_READERS = ("RandomUniformLike", "RandomNormalLike")
 
-# No two runtimes draw the same numbers.
-UNCHECKED = (*SHAPE_READERS, "Bernoulli")
+# No two runtimes draw the same numbers, and ONNX Runtime lacks the last two.
+UNCHECKED = (*SHAPE_READERS, "Bernoulli", "Multinomial", "Expm1", "Log1p")
 
-# ONNX Runtime has these only in older opsets.
-OLD_OPSET = ("GlobalLpPool", "Affine", "ScaledTanh", "ParametricSoftplus", "ImageScaler", "Crop")
+# The others are of opset 23. ONNX Runtime has the first ones only in old opsets.
+OPSETS = dict.fromkeys(
+    ("GlobalLpPool", "Affine", "ScaledTanh", "ParametricSoftplus", "ImageScaler", "Crop", "Upsample"), 9
+)
+OPSETS |= {"Swish": 24, "TensorScatter": 24, "CumProd": 26, "Expm1": 29, "Log1p": 29}

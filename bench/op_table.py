@@ -15,7 +15,7 @@ import onnxruntime
 from cases import Case
 from measure import ON_BOARD, PROGRAM, ROOT
 from onnx import helper
-from op_cases import CASES, OLD_OPSET, PARTIAL_READERS, SHAPE_READERS, TENSORS, UNCHECKED
+from op_cases import CASES, OPSETS, PARTIAL_READERS, SHAPE_READERS, TENSORS, UNCHECKED
 from workloads import Builder
 
 BYTES_PER_US = 64 / 14 * 1600  # a cache line in 14 cycles
@@ -59,7 +59,7 @@ def case_of(text: str, image_outputs: list[str] | None = None) -> Case:
         outputs = [helper.make_empty_tensor_value_info(name) for name in outputs_of(text)]
         graph = helper.make_graph(b.nodes, "case", inputs, outputs, b.constants)
         opsets = [
-            helper.make_opsetid("", 9 if text.startswith(OLD_OPSET) else 23),
+            helper.make_opsetid("", OPSETS.get(node.op_type, 23)),
             helper.make_opsetid("com.microsoft", 1),
         ]
         return helper.make_model(graph, ir_version=10, opset_imports=opsets)
