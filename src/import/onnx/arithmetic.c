@@ -103,6 +103,18 @@ struct value *onnx_apply(struct node *node, struct op_call op)
     return onnx_add_op(node, node->rounds_once && would_round(&op) ? in_f32(node, op) : op);
 }
 
+struct value *onnx_with(struct node *node, const char *kind, struct value *x, float number)
+{
+    return APPLY(node, kind, x, onnx_scalar(node, x, number));
+}
+
+struct value *onnx_with_parameter(struct node *node, const char *kind, struct value *x,
+                                  const char *name, float parameter)
+{
+    return onnx_apply(node,
+                      (struct op_call){kind, OPERANDS(x), RVG_ATTRS(RVG_FLOAT(name, parameter))});
+}
+
 void onnx_round_once(struct node *node)
 {
     node->rounds_once = true;

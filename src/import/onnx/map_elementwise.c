@@ -129,18 +129,6 @@ void onnx_map_clip(struct node *node)
     onnx_give(node, x);
 }
 
-struct value *onnx_with_parameter(struct node *node, const char *kind, struct value *x,
-                                  const char *name, float parameter)
-{
-    return onnx_apply(node,
-                      (struct op_call){kind, OPERANDS(x), RVG_ATTRS(RVG_FLOAT(name, parameter))});
-}
-
-struct value *onnx_with(struct node *node, const char *kind, struct value *x, float number)
-{
-    return APPLY(node, kind, x, onnx_scalar(node, x, number));
-}
-
 void onnx_map_is_inf(struct node *node)
 {
     onnx_accept_open(node);

@@ -11,11 +11,6 @@ onnx_mapping onnx_map_directly, onnx_map_variadic, onnx_map_mean, onnx_map_ident
     onnx_map_hard_sigmoid, onnx_map_swish, onnx_map_softsign, onnx_map_thresholded_relu,
     onnx_map_shrink;
 
-/* A binary op on x and a number of its type; a unary op with a float attribute. */
-struct value *onnx_with(struct node *node, const char *kind, struct value *x, float number);
-struct value *onnx_with_parameter(struct node *node, const char *kind, struct value *x,
-                                  const char *name, float parameter);
-
 bool onnx_is_real_literal(const struct value *value); /* one f32 that is not NaN */
 
 /* Conversions to 8-bit floats always saturate. */

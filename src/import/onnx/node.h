@@ -330,6 +330,11 @@ int64_t onnx_row_stride(const struct node *node, const struct value *x, int axis
 struct value *onnx_apply(struct node *node, struct op_call op);
 #define APPLY(node, kind, ...) onnx_apply(node, (struct op_call){kind, OPERANDS(__VA_ARGS__)})
 
+/* A binary op on x and a number of its type; a unary op with a float attribute. */
+struct value *onnx_with(struct node *node, const char *kind, struct value *x, float number);
+struct value *onnx_with_parameter(struct node *node, const char *kind, struct value *x,
+                                  const char *name, float parameter);
+
 /* Casts as ONNX does: to an integer it truncates and wraps, where onnx_cast rounds and saturates.
  */
 struct value *onnx_wrap(struct node *node, struct value *x, rvg_dtype dtype);
