@@ -40,13 +40,12 @@ block()
     target_link_options(rvgraph_runtime_shared PRIVATE -flto -flto-partition=one
                         LINKER:--no-eh-frame-hdr) # its code has no unwind tables to index
     # Each pass that is switched off copies or pads code, and gains too little for that.
-    list(APPEND small -fno-thread-jumps -fno-caller-saves -fno-partial-inlining)
+    list(APPEND small -fno-thread-jumps -fno-caller-saves -fno-partial-inlining -fno-jump-tables
+         --param=uninlined-function-insns=0)
     target_compile_options(rvgraph_runtime_hot PRIVATE ${small} -freorder-blocks-algorithm=simple
-                           -fno-inline-functions -fno-tree-vectorize -fconserve-stack)
+                           -fno-inline-functions -fno-tree-vectorize)
     target_compile_options(rvgraph_runtime_cold PRIVATE ${small} -fno-schedule-insns
                            -fno-tree-forwprop -fno-expensive-optimizations -fno-tree-loop-im
-                           -fno-move-loop-invariants -fno-ssa-phiopt -fno-shrink-wrap
-                           -fno-jump-tables
-                           --param=uninlined-function-insns=0)
+                           -fno-ssa-phiopt -fno-shrink-wrap)
   endif()
 endblock()

@@ -2,8 +2,8 @@
 #ifndef BASE_RUNTIME_SIZE_H
 #define BASE_RUNTIME_SIZE_H
 
-/* FOR_COMPILING(function) is for a table's entry that only the compiler calls; the runtime has null
- * there. AT_LOAD is for a function that runs once, in a file that is optimised for speed.
+/* FOR_COMPILING(value) is for a table's entry or a cost that only the compiler uses; the runtime
+ * has 0 there. AT_LOAD is for a function that runs once, in a file that is optimised for speed.
  * OUT_OF_LINE is for a short function with many callers, which GCC thinks shorter than a call,
  * and for one whose caller has a frame of more than 2 KiB, which takes long code to address. */
 #ifdef RUNTIME_ONLY
@@ -15,6 +15,6 @@
 #define AT_LOAD
 #define OUT_OF_LINE
 #endif
-#define FOR_COMPILING(function) (IN_RUNTIME ? 0 : (function))
+#define FOR_COMPILING(value) (IN_RUNTIME ? 0 : (value))
 
 #endif

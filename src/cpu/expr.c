@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "base/runtime_size.h"
 #include "base/util.h"
 
 #define AS_ROW(OP, inputs, types) [EXPR_##OP] = {#OP, inputs, types},
@@ -29,7 +30,7 @@ enum expr_type expr_type_for(rvg_dtype dtype)
     return dtype == RVG_S64 ? TYPE_S64 : TYPE_S32;
 }
 
-float expr_fold_identity(enum expr_op op)
+OUT_OF_LINE float expr_fold_identity(enum expr_op op)
 {
     switch (op) {
     case EXPR_ADD: return 0;
@@ -91,6 +92,11 @@ static expr_id checked(struct expr *e, struct expr_node node)
         return expr_fail(
             e, RVG_FAIL(RVG_INVALID, "%s has an input of the wrong type", ops[node.op].name));
     return expr_add_node(e, node);
+}
+
+OUT_OF_LINE struct expr expr_make(struct arena *arena)
+{
+    return (struct expr){.arena = arena};
 }
 
 int expr_port(struct expr *e, struct port port)

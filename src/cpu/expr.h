@@ -104,13 +104,15 @@ struct expr_node {
     int64_t immediate; /* a constant's bits, the bytes added to a port's address, or a dtype */
 };
 
-/* Start with {.arena = arena}. */
 struct expr {
     struct arena *arena;
     rvg_status status;
     VEC(struct expr_node) nodes;
     VEC(struct port) ports;
 };
+
+/* An empty one. */
+struct expr expr_make(struct arena *arena);
 
 /* Ports are numbered from 0, in the order in which they are added. */
 int expr_port(struct expr *e, struct port port);

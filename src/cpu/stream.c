@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "base/runtime_size.h"
 #include "cpu/generic/stream.h"
 #include "cpu/kernel_memo.h"
 #include "cpu/narrow.h"
@@ -42,7 +43,7 @@ rvg_status stream_create(struct kernel_set *set, const struct stream_desc *desc,
                          struct kernel *kernel)
 {
     struct arena scratch = arena_make(&set->arena->allocator);
-    struct expr e = {.arena = &scratch};
+    struct expr e = expr_make(&scratch);
     struct stream_desc plain = *desc;
     rvg_status status = narrow_expand(desc->expr, set->target.extensions & EXTENSION_ZVFH, &e);
 
@@ -52,4 +53,13 @@ rvg_status stream_create(struct kernel_set *set, const struct stream_desc *desc,
                                               : generic_stream_create(set, &plain, kernel);
     arena_free(&scratch);
     return status;
+}
+
+OUT_OF_LINE rvg_status stream_create_for(struct kernel_set *set, const char *name,
+                                         const struct expr *e, enum stream_order order,
+                                         int64_t usual_rows, int64_t usual_columns,
+                                         struct kernel *kernel)
+{
+    return stream_create(set, &(struct stream_desc){name, e, order, usual_rows, usual_columns},
+                         kernel);
 }

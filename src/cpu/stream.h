@@ -65,6 +65,11 @@ struct short_stream_args {
 rvg_status stream_create(struct kernel_set *set, const struct stream_desc *desc,
                          struct kernel *kernel);
 
+/* The same, for a description that ends after the usual extents. */
+rvg_status stream_create_for(struct kernel_set *set, const char *name, const struct expr *e,
+                             enum stream_order order, int64_t usual_rows, int64_t usual_columns,
+                             struct kernel *kernel);
+
 /* A stream kernel, only on RVV, that stores the greatest of the listed taps of one port to another.
  * Both have contiguous bytes. */
 struct byte_maximum_desc {

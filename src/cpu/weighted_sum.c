@@ -38,7 +38,7 @@ rvg_status weighted_sums_create(struct kernel_set *set, const struct weighted_su
     struct port results = {desc->type == SUM_F16 ? RVG_F16 : RVG_F32};
     bool converts =
         sums_are_floats(desc) && !desc->term_step && desc->source.dtype != results.dtype;
-    struct expr e = {.arena = set->arena};
+    struct expr e = expr_make(set->arena);
 
     if (target_has_rvv(&set->target) && !converts)
         return generate_once(set, &request, kernel);
@@ -48,6 +48,5 @@ rvg_status weighted_sums_create(struct kernel_set *set, const struct weighted_su
     for (int i = 0; i < desc->results; i++)
         expr_store(&e, SUM_PORT_RESULTS, i * desc->result_step,
                    weighted_sum(&e, SUM_PORT_TERMS, desc, i));
-    return stream_create(
-        set, &(struct stream_desc){desc->name, &e, ALONG_ROWS, 0, desc->most_columns}, kernel);
+    return stream_create_for(set, desc->name, &e, ALONG_ROWS, 0, desc->most_columns, kernel);
 }

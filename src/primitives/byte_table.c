@@ -65,7 +65,7 @@ static rvg_status fill(struct byte_table *table, const struct post_ops *chain, i
                        struct arena *scratch)
 {
     struct kernel_set portable = {.arena = scratch};
-    struct expr e = {.arena = scratch};
+    struct expr e = expr_make(scratch);
     struct kernel kernel;
     uint8_t keys[BYTE_VALUES];
 

@@ -10,7 +10,7 @@ enum { PORT_SUMS, PORT_TOTALS, PORT_ERRORS, PORT_COUNT };
 
 AT_LOAD rvg_status carrier_create(struct kernel_set *set, int64_t count, struct carrier *carrier)
 {
-    struct expr e = {.arena = set->arena};
+    struct expr e = expr_make(set->arena);
 
     for (int port = 0; port < PORT_COUNT; port++)
         expr_port(&e, (struct port){RVG_F32});
@@ -23,8 +23,7 @@ AT_LOAD rvg_status carrier_create(struct kernel_set *set, int64_t count, struct 
     expr_store(&e, PORT_TOTALS, 0, after);
     expr_store(&e, PORT_ERRORS, 0, expr_select(&e, is_finite, error, expr_float(&e, 0)));
     carrier->scratch_bytes = round_up(2 * count * (int64_t)sizeof(float), RVG_ALIGNMENT);
-    return stream_create(set, &(struct stream_desc){"carry", &e, ALONG_ROWS, 1, count},
-                         &carrier->kernel);
+    return stream_create_for(set, "carry", &e, ALONG_ROWS, 1, count, &carrier->kernel);
 }
 
 static size_t bytes_of(const struct long_sums *sums)

@@ -46,7 +46,7 @@ SPECIALISED void accumulate(const struct gemm_desc *desc, const struct gemm_args
     const char *segment = at->a, *b = at->b + first * sizeof(floats);
 
     UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int v = 0; v < vectors; v++) held[r][v] =
-        desc->resumes ? ((const floats *)sums[r])[first + v] : (floats){0};
+        desc->resumes || !HAS_VECTOR_REGISTERS ? ((const floats *)sums[r])[first + v] : (floats){0};
     for (int64_t s = 0; s < desc->segments; s++) {
         const float *a[GEMM_MAX_ROWS];
 
@@ -114,10 +114,10 @@ VECTORISED void compute_tile(const struct gemm_desc *desc, const struct gemm_arg
     size_t row_bytes = columns * sizeof(float);
     tile_sums sums;
 
-    for (int r = 0; desc->resumes && r < desc->rows; r++) {
-        memset(sums[r], 0, sizeof sums[r]);
+    if (desc->resumes || !HAS_VECTOR_REGISTERS) /* vectors can begin as zeros in registers */
+        memset(sums, 0, desc->rows * sizeof *sums);
+    for (int r = 0; desc->resumes && r < desc->rows; r++)
         memcpy(sums[r], at->sums + r * row_bytes, row_bytes);
-    }
     accumulate_any_shape(desc, at, sums, columns);
     for (int r = 0; desc->suspends && r < desc->rows; r++)
         memcpy(at->sums + r * row_bytes, sums[r], row_bytes);

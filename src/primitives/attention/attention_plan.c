@@ -26,7 +26,7 @@ static const struct memory_desc *slot_of(const struct planner *p, int slot)
 
 static struct expr new_expr(const struct planner *p)
 {
-    return (struct expr){.arena = p->plan->kernels.arena};
+    return expr_make(p->plan->kernels.arena);
 }
 
 /* Adds a port, and gives its element. */
@@ -49,9 +49,8 @@ static rvg_status create_copy(const struct planner *p, int slot, enum port_colum
     expr_id element = load_port(&e, (struct port){memory->dtype, columns_of(memory)});
 
     expr_store(&e, expr_port(&e, (struct port){p->operands, to}), 0, element);
-    return stream_create(
-        &p->plan->kernels,
-        &(struct stream_desc){"attention_copy", &e, ALONG_ROWS, 0, memory->dims[CHANNEL]}, kernel);
+    return stream_create_for(&p->plan->kernels, "attention_copy", &e, ALONG_ROWS, 0,
+                             memory->dims[CHANNEL], kernel);
 }
 
 static rvg_status plan_cache(const struct planner *p, int slot, struct cache *cache)
@@ -97,10 +96,8 @@ static rvg_status create_adjust(const struct planner *p)
     if (memory_is_present(slot_of(p, ATTENTION_MASK)))
         score = masked(p, &e, score);
     expr_store(&e, ADJUST_SCORES, 0, score);
-    return stream_create(
-        &p->plan->kernels,
-        &(struct stream_desc){"attention_adjust", &e, ALONG_ROWS, 0, PANEL_BLOCK_KEYS},
-        &p->attention->adjust);
+    return stream_create_for(&p->plan->kernels, "attention_adjust", &e, ALONG_ROWS, 0,
+                             PANEL_BLOCK_KEYS, &p->attention->adjust);
 }
 
 static expr_id weight_of(const struct planner *p, struct expr *e, expr_id score, expr_id greatest)
@@ -128,11 +125,9 @@ static rvg_status create_fold(const struct planner *p, struct blocking *blocking
     } else {
         expr_fold_into(&e, EXPR_MAX_NUMBER, FOLD_GREATEST, score);
     }
-    return stream_create(
-        &p->plan->kernels,
-        &(struct stream_desc){finds_weights ? "attention_weights" : "attention_greatest", &e,
-                              ALONG_ROWS, 0,
-                              blocking->rows_in_lanes ? blocking->rows : PANEL_BLOCK_KEYS},
+    return stream_create_for(
+        &p->plan->kernels, finds_weights ? "attention_weights" : "attention_greatest", &e,
+        ALONG_ROWS, 0, blocking->rows_in_lanes ? blocking->rows : PANEL_BLOCK_KEYS,
         finds_weights ? &blocking->find_weights : &blocking->find_greatest);
 }
 
@@ -144,10 +139,8 @@ static rvg_status create_rescale(const struct planner *p)
 
     expr_store(&e, RESCALE_SUMS, 0, expr_mul(&e, factor, load_port(&e, (struct port){RVG_F32})));
     expr_store(&e, expr_port(&e, (struct port){RVG_F32}), 0, factor);
-    return stream_create(
-        &p->plan->kernels,
-        &(struct stream_desc){"attention_rescale", &e, ALONG_ROWS, 1, p->attention->by_panel.rows},
-        &p->attention->rescale);
+    return stream_create_for(&p->plan->kernels, "attention_rescale", &e, ALONG_ROWS, 1,
+                             p->attention->by_panel.rows, &p->attention->rescale);
 }
 
 static rvg_status create_add_scaled(const struct planner *p)
@@ -158,10 +151,8 @@ static rvg_status create_add_scaled(const struct planner *p)
 
     expr_store(&e, SCALE_TOTAL, 0,
                expr_fma(&e, value, factor, load_port(&e, (struct port){RVG_F32})));
-    return stream_create(
-        &p->plan->kernels,
-        &(struct stream_desc){"attention_merge", &e, ALONG_ROWS, 0, p->attention->values.channels},
-        &p->attention->add_scaled);
+    return stream_create_for(&p->plan->kernels, "attention_merge", &e, ALONG_ROWS, 0,
+                             p->attention->values.channels, &p->attention->add_scaled);
 }
 
 /* A sum is 0 for a row that sees no key, NaN for one with a score of NaN or +inf, and else at least
@@ -191,10 +182,8 @@ static rvg_status create_finish(const struct planner *p)
 
     RVG_TRY(chain_open(&attention->chain, &chain, &e));
     chain_append(&attention->chain, &e, divided(p, &e, value, sum));
-    return stream_create(
-        &p->plan->kernels,
-        &(struct stream_desc){"attention_finish", &e, ALONG_ROWS, 0, attention->values.channels},
-        &attention->finish);
+    return stream_create_for(&p->plan->kernels, "attention_finish", &e, ALONG_ROWS, 0,
+                             attention->values.channels, &attention->finish);
 }
 
 static int64_t token_stride(const struct attention *attention, const struct cache *cache)

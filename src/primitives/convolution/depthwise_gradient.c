@@ -30,7 +30,7 @@ struct summing {
 
 static rvg_status plan_kernels(struct plan *plan, struct depthwise_gradient *s)
 {
-    struct expr e = {.arena = plan->kernels.arena};
+    struct expr e = expr_make(plan->kernels.arena);
     int64_t columns = min_of(s->source.channels, BLOCK_CHANNELS);
 
     for (int port = PORT_SUMS; port <= PORT_GRADIENT; port++)
@@ -38,9 +38,8 @@ static rvg_status plan_kernels(struct plan *plan, struct depthwise_gradient *s)
     expr_id source = expr_load(&e, PORT_SOURCE, 0);
 
     expr_fold_into(&e, EXPR_ADD, PORT_SUMS, expr_mul(&e, source, expr_load(&e, PORT_GRADIENT, 0)));
-    RVG_TRY(stream_create(&plan->kernels,
-                          &(struct stream_desc){"accumulate", &e, DOWN_ROWS, 0, columns},
-                          &s->accumulate));
+    RVG_TRY(
+        stream_create_for(&plan->kernels, "accumulate", &e, DOWN_ROWS, 0, columns, &s->accumulate));
     if (is_long_sum(memory_elements(&plan->desc->args[GRADIENT_OF_RESULT].memory) /
                     s->source.channels))
         RVG_TRY(carrier_create(&plan->kernels, columns, &s->carrier));

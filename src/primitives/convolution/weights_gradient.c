@@ -54,16 +54,14 @@ rvg_status plan_gradient_store(struct plan *plan, struct chain *chain, struct ke
 {
     const struct memory_desc *weights = primitive_destination(plan->desc);
     struct chain_desc post = chain_of_post_ops(plan->desc, (struct matrix_view){.column_axes = 1});
-    struct expr e = {.arena = plan->kernels.arena};
+    struct expr e = expr_make(plan->kernels.arena);
     int port = expr_port(&e, (struct port){RVG_F32});
 
     for (int i = 0; i < weights->rank; i++)
         post.view.order[i] = (i + 1) % weights->rank;
     RVG_TRY(chain_open(chain, &post, &e));
     chain_append(chain, &e, expr_load(&e, port, 0));
-    return stream_create(&plan->kernels,
-                         &(struct stream_desc){"store", &e, ALONG_ROWS, 0, weights->dims[0]},
-                         kernel);
+    return stream_create_for(&plan->kernels, "store", &e, ALONG_ROWS, 0, weights->dims[0], kernel);
 }
 
 static struct product_desc choose_blocks(const struct target *target, struct weights_gradient *s)

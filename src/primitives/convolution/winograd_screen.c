@@ -51,7 +51,7 @@ static rvg_status plan_measuring(struct kernel_set *set, struct port source, str
     const struct port for_each_column = {RVG_F32, .same_every_row = true},
                       for_each_row = {RVG_F32, COLUMNS_BROADCAST};
     bool along_pixels = w->screen.along_pixels = source.columns == COLUMNS_STRIDED;
-    struct expr e = {.arena = set->arena};
+    struct expr e = expr_make(set->arena);
 
     if (along_pixels && w->source_steps.pixel == w->convolution.source_bytes)
         source.columns = COLUMNS_CONTIGUOUS;
@@ -65,21 +65,19 @@ static rvg_status plan_measuring(struct kernel_set *set, struct port source, str
     }
     int64_t columns = along_pixels ? usual_columns(&w->tiling) : w->convolution.inputs;
 
-    return stream_create(set, &(struct stream_desc){"measure", &e, ANY_ORDER, 0, columns},
-                         &w->screen.measure);
+    return stream_create_for(set, "measure", &e, ANY_ORDER, 0, columns, &w->screen.measure);
 }
 
 static rvg_status plan_fold(struct kernel_set *set, const struct winograd_tiling *t,
                             const char *name, const struct expr *e, struct kernel *kernel)
 {
-    return stream_create(
-        set, &(struct stream_desc){name, e, DOWN_ROWS, t->down.rule.points, usual_columns(t)},
-        kernel);
+    return stream_create_for(set, name, e, DOWN_ROWS, t->down.rule.points, usual_columns(t),
+                             kernel);
 }
 
 static rvg_status plan_largest_pixels(struct kernel_set *set, struct winograd *w)
 {
-    struct expr e = {.arena = set->arena};
+    struct expr e = expr_make(set->arena);
 
     expr_port(&e, (struct port){RVG_F32, .same_every_row = true});
     expr_port(&e, (struct port){RVG_F32});
@@ -91,7 +89,7 @@ static rvg_status plan_largest_pixels(struct kernel_set *set, struct winograd *w
  * out, since it may come of one value whose own weight is 0. */
 static rvg_status plan_least_windows(struct kernel_set *set, struct winograd *w)
 {
-    struct expr e = {.arena = set->arena};
+    struct expr e = expr_make(set->arena);
     int width = w->tiling.across.rule.taps;
 
     for (int tap = 0; tap < w->tiling.down.rule.taps * width; tap++)
@@ -249,8 +247,9 @@ struct extremes {
     float windows[MAX_RUN_COLUMNS]; /* the least of those whose outputs are stored */
 };
 
-static void find_extremes(const struct winograd_block *block, const struct tile_run *run,
-                          int64_t group, struct extremes *extremes)
+OUT_OF_LINE static void find_extremes(const struct winograd_block *block,
+                                      const struct tile_run *run, int64_t group,
+                                      struct extremes *extremes)
 {
     const struct winograd *w = block->winograd;
     const struct winograd_tiling *t = &w->tiling;
@@ -285,8 +284,7 @@ static void find_extremes(const struct winograd_block *block, const struct tile_
         kernel_call(&w->screen.least_windows, &stream);
 }
 
-OUT_OF_LINE static bool tile_is_even(const struct winograd *w, const struct extremes *extremes,
-                                     int64_t column)
+static bool tile_is_even(const struct winograd *w, const struct extremes *extremes, int64_t column)
 {
     const struct winograd_axis *across = &w->tiling.across;
     float limit = w->screen.most_size;

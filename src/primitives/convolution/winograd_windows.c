@@ -42,7 +42,7 @@ rvg_status winograd_plan_windows(struct plan *plan, struct port source,
     const struct winograd_tiling *t = &w->tiling;
     struct winograd_windows *windows = &w->windows;
     struct kernel_set *set = &plan->kernels;
-    struct expr e = {.arena = set->arena};
+    struct expr e = expr_make(set->arena);
 
     windows->pixel_bytes = factors_stride(&set->target, t, t->depth);
     windows->row_bytes = odd_lines(t->block_tiles * t->across.rule.points * windows->pixel_bytes);
@@ -53,9 +53,8 @@ rvg_status winograd_plan_windows(struct plan *plan, struct port source,
     expr_store(
         &e, PORT_COPY, 0,
         expr_convert(&e, t->unit == GEMM_F32 ? TYPE_F32 : TYPE_F16, expr_load(&e, PORT_SOURCE, 0)));
-    RVG_TRY(stream_create(
-        set, &(struct stream_desc){"copy_inputs", &e, ALONG_ROWS, 0, w->convolution.inputs},
-        &windows->copy));
+    RVG_TRY(stream_create_for(set, "copy_inputs", &e, ALONG_ROWS, 0, w->convolution.inputs,
+                              &windows->copy));
     return epilogue_plan(set, epilogue, &windows->epilogue);
 }
 

@@ -165,7 +165,7 @@ static bool has_dense_rows(const struct chain *chain)
 static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc *desc,
                               const struct chain_desc *chain, int bias, struct epilogue *epilogue)
 {
-    struct expr e = {.arena = set->arena};
+    struct expr e = expr_make(set->arena);
 
     RVG_TRY(open_chain(epilogue, *chain, bias, gemm_facts(desc->unit)->sums, &e));
     expr_id sums = desc->load_sums ? desc->load_sums(&e, PORT_SUMS, desc->context)
@@ -189,8 +189,7 @@ static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc
                            extent <= gemm_geometry(&set->target, desc->unit).panel;
     int64_t columns = epilogue->joins_rows ? 0 : desc->usual_columns ? desc->usual_columns : extent;
 
-    return stream_create(set, &(struct stream_desc){"epilogue", &e, order, 0, columns},
-                         &epilogue->kernel);
+    return stream_create_for(set, "epilogue", &e, order, 0, columns, &epilogue->kernel);
 }
 
 /* A bias is present, and has the chain's dims. */

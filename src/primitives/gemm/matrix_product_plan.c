@@ -229,7 +229,7 @@ rvg_status matrix_product_plan(struct plan *plan, const struct matrix_product_de
     RVG_TRY(plan_kernels(&plan->kernels, product, stays_in_l1));
     RVG_TRY(list_pixels(plan->kernels.arena, product));
     plan_scratch(plan, product);
-    plan->region_cycles = region_cycles(product);
+    plan->region_cycles = FOR_COMPILING(region_cycles(product));
     plan->items[0] = grid_items(&product->grid);
     plan->grain[0] = grid_grain(&product->grid);
     plan->flops = 2 * (double)memory_elements(primitive_destination(plan->desc)) *

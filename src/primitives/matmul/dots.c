@@ -60,7 +60,7 @@ static rvg_status choose_sides(const struct plan *plan, struct dots *dots)
 static rvg_status create_kernel(struct plan *plan, struct dots *dots)
 {
     const struct arg *args = plan->desc->args;
-    struct expr e = {.arena = plan->kernels.arena};
+    struct expr e = expr_make(plan->kernels.arena);
 
     expr_port(&e, (struct port){
                       args[dots->vectors_are_rows ? MATMUL_WEIGHTS : MATMUL_SOURCE].memory.dtype});
@@ -71,9 +71,8 @@ static rvg_status create_kernel(struct plan *plan, struct dots *dots)
     expr_id element = expr_load(&e, PORT_MATRIX, 0);
 
     expr_fold_into(&e, EXPR_ADD, PORT_SUMS, expr_mul(&e, element, expr_load(&e, PORT_VECTOR, 0)));
-    return stream_create(&plan->kernels,
-                         &(struct stream_desc){"dots", &e, ALONG_ROWS, 0, dots->depth},
-                         &dots->multiply);
+    return stream_create_for(&plan->kernels, "dots", &e, ALONG_ROWS, 0, dots->depth,
+                             &dots->multiply);
 }
 
 static rvg_status prepare(struct plan *plan)

@@ -53,7 +53,7 @@ void sweep_fold(struct sweep_builder *b, int fold, expr_id value)
 
 struct expr sweep_expression(const struct reduce *reduce, bool lanes_are_rows)
 {
-    struct expr e = {.arena = reduce->plan->kernels.arena};
+    struct expr e = expr_make(reduce->plan->kernels.arena);
 
     for (int i = 0; i < MAX_STATISTICS; i++)
         expr_port(&e, lanes_are_rows ? (struct port){RVG_F32, .same_every_row = true}
@@ -97,10 +97,8 @@ static rvg_status create_combining(struct reduce *reduce, struct reduce_sweep *s
     for (int i = 0; i < sweep->fold_count; i++)
         expr_fold_into(&e, folds[i].op, folds[i].statistic,
                        expr_load(&e, PORT_BUFFER, folds[i].statistic * parts_bytes));
-    return stream_create(
-        &reduce->plan->kernels,
-        &(struct stream_desc){"combine", &e, DOWN_ROWS, reduce->slices, reduce->most_rows},
-        &sweep->combine);
+    return stream_create_for(&reduce->plan->kernels, "combine", &e, DOWN_ROWS, reduce->slices,
+                             reduce->most_rows, &sweep->combine);
 }
 
 /* Beside a pipeline, a sweep's own kernel runs only the rows that fill and drain that. */

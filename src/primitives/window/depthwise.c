@@ -149,7 +149,7 @@ static rvg_status plan_copy(struct plan *plan, struct depthwise *self)
     const struct image *source = &self->source;
     struct pack_desc *run = &self->run;
     bool by_groups = self->multiplier >= WIDE_GROUP;
-    struct expr e = {.arena = plan->kernels.arena};
+    struct expr e = expr_make(plan->kernels.arena);
 
     self->sweep.fill = self->sweep.takes_pieces ? copy_pieces : copy_rows;
     *run = (struct pack_desc){
@@ -166,9 +166,8 @@ static rvg_status plan_copy(struct plan *plan, struct depthwise *self)
                                 columns_for(run->source.column, self->element_bytes)});
     expr_port(&e, (struct port){RVG_F32, columns_for(run->destination.column, self->ring_element)});
     expr_store(&e, PORT_RING, 0, expr_load(&e, PORT_SOURCE, 0));
-    return stream_create(
-        &plan->kernels,
-        &(struct stream_desc){"depthwise_rows", &e, ANY_ORDER, 0, run->usual_columns}, &self->copy);
+    return stream_create_for(&plan->kernels, "depthwise_rows", &e, ANY_ORDER, 0, run->usual_columns,
+                             &self->copy);
 }
 
 /* A strip of channels is read pixel after pixel, and a prefetcher follows that only at a short

@@ -37,7 +37,7 @@ static rvg_status plan_stage(struct plan *plan, bool scales, struct lrn_stage *s
 {
     const struct memory_desc *source = &plan->desc->args[SOURCE].memory;
     struct chain_desc chain = chain_of_post_ops(plan->desc, view_channels_last(source->rank));
-    struct expr e = {.arena = plan->kernels.arena};
+    struct expr e = expr_make(plan->kernels.arena);
 
     chain.ops = scales ? chain.ops : NULL;
     chain.slots = 1 << SOURCE;
@@ -54,10 +54,8 @@ static rvg_status plan_stage(struct plan *plan, bool scales, struct lrn_stage *s
     } else {
         expr_store(&e, PORT_SQUARES, 0, expr_mul(&e, x, x));
     }
-    return stream_create(
-        &plan->kernels,
-        &(struct stream_desc){scales ? "lrn" : "lrn_squares", &e, ANY_ORDER, 0, source->dims[1]},
-        &stage->kernel);
+    return stream_create_for(&plan->kernels, scales ? "lrn" : "lrn_squares", &e, ANY_ORDER, 0,
+                             source->dims[1], &stage->kernel);
 }
 
 static rvg_status prepare(struct plan *plan)

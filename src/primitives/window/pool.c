@@ -41,7 +41,7 @@ static rvg_status plan_spans(struct kernel_set *set, const struct memory_desc *i
                              struct pool *pool)
 {
     int64_t channels = input->dims[1];
-    struct expr e = {.arena = set->arena};
+    struct expr e = expr_make(set->arena);
 
     expr_port(&e, (struct port){input->dtype, .taps = TAPS_LISTED});
     expr_port(&e, (struct port){RVG_F32});
@@ -52,8 +52,7 @@ static rvg_status plan_spans(struct kernel_set *set, const struct memory_desc *i
     pool->sums_at = pool->scratch_bytes;
     pool->carrier_at = pool->sums_at + round_up(channels * (int64_t)sizeof(float), RVG_ALIGNMENT);
     pool->scratch_bytes = pool->carrier_at + pool->carrier.scratch_bytes;
-    return stream_create(set, &(struct stream_desc){"add_span", &e, ALONG_ROWS, 1, channels},
-                         &pool->add_span);
+    return stream_create_for(set, "add_span", &e, ALONG_ROWS, 1, channels, &pool->add_span);
 }
 
 /* Without post-ops, the chain's only port is the destination. */
@@ -76,7 +75,7 @@ rvg_status pool_plan(struct plan *plan, const struct window *window,
 {
     const struct memory_desc *result = primitive_destination(plan->desc);
     struct chain_desc post_ops = chain_of_post_ops(plan->desc, view_channels_last(result->rank));
-    struct expr e = {.arena = plan->kernels.arena};
+    struct expr e = expr_make(plan->kernels.arena);
 
     if (!dtype_is_float(input->dtype) && input->dtype != RVG_S8 && input->dtype != RVG_U8)
         return DECLINE("it does not pool %s", rvg_dtype_name(input->dtype));
@@ -103,10 +102,8 @@ rvg_status pool_plan(struct plan *plan, const struct window *window,
                                                                    usual_channels},
                                        &pool->kernel);
     chain_append(&pool->chain, &e, pooled(&e, pool, is_open_image(input)));
-    return stream_create(&plan->kernels,
-                         &(struct stream_desc){"pooling", &e, ANY_ORDER,
-                                               max_of(range_size(interior), 1), usual_channels},
-                         &pool->kernel);
+    return stream_create_for(&plan->kernels, "pooling", &e, ANY_ORDER,
+                             max_of(range_size(interior), 1), usual_channels, &pool->kernel);
 }
 
 /* The taps of one window along one axis: those that are read, and how many an average counts. */

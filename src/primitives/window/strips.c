@@ -53,7 +53,7 @@ static rvg_dtype float_type(enum depthwise_op op)
 
 static rvg_status plan_phase(struct plan *plan, enum depthwise_op op, struct strips *strips)
 {
-    struct expr e = {.arena = plan->kernels.arena};
+    struct expr e = expr_make(plan->kernels.arena);
 
     expr_port(&e, (struct port){plan->desc->args[strips->slot].memory.dtype, COLUMNS_STRIDED});
     expr_id weight = expr_load(&e, PORT_GIVEN, 0);
@@ -62,10 +62,8 @@ static rvg_status plan_phase(struct plan *plan, enum depthwise_op op, struct str
         store_integers(&e, weight, &plan->desc->args[CONV_WEIGHTS_ZERO].memory);
     else
         expr_store(&e, expr_port(&e, (struct port){float_type(op)}), 0, weight);
-    return stream_create(
-        &plan->kernels,
-        &(struct stream_desc){"depthwise_weights", &e, ANY_ORDER, 0, strips->channels},
-        &strips->pack);
+    return stream_create_for(&plan->kernels, "depthwise_weights", &e, ANY_ORDER, 0,
+                             strips->channels, &strips->pack);
 }
 
 rvg_status strips_plan(struct plan *plan, int slot, enum depthwise_op op, struct strips *strips)
