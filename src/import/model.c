@@ -174,7 +174,10 @@ rvg_status rvg_model_override_defaults(rvg_model *model, const char *const *name
                                .data_files = model->data_files,
                                .content = model->content,
                                .build = model->build};
-    (*overridden)->inherited = (*overridden)->computed = model->computed;
+    struct computed_bounds *computed = atomic_load(&model->computed);
+
+    (*overridden)->inherited = computed;
+    atomic_init(&(*overridden)->computed, computed);
     atomic_fetch_add(&model->sharers, 1);
     rvg_status status = take_defaults_as_inputs(*overridden, names, count);
 

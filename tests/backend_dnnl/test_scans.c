@@ -20,10 +20,16 @@ static rvg_status compile_text(const char *text, rvg_program **program)
     return status;
 }
 
+static void assert_floats(const float *got, const float *wanted, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ck_assert_float_eq(got[i], wanted[i]);
+}
+
 TEST(what_is_the_same_in_all_turns_may_be_read_later)
 {
     const float x[] = {1, 2, 3, 4, 5, 6}, h[] = {10, 20};
-    float last[2], all[6], negated[2];
+    float last[2] = {0}, all[6] = {0}, negated[2] = {0};
     rvg_program *program;
 
     ASSERT_OK(compile_text(
@@ -33,16 +39,16 @@ TEST(what_is_the_same_in_all_turns_may_be_read_later)
         &program));
     ASSERT_OK(
         rvg_program_execute(program, (const void *[]){x, h}, (void *[]){last, all, negated}, NULL));
-    ck_assert_mem_eq(last, ((float[]){19, 32}), sizeof last);
-    ck_assert_mem_eq(all, ((float[]){19, 32, 18, 30, 15, 26}), sizeof all);
-    ck_assert_mem_eq(negated, ((float[]){-10, -20}), sizeof negated);
+    assert_floats(last, ((float[]){19, 32}), COUNT_OF(last));
+    assert_floats(all, ((float[]){19, 32, 18, 30, 15, 26}), COUNT_OF(all));
+    assert_floats(negated, ((float[]){-10, -20}), COUNT_OF(negated));
     rvg_program_destroy(program);
 }
 
 TEST(without_a_turn_the_states_stay)
 {
     const float h[] = {10, 20};
-    float last[2];
+    float last[2] = {0};
     rvg_program *program;
 
     ASSERT_OK(
@@ -50,7 +56,7 @@ TEST(without_a_turn_the_states_stay)
                      "last = ScanEnd token next; out last",
                      &program));
     ASSERT_OK(rvg_program_execute(program, (const void *[]){h}, (void *[]){last}, NULL));
-    ck_assert_mem_eq(last, h, sizeof last);
+    assert_floats(last, h, COUNT_OF(last));
     rvg_program_destroy(program);
 }
 

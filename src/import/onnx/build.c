@@ -128,7 +128,7 @@ static bool is_scan(const struct op_call *op)
 {
     static const char *const layers[] = {"GRU", "LSTM", "RNN", NULL};
 
-    return onnx_is_among(op->kind, layers) && op->inputs[0]->desc.dims[0] != 1;
+    return onnx_is_among(op->kind, layers) && op->inputs[0] && op->inputs[0]->desc.dims[0] != 1;
 }
 
 bool onnx_add_results(struct node *node, struct op_call op, struct value **results, size_t count)
@@ -139,7 +139,11 @@ bool onnx_add_results(struct node *node, struct op_call op, struct value **resul
     rvg_id *inputs = onnx_allocate(node, op.input_count, sizeof *inputs);
     rvg_op_desc desc = {op.kind, node->source->name, inputs, 0, op.attrs, op.attr_count, count};
 
-    for (size_t i = 0; i < count && node->status == RVG_OK; i++) {
+    for (size_t i = 0; i < count; i++)
+        results[i] = &node->nothing;
+    if (!types || !names || !ids || !inputs)
+        return true;
+    for (size_t i = 0; i < count; i++) {
         types[i] = (rvg_tensor_desc){op.dtype, RVG_UNKNOWN};
         results[i] = onnx_value(node, &types[i], NULL);
         names[i] = i ? node->source->name : results[i]->name;

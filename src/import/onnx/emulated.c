@@ -133,7 +133,7 @@ static void map_constant_of_shape(struct node *node)
     struct value *fill = onnx_value(node, &node->nothing.desc, NULL);
     struct ints shape = onnx_elements(node, onnx_input(node, 0));
 
-    if (!onnx_require(node, attribute && attribute->t, "it takes a shape in int64") ||
+    if (!onnx_require(node, attribute && attribute->t, "it takes a shape in int64") || !attribute ||
         !onnx_check(node, onnx_decode_emulated(node->import->model, &node->import->arena,
                                                attribute->t, &fill->desc, &fill->data)))
         return;

@@ -160,11 +160,11 @@ static struct value *appended_item(struct node *node, const struct value *given,
                                    const struct value *next)
 {
     const struct sequence *grown = next->sequence;
+    bool has_grown = grown && grown->items == given->sequence->items && grown->count == 1;
 
-    if (!onnx_supports(node, grown && grown->items == given->sequence->items && grown->count == 1,
-                       "scanning a sequence that does not grow by one tensor in each turn"))
-        return &node->nothing;
-    return grown->items->items[0];
+    onnx_supports(node, has_grown,
+                  "scanning a sequence that does not grow by one tensor in each turn");
+    return has_grown ? grown->items->items[0] : &node->nothing;
 }
 
 static void begin(struct loop_scan *s)
@@ -254,10 +254,12 @@ static void scan(struct loop *loop)
     s.counts = loop->has_controls && (loop->body->inputs[COUNTER]->used || loop->limit ||
                                       (is_conditional && stacks) || !loop->states.count);
     s.sequences = onnx_allocate(node, loop->states.count, sizeof *s.sequences);
-    if (s.sequences)
-        begin(&s);
-    if (node->status == RVG_OK)
-        add_body(&s);
+    if (!s.sequences)
+        return;
+    begin(&s);
+    if (node->status != RVG_OK || !s.scan.tensors.items)
+        return;
+    add_body(&s);
     if (node->status == RVG_OK)
         take_outcome(&s, lacks_bound ? RVG_UNKNOWN : loop->turns);
 }

@@ -9,7 +9,8 @@ void onnx_map_gemm(struct node *node)
     onnx_accept_open(node);
     struct value *a = onnx_input(node, 0), *b = onnx_input(node, 1), *c = onnx_optional(node, 2);
     float alpha = onnx_float(node, "alpha", 1), beta = onnx_float(node, "beta", 1);
-    bool transpose_a = onnx_int(node, "transA", 0), transpose_b = onnx_int(node, "transB", 0);
+    bool transpose_a = onnx_int(node, "transA", 0) && a->desc.rank > 1,
+         transpose_b = onnx_int(node, "transB", 0);
 
     if (alpha != 1 || (c && beta != 0 && beta != 1))
         onnx_round_once(node);
@@ -19,7 +20,9 @@ void onnx_map_gemm(struct node *node)
         "MatMul", OPERANDS(a, b, alpha == 1 ? addend : NULL),
         RVG_ATTRS(RVG_INT("transpose_a", transpose_a), RVG_INT("transpose_b", transpose_b))};
 
-    onnx_require(node, a->desc.rank == 2 && b->desc.rank == 2, "A and B must have rank 2");
+    onnx_require(node,
+                 (node->opset < 29 ? a->desc.rank == 2 : a->desc.rank > 0) && b->desc.rank == 2,
+                 "B must have rank 2, and so must A before opset 29");
 
     struct value *y = onnx_times(node, onnx_apply(node, product), alpha);
 
@@ -95,10 +98,11 @@ void onnx_map_batch_norm(struct node *node)
 /* Statistics are computed in f32, which is the default and no less than any other choice here. */
 static rvg_dtype read_stash_type(struct node *node)
 {
+    int64_t code = onnx_int(node, "stash_type", 1);
     rvg_dtype dtype = RVG_F32;
 
-    if (node->status == RVG_OK)
-        onnx_check(node, onnx_dtype(onnx_int(node, "stash_type", 1), &dtype));
+    if (node->status == RVG_OK && code) /* some files have 0, for no choice */
+        onnx_check(node, onnx_dtype(code, &dtype));
     return dtype;
 }
 

@@ -88,22 +88,6 @@ static int64_t entry(struct node *node, const char *list, size_t index)
     return index < items.count ? items.items[index] : 0;
 }
 
-static struct value *reversed(struct node *node, struct value *x)
-{
-    int64_t starts[RVG_MAX_RANK] = {0}, steps[RVG_MAX_RANK];
-
-    if (!x->desc.dims[0] || node->status != RVG_OK)
-        return x;
-    starts[0] = onnx_derive(node, RVG_DIM_SUBTRACT, x->desc.dims[0], 1);
-    for (int axis = 0; axis < x->desc.rank; axis++)
-        steps[axis] = axis ? 1 : -1;
-    return onnx_apply(node,
-                      (struct op_call){"Slice", OPERANDS(x),
-                                       RVG_ATTRS(RVG_INT_ARRAY("starts", starts, x->desc.rank),
-                                                 INTS_ATTR("sizes", DIMS(x->desc)),
-                                                 RVG_INT_ARRAY("steps", steps, x->desc.rank))});
-}
-
 static void read_sequence(struct loop *loop, struct value *x)
 {
     struct node *node = loop->node;
@@ -116,7 +100,7 @@ static void read_sequence(struct loop *loop, struct value *x)
     loop->turns = index ? loop->turns : x->desc.dims[0];
     onnx_equate(node, loop->turns, x->desc.dims[0], "the lengths of its sequences");
     onnx_append(node, &loop->sequences,
-                entry(node, "scan_input_directions", index) ? reversed(node, x) : x);
+                entry(node, "scan_input_directions", index) ? onnx_reversed(node, x, 0) : x);
 }
 
 static struct value *arranged_result(struct node *node, struct value *y, size_t index)
@@ -124,7 +108,7 @@ static struct value *arranged_result(struct node *node, struct value *y, size_t 
     int axis = onnx_axis(node, entry(node, "scan_output_axes", index), y->desc.rank);
 
     return onnx_move_from_front(
-        node, entry(node, "scan_output_directions", index) ? reversed(node, y) : y, axis);
+        node, entry(node, "scan_output_directions", index) ? onnx_reversed(node, y, 0) : y, axis);
 }
 
 void onnx_map_scan(struct node *node)

@@ -14,8 +14,11 @@ static unsigned read_axes(struct node *node, int rank)
 {
     struct ints axes = onnx_list(node, "axes", 1);
     unsigned unnamed = onnx_int(node, "noop_with_empty_axes", 0) ? 0 : (1U << rank) - 1;
+    unsigned named = 0;
 
-    return axes.count ? onnx_axis_set(node, axes, rank) : unnamed;
+    for (size_t i = 0; i < axes.count; i++) /* ONNX Runtime lets an axis be named twice */
+        named |= 1U << onnx_axis(node, axes.items[i], rank);
+    return axes.count ? named : unnamed;
 }
 
 static struct value *reduce(struct node *node, struct value *x)

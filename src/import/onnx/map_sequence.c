@@ -58,7 +58,9 @@ static int64_t length_of(struct sequence sequence)
 
 static struct value *item_at(struct node *node, struct sequence sequence, int64_t index)
 {
-    return sequence.rows ? onnx_row(node, sequence.rows, index) : sequence.items->items[index];
+    if (sequence.rows)
+        return onnx_row(node, sequence.rows, index);
+    return sequence.items ? sequence.items->items[index] : &node->nothing;
 }
 
 static void append_items(struct node *node, value_list *list, struct sequence sequence,

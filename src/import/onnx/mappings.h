@@ -19,6 +19,9 @@ void onnx_read_saturate(struct node *node, rvg_dtype dtype);
 /* map_if.c and map_loop.c */
 onnx_mapping onnx_map_if, onnx_map_loop, onnx_map_scan;
 
+/* map_patches.c */
+onnx_mapping onnx_map_col2im;
+
 /* map_sequence.c */
 onnx_mapping onnx_map_sequence_construct, onnx_map_sequence_insert, onnx_map_sequence_erase,
     onnx_map_sequence_at, onnx_map_sequence_length, onnx_map_split_to_sequence,

@@ -41,6 +41,7 @@ static const struct onnx_operator operators[] = {
     {"Ceil", 1, onnx_map_directly, "Ceil"},
     {"Celu", 1, onnx_map_celu},
     {"Clip", 3, onnx_map_clip, "Clamp"},
+    {"Col2Im", 3, onnx_map_col2im, .parameters = FROM(1)},
     {"Compress", 2, onnx_map_compress, "NonZero"},
     {"Concat", ANY, onnx_map_concat},
     {"ConcatFromSequence", 1, onnx_map_concat_from_sequence},

@@ -22,13 +22,13 @@ struct meaning {
 };
 
 /* `arena` holds the table. */
-rvg_status scope_define(struct arena *arena, struct scope *scope, const char *name,
+rvg_status scope_define(struct arena *arena, struct scope *scope, const char *text,
                         struct meaning meaning);
 
 /* Null unless the scope itself gives the name a symbol. */
-struct symbol *scope_own_symbol(const struct scope *scope, const char *name);
+struct symbol *scope_own_symbol(const struct scope *scope, const char *text);
 
 /* Gives null for what is left out. */
-rvg_status scope_look_up(struct scope *scope, const char *name, struct symbol **symbol);
+rvg_status scope_look_up(struct scope *scope, const char *text, struct symbol **symbol);
 
 #endif

@@ -80,14 +80,26 @@ static void check_body(struct node *node, const struct scan *scan)
                   "drawing random numbers in each turn");
 }
 
+/* A result that is also a state gets a tensor of its own, so that one step can store both. */
+static struct value *own_tensor(struct node *node, const struct scan *scan, size_t index)
+{
+    struct value *x = scan->tensors.items[index];
+
+    for (size_t i = 0; index >= scan->state_count && i < scan->state_count; i++)
+        if (scan->tensors.items[i] == x)
+            return onnx_apply(node,
+                              (struct op_call){"TypeCast", OPERANDS(x), .dtype = x->desc.dtype});
+    return x;
+}
+
 void onnx_end_scan(struct node *node, struct scan *scan)
 {
     value_list inputs = {0};
 
     node->import->scan = NULL;
     onnx_append(node, &inputs, scan->token);
-    FOR_EACH (struct value *, tensor, scan->tensors)
-        onnx_append(node, &inputs, *tensor);
+    for (size_t i = 0; i < scan->tensors.count; i++)
+        onnx_append(node, &inputs, own_tensor(node, scan, i));
     if (node->status == RVG_OK)
         onnx_add_results(node, (struct op_call){"ScanEnd", inputs.items, inputs.count},
                          scan->tensors.items, scan->tensors.count);
