@@ -11,7 +11,7 @@ struct cut {
         bool is_foreign;           /* rvgraph has no description for it */
         bool is_exported;          /* from the part that makes it */
         size_t maker, last_reader; /* parts, counted from 1 */
-    } * uses;
+    } *uses;
 };
 
 static struct tensor_use *use_of(const struct cut *c, const logical_tensor *logical)

@@ -256,7 +256,7 @@ static rvg_status hand_over_levels(struct survey *s, OrtEpGraphSupportInfo *supp
     struct level {
         struct nodes nodes;
         bool has_data, has_outputs;
-    } * levels;
+    } *levels;
 
     RVG_TRY(NEW(&s->arena, levels, s->nodes.count));
     for (size_t i = 0; i < s->nodes.count; i++) {

@@ -61,7 +61,7 @@ struct group {
     struct stated_constant {
         size_t place; /* among the fused node's inputs */
         rvg_digest digest;
-    } * constants;
+    } *constants;
     struct source *_Atomic settled; /* with the session's constants, from the first run on */
     OrtSession *_Atomic fallback;
     struct variant *variants[MAX_VARIANTS]; /* under the shared lock; the latest used first */

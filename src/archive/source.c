@@ -180,7 +180,7 @@ struct tile_options {
     struct tile_option {
         size_t partition;
         int64_t extents[2];
-    } * items;
+    } *items;
     size_t count, capacity;
 };
 

@@ -48,7 +48,7 @@ struct linked_kernels {
     const struct linked_kernel {
         const uint32_t *words;
         size_t word_count;
-    } * items;
+    } *items;
     size_t count;
 };
 

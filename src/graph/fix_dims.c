@@ -8,7 +8,7 @@ struct fixing {
     struct {
         bool is_known;
         int64_t dim;
-    } * fixed; /* by index */
+    } *fixed; /* by index */
 };
 
 static rvg_status fix(struct fixing *f, int64_t *dim)

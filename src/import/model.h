@@ -27,7 +27,7 @@ struct data_files {
     struct data_file {
         const char *location, *path;
         rvg_file_version version; /* when the model was opened */
-    } * items;
+    } *items;
     size_t count;
 };
 

@@ -15,12 +15,12 @@ enum access {
     INDICES,      /* its axes are the result's, from the gathered one on */
 };
 
-#define PRODUCT                                                             \
-    {                                                                       \
-        [MATMUL_SOURCE] = LEFT_MATRIX, [MATMUL_WEIGHTS] = RIGHT_MATRIX,     \
-        [MATMUL_SOURCE_ZERO] = WHOLE, [MATMUL_WEIGHTS_ZERO] = RIGHT_MATRIX, \
-        [MATMUL_WEIGHTS_SCALE] = RIGHT_MATRIX                               \
-    }
+#define PRODUCT                            \
+    {[MATMUL_SOURCE] = LEFT_MATRIX,        \
+     [MATMUL_WEIGHTS] = RIGHT_MATRIX,      \
+     [MATMUL_SOURCE_ZERO] = WHOLE,         \
+     [MATMUL_WEIGHTS_ZERO] = RIGHT_MATRIX, \
+     [MATMUL_WEIGHTS_SCALE] = RIGHT_MATRIX}
 
 /* By kind and slot. The slots that are not listed, and all of a chain's arguments, are elementwise.
  */

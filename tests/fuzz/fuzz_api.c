@@ -186,7 +186,7 @@ static void compile_partition(struct script *s)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    static void (*const calls[])(struct script * s) = {
+    static void (*const calls[])(struct script *s) = {
         add_op,    add_op,       add_op,     add_op,  add_input,
         add_input, add_constant, add_output, add_dim, add_state,
     };

@@ -49,7 +49,7 @@ static struct memory_desc rows_of(struct shape shape)
 static struct totals {
     double count, sum, product, greatest, least, sizes, squares;
     double deviations, weights; /* about the mean, and the greatest */
-} * totals;
+} *totals;
 static struct memory_desc rows;
 
 static struct totals *totals_at(struct position position)

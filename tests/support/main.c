@@ -44,7 +44,7 @@ void register_test(const TTest *test, int repeats, bool is_series)
 static struct {
     const char *name;
     int number;
-} * running;
+} *running;
 
 static void report_stopped_series(void)
 {

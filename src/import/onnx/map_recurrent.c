@@ -26,10 +26,7 @@ struct role {
     const char *kind, *params;
 };
 
-#define ROLE(name)           \
-    {                        \
-        name, name "_params" \
-    }
+#define ROLE(name) {name, name "_params"}
 
 struct cell {
     const char *kind;

@@ -6,10 +6,7 @@ struct variants {
     int16_t vectors, scalar_right, scalar_left, scalars;
 };
 
-#define COMMUTES(stem, suffix, scalars)              \
-    {                                                \
-        stem##V, stem##suffix, stem##suffix, scalars \
-    }
+#define COMMUTES(stem, suffix, scalars) {stem##V, stem##suffix, stem##suffix, scalars}
 
 /* clang-format off */
 static const struct variants float_variants[EXPR_OP_COUNT] = {
