@@ -57,7 +57,7 @@ class Model(SourceNetwork):
         return bool(lib.rvg_model_widen_computed(self.handle, passed.name.encode(), passed.needed) == lib.RVG_OK)
 
     def _taking(self, given: Mapping[str, object] | None) -> Network:
-        if not isinstance(given, Mapping) or self.defaults.isdisjoint(given):
+        if not self.defaults or not isinstance(given, Mapping) or self.defaults.isdisjoint(given):
             return self
         names = self.defaults.intersection(given)
         return self._overriding.get(names, partial(self.overriding, *names))

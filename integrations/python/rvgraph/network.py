@@ -8,34 +8,36 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ._library import Error, Handle, InvalidError, UnsupportedError, check, create, ffi, lib
 from .bounds import Bound, Bounds, Result, first_that_works, log
+from .call import Call, about_input
 from .context import Context, FilePath, default_context
-from .program import Call, PassedBound, Program, about_input, check_names
+from .program import PassedBound, Program, arrays_for, check_names
 from .recent import Recent, bookkeeping
 from .report import Report, written_by
 from .session import Session
-from .tensor_type import Array, TensorType, c_descs, c_shapes, shape_of
+from .tensor_type import Array, Shape, TensorType, c_descs
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 Types: TypeAlias = Sequence[TensorType]  # one for each input
 Values: TypeAlias = Mapping[str, Array]  # of the inputs that decide shapes
+Decisions: TypeAlias = tuple[tuple[str, tuple[Any, ...]], ...]  # the same, as a key
 
 
 class Occasion(NamedTuple):
     """The call for which a program was compiled."""
 
     revision: int  # of the context's rules
-    values: tuple[tuple[str, tuple[Any, ...]], ...]  # of the inputs that decide shapes
-    shapes: tuple[tuple[int, ...], ...] = ()
+    values: Decisions
+    shapes: tuple[Shape, ...]
 
-    def allows(self, program: Program, other: "Occasion") -> bool:
-        """Whether nothing but the other's sizes could keep this one's program from serving it."""
-        differing = set(self.values) ^ set(other.values)
-        return self.revision == other.revision and all(name in program.value_inputs for name, _ in differing)
+    def allows(self, program: Program, revision: int, values: Decisions) -> bool:
+        """Whether nothing but its sizes could keep this one's program from serving another call."""
+        return self.revision == revision and (
+            self.values == values or all(name in program.value_inputs for name, _ in set(self.values) ^ set(values))
+        )
 
 
 class Network(ABC):
@@ -57,17 +59,15 @@ class Network(ABC):
         """Gives the outputs by name. It compiles on first use, and again when a size passes its bounds."""
         if (network := self._taking(inputs)) is not self:
             return network.run(inputs)
-        check_names(inputs, self.inputs, need_all=True)
-        arrays = {name: np.asarray(inputs[name]) for name in self.inputs}
-        shapes = c_shapes([array.shape for array in arrays.values()])
-        return self.growing(lambda: self.call(shapes, arrays).run_once(arrays))
+        arrays, shapes = arrays_for(self.inputs, inputs)
+        return self.growing(self._run, shapes, arrays)
 
-    def growing(self, run: Callable[[], Result]) -> Result:
+    def growing(self, run: Callable[..., Result], *arguments: Any) -> Result:
         """Runs again for as long as a computed dimension passes a bound that can be raised."""
         while True:
             programs = self._running
             try:
-                return run()
+                return run(*arguments)
             except PassedBound as passed:
                 with bookkeeping:
                     if self._widen_computed(passed):
@@ -79,17 +79,18 @@ class Network(ABC):
         """Runs the network with states that last from call to call."""
         return Session(self)
 
-    def call(self, shapes: Handle, arrays: Mapping[str, Array]) -> Call:
+    def call(self, shapes: tuple[Shape, ...], arrays: Mapping[str, Array]) -> tuple[Program, Call]:
         """Finds or compiles a program for inputs of these shapes."""
-        values = {name: arrays[name] for name in self._shape_inputs if name in arrays}
-        wanted = Occasion(self.context.revision, tuple((name, tuple(array.flat)) for name, array in values.items()))
-        for place, (occasion, program) in enumerate(self._running.items()):
-            if occasion.allows(program, wanted) and (extents := program.extents_for(shapes, arrays)) is not None:
-                if place:
+        revision, decisions = self.context.revision, self._decisions(arrays) if self._shape_inputs else ()
+        running = self._running.items
+        for occasion, program in running:
+            if occasion.allows(program, revision, decisions) and (call := program.find_call(shapes, arrays)):
+                if program is not running[0][1]:
                     self._running.find(occasion)
-                return Call(program, extents)
-        wanted = wanted._replace(shapes=tuple(map(shape_of, shapes)))
-        return self._running.get(wanted, partial(self._compile_successor, wanted, values)).call(shapes, arrays)
+                return program, call
+        wanted, values = Occasion(revision, decisions, shapes), {name: arrays[name] for name, _ in decisions}
+        program = self._running.get(wanted, partial(self._compile_successor, wanted, values))
+        return program, program.call(shapes, arrays)
 
     def compile(self, shapes: Shapes | None = None) -> Program:
         if (network := self._taking(shapes)) is not self:
@@ -118,6 +119,13 @@ class Network(ABC):
             self._add_entry(builder, types)
         check(lib.rvg_archive_builder_save(builder, os.fsencode(path)))
 
+    def _run(self, shapes: tuple[Shape, ...], arrays: Mapping[str, Array]) -> dict[str, Array]:
+        program, call = self.call(shapes, arrays)
+        return program.run_once(call, arrays)
+
+    def _decisions(self, arrays: Mapping[str, Array]) -> Decisions:
+        return tuple((name, tuple(arrays[name].ravel().tolist())) for name in self._shape_inputs if name in arrays)
+
     def _taking(self, given: Mapping[str, object] | None) -> "Network":
         """The network in which the defaults that are given are inputs."""
         return self
@@ -138,11 +146,8 @@ class Network(ABC):
         """It replaces the programs whose own shapes it takes too."""
         program = self._compile(self._types(dict(zip(self.inputs, occasion.shapes, strict=True))), values)
         log.info("compiled with the open dimensions %s", program.dims)
-        for old, _ in self._running.items():
-            if (
-                occasion.allows(program, old)
-                and program.extents_for(c_shapes(old.shapes), dict(old.values)) is not None
-            ):
+        for old, _ in self._running.items:
+            if occasion.allows(program, old.revision, old.values) and program.find_call(old.shapes, dict(old.values)):
                 self._running.discard(old)
         return program
 
@@ -239,7 +244,7 @@ class SourceNetwork(Network):
             program = self._compile_graph(self._graph(types, values, bounds))
             if program.dims and program.scratchpad_bytes > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE"):
                 raise UnsupportedError("the upper bounds need more memory than the machine has")
-            program.call(c_shapes([each.shape or () for each in types]), values)
+            program.call(tuple(each.shape or () for each in types), values)
             return program
 
         return first_that_works(self._attempts(types, values, bounds), compile_if_it_serves, self._refusals)

@@ -1,15 +1,17 @@
 """A compiled network: for one set of input shapes, or for all within the bounds of its open dimensions."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from itertools import count, takewhile
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._library import Handle, InvalidError, check, ffi, lib, text
-from .tensor_type import PACKED, Array, TensorType, address_of, c_shapes, shape_of
+from .call import Call, Port, StateBuffer, about_input, converted
+from .tensor_type import PACKED, Array, Shape, TensorType, c_shapes, shapes_of
+
+KEPT_PORTS = 2048  # in all the calls that a program remembers, which then take about a megabyte
+from_buffer = ffi.from_buffer  # its pointers keep their arrays alive
 
 
 def port_types(ports: Handle, port_count: int) -> dict[str, TensorType]:
@@ -35,24 +37,25 @@ def check_names(given: Mapping[str, object], inputs: Collection[str], *, need_al
         raise InvalidError(f"the inputs {[name for name in inputs if name not in given]} have no values")
 
 
-@contextmanager
-def about_input(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidError as error:
-        raise InvalidError(f"input '{name}': {error}") from None
+def arrays_for(names: Collection[str], given: Mapping[str, ArrayLike]) -> tuple[dict[str, Array], tuple[Shape, ...]]:
+    """The values and the shapes of these inputs, which must be all that is given."""
+    if type(given) is not dict or len(given) != len(names):
+        check_names(given, names, need_all=True)
+    arrays, shapes = {}, []
+    for name in names:
+        if name not in given:
+            check_names(given, names, need_all=True)
+        arrays[name] = array = np.asarray(given[name])
+        shapes.append(array.shape)
+    return arrays, tuple(shapes)
 
 
-def converted(name: str, values: Array, dtype: np.dtype[Any]) -> Array:
-    """The values of an input, in its type."""
-    if values.dtype == dtype:
-        return values
-    with about_input(name):
-        return TensorType(dtype, values.shape).to_memory(values).reshape(values.shape)
-
-
-def pointers(addresses: Iterable[int]) -> Handle:
-    return ffi.new("void *[]", [ffi.cast("void *", address) for address in addresses])
+def stateless_ports(types: Mapping[str, TensorType], states: Collection[str]) -> list[Port]:
+    return [
+        Port(place, name, each.dtype, each.strides is None and each.dtype not in PACKED)
+        for place, (name, each) in enumerate(types.items())
+        if name not in states
+    ]
 
 
 class PassedBound(InvalidError):
@@ -61,97 +64,6 @@ class PassedBound(InvalidError):
     def __init__(self, outcome: Handle) -> None:
         super().__init__(text(lib.rvg_last_error()))
         self.name, self.needed = text(outcome.passed.name), int(outcome.needed)
-
-
-class Port:
-    """Moves arrays in and out. A decoder has a hundred ports, so a plain one takes a short way.
-
-    `desc` is the port at the extents of one call. Memory comes with its address.
-    """
-
-    def __init__(self, name: str, declared: TensorType) -> None:
-        self.name, self.dtype = name, declared.dtype
-        self._is_plain = declared.strides is None and declared.dtype.isbuiltin == 1 and declared.dtype not in PACKED
-
-    def source(self, array: Array, desc: Handle) -> tuple[Array, Handle]:
-        if self._is_plain and array.dtype == self.dtype and (flags := array.flags).c_contiguous and flags.aligned:
-            return array, ffi.from_buffer(array)
-        with about_input(self.name):
-            memory = TensorType.from_c(desc).to_memory(array)
-        return memory, address_of(memory)
-
-    def destination(self, desc: Handle) -> tuple[Array, Handle]:
-        if self._is_plain:
-            memory = np.empty(shape_of(desc), self.dtype)
-            return memory, ffi.from_buffer(memory)
-        memory = TensorType.from_c(desc).empty()
-        return memory, address_of(memory)
-
-    def result(self, memory: Array, desc: Handle, may_be_short: bool) -> Array:
-        if not self._is_plain:
-            return TensorType.from_c(desc).from_memory(memory)
-        return TensorType.from_c(desc).view(memory.reshape(-1)).copy() if may_be_short else memory
-
-
-class StateBuffer:
-    """The memory of one state, with room for the program's upper bounds."""
-
-    def __init__(self, info: Handle, index: int) -> None:
-        self.input, self.output = info.states[index].input, info.states[index].output
-        self._name = text(info.inputs[self.input].name)
-        descs = info.inputs[self.input].desc, info.outputs[self.output].desc
-        self._memory = np.empty(max(lib.rvg_desc_bytes(ffi.addressof(desc)) for desc in descs), np.uint8)
-        self.address = address_of(self._memory)
-
-    def view(self, desc: Handle) -> Array:
-        return TensorType.from_c(desc).view(self._memory)
-
-    def write(self, desc: Handle, values: Array) -> None:
-        view = self.view(desc)
-        view[...] = converted(self._name, values, view.dtype)
-
-
-class Call:
-    """A program's ports at some extents, and their memory."""
-
-    def __init__(self, program: "Program", extents: Handle) -> None:
-        self.program, self._extents = program, extents
-        self.inputs = ffi.new("rvg_tensor_desc[]", len(program.inputs))
-        self.outputs = ffi.new("rvg_tensor_desc[]", len(program.outputs))
-        check(lib.rvg_program_port_descs(program.handle, extents, self.inputs, self.outputs))
-
-    def run(self, arrays: Mapping[str, Array], states: Iterable[StateBuffer]) -> dict[str, Array]:
-        """Gives the outputs that are not states."""
-        program = self.program
-        sources, destinations = ffi.new("void *[]", len(self.inputs)), ffi.new("void *[]", len(self.outputs))
-        kept, results = [], []
-        for state in states:
-            sources[state.input] = destinations[state.output] = state.address
-        for index, port in program.plain_inputs:
-            memory, sources[index] = port.source(arrays[port.name], self.inputs[index])
-            kept.append(memory)
-        for index, port in program.plain_outputs:
-            desc = self.outputs[index]
-            memory, destinations[index] = port.destination(desc)
-            results.append((port, memory, desc))
-        outcome = ffi.new("rvg_outcome *", [self.outputs]) if program.computed_dims else ffi.NULL
-        arguments = program.handle, self._extents, sources, destinations, ffi.NULL, ffi.NULL, outcome
-        if (status := lib.rvg_program_execute_for_shapes(*arguments)) and outcome and outcome.passed:
-            raise PassedBound(outcome)
-        check(status)
-        return {port.name: port.result(memory, desc, bool(outcome)) for port, memory, desc in results}
-
-    def run_once(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
-        """Copies each state in from `arrays`, and gives its new value among the outputs."""
-        if not self.program.states:
-            return self.run(arrays, ())
-        inputs, outputs = list(self.program.inputs), list(self.program.outputs)
-        states = self.program.new_state_buffers()
-        for state in states:
-            state.write(self.inputs[state.input], arrays[inputs[state.input]])
-        results = self.run(arrays, states)
-        results.update((outputs[state.output], state.view(self.outputs[state.output])) for state in states)
-        return {name: results[name] for name in outputs}
 
 
 class Program:
@@ -173,14 +85,15 @@ class Program:
         self.states = state_names(info)
         self.scratchpad_bytes: int = info.scratchpad_bytes
         self.value_inputs = {name: index for index, name in enumerate(self.inputs) if f"{name}_value" in self.dims}
-        self.plain_inputs = self._ports(self.inputs, set(self.states.values()))
-        self.plain_outputs = self._ports(self.outputs, self.states)
+        self._stateless_inputs = stateless_ports(self.inputs, set(self.states.values()))
+        self._stateless_outputs = stateless_ports(self.outputs, self.states)
+        self._converted_outputs = [port for port in self._stateless_outputs if self.computed_dims or not port.is_plain]
+        self._calls: dict[Hashable, Call] = {}
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """An input is copied only if its type or layout differs from its port's, or if it is a state."""
-        check_names(inputs, self.inputs, need_all=True)
-        arrays = {name: np.asarray(inputs[name]) for name in self.inputs}
-        return self.call(c_shapes([array.shape for array in arrays.values()]), arrays).run_once(arrays)
+        arrays, shapes = arrays_for(self.inputs, inputs)
+        return self.run_once(self.call(shapes, arrays), arrays)
 
     def execute(
         self, inputs: Collection[int], outputs: Collection[int], extents: Mapping[str, int] | None = None
@@ -188,33 +101,90 @@ class Program:
         """Runs on the caller's memory: an address for each port, laid out as the port says."""
         if (len(inputs), len(outputs)) != (len(self.inputs), len(self.outputs)):
             raise InvalidError(f"the program has {len(self.inputs)} inputs and {len(self.outputs)} outputs")
-        if set(extents or ()) != set(self.dims):
+        if (extents or {}).keys() != self.dims.keys():
             raise InvalidError(f"the extents must be those of the open dimensions, {list(self.dims)}")
         sizes = [extents[name] for name in self.dims] if extents else ffi.NULL
-        check(lib.rvg_program_execute_at(self.handle, sizes, pointers(inputs), pointers(outputs), ffi.NULL, ffi.NULL))
+        addresses = ffi.new("uintptr_t[]", [*inputs, *outputs])
+        pointers = ffi.cast("void **", addresses)
+        check(lib.rvg_program_execute_at(self.handle, sizes, pointers, pointers + len(inputs), ffi.NULL, ffi.NULL))
 
-    def extents_for(self, shapes: Handle, values: Mapping[str, ArrayLike]) -> Handle | None:
+    def find_call(self, shapes: tuple[Shape, ...], values: Mapping[str, ArrayLike]) -> Call | None:
         """None unless it takes inputs of these shapes. Of `values`, it reads those that are dimensions."""
-        extents, inputs, kept = ffi.new("int64_t[]", len(self.dims)), ffi.new("void *[]", len(self.inputs)), []
-        for name, index in self.value_inputs.items():
-            if name in values and np.size(values[name]) == 1:
-                with about_input(name):
-                    kept.append(TensorType(self.inputs[name].dtype, (1,)).to_memory(np.ravel(values[name])))
-                inputs[index] = address_of(kept[-1])
-        return extents if lib.rvg_program_read_extents(self.handle, shapes, inputs, extents) == lib.RVG_OK else None
+        sizes = self._sizes_among(values) if self.value_inputs else {}
+        key = (shapes, *((index, size.item()) for index, size in sizes.items())) if sizes else shapes
+        if (call := self._calls.get(key)) is not None:
+            return call
+        extents, inputs = ffi.new("int64_t[]", len(self.dims)), ffi.new("void *[]", len(self.inputs))
+        for index, size in sizes.items():
+            inputs[index] = from_buffer(size)
+        if lib.rvg_program_read_extents(self.handle, c_shapes(shapes), inputs, extents) != lib.RVG_OK:
+            return None
+        call = Call(self.handle, self._info, extents)
+        if len(self._calls) * (len(self.inputs) + len(self.outputs)) >= KEPT_PORTS:
+            self._calls.clear()
+        if not self.computed_dims:  # else running it changes it
+            self._calls[key] = call
+        return call
 
-    def call(self, shapes: Handle, values: Mapping[str, ArrayLike]) -> Call:
-        if (extents := self.extents_for(shapes, values)) is not None:
-            return Call(self, extents)
+    def call(self, shapes: tuple[Shape, ...], values: Mapping[str, ArrayLike]) -> Call:
+        if (call := self.find_call(shapes, values)) is not None:
+            return call
         cause = text(lib.rvg_last_error())
-        for (name, port), desc in zip(self.inputs.items(), shapes, strict=True):
+        for (name, port), shape in zip(self.inputs.items(), shapes, strict=True):
             with about_input(name):
-                port.with_shape(shape_of(desc))
+                port.with_shape(shape)
         raise InvalidError(cause)
+
+    def run_call(self, call: Call, arrays: Mapping[str, Array], states: Iterable[StateBuffer]) -> dict[str, Array]:
+        """Gives the outputs that are not states. A decoder has a hundred ports, so plain ones take a short way."""
+        sources, destinations, results = [None] * len(self.inputs), [None] * len(self.outputs), {}
+        for state in states:
+            sources[state.input] = destinations[state.output] = state.address
+        for port in self._stateless_inputs:
+            array = arrays[port.name]
+            is_ready = (
+                port.is_plain and array.dtype == port.dtype and (flags := array.flags).c_contiguous and flags.aligned
+            )
+            sources[port.place] = from_buffer(array) if is_ready else port.source(array, call)
+        shapes, empty = call.output_shapes, np.empty
+        for port in self._stateless_outputs:
+            array = empty(shapes[port.place], port.dtype) if port.is_plain else port.destination(call)
+            results[port.name], destinations[port.place] = array, from_buffer(array)
+        if self.computed_dims:
+            self._execute_for_shapes(call, sources, destinations)
+        elif status := lib.rvg_program_execute_at(self.handle, call.extents, sources, destinations, ffi.NULL, ffi.NULL):
+            check(status)
+        for port in self._converted_outputs:
+            results[port.name] = port.result(results[port.name], call)
+        return results
+
+    def run_once(self, call: Call, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        """Copies each state in from `arrays`, and gives its new value among the outputs."""
+        if not self.states:
+            return self.run_call(call, arrays, ())
+        inputs, outputs, states = list(self.inputs), list(self.outputs), self.new_state_buffers()
+        for state in states:
+            state.write(call.inputs[state.input], arrays[inputs[state.input]])
+        results = self.run_call(call, arrays, states)
+        results.update((outputs[state.output], state.view(call.outputs[state.output])) for state in states)
+        return {name: results[name] for name in outputs}
 
     def new_state_buffers(self) -> list[StateBuffer]:
         return [StateBuffer(self._info, index) for index in range(len(self.states))]
 
-    @staticmethod
-    def _ports(types: Mapping[str, TensorType], states: Collection[str]) -> list[tuple[int, Port]]:
-        return [(index, Port(name, types[name])) for index, name in enumerate(types) if name not in states]
+    def _sizes_among(self, values: Mapping[str, ArrayLike]) -> dict[int, Array]:
+        """The inputs that are dimensions, by their positions and in their types."""
+        sizes = {}
+        for name, index in self.value_inputs.items():
+            if name in values and (size := np.array(values[name])).size == 1:
+                sizes[index] = converted(name, size, self.inputs[name].dtype)
+        return sizes
+
+    def _execute_for_shapes(self, call: Call, sources: list[Handle], destinations: list[Handle]) -> None:
+        """Gives the call's outputs the shapes that were computed."""
+        outcome = ffi.new("rvg_outcome *", [call.outputs])
+        arguments = self.handle, call.extents, sources, destinations, ffi.NULL, ffi.NULL, outcome
+        if (status := lib.rvg_program_execute_for_shapes(*arguments)) and outcome.passed:
+            raise PassedBound(outcome)
+        check(status)
+        call.output_shapes = shapes_of(call.outputs)

@@ -24,11 +24,15 @@ makers: WeakValueDictionary[Hashable, Lock] = WeakValueDictionary()
 
 
 class Recent(Generic[Value]):
-    """Keeps the values that were used last. A thread waits only for one that makes the very value it wants."""
+    """Keeps the values that were used last. A thread waits only for one that makes the very value it wants.
+
+    `items` has the keys and values, the latest first. It is replaced and never changed, so reading it takes no lock.
+    """
 
     def __init__(self, capacity: int = 32) -> None:
         self._values: OrderedDict[Hashable, Value] = OrderedDict()
         self._capacity = capacity
+        self.items: tuple[tuple[Any, Value], ...] = ()
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
         if (value := self.find(key)) is not None:
@@ -40,24 +44,25 @@ class Recent(Generic[Value]):
                 self._keep(key, value := make())
         return value
 
-    def items(self) -> list[tuple[Any, Value]]:
-        """The latest first."""
-        with bookkeeping:
-            return list(reversed(self._values.items()))
-
     def discard(self, key: Hashable) -> None:
         with bookkeeping:
             dropped = self._values.pop(key, None)
+            self._publish()
         del dropped
 
     def find(self, key: Hashable) -> Value | None:
         with bookkeeping:
-            if (value := self._values.get(key)) is not None:
+            if (value := self._values.get(key)) is not None and value is not self.items[0][1]:
                 self._values.move_to_end(key)
+                self._publish()
             return value
 
     def _keep(self, key: Hashable, value: Value) -> None:
         with bookkeeping:
             self._values[key] = value
             dropped = self._values.popitem(last=False) if len(self._values) > self._capacity else None
+            self._publish()
         del dropped  # outside the lock, since it may free much memory
+
+    def _publish(self) -> None:
+        self.items = tuple(reversed(self._values.items()))

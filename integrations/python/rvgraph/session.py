@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._library import Handle, InvalidError, ffi
-from .program import Call, StateBuffer, check_names, converted
-from .tensor_type import Array, c_shapes, set_shape
+from ._library import Handle, InvalidError
+from .call import Call, StateBuffer, converted
+from .program import Program, check_names
+from .tensor_type import Array, Shape, shape_of
 
 if TYPE_CHECKING:
     from .network import Network
@@ -33,7 +34,8 @@ class Session:
 
     def reset(self) -> None:
         """Forgets the states. The next call starts with zeros, and with a length of 0 where that is open."""
-        self._call: Call | None = None  # the latest
+        self._program: Program | None = None  # of the latest call
+        self._call: Call | None = None
         self._has_run = False  # then the states are its outputs, and before that its inputs
         self._buffers: dict[str, StateBuffer] = {}  # by the input's name
         self._needed: set[str] = set()  # the other inputs
@@ -47,15 +49,17 @@ class Session:
         """Takes and gives the ports that are not states. A state that is among `inputs` is set to that value."""
         check_names(inputs, self._places, need_all=False)
         arrays = {name: np.asarray(values) for name, values in inputs.items()}
-        arrays |= {name: self._new_value(name, values) for name, values in arrays.items() if self._is_state(name)}
-        return self._network.growing(lambda: self._run(arrays))
+        for name in arrays.keys() - self._needed:
+            if self._is_state(name):
+                arrays[name] = self._new_value(name, arrays[name])
+        return self._network.growing(self._run, arrays)
 
     def _run(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
-        call = self._next_call(self._call, arrays) if self._call else self._first_call(arrays)
-        self._call, self._has_run = call, False
+        program, call = self._next_call(self._call, arrays) if self._call else self._first_call(arrays)
+        self._program, self._call, self._has_run = program, call, False
         for name in arrays.keys() - self._needed:
             self._buffers[name].write(call.inputs[self._places[name]], arrays[name])
-        outputs = call.run(arrays, self._buffers.values())
+        outputs = program.run_call(call, arrays, self._buffers.values())
         self._has_run = True
         return outputs
 
@@ -74,24 +78,24 @@ class Session:
         if missing := self._needed - arrays.keys():
             raise InvalidError(f"the inputs {sorted(missing)} have no values")
 
-    def _first_call(self, arrays: Mapping[str, Array]) -> Call:
+    def _first_call(self, arrays: Mapping[str, Array]) -> tuple[Program, Call]:
         network = self._network
         self._needed = {name for name in network.inputs if not self._is_state(name)}
         self._check_needed(arrays)
-        call = network.call(c_shapes(self._first_shapes(arrays)), arrays)
-        self._needed = network.inputs.keys() - call.program.states.values()
+        program, call = network.call(self._first_shapes(arrays), arrays)
+        self._needed = network.inputs.keys() - program.states.values()
         self._check_needed(arrays)
-        self._buffers = self._new_buffers(call)
+        self._buffers = self._new_buffers(program)
         for buffer in self._buffers.values():
             buffer.view(call.inputs[buffer.input])[...] = 0
-        return call
+        return program, call
 
-    def _first_shapes(self, arrays: Mapping[str, Array]) -> list[tuple[int, ...]]:
+    def _first_shapes(self, arrays: Mapping[str, Array]) -> tuple[Shape, ...]:
         """A state's axis takes the size of its namesakes. Of those that are left, its length is 0."""
         axes = self._network.axis_names
         sizes = {dim: size for name in arrays for dim, size in zip(axes[name], arrays[name].shape, strict=False) if dim}
 
-        def first_shape(name: str) -> tuple[int, ...]:
+        def first_shape(name: str) -> Shape:
             if (declared := self._network.inputs[name].shape) is None:
                 raise InvalidError(f"the state '{name}' has no declared shape; give its first value")
             unsized = [dim for dim in axes[name] if dim and dim not in sizes]
@@ -101,30 +105,30 @@ class Session:
             known = sizes | dict.fromkeys(lengths, 0)
             return tuple(known.get(dim, -1) if dim else size for dim, size in zip(axes[name], declared, strict=True))
 
-        return [arrays[name].shape if name in arrays else first_shape(name) for name in self._places]
+        return tuple(arrays[name].shape if name in arrays else first_shape(name) for name in self._places)
 
-    def _next_call(self, last: Call, arrays: Mapping[str, Array]) -> Call:
+    def _next_call(self, last: Call, arrays: Mapping[str, Array]) -> tuple[Program, Call]:
         self._check_needed(arrays)
-        shapes = ffi.new("rvg_tensor_desc[]", len(self._places))
+        shapes: list[Shape] = [()] * len(self._places)
         for buffer in self._buffers.values():
-            shapes[buffer.input] = self._desc(buffer)
+            shapes[buffer.input] = last.output_shapes[buffer.output] if self._has_run else shape_of(self._desc(buffer))
         for name, array in arrays.items():
-            set_shape(shapes[self._places[name]], array.shape)
-        call = self._network.call(shapes, arrays)
-        if call.program is not last.program:
-            self._move_states(call, arrays.keys())
-        return call
+            shapes[self._places[name]] = array.shape
+        program, call = self._network.call(tuple(shapes), arrays)
+        if program is not self._program:
+            self._move_states(program, call, arrays.keys())
+        return program, call
 
-    def _move_states(self, call: Call, overwritten: Collection[str]) -> None:
+    def _move_states(self, program: Program, call: Call, overwritten: Collection[str]) -> None:
         """New buffers take memory only as they are filled, so no more than one state exists twice."""
-        for name, buffer in self._new_buffers(call).items():
+        for name, buffer in self._new_buffers(program).items():
             if name not in overwritten:
                 old = self._buffers[name]
                 buffer.write(call.inputs[buffer.input], old.view(self._desc(old)))
             self._buffers[name] = buffer
 
-    def _new_buffers(self, call: Call) -> dict[str, StateBuffer]:
-        buffers = dict(zip(call.program.states.values(), call.program.new_state_buffers(), strict=True))
+    def _new_buffers(self, program: Program) -> dict[str, StateBuffer]:
+        buffers = dict(zip(program.states.values(), program.new_state_buffers(), strict=True))
         if self._buffers and buffers.keys() != self._buffers.keys():
             raise InvalidError("the network's states have changed; reset the session")
         return buffers

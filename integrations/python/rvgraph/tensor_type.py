@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from struct import Struct, calcsize
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -12,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ._library import Handle, InvalidError, UnsupportedError, ffi, lib
 
 Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
 
 NUMPY_TYPES: dict[int, np.dtype[Any]] = {
     lib.RVG_F32: np.dtype(np.float32),
@@ -46,17 +49,29 @@ def shape_of(desc: Handle) -> tuple[int, ...]:
     return tuple(ffi.unpack(desc.dims, desc.rank))
 
 
-def set_shape(desc: Handle, shape: Sequence[int]) -> None:
+def shape_format(rank: int) -> Struct:
+    """An rvg_tensor_desc as its rank and that many dims. cffi's own fields are several times slower."""
+    rank_at, dims_at = (ffi.offsetof("rvg_tensor_desc", name) for name in ("rank", "dims"))
+    gap, rest = dims_at - rank_at - calcsize("i"), ffi.sizeof("rvg_tensor_desc") - dims_at - calcsize(f"{rank}q")
+    return Struct(f"={rank_at}xi{gap}x{rank}q{rest}x")
+
+
+SHAPE_FORMATS = [shape_format(rank) for rank in range(lib.RVG_MAX_RANK + 1)]
+
+
+@lru_cache(256)  # many ports have one shape
+def packed_shape(shape: Shape) -> bytes:
     check_rank(shape)
-    desc.rank, desc.dims, desc.layout = len(shape), shape, lib.RVG_LAYOUT_DENSE
+    return SHAPE_FORMATS[len(shape)].pack(len(shape), *shape)
 
 
-def c_shapes(shapes: Sequence[Sequence[int]]) -> Handle:
+def c_shapes(shapes: Sequence[Shape]) -> Handle:
     """Descriptions without types, which match any."""
-    descs = ffi.new("rvg_tensor_desc[]", len(shapes))
-    for desc, shape in zip(descs, shapes, strict=True):
-        set_shape(desc, shape)
-    return descs
+    return ffi.from_buffer("rvg_tensor_desc[]", bytearray().join(map(packed_shape, shapes)))
+
+
+def shapes_of(descs: Handle) -> list[Shape]:
+    return [fields[1 : 1 + fields[0]] for fields in SHAPE_FORMATS[-1].iter_unpack(ffi.buffer(descs))]
 
 
 def address_of(array: Array) -> Handle:

@@ -255,6 +255,9 @@ def test_a_saved_file_runs_each_of_its_shapes(digits, tmp_path):
         (lambda: rvgraph.load("absent.onnx"), OSError, "absent.onnx"),
         (lambda: rvgraph.Context("rv99"), rvgraph.Error, "rv99"),
         (lambda: rvgraph.Context(fpmath="fast"), ValueError, "'fast' is not one of"),
+        (lambda: rvgraph.Context(cache_bytes={"kernels": 1}), ValueError, "'kernels' is not one of"),
+        (lambda: rvgraph.Context(cache_bytes={"weights": -1}), ValueError, "no number of bytes"),
+        (lambda: rvgraph.Context(cache_bytes=1 << 20), TypeError, "a dict with keys"),
         (lambda: rvgraph.Context().add_pattern_text("rules: {a: {fuse: Relu}}"), ValueError, "<text>:1:19.*ReLU"),
         (lambda: one_op("Relu", [1]), rvgraph.Error, "ReLU"),
         (lambda: one_op("ReLU", [1] * 9), NotImplementedError, "limit of 8"),
@@ -291,3 +294,36 @@ def test_winograd_can_be_turned_off(tmp_path, winograd):
     onnx.save(proto, tmp_path / "model.onnx")
     report = rvgraph.load(tmp_path / "model.onnx", rvgraph.Context("rv64gcv_zvl256b", winograd=winograd)).explain()
     assert ("winograd" in str(report.partitions)) == winograd
+
+
+def test_caches_count_and_keep_to_their_limits():
+    def compile_all(context):
+        for size in 3, 4, 3:
+            graph = rvgraph.Graph(context)
+            graph.output("y", graph.op("MatMul", graph.input("x", (size, 64)), np.full((64, 64), size, "f")))
+            assert graph.run({"x": np.ones((size, 64))})["y"].min() == 64 * size
+            del graph
+            gc.collect()
+        return context.cache_stats()
+
+    usual = compile_all(rvgraph.Context())
+    assert usual["programs"][:4] == (1, 2, 0, 2) and usual["programs"].limit_bytes == 128 << 20
+    assert usual["weights"].bytes >= 2 * 64 * 64 * 4
+    small = compile_all(rvgraph.Context(cache_bytes={"programs": 0, "weights": 20_000}))
+    assert (small["programs"].hits, small["programs"].entries) == (0, 0)
+    assert small["weights"].evictions and small["weights"].bytes <= small["weights"].limit_bytes == 20_000
+    assert small["primitives"].limit_bytes == usual["primitives"].limit_bytes == 32 << 20
+
+
+@pytest.mark.parametrize(("limit", "kept"), [(None, {3}), (0, {0, 1})])
+def test_a_cache_folder_keeps_to_its_limit(tmp_path, limit, kept):
+    context = rvgraph.Context(cache_folder=tmp_path, cache_folder_bytes=limit)
+    for size in 1, 2, 3:
+        one_op("Exp", [size], context=context).compile()
+    assert len(list(tmp_path.glob("*.rvg"))) in kept
+
+
+def test_results_of_equal_calls_are_apart():
+    graph = one_op("Negate", [-1])
+    results = [graph.run({"x": np.full(2, n, np.float32)})["y"] for n in range(3)]
+    assert [result.tolist() for result in results] == [[0, 0], [-1, -1], [-2, -2]]
