@@ -335,7 +335,7 @@ def test_a_cast_to_double_only_for_is_inf(m):
     m.add("IsInf", wide)
     m.check()
     m.add("IsInf", m.add("Mul", wide, wide, shown=False))
-    with pytest.raises(AssertionError, match="data type double is not supported"):
+    with pytest.raises(AssertionError, match="data type double is supported only in constants"):
         m.check()
 
 
