@@ -2,310 +2,249 @@
 #include <string.h>
 
 #include "onnxruntime/ep_context.h"
-#include "onnxruntime/submodel.h"
+#include "onnxruntime/verdict.h"
 
-/* What a node's outputs depend on. */
-enum origin { FROM_CONSTANTS, FROM_SHAPES, FROM_DATA };
-
-/* A path from a claimed node through another's to a claimed one rises a level. So the claimed nodes
- * of one level can run as one. */
-struct verdict {
-    const OrtNode *node;
-    struct values inputs, implicit_inputs, outputs;
-    enum origin origin;
-    bool is_claimed;
-    bool is_exported; /* something outside its group reads an output */
-    size_t level;
-    size_t latest_level; /* at which all its readers can still have its outputs */
-};
-
-struct survey {
-    const struct provider *provider;
-    const OrtGraph *graph;
-    struct arena arena;
-    struct nodes nodes;       /* each after its producers */
-    struct verdict *verdicts; /* by the nodes' ids */
-};
-
-static struct verdict *verdict_of(const struct survey *s, const OrtNode *node)
+static void find_origin(const struct choice *c, struct verdict *v)
 {
-    size_t id;
-
-    return node && ORT(Node_GetId, node, &id) == RVG_OK ? &s->verdicts[id] : NULL;
+    v->origin = v->is_claimed ? FROM_CONSTANTS : FROM_DATA;
+    FOR_EACH (const OrtValueInfo *, input, v->inputs)
+        v->origin = max_of(v->origin, origin_of(c, *input));
+    if (v->is_claimed && (strcmp(v->type, "Shape") == 0 || strcmp(v->type, "Size") == 0))
+        v->origin = FROM_SHAPES;
 }
 
-static struct verdict *producer_of(const struct survey *s, const OrtValueInfo *value)
+/* It begins as claimed, so that the first node of a bundle can tell where the others' inputs come
+ * from. */
+static rvg_status add_verdict(struct choice *c, const OrtNode *node)
 {
-    const OrtNode *node = NULL;
+    struct values implicit;
+    size_t id, subgraphs;
 
-    return value && ORT(ValueInfo_GetValueProducer, value, &node, NULL) == RVG_OK
-               ? verdict_of(s, node)
-               : NULL;
+    ORT_TRY(Node_GetId, node, &id);
+    struct verdict *v = &c->by_id[id];
+
+    *v = (struct verdict){node, c->all.count, .is_claimed = true, .bundle = v,
+                          .latest_level = SIZE_MAX};
+    ORT_TRY(Node_GetOperatorType, node, &v->type);
+    ORT_TRY(Node_GetNumSubgraphs, node, &subgraphs);
+    ORT_LIST(&c->arena, v->inputs, Node, Inputs, node);
+    ORT_LIST(&c->arena, implicit, Node, ImplicitInputs, node);
+    ORT_LIST(&c->arena, v->outputs, Node, Outputs, node);
+    FOR_EACH (const OrtValueInfo *, input, implicit)
+        RVG_TRY(PUSH(&c->arena, v->inputs, *input));
+    v->has_subgraphs = subgraphs > 0;
+    find_origin(c, v);
+    return PUSH(&c->arena, c->all, v);
 }
 
-static enum origin origin_of(const struct survey *s, const OrtValueInfo *value)
+static rvg_status list_nodes(struct choice *c)
 {
-    const struct verdict *producer = producer_of(s, value);
+    struct nodes nodes;
+    size_t id, ids = 0;
 
-    if (producer)
-        return producer->origin;
-    return !value || is_constant(value) ? FROM_CONSTANTS : FROM_DATA;
-}
-
-static bool is_from_data(const struct survey *s, const struct verdict *v, const char *input)
-{
-    for (size_t i = 0; i < v->inputs.count; i++)
-        if (strcmp(name_of(v->inputs.items[i]), input) == 0)
-            return origin_of(s, v->inputs.items[i]) == FROM_DATA;
-    return true;
-}
-
-static rvg_status check_partitions(rvg_context *context, const rvg_graph *graph)
-{
-    rvg_partitions *partitions;
-    rvg_status status = RVG_OK;
-
-    RVG_TRY(rvg_graph_partition(context, graph, &partitions));
-    for (size_t i = 0; i < rvg_partitions_count(partitions); i++)
-        if (!rvg_partitions_get(partitions, i)->supported)
-            status = RVG_FAIL(RVG_UNSUPPORTED, "%s", rvg_partitions_get(partitions, i)->reason);
-    rvg_partitions_destroy(partitions);
-    return status;
-}
-
-enum { MADE_UP_SIZE = 32 };
-
-/* A node alone, with a made-up size for each unknown dimension. */
-struct trial {
-    rvg_tensor *inputs;
-    rvg_bounds *bounds;
-    bool is_exact, can_try;
-    bool has_open_value; /* data decides its shapes, but only as a dimension, which must be open */
-};
-
-static rvg_status make_up_input(const struct survey *s, const struct verdict *v,
-                                const rvg_model *model, size_t index, struct trial *trial)
-{
-    rvg_tensor_desc *desc = &trial->inputs[index].desc;
-    const char *name = rvg_model_input_name(model, index);
-    bool decides_shapes = rvg_model_input_decides_shapes(model, index);
-    int dim = rvg_model_input_value_dim(model, index);
-
-    *desc = *rvg_model_input_desc(model, index);
-    if (decides_shapes && is_from_data(s, v, name)) {
-        if (dim == RVG_UNKNOWN)
-            return RVG_FAIL(RVG_UNSUPPORTED, "its shapes depend on the values of '%s'", name);
-        trial->bounds[dim] = (rvg_bounds){RVG_BOUNDS_GIVEN, 1, MADE_UP_SIZE};
-        trial->has_open_value = true;
-        desc->rank = (int)max_of(desc->rank, 0);
-    } else {
-        trial->can_try &= !decides_shapes && desc->rank != RVG_UNKNOWN;
+    ORT_LIST(&c->arena, nodes, Graph, Nodes, c->graph);
+    FOR_EACH (const OrtNode *, node, nodes) {
+        ORT_TRY(Node_GetId, *node, &id);
+        ids = id >= ids ? id + 1 : ids;
     }
-    trial->is_exact &= rvg_desc_elements(desc) != RVG_UNKNOWN;
-    for (int axis = 0; axis < desc->rank; axis++)
-        if (desc->dims[axis] == RVG_UNKNOWN)
-            desc->dims[axis] = MADE_UP_SIZE;
+    RVG_TRY(NEW(&c->arena, c->by_id, ids));
+    FOR_EACH (const OrtNode *, node, nodes)
+        RVG_TRY(add_verdict(c, *node));
     return RVG_OK;
 }
 
-/* Where the trial proves nothing the node is taken: a group that fails later still runs, on ONNX
- * Runtime's own kernels. */
-static rvg_status try_model(struct survey *s, const struct verdict *v, const rvg_model *model)
+/* While bundles are formed, `bundle` leads step by step to the first node. */
+static struct verdict *first_of(struct verdict *v)
 {
-    struct trial trial = {.is_exact = true, .can_try = v->origin != FROM_SHAPES};
-    rvg_graph *graph;
-
-    RVG_TRY(NEW(&s->arena, trial.inputs, rvg_model_input_count(model)));
-    RVG_TRY(NEW(&s->arena, trial.bounds, rvg_model_dim_count(model)));
-    for (size_t i = 0; i < rvg_model_input_count(model); i++)
-        RVG_TRY(make_up_input(s, v, model, i, &trial));
-    if (!trial.can_try)
-        return trial.has_open_value ? RVG_FAIL(RVG_UNSUPPORTED, "its shapes depend on data")
-                                    : RVG_OK;
-    rvg_status status = rvg_model_graph_for_bounds(model, trial.inputs, trial.bounds, &graph);
-
-    if (status == RVG_OK)
-        status = check_partitions(s->provider->probing, graph);
-    rvg_graph_destroy(graph);
-    return status == RVG_INVALID && !trial.is_exact ? RVG_OK : status;
+    while (v->bundle != v)
+        v = v->bundle = v->bundle->bundle;
+    return v;
 }
 
-static rvg_status try_node(struct survey *s, struct verdict *v)
+static void join_bundles(struct verdict *a, struct verdict *b)
 {
-    struct selection selection = {s->graph, {&v->node, 1}, v->inputs, v->outputs, BORROW_WEIGHTS};
-    const char *domain, *owner, *type;
-    struct submodel submodel;
-    rvg_model *model = NULL;
-
-    ORT_TRY(Node_GetDomain, v->node, &domain);
-    ORT_TRY(Node_GetEpName, v->node, &owner);
-    ORT_TRY(Node_GetOperatorType, v->node, &type);
-    if (owner && *owner)
-        return RVG_FAIL(RVG_UNSUPPORTED, "%s belongs to %s", type, owner);
-    if (!is_known_domain(domain) || strcmp(type, "EPContext") == 0)
-        return RVG_FAIL(RVG_UNSUPPORTED, "%s belongs to %s", type, domain);
-    rvg_status status = submodel_write(&selection, &submodel);
-
-    if (status == RVG_OK)
-        status = submodel_open(&submodel, type, &model);
-    if (status == RVG_OK)
-        status = try_model(s, v, model);
-    rvg_model_close(model);
-    submodel_release(&submodel);
-    return status;
+    a = first_of(a);
+    b = first_of(b);
+    a->bundle = b->bundle = a->place < b->place ? a : b;
 }
 
-static void rise_above(const struct survey *s, struct verdict *v, struct values inputs)
+static void form_bundles(const struct choice *c)
 {
-    for (size_t i = 0; i < inputs.count; i++) {
-        const struct verdict *producer = producer_of(s, inputs.items[i]);
+    FOR_EACH (struct verdict *, v, c->all)
+        FOR_EACH (const OrtValueInfo *, input, (*v)->inputs) {
+            struct verdict *producer = producer_of(c, *input);
+
+            if (producer && !can_be_port(*input))
+                join_bundles(producer, *v);
+        }
+    for (size_t i = c->all.count; i-- > 0;) {
+        struct verdict *v = c->all.items[i], *first = v->bundle = first_of(v);
+
+        if (v != first) {
+            v->next = first->next;
+            first->next = v;
+        }
+    }
+}
+
+static void leave_bundle(const struct choice *c, struct verdict *first, const char *reason)
+{
+    for (struct verdict *v = first; v; v = v->next) {
+        const char *name;
+
+        v->is_claimed = false;
+        v->origin = FROM_DATA;
+        if (ORT(Node_GetName, v->node, &name) == RVG_OK)
+            say(c->provider->logger, ORT_LOGGING_LEVEL_INFO, "leaves '%s': %s", name, reason);
+    }
+}
+
+static rvg_status try_bundles(const struct choice *c)
+{
+    FOR_EACH (struct verdict *, each, c->all) {
+        struct verdict *v = *each;
+
+        find_origin(c, v);
+        rvg_status status = v->bundle == v ? try_bundle(c, v) : RVG_OK;
+
+        if (status == RVG_OUT_OF_MEMORY)
+            return status;
+        if (status != RVG_OK)
+            leave_bundle(c, v, rvg_last_error());
+    }
+    return RVG_OK;
+}
+
+static void rise_above_producers(const struct choice *c, struct verdict *v)
+{
+    v->level = 0;
+    FOR_EACH (const OrtValueInfo *, input, v->inputs) {
+        const struct verdict *producer = producer_of(c, *input);
         size_t level = producer ? producer->level + (v->is_claimed && !producer->is_claimed) : 0;
 
         v->level = level > v->level ? level : v->level;
     }
 }
 
-static rvg_status judge(struct survey *s, const OrtNode *node)
+/* Leaving a bundle may raise the levels after it, and so part another. */
+static void assign_levels(const struct choice *c)
 {
-    struct verdict *v = verdict_of(s, node);
-    const char *type, *name;
-
-    *v = (struct verdict){node, .latest_level = SIZE_MAX};
-    ORT_LIST(&s->arena, v->inputs, Node, Inputs, node);
-    ORT_LIST(&s->arena, v->implicit_inputs, Node, ImplicitInputs, node);
-    ORT_LIST(&s->arena, v->outputs, Node, Outputs, node);
-    ORT_TRY(Node_GetOperatorType, node, &type);
-    ORT_TRY(Node_GetName, node, &name);
-    for (size_t i = 0; i < v->inputs.count; i++)
-        if (origin_of(s, v->inputs.items[i]) > v->origin)
-            v->origin = origin_of(s, v->inputs.items[i]);
-    if (strcmp(type, "Shape") == 0 || strcmp(type, "Size") == 0)
-        v->origin = FROM_SHAPES;
-    rvg_status status = try_node(s, v);
-
-    v->is_claimed = status == RVG_OK;
-    if (!v->is_claimed) {
-        say(s->provider->logger, ORT_LOGGING_LEVEL_INFO, "leaves '%s': %s", name, rvg_last_error());
-        v->origin = FROM_DATA;
-    }
-    rise_above(s, v, v->inputs);
-    rise_above(s, v, v->implicit_inputs);
-    return status == RVG_OUT_OF_MEMORY ? status : RVG_OK;
-}
-
-static void hold_back(const struct survey *s, const struct verdict *reader, struct values inputs)
-{
-    for (size_t i = 0; i < inputs.count; i++) {
-        struct verdict *producer = producer_of(s, inputs.items[i]);
-
-        if (producer && reader->level < producer->latest_level)
-            producer->latest_level = reader->level;
+    for (bool has_left = true; has_left;) {
+        has_left = false;
+        FOR_EACH (struct verdict *, v, c->all)
+            rise_above_producers(c, *v);
+        FOR_EACH (struct verdict *, v, c->all)
+            if ((*v)->is_claimed && (*v)->level != (*v)->bundle->level) {
+                leave_bundle(c, (*v)->bundle, "its values would pass between groups");
+                has_left = true;
+            }
     }
 }
 
-/* Weights that are dequantised or transposed belong with the node that reads them. */
-static void delay_constants(const struct survey *s)
+/* Weights that are dequantised or transposed belong with the node that reads them. So do sizes: a
+ * list of them that came from another group would need a program for each value. */
+static void delay_constants_and_sizes(const struct choice *c)
 {
-    for (size_t i = s->nodes.count; i-- > 0;) {
-        struct verdict *v = verdict_of(s, s->nodes.items[i]);
+    for (size_t i = c->all.count; i-- > 0;) {
+        struct verdict *v = c->all.items[i];
+        bool is_alone = v->bundle == v && !v->next;
 
-        if (v->origin == FROM_CONSTANTS && v->latest_level != SIZE_MAX)
+        if (v->origin != FROM_DATA && is_alone && v->latest_level != SIZE_MAX)
             v->level = v->latest_level;
-        hold_back(s, v, v->inputs);
-        hold_back(s, v, v->implicit_inputs);
+        FOR_EACH (const OrtValueInfo *, input, v->inputs) {
+            struct verdict *producer = producer_of(c, *input);
+
+            if (producer && v->level < producer->latest_level)
+                producer->latest_level = v->level;
+        }
     }
 }
 
-static void import_into(const struct survey *s, const struct verdict *reader, struct values inputs)
+static rvg_status find_exports(const struct choice *c, struct verdict *v)
 {
-    for (size_t i = 0; i < inputs.count; i++) {
-        struct verdict *producer = producer_of(s, inputs.items[i]);
+    FOR_EACH (const OrtValueInfo *, input, v->inputs) {
+        struct verdict *producer = producer_of(c, *input);
 
-        if (producer && (!reader->is_claimed || reader->level != producer->level))
+        if (producer && (!v->is_claimed || v->level != producer->level))
             producer->is_exported = true;
     }
-}
-
-static rvg_status find_exports(const struct survey *s)
-{
-    for (size_t i = 0; i < s->nodes.count; i++) {
-        struct verdict *v = verdict_of(s, s->nodes.items[i]);
-
-        import_into(s, v, v->inputs);
-        import_into(s, v, v->implicit_inputs);
-        for (size_t output = 0; output < v->outputs.count && !v->is_exported; output++)
-            if (v->outputs.items[output])
-                ORT_TRY(ValueInfo_IsGraphOutput, v->outputs.items[output], &v->is_exported);
-    }
+    FOR_EACH (const OrtValueInfo *, output, v->outputs)
+        if (*output && !v->is_exported)
+            ORT_TRY(ValueInfo_IsGraphOutput, *output, &v->is_exported);
     return RVG_OK;
 }
 
 /* Constants stay inputs of the fused node; source.c tells why. */
-static rvg_status hand_over(OrtEpGraphSupportInfo *support, struct nodes group)
+static rvg_status hand_over(struct choice *c, OrtEpGraphSupportInfo *support, struct verdicts group)
 {
     OrtNodeFusionOptions options = {PLUGIN_API_VERSION, .drop_constant_initializers = false};
+    struct nodes nodes = {0};
 
-    return from_ort(ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(support, group.items,
-                                                                       group.count, &options));
+    FOR_EACH (struct verdict *, v, group)
+        RVG_TRY(PUSH(&c->arena, nodes, (*v)->node));
+    return from_ort(ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(support, nodes.items,
+                                                                       nodes.count, &options));
 }
 
-/* A level that only works out shapes or constants, or that nothing reads, is not worth a program.
- */
-static rvg_status hand_over_levels(struct survey *s, OrtEpGraphSupportInfo *support)
+/* One that only works out shapes or constants, or that nothing reads, never is. A whole model is,
+ * since it costs one call however small it is. */
+static bool is_worth_a_program(const struct choice *c, struct verdicts group)
 {
-    struct level {
-        struct nodes nodes;
-        bool has_data, has_outputs;
-    } *levels;
+    bool has_data = false, has_outputs = false;
 
-    RVG_TRY(NEW(&s->arena, levels, s->nodes.count));
-    for (size_t i = 0; i < s->nodes.count; i++) {
-        const struct verdict *v = verdict_of(s, s->nodes.items[i]);
-        struct nodes *nodes = &levels[v->level].nodes;
-
-        if (!v->is_claimed)
-            continue;
-        RVG_TRY(PUSH(&s->arena, *nodes, v->node));
-        levels[v->level].has_data |= v->origin == FROM_DATA;
-        levels[v->level].has_outputs |= v->is_exported;
+    FOR_EACH (struct verdict *, v, group) {
+        has_data |= (*v)->origin == FROM_DATA;
+        has_outputs |= (*v)->is_exported;
     }
-    for (size_t i = 0; i < s->nodes.count; i++)
-        if (levels[i].has_data && levels[i].has_outputs)
-            RVG_TRY(hand_over(support, levels[i].nodes));
+    if (!has_data || !has_outputs)
+        return false;
+    if (group.count == c->all.count || c->provider->takes_small_groups || pays_off(c, group))
+        return true;
+    say(c->provider->logger, ORT_LOGGING_LEVEL_INFO,
+        "leaves a group of %zu nodes that begins with %s: it is too small to gain time",
+        group.count, group.items[0]->type);
+    return false;
+}
+
+static rvg_status hand_over_levels(struct choice *c, OrtEpGraphSupportInfo *support)
+{
+    struct verdicts *levels;
+
+    RVG_TRY(NEW(&c->arena, levels, c->all.count));
+    FOR_EACH (struct verdict *, v, c->all) {
+        RVG_TRY(find_exports(c, *v));
+        if ((*v)->is_claimed)
+            RVG_TRY(PUSH(&c->arena, levels[(*v)->level], *v));
+        else if (is_our_context_node((*v)->node))
+            RVG_TRY(hand_over(c, support, (struct verdicts){v, 1}));
+    }
+    for (size_t i = 0; i < c->all.count; i++)
+        if (is_worth_a_program(c, levels[i]))
+            RVG_TRY(hand_over(c, support, levels[i]));
     return RVG_OK;
 }
 
-static rvg_status survey_graph(struct survey *s, OrtEpGraphSupportInfo *support)
+static rvg_status choose_groups(struct choice *c, OrtEpGraphSupportInfo *support)
 {
-    size_t id, ids = 0;
-
-    ORT_LIST(&s->arena, s->nodes, Graph, Nodes, s->graph);
-    for (size_t i = 0; i < s->nodes.count; i++) {
-        ORT_TRY(Node_GetId, s->nodes.items[i], &id);
-        ids = id >= ids ? id + 1 : ids;
-    }
-    RVG_TRY(NEW(&s->arena, s->verdicts, ids));
-    for (size_t i = 0; i < s->nodes.count; i++) {
-        RVG_TRY(judge(s, s->nodes.items[i]));
-        if (is_our_context_node(s->nodes.items[i]))
-            RVG_TRY(hand_over(support, (struct nodes){&s->nodes.items[i], 1}));
-    }
-    delay_constants(s);
-    RVG_TRY(find_exports(s));
-    return hand_over_levels(s, support);
+    RVG_TRY(list_nodes(c));
+    form_bundles(c);
+    RVG_TRY(try_bundles(c));
+    assign_levels(c);
+    delay_constants_and_sizes(c);
+    return hand_over_levels(c, support);
 }
 
 rvg_status claim_nodes(const struct provider *provider, const OrtGraph *graph,
                        OrtEpGraphSupportInfo *support)
 {
-    struct survey s = {provider, graph};
+    struct choice c = {provider, graph};
     const OrtNode *parent;
 
     ORT_TRY(Graph_GetParentNode, graph, &parent);
-    if (parent) /* the body of a loop may have new shapes on every turn */
+    if (parent) /* a subgraph is offered before its node, and goes where that goes */
         return RVG_OK;
-    rvg_status status = survey_graph(&s, support);
+    rvg_status status = choose_groups(&c, support);
 
-    arena_free(&s.arena);
+    arena_free(&c.arena);
     return status;
 }

@@ -24,14 +24,6 @@ static void release_state(OrtNodeComputeInfo *group, void *state)
     (void)group, (void)state;
 }
 
-size_t place_among(struct values ports, const char *name)
-{
-    for (size_t i = 0; i < ports.count; i++)
-        if (strcmp(name_of(ports.items[i]), name) == 0)
-            return i;
-    return UNBOUND;
-}
-
 static rvg_status bind(struct arena *arena, struct values ports, struct values fused,
                        struct binding **bindings, size_t *count)
 {

@@ -33,8 +33,6 @@ struct variant {
     rvg_program *program;     /* null where rvgraph refused, and ONNX Runtime's kernels run */
 };
 
-#define UNBOUND SIZE_MAX
-
 /* A port of the submodel or the archive, and its place among the fused node's. */
 struct binding {
     const char *name;
@@ -73,9 +71,6 @@ struct group {
 rvg_status group_create(const struct provider *provider, const OrtGraph *graph,
                         const OrtNode *fused, struct group **group, OrtNode **context_node);
 void group_destroy(struct group *group);
-
-/* Among the fused node's ports; UNBOUND if none has the name. */
-size_t place_among(struct values ports, const char *name);
 
 /* source.c */
 

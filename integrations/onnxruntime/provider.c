@@ -56,18 +56,32 @@ static const char *setting(const struct provider *provider, const char *key)
     return value ? value : "";
 }
 
+/* Leaves `*is_on` as it is if the option is not set. */
+static rvg_status read_switch(const struct provider *provider, const char *key, bool *is_on)
+{
+    const char *value = setting(provider, key);
+
+    if (*value && strcmp(value, "0") != 0 && strcmp(value, "1") != 0)
+        return RVG_FAIL(RVG_INVALID, "the option '%s' is '%s', not 0 or 1",
+                        key + strlen(OPTION("")), value);
+    *is_on = *value ? *value == '1' : *is_on;
+    return RVG_OK;
+}
+
 static rvg_status check_option(const char *key)
 {
-    static const char *const known[] = {OPTION("threads"), OPTION("target"), OPTION("patterns"),
-                                        OPTION("cache"), OPTION("winograd")};
+    static const char *const known[] = {OPTION("threads"),  OPTION("target"),
+                                        OPTION("patterns"), OPTION("cache"),
+                                        OPTION("winograd"), OPTION("small_groups")};
     bool is_wrong = strncmp(key, OPTION(""), strlen(OPTION(""))) == 0;
 
     for (size_t i = 0; i < COUNT_OF(known); i++)
         is_wrong &= strcmp(key, known[i]) != 0;
     if (is_wrong)
-        return RVG_FAIL(RVG_INVALID,
-                        "the option '%s' is not threads, target, patterns, cache or winograd",
-                        key + strlen(OPTION("")));
+        return RVG_FAIL(
+            RVG_INVALID,
+            "the option '%s' is not threads, target, patterns, cache, winograd or small_groups",
+            key + strlen(OPTION("")));
     return RVG_OK;
 }
 
@@ -78,15 +92,14 @@ static rvg_status create_contexts(struct provider *provider)
     const char *threads = setting(provider, OPTION("threads"));
     const char *patterns = setting(provider, OPTION("patterns"));
     const char *cache = setting(provider, OPTION("cache"));
-    const char *winograd = setting(provider, OPTION("winograd"));
+    bool winograd = true;
     char *end;
     long count = strtol(threads, &end, 10);
 
     if (*end || count < 0 || count > INT_MAX)
         return RVG_FAIL(RVG_INVALID, "the option 'threads' is '%s', not a count", threads);
-    options.no_winograd = strcmp(winograd, "0") == 0;
-    if (*winograd && !options.no_winograd && strcmp(winograd, "1") != 0)
-        return RVG_FAIL(RVG_INVALID, "the option 'winograd' is '%s', not 0 or 1", winograd);
+    RVG_TRY(read_switch(provider, OPTION("winograd"), &winograd));
+    options.no_winograd = !winograd;
     options.target = *target ? target : NULL;
     options.threads = (int)count;
     RVG_TRY(rvg_context_create(&options, &provider->context));
@@ -113,6 +126,7 @@ static rvg_status configure(struct provider *provider, const OrtSessionOptions *
     provider->saves = strcmp(setting(provider, "ep.context_enable"), "1") == 0;
     provider->embeds = strcmp(setting(provider, "ep.context_embed_mode"), "1") == 0;
     provider->context_path = setting(provider, "ep.context_file_path");
+    RVG_TRY(read_switch(provider, OPTION("small_groups"), &provider->takes_small_groups));
     return create_contexts(provider);
 }
 

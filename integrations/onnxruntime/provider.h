@@ -12,6 +12,7 @@ struct provider {
     rvg_context *context;
     rvg_context *probing; /* for the same target, without fusion or threads */
     bool saves, embeds;   /* EPContext nodes, and their content */
+    bool takes_small_groups;
     bool has_compiled;
     const char *context_path; /* of the EPContext model; may be empty */
 };

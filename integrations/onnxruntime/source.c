@@ -64,9 +64,9 @@ static rvg_status take_constant(const struct group *group, const OrtKernelContex
             memcpy(source->submodel.bytes + stated->offset, data, size);
         return RVG_OK;
     }
-    if (differs)
+    if (differs || (!stated->is_copy && !is_aligned(data, type.desc.dtype)))
         return rvg_data_create(NULL, data, size, &taken->data);
-    if (stated->file.path) /* it is a copy already */
+    if (stated->is_copy)
         return ALLOCATED(taken->data = rvg_data_retain(stated->data));
     return rvg_data_wrap(NULL, data, size, leave_to_session, NULL, &taken->data);
 }

@@ -19,9 +19,9 @@ enum { SHAPE_DIM = 1, DIM_VALUE = 1, DIM_PARAM = 2 };
 static const struct attribute_kind {
     int code, field;
 } attribute_kinds[] = {
-    [ORT_OP_ATTR_FLOAT] = {1, 2},  [ORT_OP_ATTR_INT] = {2, 3},    [ORT_OP_ATTR_STRING] = {3, 4},
-    [ORT_OP_ATTR_TENSOR] = {4, 5}, [ORT_OP_ATTR_FLOATS] = {6, 7}, [ORT_OP_ATTR_INTS] = {7, 8},
-    [ORT_OP_ATTR_STRINGS] = {8, 9}};
+    [ORT_OP_ATTR_FLOAT] = {1, 2},   [ORT_OP_ATTR_INT] = {2, 3},    [ORT_OP_ATTR_STRING] = {3, 4},
+    [ORT_OP_ATTR_TENSOR] = {4, 5},  [ORT_OP_ATTR_FLOATS] = {6, 7}, [ORT_OP_ATTR_INTS] = {7, 8},
+    [ORT_OP_ATTR_STRINGS] = {8, 9}, [ORT_OP_ATTR_GRAPH] = {5, 6}};
 
 enum wire { WIRE_VARINT = 0, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
 enum { LENGTH_BYTES = 5, EMBEDDED_BYTES = 1024, LEAST_IR_VERSION = 4, LOCATION_EXTERNAL = 1 };
@@ -34,6 +34,7 @@ struct writer {
     rvg_status status;
     struct arena arena;
     void *declared; /* a tree of the names of inputs and constants */
+    int depth;      /* of the subgraph that is being written */
 };
 
 static void put_raw(struct writer *w, const void *bytes, size_t count)
@@ -108,7 +109,8 @@ static rvg_status put_location(struct writer *w, size_t index)
     return end(w, entry);
 }
 
-/* Fills in the rest of `constant`. An attribute's tensor has no name, and is always embedded. */
+/* Fills in the rest of `constant`. Only the outer graph's initializers may stay out of the bytes.
+ */
 static rvg_status put_tensor(struct writer *w, int field, const OrtValue *value,
                              struct constant *constant)
 {
@@ -124,9 +126,11 @@ static rvg_status put_tensor(struct writer *w, int field, const OrtValue *value,
         put_integer(w, TENSOR_DIMS, type.desc.dims[axis]);
     put_integer(w, TENSOR_TYPE, type.code);
     put_text(w, TENSOR_NAME, constant->name);
-    if (*constant->name && size > EMBEDDED_BYTES && w->selection->keeping != EMBED_WEIGHTS) {
-        RVG_TRY(constant->file.path ? rvg_data_create(NULL, data, size, &constant->data)
-                                    : rvg_data_wrap(NULL, data, size, NULL, NULL, &constant->data));
+    if (field == GRAPH_INITIALIZER && !w->depth && size > EMBEDDED_BYTES &&
+        w->selection->keeping != EMBED_WEIGHTS) {
+        constant->is_copy = constant->file.path || !is_aligned(data, type.desc.dtype);
+        RVG_TRY(constant->is_copy ? rvg_data_create(NULL, data, size, &constant->data)
+                                  : rvg_data_wrap(NULL, data, size, NULL, NULL, &constant->data));
         RVG_TRY(put_location(w, constant - w->out->constants.items));
     } else {
         put_bytes(w, TENSOR_RAW_DATA, data, size);
@@ -173,18 +177,29 @@ static rvg_status put_attribute_values(struct writer *w, const OrtOpAttr *attrib
     return RVG_OK;
 }
 
-static rvg_status put_attribute(struct writer *w, const OrtOpAttr *attribute)
+static size_t begin_attribute(struct writer *w, const char *name, OrtOpAttrType type)
 {
     size_t start = begin(w, NODE_ATTRIBUTE);
+
+    put_text(w, ATTRIBUTE_NAME, name);
+    put_integer(w, ATTRIBUTE_TYPE, attribute_kinds[type].code);
+    return start;
+}
+
+/* Subgraphs cannot be read through their attributes. */
+static rvg_status put_attribute(struct writer *w, const OrtOpAttr *attribute)
+{
     OrtOpAttrType type;
     const char *name;
 
     ORT_TRY(OpAttr_GetName, attribute, &name);
     ORT_TRY(OpAttr_GetType, attribute, &type);
     if ((size_t)type >= COUNT_OF(attribute_kinds) || !attribute_kinds[type].code)
-        return RVG_FAIL(RVG_UNSUPPORTED, "attribute '%s' holds a graph or the like", name);
-    put_text(w, ATTRIBUTE_NAME, name);
-    put_integer(w, ATTRIBUTE_TYPE, attribute_kinds[type].code);
+        return RVG_FAIL(RVG_UNSUPPORTED, "attribute '%s' is of an unknown kind", name);
+    if (type == ORT_OP_ATTR_GRAPH)
+        return RVG_OK;
+    size_t start = begin_attribute(w, name, type);
+
     RVG_TRY(put_attribute_values(w, attribute, type));
     return end(w, start);
 }
@@ -219,13 +234,32 @@ static rvg_status put_constant(struct writer *w, const OrtValueInfo *initializer
     return put_tensor(w, GRAPH_INITIALIZER, value, constant);
 }
 
+static rvg_status put_constants_of(struct writer *w, const OrtNode *node)
+{
+    struct values inputs[2];
+
+    ORT_LIST(&w->arena, inputs[0], Node, Inputs, node);
+    ORT_LIST(&w->arena, inputs[1], Node, ImplicitInputs, node);
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        FOR_EACH (const OrtValueInfo *, input, inputs[i])
+            if (is_constant(*input) && declares(w, *input))
+                RVG_TRY(put_constant(w, *input));
+    return RVG_OK;
+}
+
+/* A program would draw the same numbers in each run, and ONNX Runtime draws new ones. */
+static bool is_random(const char *type)
+{
+    return strncmp(type, "Random", strlen("Random")) == 0 || strcmp(type, "Bernoulli") == 0 ||
+           strcmp(type, "Multinomial") == 0;
+}
+
+static rvg_status put_subgraphs(struct writer *w, const OrtNode *node);
+
 static rvg_status put_node(struct writer *w, const OrtNode *node)
 {
     struct values inputs, outputs;
-    struct {
-        const OrtOpAttr **items;
-        size_t count;
-    } attributes;
+    VEC(const OrtOpAttr *) attributes;
     const char *name, *type, *domain;
 
     ORT_LIST(&w->arena, inputs, Node, Inputs, node);
@@ -234,9 +268,8 @@ static rvg_status put_node(struct writer *w, const OrtNode *node)
     ORT_TRY(Node_GetName, node, &name);
     ORT_TRY(Node_GetOperatorType, node, &type);
     ORT_TRY(Node_GetDomain, node, &domain);
-    for (size_t i = 0; i < inputs.count; i++)
-        if (is_constant(inputs.items[i]) && declares(w, inputs.items[i]))
-            RVG_TRY(put_constant(w, inputs.items[i]));
+    if (is_random(type))
+        return RVG_FAIL(RVG_UNSUPPORTED, "%s must draw new numbers in each run", type);
     size_t start = begin(w, GRAPH_NODE);
 
     for (size_t i = 0; i < inputs.count; i++)
@@ -248,6 +281,7 @@ static rvg_status put_node(struct writer *w, const OrtNode *node)
     put_text(w, NODE_DOMAIN, domain);
     for (size_t i = 0; i < attributes.count; i++)
         RVG_TRY(put_attribute(w, attributes.items[i]));
+    RVG_TRY(put_subgraphs(w, node));
     return end(w, start);
 }
 
@@ -275,10 +309,12 @@ static rvg_status put_port(struct writer *w, int field, const OrtValueInfo *valu
     bool has_shape = field == GRAPH_INPUT;
     struct tensor_type type;
 
+    put_text(w, VALUE_NAME, name_of(value));
+    if (w->depth && !can_be_port(value)) /* its type follows from the node's inputs */
+        return end(w, start);
     RVG_TRY(type_of_value(value, &type));
     if (!has_shape)
         ORT_TRY(ValueInfo_IsGraphOutput, value, &has_shape);
-    put_text(w, VALUE_NAME, name_of(value));
     size_t any = begin(w, VALUE_TYPE), tensor = begin(w, TYPE_TENSOR);
 
     put_integer(w, TYPE_ELEMENT, type.code);
@@ -289,9 +325,53 @@ static rvg_status put_port(struct writer *w, int field, const OrtValueInfo *valu
     return end(w, start);
 }
 
-bool is_known_domain(const char *domain)
+/* Its initializers are embedded, since they go when their node is fused. */
+static rvg_status put_subgraph(struct writer *w, const OrtGraph *graph)
 {
-    return !*domain || strcmp(domain, "com.microsoft") == 0;
+    size_t start = begin(w, attribute_kinds[ORT_OP_ATTR_GRAPH].field);
+    struct values inputs, outputs, initializers;
+    struct nodes nodes;
+    const OrtValue *value;
+
+    ORT_LIST(&w->arena, inputs, Graph, Inputs, graph);
+    ORT_LIST(&w->arena, outputs, Graph, Outputs, graph);
+    ORT_LIST(&w->arena, initializers, Graph, Initializers, graph);
+    ORT_LIST(&w->arena, nodes, Graph, Nodes, graph);
+    put_text(w, GRAPH_NAME, PROVIDER_NAME);
+    FOR_EACH (const OrtValueInfo *, initializer, initializers) {
+        ORT_TRY(ValueInfo_GetInitializerValue, *initializer, &value);
+        RVG_TRY(put_tensor(w, GRAPH_INITIALIZER, value, &(struct constant){name_of(*initializer)}));
+    }
+    FOR_EACH (const OrtNode *, node, nodes)
+        RVG_TRY(put_node(w, *node));
+    FOR_EACH (const OrtValueInfo *, input, inputs)
+        RVG_TRY(put_port(w, GRAPH_INPUT, *input));
+    FOR_EACH (const OrtValueInfo *, output, outputs)
+        RVG_TRY(put_port(w, GRAPH_OUTPUT, *output));
+    return end(w, start);
+}
+
+static rvg_status put_subgraphs(struct writer *w, const OrtNode *node)
+{
+    const OrtGraph **graphs;
+    const char **names;
+    size_t count;
+
+    ORT_TRY(Node_GetNumSubgraphs, node, &count);
+    if (!count)
+        return RVG_OK;
+    RVG_TRY(NEW(&w->arena, graphs, count));
+    RVG_TRY(NEW(&w->arena, names, count));
+    ORT_TRY(Node_GetSubgraphs, node, graphs, count, names);
+    w->depth++;
+    for (size_t i = 0; i < count; i++) {
+        size_t start = begin_attribute(w, names[i], ORT_OP_ATTR_GRAPH);
+
+        RVG_TRY(put_subgraph(w, graphs[i]));
+        end(w, start);
+    }
+    w->depth--;
+    return w->status;
 }
 
 static rvg_status put_versions(struct writer *w, const OrtGraph *graph)
@@ -306,14 +386,13 @@ static rvg_status put_versions(struct writer *w, const OrtGraph *graph)
     RVG_TRY(NEW(&w->arena, versions, count));
     ORT_TRY(Graph_GetOperatorSets, graph, domains, versions, count);
     put_integer(w, MODEL_IR_VERSION, ir_version < LEAST_IR_VERSION ? LEAST_IR_VERSION : ir_version);
-    for (size_t i = 0; i < count; i++)
-        if (is_known_domain(domains[i])) {
-            size_t start = begin(w, MODEL_OPSET);
+    for (size_t i = 0; i < count; i++) {
+        size_t start = begin(w, MODEL_OPSET);
 
-            put_text(w, OPSET_DOMAIN, domains[i]);
-            put_integer(w, OPSET_VERSION, versions[i]);
-            end(w, start);
-        }
+        put_text(w, OPSET_DOMAIN, domains[i]);
+        put_integer(w, OPSET_VERSION, versions[i]);
+        end(w, start);
+    }
     return w->status;
 }
 
@@ -325,8 +404,10 @@ static rvg_status put_model(struct writer *w)
     size_t start = begin(w, MODEL_GRAPH);
 
     put_text(w, GRAPH_NAME, PROVIDER_NAME);
-    for (size_t i = 0; i < selection->nodes.count; i++)
-        RVG_TRY(put_node(w, selection->nodes.items[i]));
+    FOR_EACH (const OrtNode *, node, selection->nodes) {
+        RVG_TRY(put_constants_of(w, *node));
+        RVG_TRY(put_node(w, *node));
+    }
     for (size_t i = 0; i < selection->inputs.count; i++) {
         const OrtValueInfo *input = selection->inputs.items[i];
 

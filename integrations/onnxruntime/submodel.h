@@ -19,6 +19,7 @@ struct constant {
     const char *name;
     rvg_tensor_desc desc;
     struct mapped_file file;
+    bool is_copy;   /* else `data` is borrowed from ONNX Runtime */
     rvg_data *data; /* null for one that is embedded, */
     size_t offset;  /* and then its place in the bytes */
 };
@@ -30,9 +31,6 @@ struct submodel {
     size_t size;
     VEC(struct constant) constants; /* the location of an external one is its index, in decimal */
 };
-
-/* Whether the importer has operators of this domain. */
-bool is_known_domain(const char *domain);
 
 /* Release `submodel` in any case. */
 rvg_status submodel_write(const struct selection *selection, struct submodel *submodel);

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import onnxruntime as ort
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -35,5 +36,18 @@ def placement(used):
     return Counter("rvgraph" if node["provider"] == "rvgraph" else node["op_name"] for node in nodes.values())
 
 
+def values(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
 def on_cpu(model, inputs):
     return ort.InferenceSession(model, providers=["CPUExecutionProvider"]).run(None, inputs)
+
+
+def whole_session(model, options=None):
+    """It fails if any node stays with ONNX Runtime, and logs why."""
+    options = options or ort.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 1, 1
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    options.add_provider_for_devices([device()], {"threads": "1"})
+    return ort.InferenceSession(model, options, enable_fallback=False)

@@ -12,13 +12,9 @@ import onnx
 import onnx.parser
 import onnxruntime
 import pytest
-from provider import LIBRARY, ROOT, on_cpu, placement, session
+from provider import LIBRARY, ROOT, on_cpu, placement, session, values, whole_session
 
 TINY = ROOT / "examples/ahead_of_time/tiny.onnx"
-
-
-def values(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
 @pytest.fixture
@@ -70,12 +66,12 @@ def test_an_unsupported_op_stays_with_onnxruntime(with_gap, tmp_path, batch):
 
 def test_a_group_that_nothing_reads_stays_with_onnxruntime(model, tmp_path):
     path = model("(float[65, 65] x) => (float[65, 65] y) { y = Exp(x) d = Det(y) unread = Tanh(d) }")
-    used = session(path, tmp_path)
+    used = session(path, tmp_path, small_groups="1")
     check(used, path, {"x": values(65, 65)})
     assert placement(used)["rvgraph"] == 1
 
 
-def test_shapes_that_pass_between_groups_are_values(model, tmp_path):
+def test_sizes_are_worked_out_in_the_group_that_needs_them(model, tmp_path, capfd):
     path = model("""(float[N, M] x, float[65, 65] m) => (float[M, N] y) {
         r = Relu(x)
         n = Shape<end = 1>(r)
@@ -84,14 +80,32 @@ def test_shapes_that_pass_between_groups_are_values(model, tmp_path):
         d = Det(m)
         y = Expand(d, shape)
         }""")
-    used = session(path, tmp_path)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 1
+    used = session(path, tmp_path, options=options, small_groups="1")
+    for shape in (9, 9), (2, 3), (3, 2), (2, 3):
+        check(used, path, {"x": values(*shape), "m": 1.01 * np.eye(65, dtype=np.float32)})
+    assert capfd.readouterr().err.count("] compiled ") == placement(used)["rvgraph"] == 2
+
+
+def test_sizes_that_pass_between_groups_are_values(model, tmp_path):
+    path = model("""(float[N, M] x, float[65, 65] m) => (float[N, M] y) {
+        shape = Shape(x)
+        c = ConstantOfShape(shape)
+        s = ReduceSum(c)
+        a = Add(m, s)
+        d = Det(a)
+        y = Expand(d, shape)
+        }""")
+    used = session(path, tmp_path, small_groups="1")
     for shape in (2, 3), (3, 2), (2, 3):
         check(used, path, {"x": values(*shape), "m": 1.01 * np.eye(65, dtype=np.float32)})
+    assert placement(used) == {"rvgraph": 2, "Det": 1}
 
 
 def test_shapes_that_depend_on_data_stay_with_onnxruntime(model, tmp_path):
     path = model("(float[6] x, int64[2] s) => (float[N, M] y) { a = Exp(x) b = Reshape(a, s) y = Softmax(b) }")
-    used = session(path, tmp_path)
+    used = session(path, tmp_path, small_groups="1")
     for shape in (2, 3), (6, 1):
         check(used, path, {"x": values(6), "s": np.array(shape)})
     assert placement(used) == {"rvgraph": 2, "Reshape": 1}
@@ -159,6 +173,7 @@ def test_a_fault_in_the_data_is_an_error(model, tmp_path):
         ({"thread": "1"}, "option 'thread' is"),
         ({"threads": "-1"}, "'-1', not"),
         ({"winograd": "off"}, "not 0 or 1"),
+        ({"small_groups": "yes"}, "'small_groups' is 'yes'"),
     ],
 )
 def test_wrong_options_are_named(tmp_path, options, message):
@@ -245,6 +260,51 @@ def test_the_session_may_replace_an_initializer(model, tmp_path, batch, name, ca
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: assert_layer(used, **weights), range(4)))
     assert placement(used) == {"rvgraph": 1}
+
+
+@pytest.mark.parametrize("batch", [2, "N"])
+@pytest.mark.parametrize("call", ["add_initializer", "add_external_initializers"])
+@pytest.mark.parametrize("sign", [1, -1], ids=["same", "other"])
+def test_an_initializer_may_be_unaligned(model, tmp_path, batch, call, sign):
+    w, b, options = values(30, 30), values(30), onnxruntime.SessionOptions()
+    path = model(LAYER.format(batch, ""), w=w, b=b)
+    value = onnxruntime.OrtValue.ortvalue_from_numpy(unaligned(sign * w))
+    if call == "add_initializer":
+        options.add_initializer("w", value)
+    else:
+        onnx.save(onnx.load(path), path, save_as_external_data=True)
+        options.add_external_initializers(["w"], [value])
+    assert_layer(whole_session(path, options), sign * w, b)
+
+
+def unaligned(array):
+    return np.frombuffer(bytearray(1) + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+@pytest.mark.parametrize("batch", [2, "N"])
+@pytest.mark.parametrize(("x_at", "y_at"), [(1, 500), (0, 502), (3, 3), (0, 8), (120, 0), (2, 64), (0, 0)])
+def test_ports_may_be_unaligned_and_overlap(model, batch, x_at, y_at):
+    w, b, x, memory = values(30, 30), values(30), values(2, 30), np.zeros(800, np.uint8)
+    used = whole_session(model(LAYER.format(batch, ""), w=w, b=b))
+    binding = used.io_binding()
+    memory[x_at : x_at + x.nbytes] = x.view(np.uint8).ravel()
+    binding.bind_input("x", "cpu", 0, np.float32, x.shape, memory.ctypes.data + x_at)
+    binding.bind_output("y", "cpu", 0, np.float32, x.shape, memory.ctypes.data + y_at)
+    used.run_with_iobinding(binding)
+    np.testing.assert_allclose(np.frombuffer(memory, "f", x.size, y_at), (x @ w + b).ravel(), rtol=1e-4, atol=1e-4)
+
+
+def test_a_shared_buffer_is_updated_once_when_a_run_starts_again(model):
+    """The range passes its usual bound after `y` has been computed."""
+    text = """(float[20] x) => (float[20] y, int64[B] r) <int64 zero = {0}, int64 one = {1}> {
+        y = Add(x, x) s = ReduceSum<keepdims = 0>(y) n = Cast<to = 7>(s) r = Range(zero, n, one) }"""
+    used, x = whole_session(model(text)), np.full(20, 100, "f")
+    binding = used.io_binding()
+    binding.bind_input("x", "cpu", 0, np.float32, x.shape, x.ctypes.data)
+    binding.bind_output("y", "cpu", 0, np.float32, x.shape, x.ctypes.data)
+    binding.bind_output("r")
+    used.run_with_iobinding(binding)
+    assert x.tolist() == [200] * 20 and binding.get_outputs()[1].shape() == [4000]
 
 
 @pytest.mark.parametrize("batch", [2, "N"])
