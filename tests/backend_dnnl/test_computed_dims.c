@@ -56,7 +56,7 @@ TEST(an_execution_tells_the_shape_or_the_bound_that_it_passed)
     rvg_outcome outcome = {&desc};
     int32_t count = 1;
     const void *inputs[] = {x, &count};
-    float y[12];
+    float y[12] = {0};
     void *outputs[] = {y};
 
     ASSERT_OK(rvg_program_port_descs(program, NULL, NULL, &desc));
