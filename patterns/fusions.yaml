@@ -6,6 +6,7 @@ define:
   between_layers: (post_op | dequantize){0,32}
   after_layer: post -> requantized{0,5} -> post_and_views
 
+  gather: Gather | WeightedGather
 rules:
   # Scores are scaled and masked. PyTorch guards the softmax with IsNaN and Select.
   sdpa:
@@ -96,6 +97,11 @@ rules:
     absorb: feeders
     priority: 15
 
+  # One axis after another is resampled, or one gather finds the indices of the next.
+  gathers:
+    fuse: gather -> (post_op{0,4} -> gather){1,3} -> post_and_views
+    absorb: feeders
+    priority: 10
   convolution_post_ops:
     fuse: (Convolution | ConvTranspose | IntegerConvolution) -> post_and_views
     absorb: feeders
@@ -135,7 +141,7 @@ rules:
     absorb: feeders
 
   post_ops:
-    fuse: (pooling | Interpolate | LRN | SoftMax | LogSoftmax | reduction | Gather | Concat | Pad | Attention) -> post_and_views
+    fuse: (pooling | Interpolate | LRN | SoftMax | LogSoftmax | reduction | gather | RoiAlign | Concat | Pad | Attention) -> post_and_views
     absorb: feeders
 
   backward_post_ops:

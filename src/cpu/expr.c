@@ -170,6 +170,12 @@ expr_id expr_load(struct expr *e, int port, int64_t offset)
         e, (struct expr_node){EXPR_LOAD, port_type(e, port), port, .immediate = offset});
 }
 
+expr_id expr_load_at(struct expr *e, int port, expr_id offsets)
+{
+    return checked(e,
+                   (struct expr_node){EXPR_LOAD_AT, port_type(e, port), port, .inputs = {offsets}});
+}
+
 static bool is_widened_f16(const struct expr *e, expr_id a)
 {
     const struct expr_node *node = &e->nodes.items[a];
@@ -305,7 +311,7 @@ static bool has_effect(const struct expr_node *node)
 static rvg_status find_variation(const struct expr *e, size_t id, struct expr_usage *usage)
 {
     const struct expr_node *node = &e->nodes.items[id];
-    uint32_t variation = node->op == EXPR_LOAD ? port_variation(&e->ports.items[node->port]) : 0;
+    uint32_t variation = expr_loads(node) ? port_variation(&e->ports.items[node->port]) : 0;
 
     for (int i = 0; i < ops[node->op].inputs; i++)
         variation |= usage[node->inputs[i]].variation;

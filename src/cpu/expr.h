@@ -34,6 +34,7 @@ enum {
 #define EXPR_OPS(X)                                                                         \
     X(CONSTANT, 0, FOR_ALL)                                                                 \
     X(LOAD, 0, FOR_ALL)                                                                     \
+    X(LOAD_AT, 1, FOR_INTEGERS)                                                             \
     X(STORE, 1, FOR_ALL)                                                                    \
     X(FOLD_TAPS, 1, FOR_FLOATS)                                                             \
     X(FOLD_INTO, 1, FOR_FLOAT)                                                              \
@@ -127,6 +128,10 @@ expr_id expr_number(struct expr *e, enum expr_type type, double value);
 expr_id expr_load(struct expr *e, int port, int64_t offset);
 void expr_store(struct expr *e, int port, int64_t offset, expr_id value);
 
+/* Loads from so many bytes past the port's element. Offsets of TYPE_S32 are not negative. They may
+ * vary along a row only if the port has COLUMNS_BROADCAST. */
+expr_id expr_load_at(struct expr *e, int port, expr_id offsets);
+
 /* Casts `key` to s8 or u8, and gives the element that its bits count to among the 256 bytes at a
  * port's base. The port has COLUMNS_BROADCAST, and is the same in every row. */
 expr_id expr_look_up(struct expr *e, int port, rvg_dtype key_dtype, expr_id key);
@@ -202,6 +207,11 @@ expr_id expr_fail(struct expr *e, rvg_status status);
 expr_id expr_add_node(struct expr *e, struct expr_node node);
 enum expr_type expr_type_of(const struct expr *e, expr_id id);
 int expr_input_count(enum expr_op op);
+
+static inline bool expr_loads(const struct expr_node *node)
+{
+    return node->op == EXPR_LOAD || node->op == EXPR_LOAD_AT;
+}
 
 /* The type that holds values of `dtype`; TYPE_COUNT if that is no type. */
 enum expr_type expr_type_for(rvg_dtype dtype);

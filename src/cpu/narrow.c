@@ -144,16 +144,26 @@ static expr_id before_narrowing(const struct expansion *x, expr_id id, rvg_dtype
 {
     const struct expr_node *value = &x->e->nodes.items[id];
 
-    return x->copies[value->op == EXPR_NARROW && value->immediate == dtype ? value->inputs[0] : id];
+    return value->op == EXPR_NARROW && value->immediate == dtype ? value->inputs[0] : id;
 }
 
+/* An element that is gathered and stored as it is keeps its bits. */
 static expr_id expand_store(const struct expansion *x, struct expr_node store)
 {
     rvg_dtype dtype = x->e->ports.items[store.port].dtype;
-    expr_id stored = before_narrowing(x, store.inputs[0], dtype);
+    expr_id id = before_narrowing(x, store.inputs[0], dtype), stored = x->copies[id];
+    struct expr_node value = x->e->nodes.items[id];
 
-    store.inputs[0] = moves_bits(x, dtype) ? encode(x->plain, dtype, stored) : stored;
-    store.type = expr_type_of(x->plain, store.inputs[0]);
+    if (value.op == EXPR_LOAD_AT && x->e->ports.items[value.port].dtype == dtype &&
+        dtype_is_narrow_float(dtype)) {
+        value.type = TYPE_S32;
+        value.inputs[0] = x->copies[value.inputs[0]];
+        stored = expr_add_node(x->plain, value);
+    } else if (moves_bits(x, dtype)) {
+        stored = encode(x->plain, dtype, stored);
+    }
+    store.inputs[0] = stored;
+    store.type = expr_type_of(x->plain, stored);
     return expr_add_node(x->plain, store);
 }
 
@@ -164,7 +174,7 @@ static expr_id expand(const struct expansion *x, struct expr_node node)
     if (node.op == EXPR_STORE)
         return expand_store(x, node);
     if (node.op == EXPR_LOOK_UP) {
-        node.inputs[0] = before_narrowing(x, node.inputs[0], node.immediate);
+        node.inputs[0] = x->copies[before_narrowing(x, node.inputs[0], node.immediate)];
         return expr_add_node(e, node);
     }
     for (int i = 0; i < expr_input_count(node.op); i++)
@@ -181,7 +191,7 @@ static expr_id expand(const struct expansion *x, struct expr_node node)
         return dtype_is_float(dtype) ? decode(e, dtype, encode(e, dtype, node.inputs[0]))
                                      : saturate(e, dtype, node.inputs[0]);
     }
-    if (node.op != EXPR_LOAD || !moves_bits(x, e->ports.items[node.port].dtype))
+    if (!expr_loads(&node) || !moves_bits(x, e->ports.items[node.port].dtype))
         return expr_add_node(e, node);
     node.type = TYPE_S32;
     return decode(e, e->ports.items[node.port].dtype, expr_add_node(e, node));
@@ -202,7 +212,7 @@ static bool has_narrow_types(const struct expr *e)
 {
     FOR_EACH (const struct expr_node, node, e->nodes)
         if (node->op == EXPR_NARROW || node->type == TYPE_F16 ||
-            (node->op == EXPR_LOAD && dtype_is_narrow_float(e->ports.items[node->port].dtype)))
+            (expr_loads(node) && dtype_is_narrow_float(e->ports.items[node->port].dtype)))
             return true;
     return false;
 }

@@ -11,6 +11,8 @@ struct pack_strides {
     int64_t row, column;
 };
 
+enum { PACK_BATCH_LOOPS = 2 };
+
 struct pack_desc {
     int64_t element_bytes; /* 1, 2, 4 or 8 */
     struct pack_strides source, destination;
@@ -18,13 +20,18 @@ struct pack_desc {
     int64_t usual_rows, usual_columns;
     /* How many more times the matrix is written, each time so many bytes further on. */
     int64_t repeats, repeat_stride;
+    /* Loops over matrices, outermost first. One whose destination has no stride does not exist. */
+    struct {
+        int64_t source, destination;
+    } batch[PACK_BATCH_LOOPS];
 };
 
 /* What kernel_call takes. The two matrices do not overlap. */
 struct pack_args {
     const void *source;
     void *destination;
-    int64_t rows, columns; /* at least 1 */
+    int64_t rows, columns;           /* at least 1 */
+    int64_t batch[PACK_BATCH_LOOPS]; /* likewise, for the loops that exist */
 };
 
 rvg_status pack_create(struct kernel_set *set, const struct pack_desc *desc, struct kernel *kernel);

@@ -10,9 +10,10 @@ enum access {
     LEFT_MATRIX,  /* the batch and the rows are the same, and the depth is whole */
     RIGHT_MATRIX, /* the batch and the columns are the same, and the depth is whole */
     BY_CHANNEL,   /* its first axis follows the result's channels */
+    BY_ENTRY,     /* its first axis follows the result's first */
     WINDOWED,     /* an image under a window, whose channels come in groups */
     GATHERED,     /* all of the gathered axis, and the same position along the others */
-    INDICES,      /* its axes are the result's, from the gathered one on */
+    INDICES,      /* but for the taps, its axes are the result's, from the gathered one on */
 };
 
 #define PRODUCT                            \
@@ -24,17 +25,21 @@ enum access {
 
 /* By kind and slot. The slots that are not listed, and all of a chain's arguments, are elementwise.
  */
-static const uint8_t accesses[PRIMITIVE_KIND_COUNT][MATMUL_SLOTS] = {
+static const uint8_t accesses[PRIMITIVE_KIND_COUNT][GATHER_SLOTS] = {
     [PRIMITIVE_CONVOLUTION] = {[CONV_SOURCE] = WINDOWED,
                                [CONV_WEIGHTS] = BY_CHANNEL,
                                [CONV_BIAS] = BY_CHANNEL,
                                [CONV_SOURCE_ZERO] = WHOLE,
                                [CONV_WEIGHTS_ZERO] = BY_CHANNEL},
     [PRIMITIVE_POOLING] = {[SOURCE] = WINDOWED},
+    [PRIMITIVE_ROI_ALIGN] = {[ROI_SOURCE] = WHOLE, [ROI_BOXES] = BY_ENTRY},
     [PRIMITIVE_GATHER] = {[GATHER_DATA] = GATHERED,
                           [GATHER_INDICES] = INDICES,
                           [GATHER_ZERO] = WHOLE,
-                          [GATHER_SCALE] = WHOLE},
+                          [GATHER_SCALE] = WHOLE,
+                          [GATHER_WEIGHTS] = INDICES,
+                          [GATHER_SECOND_INDICES] = INDICES,
+                          [GATHER_SECOND_WEIGHTS] = INDICES},
     [PRIMITIVE_MATMUL] = PRODUCT,
     [PRIMITIVE_INNER_PRODUCT] = PRODUCT,
 };
@@ -79,9 +84,12 @@ static struct dependence beside_gathered_axis(const struct primitive_desc *desc,
 {
     int64_t gathered = desc->params.gather.axis;
 
-    if (axis == gathered)
+    if (axis == gathered || (axis == desc->params.gather.second_axis &&
+                             memory_is_present(&desc->args[GATHER_SECOND_INDICES].memory)))
         return same_as(WHOLE_AXIS);
-    return same_as(axis < gathered ? axis : axis - 1 + desc->args[GATHER_INDICES].memory.rank);
+    return same_as(axis < gathered
+                       ? axis
+                       : axis - 1 + desc->args[GATHER_INDICES].memory.rank - gather_tap_axes(desc));
 }
 
 uint32_t folded_axes(const struct primitive_desc *desc)
@@ -110,9 +118,15 @@ struct dependence dependence_of(const struct primitive_desc *desc, unsigned arg,
     case LEFT_MATRIX: return same_as(from_end == 1 ? WHOLE_AXIS : axis);
     case RIGHT_MATRIX: return same_as(from_end == 2 ? WHOLE_AXIS : result->rank - from_end);
     case BY_CHANNEL: return same_as(axis == 0 ? 1 : WHOLE_AXIS);
+    case BY_ENTRY: return same_as(axis == 0 ? 0 : WHOLE_AXIS);
     case WHOLE: return same_as(WHOLE_AXIS);
     case GATHERED: return beside_gathered_axis(desc, axis);
-    case INDICES: return same_as(axis + (int)desc->params.gather.axis);
+    case INDICES:
+        axis -= gather_tap_axes(desc);
+        return same_as(axis < 0 ? WHOLE_AXIS
+                                : axis + (arg < GATHER_SECOND_INDICES
+                                              ? desc->params.gather.axis
+                                              : desc->params.gather.second_axis));
     default:
         return same_as(memory_dim(memory, axis) == memory_dim(result, axis) ? axis : WHOLE_AXIS);
     }

@@ -19,6 +19,7 @@
     X(MATMUL, matmul)                     \
     X(INNER_PRODUCT, inner_product)       \
     X(POOLING, pooling)                   \
+    X(ROI_ALIGN, roi_align)               \
     X(LRN, lrn)                           \
     X(ELTWISE, eltwise)                   \
     X(BINARY, binary)                     \
@@ -95,6 +96,14 @@ struct pooling_params {
     int64_t algorithm;
 };
 
+/* The op RoiAlign, of a source [N, C, H, W], f32 boxes [R, 4] and the image of each, [R]. */
+enum { ROI_SOURCE, ROI_BOXES, ROI_IMAGES, ROI_SLOTS };
+struct roi_align_params {
+    float scale;
+    uint16_t samples; /* of a bin, along each axis; 0 for as many as it has pixels */
+    uint8_t is_half_pixel, takes_maximum;
+};
+
 /* x / (k + alpha / size * sum of squares)^beta, over channels c - (size - 1) / 2 to c + size / 2.
  */
 struct lrn_params {
@@ -142,10 +151,23 @@ struct reduction_params {
 /* The result is data's dims with `axis` replaced by those of the indices (s32 or s64). A negative
  * index counts from the end, and one out of range is a fault.
  *
+ * Weights have the dims of the indices. The first axis of both then counts taps, and is not in the
+ * result, which is the weighted sum of the taps, in f32. If they are matrices, a second such pair
+ * may resample a second axis at once.
+ *
  * With a scale, the axis is 0, and the data is a matmul's scaled weights, transposed. */
-enum { GATHER_DATA, GATHER_INDICES, GATHER_ZERO, GATHER_SCALE, GATHER_SLOTS };
+enum {
+    GATHER_DATA,
+    GATHER_INDICES,
+    GATHER_WEIGHTS,
+    GATHER_SECOND_INDICES,
+    GATHER_SECOND_WEIGHTS,
+    GATHER_ZERO,
+    GATHER_SCALE,
+    GATHER_SLOTS
+};
 struct gather_params {
-    int64_t axis;
+    int32_t axis, second_axis;
     int64_t data_zero; /* of all scaled data, in place of the slot */
 };
 
@@ -247,6 +269,7 @@ struct primitive_desc {
         struct convolution_params convolution; /* the largest, so that {0} clears the union */
         struct matmul_params matmul;
         struct pooling_params pooling;
+        struct roi_align_params roi_align;
         struct lrn_params lrn;
         struct softmax_params softmax;
         struct normalization_params normalization;
@@ -269,6 +292,12 @@ static inline size_t primitive_desc_bytes(const struct primitive_desc *desc)
 static inline const struct memory_desc *primitive_destination(const struct primitive_desc *desc)
 {
     return &desc->args[desc->attributes.post.stores[0].arg].memory;
+}
+
+/* How many of the leading axes of a gather's indices count taps: 0 or 1. */
+static inline int gather_tap_axes(const struct primitive_desc *desc)
+{
+    return memory_is_present(&desc->args[GATHER_WEIGHTS].memory);
 }
 
 static inline bool primitive_desc_is_open(const struct primitive_desc *desc)

@@ -17,6 +17,21 @@ struct matrix_view view_of_layout(const struct memory_desc *memory, uint32_t col
     return view;
 }
 
+struct matrix_view view_of_run(const struct memory_desc *memory, int64_t begin, int64_t end)
+{
+    struct matrix_view all = view_of_layout(memory, ~0u);
+    int64_t inside = 1;
+    uint32_t columns = 0;
+
+    for (int i = memory->rank - 1; i >= 0 && inside < end; i--) {
+        columns |= (uint32_t)(inside >= begin) << all.order[i];
+        inside *= memory->dims[all.order[i]];
+        if (memory->open[all.order[i]])
+            break;
+    }
+    return view_of_layout(memory, columns);
+}
+
 static int64_t evened(int64_t count, int64_t most)
 {
     return min_of(most, count > USUAL_THREADS / 2 ? round_up(count, USUAL_THREADS) : count);

@@ -14,6 +14,19 @@ enum { USUAL_THREADS = 8, COLUMN_UNIT = 64 };
 /* The axes as they lie in memory, with those in the set `columns` moved last as the columns. */
 struct matrix_view view_of_layout(const struct memory_desc *memory, uint32_t columns);
 
+/* Likewise, and the columns are the axes that span from `begin` to `end` elements. They end with an
+ * open axis, since there is a gap beyond it. */
+struct matrix_view view_of_run(const struct memory_desc *memory, int64_t begin, int64_t end);
+
+/* Fewer elements leave most of a vector idle. */
+enum { SHORT_RUN = 8 };
+
+/* Whether strided access along the second run of a tensor is cheaper than its innermost run. */
+static inline bool prefers_next_run(int64_t first, int64_t second)
+{
+    return first < SHORT_RUN && second > 2 * SHORT_RUN;
+}
+
 /* A grid of tiles of nearly equal size, numbered row by row. */
 struct tiling {
     int64_t rows, columns; /* of the matrix */

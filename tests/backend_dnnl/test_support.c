@@ -76,6 +76,8 @@ static const struct example {
     {PRIMITIVE_POOLING, RVG_FORWARD_INFERENCE, IMAGE "y = MaxPool x kernel=[2,2]"},
     {PRIMITIVE_POOLING, RVG_BACKWARD_DATA,
      IMAGE "g : @[1,3,3,2]; y = MaxPoolBackward x g kernel=[2,2]", KIND(POOLING) | KIND(BINARY)},
+    {PRIMITIVE_ROI_ALIGN, RVG_FORWARD_INFERENCE,
+     IMAGE "b : f32[1,4]; i : s32[1]; y = RoiAlign x b i sizes=[2,2]"},
     {PRIMITIVE_LRN, RVG_FORWARD_INFERENCE, IMAGE "y = LRN x size=3"},
     {PRIMITIVE_ELTWISE, RVG_FORWARD_INFERENCE, MATRIX "y = Not x", .types = TYPE(BOOLEAN)},
     {PRIMITIVE_ELTWISE, RVG_FORWARD_INFERENCE, MATRIX "y = Abs x"},
@@ -151,7 +153,8 @@ static rvg_dtype computed_type(const struct plan *plan)
         return ((const struct attention *)plan->state)->operand_bytes == 2 ? RVG_F16 : RVG_F32;
     if (PRODUCTS >> desc->kind & 1 || desc->kind == PRIMITIVE_NONZERO)
         return source;
-    if (FOLDS >> desc->kind & 1) /* which widen narrow floats as they load them */
+    if ((FOLDS | KIND(ROI_ALIGN)) >> desc->kind &
+        1) /* which widen narrow floats as they load them */
         return dtype_is_narrow_float(source) ? RVG_F32 : source;
     for (int i = -1; i < post->count; i++) {
         rvg_dtype dtype = i < 0 ? source : post->ops[i].dtype;

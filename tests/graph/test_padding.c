@@ -141,10 +141,10 @@ static const struct {
     {2, 12, 5, NULL, "reorder"},
     {4, 2, 5, (const int64_t[]){1, 1, 3, 3, 2, 2}, "reorder"},
     {3, 4, 5, NULL, "gather"},
-    {3, 7, 5, NULL, "gather"},
-    {6, 7, 64, NULL, "gather"},
+    {3, 7, 5, NULL, "gather gather"},
+    {6, 7, 64, NULL, "gather gather"},
     {6, 7, 3, NULL, "gather gather"},
-    {4, 4, 5, (const int64_t[]){3, 2, 1, 0, 0, 0, 0, 1}, "gather"},
+    {4, 4, 5, (const int64_t[]){3, 2, 1, 0, 0, 0, 0, 1}, "gather gather"},
 };
 
 TEST_SERIES(a_nearest_resize_takes_these_steps, 2 * COUNT_OF(resizes))

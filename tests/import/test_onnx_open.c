@@ -231,7 +231,7 @@ static const struct {
 } refusals[] = {
     {MATRIX "Flatten x -> y axis=0; output y", "f32[b,n] cannot be reshaped to f32[1,b * n]"},
     {MATRIX "Squeeze x -> y; output y", "Squeeze node 'y': it needs a fixed shape of 'x', which is f32[b,n]"},
-    {MATRIX "constant s f32[2] 1 2; Resize x - s -> y; output y", "resizing an open axis"},
+    {MATRIX "constant s f32[2] 1 0.000001; Resize x - s -> y; output y", "resizing an open axis by a scale"},
     {MATRIX "Sub n b -> d; Slice x d far one -> y; output y", "a position whose sign varies"},
     {MATRIX "Less b n -> c; If c -> y; then_branch; Neg x -> a; yield a; else_branch; Squeeze x one -> e; yield e; output y",
      "If node 'y': Squeeze node 'e'"},

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backend_dnnl/lower/layouts.h"
 #include "base/dtype.h"
 #include "base/util.h"
 
@@ -408,22 +409,35 @@ bool describe_nonzero(struct step_builder *builder, const struct op *op)
     return set_destination(builder, NONZERO_COUNT, op->outputs[1], &count, &count);
 }
 
-bool describe_gather(struct step_builder *builder, const struct op *op)
-{
-    struct memory_desc shape = row_major(op->outputs[0]);
-
-    builder->desc.params.gather.axis = op->facts.axis;
-    set_source(builder, GATHER_DATA, op->inputs[0], memory_now(builder, op->inputs[0]), ROW_MAJOR);
-    set_source(builder, GATHER_INDICES, op->inputs[1], memory_now(builder, op->inputs[1]),
-               ROW_MAJOR);
-    set_space(builder, op, &shape);
-    return true;
-}
-
 /* For a primitive that takes any strides. */
 static void set_input(struct step_builder *builder, int slot, const struct tensor *tensor)
 {
     set_source(builder, slot, tensor, memory_now(builder, tensor), FOLLOWS_INPUTS);
+}
+
+bool describe_gather(struct step_builder *builder, const struct op *op)
+{
+    struct memory_desc space = natural_layout(builder->lowering, op->outputs[0]);
+
+    builder->desc.params.gather.axis = op->facts.axis;
+    builder->desc.params.gather.second_axis = (int32_t)op_int(op, "second_axis");
+    for (size_t i = 0; i < op->input_count; i++)
+        set_input(builder, (int)i, op->inputs[i]);
+    set_space(builder, op, &space);
+    return true;
+}
+
+bool describe_roi_align(struct step_builder *builder, const struct op *op)
+{
+    builder->desc.params.roi_align =
+        (struct roi_align_params){op_float(op, "spatial_scale"), op_int(op, "sampling_ratio"),
+                                  op_string_is(op, "coordinate_transformation_mode", "half_pixel"),
+                                  op_string_is(op, "mode", "max")};
+    set_image_space(builder, op);
+    set_image_source(builder, op);
+    set_input(builder, ROI_BOXES, op->inputs[1]);
+    set_input(builder, ROI_IMAGES, op->inputs[2]);
+    return true;
 }
 
 /* For an attribute whose choices are in the order of a descriptor's enum. */

@@ -17,6 +17,7 @@ bool describe_matmul(struct step_builder *builder, const struct op *op);
 bool describe_integer_product(struct step_builder *builder, const struct op *op);
 bool describe_fold(struct step_builder *builder, const struct op *op);
 bool describe_nonzero(struct step_builder *builder, const struct op *op);
+bool describe_roi_align(struct step_builder *builder, const struct op *op);
 bool describe_gather(struct step_builder *builder, const struct op *op);
 bool describe_scatter(struct step_builder *builder, const struct op *op);
 bool describe_top_k(struct step_builder *builder, const struct op *op);

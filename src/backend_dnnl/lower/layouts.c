@@ -63,6 +63,16 @@ static const struct op *window_over_repeats(const struct op *reshape)
     return NULL;
 }
 
+/* A gather keeps the order of its data, with the indices' axes in place of one. */
+static int innermost_after_gather(const struct lowering *l, const struct op *op)
+{
+    const struct tensor *data = op->inputs[0], *result = op->outputs[0];
+    int axis = placement_of(l, data)->innermost;
+
+    axis += axis < op->facts.axis ? 0 : result->desc.rank - data->desc.rank;
+    return axis >= 0 && dim_bound(result->desc.dims[axis]) > 1 ? axis : last_axis(result);
+}
+
 static int predict_innermost(const struct lowering *l, const struct op *op)
 {
     switch (recipe_of(op)->layout) {
@@ -70,6 +80,8 @@ static int predict_innermost(const struct lowering *l, const struct op *op)
     case ROW_MAJOR: return last_axis(op->outputs[0]);
     default: break;
     }
+    if (recipe_of(op)->primitive == PRIMITIVE_GATHER)
+        return innermost_after_gather(l, op);
     if (op->kind == OP_StaticReshape)
         return window_over_repeats(op) ? window_over_repeats(op)->facts.axis
                                        : innermost_after_reshape(l, op);

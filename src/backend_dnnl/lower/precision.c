@@ -65,6 +65,7 @@ static const struct {
     [OP_SoftPlus] = {EFFECT_KEEPS},
     [OP_Subtract] = {EFFECT_KEEPS},
     [OP_TypeCast] = {EFFECT_KEEPS},
+    [OP_WeightedGather] = {EFFECT_KEEPS, 20},
 
     [OP_Divide] = {EFFECT_SCALES, 2},
     [OP_Linear] = {EFFECT_SCALES},

@@ -3,10 +3,10 @@
 #include "graph/copy.h"
 #include "graph/expand/expand.h"
 
-static bool has_composite_op(const rvg_graph *graph)
+static bool has_op_to_expand(const rvg_graph *graph)
 {
     FOR_EACH_OP (op, graph)
-        if (op_is_composite(op))
+        if (op_is_composite(op) || op_may_go_ahead(op))
             return true;
     return false;
 }
@@ -15,7 +15,7 @@ rvg_status expand_request(struct arena *arena, struct lowering_request *request,
 {
     rvg_ids *partitions;
 
-    if (!has_composite_op(request->graph) && !request->graph->dims.open.count)
+    if (!has_op_to_expand(request->graph) && !request->graph->dims.open.count)
         return RVG_OK;
     RVG_TRY(graph_clone(&arena->allocator, request->graph, copy));
     request->graph = *copy;

@@ -96,6 +96,24 @@ static double outgrowing_cycles(const struct cost_model *model, double bytes)
                : 0;
 }
 
+/* A column, such as an image's border, takes a line of the cache for each element. */
+static double line_bytes_of(const struct memory_desc *memory)
+{
+    enum { CACHE_LINE = 64 };
+    int64_t bytes = dtype_bytes(memory->dtype), run = 1, gap = CACHE_LINE;
+    int order[RVG_MAX_RANK] = {0};
+
+    axes_by_stride(memory, order);
+    for (int i = memory->rank; i-- > 0 && memory->strides[order[i]];) {
+        gap = min_of(llabs(memory->strides[order[i]]) * bytes, CACHE_LINE);
+        if (llabs(memory->strides[order[i]]) != run)
+            break;
+        run *= memory->dims[order[i]];
+    }
+    return (double)memory_distinct_bytes(memory) *
+           fmax((double)gap / (double)max_of(run * bytes, 1), 1);
+}
+
 static double step_by_step_cycles(const struct cost_model *model, int index)
 {
     const struct loop_body *body = model->bounds->body;
@@ -104,7 +122,7 @@ static double step_by_step_cycles(const struct cost_model *model, int index)
     FOR_EACH_USE (use, body, index) {
         double bytes = (double)memory_distinct_bytes(use.memory);
 
-        written += use.desc->args[use.arg].flags & ARG_WRITTEN ? bytes : 0;
+        written += use.desc->args[use.arg].flags & ARG_WRITTEN ? line_bytes_of(use.memory) : 0;
         others += bytes_of(use.desc) - bytes;
     }
     if (is_kept_whole(body, index))
@@ -142,6 +160,13 @@ static rvg_status add_access(struct arena *arena, struct cost_model *model, int 
     return PUSH(arena, model->accesses, access);
 }
 
+/* A tile may read any of a gather's data, but does read only its share, as it would with no loop.
+ */
+static bool is_sampled(const struct primitive_desc *desc, unsigned arg)
+{
+    return desc->kind == PRIMITIVE_GATHER && arg == GATHER_DATA;
+}
+
 rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds,
                            const struct core_facts *core, const struct plan *const *plans,
                            struct cost_model *model)
@@ -161,6 +186,7 @@ rvg_status cost_model_open(struct arena *arena, const struct loop_bounds *bounds
             plans[step]->flops / FLOPS_PER_CYCLE + bytes_of(desc) / L1_BYTES_PER_CYCLE;
         for (unsigned arg = 0; arg < desc->arg_count; arg++)
             if (memory_distinct_bytes(&desc->args[arg].memory) > RVG_ALIGNMENT &&
+                !is_sampled(desc, arg) &&
                 (body->steps[step].links[arg].tensor == NO_TENSOR ||
                  (desc->args[arg].flags & ARG_WRITTEN && !is_tile_arg(body, step, arg))))
                 RVG_TRY(add_access(arena, model, step, arg));

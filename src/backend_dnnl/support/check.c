@@ -76,9 +76,11 @@ static rvg_status check_is_float(const struct op *op)
                     op_kind_name(op), rvg_dtype_name(dtype));
 }
 
-/* Any others give a shape, lengths, a mask or thresholds. */
+/* Any others give a shape, positions, lengths, a mask or thresholds. */
 static size_t computed_inputs(const struct op *op)
 {
+    if (op->kind == OP_RoiAlign)
+        return 1;
     if (op->kind == OP_Attention)
         return ATTENTION_VALUE + 1;
     if (op->kind == OP_NonMaxSuppression)

@@ -44,18 +44,28 @@ static void copy_elements(const struct pack_args *args, const struct pack_desc *
     }
 }
 
-static void copy(const void *arguments, const void *data)
+static void copy_batch(struct pack_args args, const struct pack_desc *desc, int loop)
 {
-    struct pack_args args = *(const struct pack_args *)arguments;
-    const struct pack_desc *desc = data;
-    char *destination = args.destination;
     bool contiguous = desc->source.column == desc->element_bytes &&
                       desc->destination.column == desc->element_bytes;
 
-    for (int64_t i = 0; i <= desc->repeats; i++) {
-        args.destination = destination + i * desc->repeat_stride;
-        (contiguous ? copy_rows : copy_elements)(&args, desc);
+    if (loop == PACK_BATCH_LOOPS) {
+        for (int64_t i = 0; i <= desc->repeats; i++) {
+            (contiguous ? copy_rows : copy_elements)(&args, desc);
+            args.destination = (char *)args.destination + desc->repeat_stride;
+        }
+        return;
     }
+    for (int64_t left = desc->batch[loop].destination ? args.batch[loop] : 1; left; left--) {
+        copy_batch(args, desc, loop + 1);
+        args.source = (const char *)args.source + desc->batch[loop].source;
+        args.destination = (char *)args.destination + desc->batch[loop].destination;
+    }
+}
+
+static void copy(const void *args, const void *desc)
+{
+    copy_batch(*(const struct pack_args *)args, desc, 0);
 }
 
 rvg_status generic_pack_create(struct kernel_set *set, const struct pack_desc *desc,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/dtype.h"
 #include "base/runtime_size.h"
 #include "base/util.h"
 #include "cpu/generic/elements.h"
@@ -80,6 +81,20 @@ static void index_row(char *lanes, int64_t first, int64_t stride, int64_t count)
         memcpy(lanes + 4 * i, &(int32_t){(int32_t)(first + i * stride)}, 4);
 }
 
+/* A row with a stride has one offset, and is loaded at once. */
+static void load_row_at(const struct lane_block *block, const struct statement *statement,
+                        int64_t row, const char *memory, int64_t stride)
+{
+    const char *offsets = slot_of(block, statement->inputs[0]);
+    rvg_dtype offset_dtype = statement->inputs[0].type == TYPE_S64 ? RVG_S64 : RVG_S32;
+    int64_t run = stride ? block->columns : 1, bytes = lane_bytes(statement->op.type);
+
+    for (int64_t i = row * block->columns; i < (row + 1) * block->columns; i += run)
+        elements_load(block->program->ports[statement->port].dtype,
+                      slot_of(block, statement->result) + i * bytes,
+                      memory + dtype_read_index(offset_dtype, offsets, i), stride, run);
+}
+
 /* A load, a store or a fold into a port, whose lanes are in the statement's `result`. */
 static void transfer(const struct lane_block *block, const struct statement *statement)
 {
@@ -91,7 +106,7 @@ static void transfer(const struct lane_block *block, const struct statement *sta
     char *lanes = slot_of(block, statement->result);
 
     /* The rest of the last chunk is computed on too, and garbage could be slow subnormals. */
-    if (statement->op.op == EXPR_LOAD && count % CHUNK)
+    if (statement->op.op <= EXPR_LOAD_AT && count % CHUNK)
         memset(lanes + count * lane_bytes(type), 0, (CHUNK - count % CHUNK) * lane_bytes(type));
     for (int64_t row = 0; row < block->rows; row++, lanes += row_bytes) {
         int64_t at = access.start + row * access.row_stride;
@@ -101,6 +116,8 @@ static void transfer(const struct lane_block *block, const struct statement *sta
         else if (statement->op.op == EXPR_LOAD)
             elements_load(dtype, lanes, (char *)binding->base + at, access.column_stride,
                           block->columns);
+        else if (statement->op.op == EXPR_LOAD_AT)
+            load_row_at(block, statement, row, (char *)binding->base + at, access.column_stride);
         else if (statement->op.op == EXPR_STORE)
             elements_store(dtype, type, lanes, (char *)binding->base + at, access.column_stride,
                            block->columns);
@@ -269,7 +286,7 @@ static rvg_status compile_node(struct compiler *c, enum stage stage, expr_id id)
         if (inputs[0].constant)
             RVG_TRY(spread(c, stage, &inputs[0]));
         RVG_TRY(add_transfer(c, stage, node, inputs[0]));
-    } else if (node->op == EXPR_LOOK_UP) {
+    } else if (node->op == EXPR_LOOK_UP || node->op == EXPR_LOAD_AT) {
         if (inputs[0].constant)
             RVG_TRY(spread(c, stage, &inputs[0]));
         RVG_TRY(take_slot(c, node->type, result));

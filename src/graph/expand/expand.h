@@ -8,6 +8,9 @@
 
 bool op_is_composite(const struct op *op);
 
+/* Whether it is a gather that graph_expand_ops may move ahead of the ops that compute its data. */
+bool op_may_go_ahead(const struct op *op);
+
 /* RVG_UNSUPPORTED unless the op's types allow its expansion. */
 rvg_status check_composite(const struct op *op);
 

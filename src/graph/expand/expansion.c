@@ -17,6 +17,11 @@ bool op_is_composite(const struct op *op)
     return expansions[op->kind] && (op->kind != OP_SoftMax || op->output_count > 1);
 }
 
+bool op_may_go_ahead(const struct op *op)
+{
+    return samples_computed_source(op, (rvg_ids){0}, 0);
+}
+
 static bool only_moves_elements(const struct op *op)
 {
     return op->kind == OP_Pad ||
@@ -174,8 +179,8 @@ rvg_status graph_expand_op(rvg_graph *graph, struct op *op)
     return RVG_OK;
 }
 
-/* The tensor's producer, and theirs in turn, if nothing reads them any more. Only copies and views
- * of copies come to that, since a formula reads all else that its op read. */
+/* The tensor's producer, and theirs in turn, if nothing reads them any more. Those are the ops
+ * that a formula has gone ahead of. */
 static void remove_unread(rvg_graph *graph, const struct tensor *tensor)
 {
     struct op *op = tensor->producer;
@@ -222,6 +227,14 @@ static rvg_status expand_composites(rvg_graph *graph, struct op *op, rvg_ids par
     return RVG_OK;
 }
 
+static rvg_status go_ahead_with_gathers(rvg_graph *graph, struct op *op, rvg_ids partition,
+                                        size_t first_added)
+{
+    return samples_computed_source(op, partition, first_added)
+               ? expand_reader(graph, op, expand_sampler_of_computed)
+               : RVG_OK;
+}
+
 static rvg_status run_round(struct arena *arena, rvg_graph *graph, rvg_ids *ops,
                             round_function *visit)
 {
@@ -246,5 +259,6 @@ static rvg_status run_round(struct arena *arena, rvg_graph *graph, rvg_ids *ops,
 rvg_status graph_expand_ops(struct arena *arena, rvg_graph *graph, rvg_ids *ops)
 {
     RVG_TRY(run_round(arena, graph, ops, go_ahead_of_enlargements));
-    return run_round(arena, graph, ops, expand_composites);
+    RVG_TRY(run_round(arena, graph, ops, expand_composites));
+    return run_round(arena, graph, ops, go_ahead_with_gathers);
 }

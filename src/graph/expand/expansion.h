@@ -35,6 +35,11 @@ expand_function expand_reader_of_repeats;
 bool reads_enlarged_source(const struct op *op, rvg_ids partition);
 expand_function expand_reader_of_enlarged;
 
+/* sampled_source.c: whether the op is a gather that can go ahead of ops of its partition, or of
+ * those from `first_added` on; and the formula of such an op. */
+bool samples_computed_source(const struct op *op, rvg_ids partition, size_t first_added);
+expand_function expand_sampler_of_computed;
+
 /* An op with no name takes that of the one it is part of. */
 struct tensor *term_of(struct expansion *e, rvg_op_desc desc);
 struct tensor *term_input(struct expansion *e, size_t slot); /* as f32 */

@@ -52,6 +52,10 @@ bool expansion_allows(struct expansion *e, int64_t count, const char *what);
 /* resampling.c: where result `output` lies among the inputs of one axis. */
 double resampled_position(int64_t inputs, int64_t outputs, bool aligns_corners, int64_t output);
 
+/* resampling.c: the spatial axes of an Interpolate's or its gradient's source, in the order in
+ * which they are best resampled. */
+void resampling_order(const struct op *op, int *axes);
+
 /* nearest.c: the result of an Interpolate in that mode. */
 struct tensor *term_nearest(struct expansion *e);
 

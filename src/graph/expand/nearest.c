@@ -1,12 +1,6 @@
-/* Resampling by the nearest element. With whole factors it is a view; any other is a gather. */
-#include <string.h>
-
-#include "base/util.h"
+/* Resampling by the nearest element. With whole factors it is a view; any other is a gather on
+ * each axis. */
 #include "graph/expand/images.h"
-
-/* A gather pays for each index. With fewer bytes than this behind one, it is cheaper to gather the
- * pixels of each input row once, and then to copy whole rows. */
-enum { FEWEST_PIXEL_BYTES = 256 };
 
 /* Which input each result along one axis is. */
 struct picks {
@@ -63,64 +57,29 @@ static struct tensor *repeat(struct expansion *e, struct tensor *x,
     return wide.rank > rank ? term_broadcast(e, term_reshape(e, x, &narrow), &wide) : x;
 }
 
-/* Resamples the axes from `first` to `last` with one gather, in which they count as one axis. */
 static struct tensor *gather(struct expansion *e, struct tensor *x, const struct picks *picks,
-                             int first, int last)
+                             int axis)
 {
-    rvg_tensor_desc merged = x->desc, table = {RVG_S64, last - first + 1};
     void *elements;
+    struct tensor *indices = term_table(e, RVG_DESC(RVG_S32, picks->outputs), &elements);
 
-    for (int axis = first; axis <= last; axis++) {
-        table.dims[axis - first] = picks[axis].outputs;
-        merged.dims[first] *= axis > first ? picks[axis].inputs : 1;
-    }
-    merged.rank -= last - first;
-    memmove(&merged.dims[first + 1], &merged.dims[last + 1],
-            (merged.rank - first - 1) * sizeof *merged.dims);
-    struct tensor *indices = term_table(e, table, &elements);
-
-    for (int64_t i = 0, count = elements ? rvg_desc_elements(&table) : 0; i < count; i++) {
-        int64_t index = 0, rest = i, stride = 1;
-
-        for (int axis = last; axis >= first; axis--) {
-            index += pick(&picks[axis], rest % picks[axis].outputs) * stride;
-            rest /= picks[axis].outputs;
-            stride *= picks[axis].inputs;
-        }
-        ((int64_t *)elements)[i] = index;
-    }
-    x = term_reshape(e, x, &merged);
+    for (int64_t i = 0; elements && i < picks->outputs; i++)
+        ((int32_t *)elements)[i] = (int32_t)pick(picks, i);
     return term_of(e, (rvg_op_desc){"Gather", RVG_INPUTS(x->id, indices->id),
-                                    RVG_ATTRS(RVG_INT("axis", first))});
+                                    RVG_ATTRS(RVG_INT("axis", axis))});
 }
 
-/* With the channels last, so that an index fetches a whole pixel. Bit i of `changed` is set if
- * axis i of x is resampled. */
-static struct tensor *gather_pixels(struct expansion *e, struct tensor *x,
-                                    const struct picks *given, unsigned changed)
+/* Bit i of `changed` is set if axis i of x is resampled. */
+static struct tensor *gather_axes(struct expansion *e, struct tensor *x, const struct picks *picks,
+                                  unsigned changed)
 {
-    const int8_t *image = e->op->facts.order;
-    int rank = x->desc.rank, first = rank, last = 0;
-    int8_t order[RVG_MAX_RANK] = {0};
-    struct picks picks[RVG_MAX_RANK];
+    int axes[RVG_MAX_RANK] = {0};
 
-    for (int axis = 0; axis < rank; axis++) {
-        order[axis] = image[axis == 0 ? 0 : axis == rank - 1 ? 1 : axis + 1];
-        picks[axis] = given[order[axis]];
-        if (changed >> order[axis] & 1) {
-            first = min_of(first, axis);
-            last = axis;
-        }
-    }
-    x = term_permute(e, x, order);
-    bool has_small_pixels =
-        x->desc.dims[rank - 1] * rvg_dtype_bits(x->desc.dtype) / 8 < FEWEST_PIXEL_BYTES;
-
-    if (first < last && has_small_pixels && picks[first].outputs > picks[first].inputs) {
-        x = gather(e, x, picks, last, last);
-        last--;
-    }
-    return term_unpermute(e, gather(e, x, picks, first, last), order);
+    resampling_order(e->op, axes);
+    for (int i = 0; i < e->op->inputs[0]->desc.rank - FIRST_SPATIAL; i++)
+        if (changed >> axes[i] & 1)
+            x = gather(e, x, &picks[axes[i]], axes[i]);
+    return x;
 }
 
 struct tensor *term_nearest(struct expansion *e)
@@ -144,12 +103,14 @@ struct tensor *term_nearest(struct expansion *e)
         regular[axis] = (struct regular_picks){{0, inputs, 1}, 1};
         if (i < FIRST_SPATIAL)
             continue;
-        if (!is_regular(&picks[axis], &regular[axis])) {
+        if (dim_is_open(inputs)) { /* all scales are whole, so every axis is regular */
+            regular[axis].repeats = (int64_t)op_attr(op, "scales")->value.reals[i - FIRST_SPATIAL];
+        } else if (!is_regular(&picks[axis], &regular[axis])) {
             is_view = false;
             changed |= 1U << axis;
         }
         changed |= (unsigned)(inputs != outputs || regular[axis].repeats > 1) << axis;
         listed = listed ? listed + outputs : NULL;
     }
-    return is_view ? repeat(e, x, regular) : gather_pixels(e, x, picks, changed);
+    return is_view ? repeat(e, x, regular) : gather_axes(e, x, picks, changed);
 }

@@ -39,23 +39,28 @@ static struct link link_at(const struct resampling *r, int64_t index)
     return (struct link){(int64_t)floor(at), output, (float)(1 - (at - floor(at)))};
 }
 
-/* Lists each result's terms in a row of `width`, and returns the most that any has. With no tables
- * it only counts. */
-static int64_t list_terms(const struct resampling *r, int64_t *counts, int64_t width,
-                          int32_t *indices, float *weights)
+/* The tables of a weighted gather, whose first axis counts the taps. */
+struct tap_tables {
+    int64_t results, *counts;
+    int32_t *indices;
+    float *weights;
+};
+
+/* Returns the most taps that any result has. With no tables it only counts. */
+static int64_t list_taps(const struct resampling *r, struct tap_tables tables)
 {
     int64_t most = 1;
 
     for (int64_t i = 0; i < r->outputs * r->neighbours; i++) {
         struct link link = link_at(r, i);
         int64_t result = r->is_backward ? link.input : link.output;
-        int64_t place = result * width + counts[result]++;
+        int64_t place = tables.counts[result]++ * tables.results + result;
 
-        most = max_of(most, counts[result]);
-        for (int64_t rest = place; indices && rest < (result + 1) * width; rest++)
-            indices[rest] = (int32_t)(r->is_backward ? link.output : link.input);
-        if (indices)
-            weights[place] = link.weight;
+        most = max_of(most, tables.counts[result]);
+        if (tables.indices) {
+            tables.indices[place] = (int32_t)(r->is_backward ? link.output : link.input);
+            tables.weights[place] = link.weight;
+        }
     }
     return most;
 }
@@ -63,7 +68,6 @@ static int64_t list_terms(const struct resampling *r, int64_t *counts, int64_t w
 static struct tensor *resample_axis(struct expansion *e, struct tensor *x, int axis,
                                     const struct resampling *r)
 {
-    rvg_tensor_desc shape = x->desc;
     int64_t results = r->is_backward ? r->inputs : r->outputs, *counts = NULL;
     void *indices, *weights;
 
@@ -71,27 +75,35 @@ static struct tensor *resample_axis(struct expansion *e, struct tensor *x, int a
         e->status = NEW(&e->graph->arena, counts, 2 * results);
     if (!counts)
         return x;
-    int64_t width = list_terms(r, counts, 0, NULL, NULL);
-    struct tensor *index_table = term_table(e, RVG_DESC(RVG_S32, results, width), &indices);
-    struct tensor *weight_table = term_table(
-        e, (rvg_tensor_desc){RVG_F32, shape.rank - axis + 1, {results, width, 1, 1, 1, 1}},
-        &weights);
+    int64_t taps = list_taps(r, (struct tap_tables){results, counts});
+    struct tensor *index_table = term_table(e, RVG_DESC(RVG_S32, taps, results), &indices);
+    struct tensor *weight_table = term_table(e, RVG_DESC(RVG_F32, taps, results), &weights);
 
     if (!weights)
         return x;
-    memset(indices, 0, rvg_desc_bytes(&index_table->desc));
+    /* The taps that a gradient lacks read zeros at index -1. A weight of 0 would not hide NaN. */
+    memset(indices, -1, rvg_desc_bytes(&index_table->desc));
     memset(weights, 0, rvg_desc_bytes(&weight_table->desc));
-    list_terms(r, counts + results, width, indices, weights);
-    x = term_of(e, (rvg_op_desc){"Gather", RVG_INPUTS(x->id, index_table->id),
-                                 RVG_ATTRS(RVG_INT("axis", axis))});
-    if (r->is_backward) { /* short rows are filled with weights of 0, which would not hide NaN */
-        struct tensor *zero = term_number(e, 0);
+    list_taps(r, (struct tap_tables){results, counts + results, indices, weights});
+    if (r->is_backward)
+        x = term_padded(e, x, axis, (struct stretch){0, r->outputs + 1, 1}, 0);
+    return term_of(e, (rvg_op_desc){"WeightedGather",
+                                    RVG_INPUTS(x->id, index_table->id, weight_table->id),
+                                    RVG_ATTRS(RVG_INT("axis", axis))});
+}
 
-        x = SELECT(term_binary(e, "Greater", weight_table, zero), x, zero);
+/* Along an inner axis a gather takes single elements, so it goes where the tensor is smallest. */
+void resampling_order(const struct op *op, int *axes)
+{
+    const rvg_tensor_desc *source = &op->inputs[op->kind == OP_InterpolateBackward]->desc;
+    int first = 0, end = source->rank - FIRST_SPATIAL;
+
+    for (int i = FIRST_SPATIAL; i < source->rank; i++) {
+        int axis = (uint8_t)op->facts.order[i];
+        bool shrinks = dim_bound(op->outputs[0]->desc.dims[axis]) < dim_bound(source->dims[axis]);
+
+        axes[shrinks ? first++ : --end] = axis;
     }
-    x = term_reduce(e, "ReduceSum", MULTIPLY(x, weight_table), 2U << axis);
-    shape.dims[axis] = results;
-    return term_reshape(e, x, &shape);
 }
 
 static bool has_usable_sizes(struct expansion *e, const int64_t *inputs, const int64_t *outputs)
@@ -99,7 +111,8 @@ static bool has_usable_sizes(struct expansion *e, const int64_t *inputs, const i
     for (int i = FIRST_SPATIAL; i < e->op->inputs[0]->desc.rank && e->status == RVG_OK; i++) {
         int axis = (uint8_t)e->op->facts.order[i];
 
-        if (!inputs[axis] || !outputs[axis] || max_of(inputs[axis], outputs[axis]) > INT32_MAX)
+        if (!inputs[axis] || !outputs[axis] ||
+            max_of(dim_bound(inputs[axis]), dim_bound(outputs[axis])) > INT32_MAX)
             e->status = RVG_FAIL(RVG_UNSUPPORTED, "axis %d is empty, or longer than 2^31", axis);
     }
     return e->status == RVG_OK;
@@ -121,9 +134,11 @@ void expand_resampling(struct expansion *e)
         return;
     }
     struct tensor *x = term_input(e, is_backward);
+    int axes[RVG_MAX_RANK] = {0};
 
-    for (int i = op->inputs[0]->desc.rank - 1; i >= FIRST_SPATIAL; i--) {
-        int axis = (uint8_t)op->facts.order[i];
+    resampling_order(op, axes);
+    for (int i = 0; i < op->inputs[0]->desc.rank - FIRST_SPATIAL; i++) {
+        int axis = axes[i];
         struct resampling r = {inputs[axis], outputs[axis], is_nearest ? 1 : 2,
                                op_string_is(op, "coordinate_transformation_mode", "align_corners"),
                                is_backward};

@@ -314,27 +314,3 @@ rvg_status infer_set_extent(struct inference *inference)
         return RVG_FAIL(RVG_INVALID, "its dim must be open");
     return infer_extent(inference);
 }
-
-rvg_status infer_gather(struct inference *inference)
-{
-    struct op *op = inference->op;
-    const rvg_tensor_desc *data = inference->source, *indices = input_desc(inference, 1);
-    rvg_tensor_desc *result = inference->outputs;
-
-    if (indices->dtype != RVG_S32 && indices->dtype != RVG_S64 &&
-        indices->dtype != RVG_DTYPE_UNKNOWN)
-        return RVG_FAIL(RVG_INVALID, "the indices are %s, and must be s32 or s64",
-                        rvg_dtype_name(indices->dtype));
-    if (data->rank == RVG_UNKNOWN || indices->rank == RVG_UNKNOWN)
-        return RVG_OK;
-    RVG_TRY(resolve_axis(op_int(op, "axis"), data->rank, &op->facts.axis));
-    RVG_TRY(check_rank(data->rank - 1 + indices->rank));
-    result->rank = 0;
-    for (int axis = 0; axis < data->rank; axis++)
-        if (axis != op->facts.axis)
-            result->dims[result->rank++] = data->dims[axis];
-        else
-            for (int i = 0; i < indices->rank; i++)
-                result->dims[result->rank++] = indices->dims[i];
-    return RVG_OK;
-}

@@ -251,6 +251,21 @@ static rvg_status check_indices(const struct inference *inference)
     return RVG_OK;
 }
 
+/* Whether each element becomes a block of a fixed size, which holds for open axes too. */
+static bool only_repeats(const struct op *op)
+{
+    const rvg_attr *scales = op_attr(op, "scales");
+
+    for (size_t i = 0; i < scales->count; i++) {
+        float scale = scales->value.reals[i];
+
+        if (!(scale >= 1 && scale <= (float)MAX_WINDOW_VALUE) || scale != (float)(int64_t)scale)
+            return false;
+    }
+    return op->kind == OP_Interpolate && scales->count && op_string_is(op, "mode", "nearest") &&
+           op_string_is(op, "coordinate_transformation_mode", "half_pixel");
+}
+
 /* With neither attribute, output_descs gives the sizes. */
 rvg_status infer_interpolate(struct inference *inference)
 {
@@ -273,6 +288,10 @@ rvg_status infer_interpolate(struct inference *inference)
     for (int i = 0; i < rank; i++) {
         int64_t *dim = &inference->outputs[0].dims[op->facts.order[2 + i]];
 
+        if (dim_is_open(*dim) && only_repeats(op)) {
+            *dim = dim_multiply(op->dims, *dim, (int64_t)scales->value.reals[i]);
+            continue;
+        }
         RVG_TRY(check_fixed(*dim, "a resized axis"));
         if (!sizes->count && (!scales->count || *dim == RVG_UNKNOWN)) {
             *dim = RVG_UNKNOWN;

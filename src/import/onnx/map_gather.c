@@ -6,16 +6,23 @@ struct selection {
     struct value *rows, *offsets;
 };
 
+static rvg_dtype offset_type(struct node *node)
+{
+    const struct value *x = onnx_input(node, 0);
+
+    return onnx_row_stride(node, x, -1, x->desc.rank) <= INT32_MAX ? RVG_S32 : RVG_S64;
+}
+
 /* The offsets of `count` positions, along the first of `rank` axes. */
 static struct value *offset_table(struct node *node, int64_t count, int64_t stride, int rank)
 {
     int64_t column[RVG_MAX_RANK] = {count, 1, 1, 1, 1, 1, 1, 1};
-    struct value *table = onnx_iota(node, RVG_S64, count);
+    struct value *table = onnx_iota(node, offset_type(node), count);
 
     for (int64_t i = 0; table->data && i < count; i++)
         onnx_store(table, i, (struct number){i * stride});
     if (!table->data && stride != 1)
-        table = APPLY(node, "Multiply", table, onnx_dim_value(node, stride));
+        table = APPLY(node, "Multiply", table, onnx_integer(node, table, stride));
     return onnx_reshape(node, table, (struct ints){column, rank});
 }
 

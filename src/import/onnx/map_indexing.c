@@ -1,4 +1,4 @@
-/* Operators that pick, join and pad elements. */
+/* Operators that pick and join elements. */
 #include <inttypes.h>
 
 #include "import/onnx/mappings.h"
@@ -216,70 +216,6 @@ void onnx_map_slice(struct node *node)
                                       RVG_INT_ARRAY("steps", stride, part.rank))};
 
     onnx_give(node, is_whole ? x : onnx_apply(node, slice));
-}
-
-/* Negative pads cut the axis, and become 0. */
-static struct value *crop_axis(struct node *node, struct value *x, int axis, int64_t *before,
-                               int64_t *after)
-{
-    int64_t dim = onnx_bounds(node, x->desc.dims[axis]).high;
-
-    if (!onnx_require(
-            node, *before >= -dim && *after >= -dim && *before <= INT32_MAX && *after <= INT32_MAX,
-            "the padding of axis %d is out of range", axis))
-        return x;
-
-    int64_t cut = clamp(-*before, 0, dim), all_cut = cut + clamp(-*after, 0, dim);
-    int64_t kept = onnx_derive(node, RVG_DIM_SUBTRACT, x->desc.dims[axis], all_cut);
-
-    onnx_check_size(node, kept);
-    *before = clamp(*before, 0, INT32_MAX);
-    *after = clamp(*after, 0, INT32_MAX);
-    return onnx_slice(node, x, axis, cut, kept);
-}
-
-/* The pads of the op Pad are numbers, so an open one is a block of the fill. It becomes 0. */
-static struct value *join_open_pad(struct node *node, struct value *x, int axis, int64_t *pad,
-                                   bool is_before, struct value *fill)
-{
-    rvg_tensor_desc block = x->desc;
-
-    if (!rvg_dim_is_open(*pad) ||
-        !onnx_supports(node, fill && onnx_bounds(node, *pad).low >= 0,
-                       "an open pad that may be negative, or is not a constant fill"))
-        return x;
-    block.dims[axis] = *pad;
-    *pad = 0;
-    fill = onnx_broadcast(node, fill, DIMS(block));
-    return onnx_concat(node, is_before ? fill : x, is_before ? x : fill, axis);
-}
-
-void onnx_map_pad(struct node *node)
-{
-    onnx_accept_open(node);
-    static const char *const modes[] = {"constant", "edge", "reflect", "wrap", NULL};
-    struct value *x = onnx_input(node, 0), *fill = onnx_optional(node, 2);
-    int mode = onnx_choice(node, "mode", modes);
-    struct ints pads = onnx_size_list(node, "pads", 1), axes = onnx_list(node, "axes", 3);
-    size_t count = axes.given ? axes.count : (size_t)x->desc.rank;
-    int64_t before[RVG_MAX_RANK] = {0}, after[RVG_MAX_RANK] = {0};
-
-    fill = fill ? onnx_reshape(node, fill, (struct ints){0})
-                : onnx_scalar(node, x, onnx_float(node, "value", 0));
-    fill = mode ? NULL : fill;
-    onnx_has_dims(node, x);
-    onnx_axis_set(node, axes, x->desc.rank);
-    onnx_require(node, pads.count == 2 * count, "it needs two pads for each axis");
-    for (size_t i = 0; i < count && node->status == RVG_OK; i++) {
-        int axis = onnx_axis(node, axes.given ? axes.items[i] : (int64_t)i, x->desc.rank);
-
-        before[axis] = pads.items[i];
-        after[axis] = pads.items[count + i];
-        x = join_open_pad(node, x, axis, &before[axis], true, fill);
-        x = join_open_pad(node, x, axis, &after[axis], false, fill);
-        x = crop_axis(node, x, axis, &before[axis], &after[axis]);
-    }
-    onnx_give(node, onnx_pad_axes(node, x, before, after, modes[mode], fill));
 }
 
 static int64_t checked_index(struct node *node, int64_t index, int64_t dim)

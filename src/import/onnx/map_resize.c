@@ -1,326 +1,252 @@
-/* Resize. The nearest mode on an image is one Interpolate. All else goes one axis at a time: each
- * result is a weighted sum of a few gathered neighbours. */
-#include <math.h>
+/* Resize. The nearest mode on an image is one Interpolate. All else is a gather, plain or weighted,
+ * along one axis after another. */
 #include <string.h>
 
 #include "import/onnx/mappings.h"
+#include "import/onnx/resizing.h"
+#include "import/onnx/sampling.h"
 
-enum filter { NEAREST, LINEAR, CUBIC };
-enum rounding { HALF_DOWN, HALF_UP, DOWN, UP, BY_DIRECTION };
-enum coordinates { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, TENSORFLOW };
-enum aspect { STRETCH, NOT_LARGER, NOT_SMALLER };
-enum { MAX_TAPS = 4, MAX_LENGTH = 1 << 24 };
-
-struct sampling {
-    enum filter filter;
-    enum rounding rounding;
-    enum coordinates coordinates;
-    float cubic;
-    bool excludes_outside;
+struct resize {
+    struct filter filter;
+    bool antialiases, excludes_outside;
+    float outside; /* where a crop leaves the source */
+    int rank;
+    struct resized_axis axes[RVG_MAX_RANK];
 };
 
-/* The scale is a fraction, so that the sizes that follow from it are exact. */
-struct stretch {
-    int64_t from, to;
-    double numerator, denominator;
-};
-
-static bool is_unchanged(struct stretch s)
-{
-    return s.from == s.to && s.numerator == s.denominator;
-}
-
-static struct sampling read_sampling(struct node *node)
+static struct resize read_resize(struct node *node, const struct value *x)
 {
     static const char *const filters[] = {"nearest", "linear", "cubic", NULL};
-    static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor",
-                                            "ceil", NULL};
-    static const char *const coordinates[] = {"half_pixel",
-                                              "half_pixel_symmetric",
-                                              "pytorch_half_pixel",
-                                              "align_corners",
-                                              "asymmetric",
-                                              "tf_half_pixel_for_nn",
-                                              NULL};
-    struct sampling sampling = {onnx_choice(node, "mode", filters), BY_DIRECTION, ASYMMETRIC};
+    struct resize resize = {{onnx_choice(node, "mode", filters)}, .rank = x->desc.rank};
 
-    if (node->opset < 11)
-        return sampling;
-    sampling.rounding = onnx_choice(node, "nearest_mode", roundings);
-    sampling.coordinates = onnx_choice(node, "coordinate_transformation_mode", coordinates);
-    sampling.cubic = onnx_float(node, "cubic_coeff_a", -0.75F);
-    sampling.excludes_outside = onnx_int(node, "exclude_outside", 0);
-    onnx_attribute(node, "extrapolation_value"); /* for cropping, which is refused */
-    return sampling;
-}
-
-/* The nearest element is found in f32, step by step as in ONNX Runtime. More precision would pick
- * others: the f32 scale 0.2 is a little over a fifth, and only rounding makes 1 / 0.2 whole again.
- */
-static double rounded(const struct sampling *sampling, double x)
-{
-    return sampling->filter == NEAREST ? (float)x : x;
-}
-
-static double source_position(const struct sampling *sampling, struct stretch s, int64_t index)
-{
-    double i = (double)index, from = (double)s.from, to = (double)s.to;
-    double scale = rounded(sampling, s.numerator / s.denominator);
-    double centre = rounded(sampling, (i + 0.5) / scale);
-    double covered = rounded(sampling, to / rounded(sampling, scale * from));
-
-    switch (sampling->coordinates) {
-    case SYMMETRIC: return rounded(sampling, from / 2 * (1 - covered)) + (i + 0.5) / scale - 0.5;
-    case PYTORCH: return s.to > 1 ? centre - 0.5 : 0;
-    case ALIGN_CORNERS: return s.to > 1 ? rounded(sampling, i * (from - 1)) / (to - 1) : 0;
-    case ASYMMETRIC: return i / scale;
-    case TENSORFLOW: return centre;
-    default: return centre - 0.5;
+    resize.antialiases = onnx_int(node, "antialias", 0);
+    if (node->opset >= 11) {
+        resize.filter.cubic = onnx_float(node, "cubic_coeff_a", -0.75F);
+        resize.excludes_outside = onnx_int(node, "exclude_outside", 0);
+        resize.outside = onnx_float(node, "extrapolation_value", 0);
     }
+    onnx_read_resized_axes(node, x, resize.axes);
+    return resize;
 }
 
-static double nearest(enum rounding rounding, struct stretch s, double position)
+static bool crops(const struct resize *resize)
 {
-    const double tie = 1e-6; /* how near to half-way counts as there */
-
-    switch (rounding) {
-    case HALF_DOWN: return ceil(position - 0.5 - tie);
-    case HALF_UP: return floor(position + 0.5 + tie);
-    case DOWN: return floor(position);
-    case UP: return ceil(position);
-    default: return s.numerator < s.denominator ? ceil(position) : floor(position);
-    }
+    return resize->rank && resize->axes[0].coordinates == CROP;
 }
 
-static double weight_at(const struct sampling *sampling, double distance)
+static bool keeps_shape(const struct resize *resize)
 {
-    double a = sampling->cubic, d = fabs(distance);
-
-    if (sampling->filter != CUBIC)
-        return sampling->filter == LINEAR ? 1 - d : 1;
-    return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : a * (((d - 5) * d + 8) * d - 4);
-}
-
-struct taps {
-    int count;
-    struct value *indices[MAX_TAPS], *weights[MAX_TAPS];
-};
-
-static void set_taps(const struct sampling *sampling, struct stretch s, int64_t i,
-                     const struct taps *taps)
-{
-    double position = rounded(sampling, source_position(sampling, s, i));
-    double weights[MAX_TAPS], total = 0;
-    double first = sampling->filter == NEAREST ? nearest(sampling->rounding, s, position)
-                                               : floor(position) - (sampling->filter == CUBIC);
-
-    for (int t = 0; t < taps->count; t++) {
-        double inside = fmin(fmax(first + t, 0), (double)s.from - 1);
-        bool is_excluded = sampling->excludes_outside && inside != first + t;
-
-        total += weights[t] = is_excluded ? 0 : weight_at(sampling, first + t - position);
-        onnx_store(taps->indices[t], i, (struct number){(int64_t)inside});
-    }
-    for (int t = 0; t < taps->count; t++)
-        onnx_store(taps->weights[t], i, (struct number){.real = (float)(weights[t] / total)});
-}
-
-static struct value *resize_axis(struct node *node, const struct sampling *sampling,
-                                 struct value *x, int axis, struct stretch s)
-{
-    int64_t column[RVG_MAX_RANK] = {s.to, 1, 1, 1, 1, 1, 1, 1};
-    struct taps taps = {1 << sampling->filter};
-    struct value *sum = NULL;
-
-    if (is_unchanged(s))
-        return x;
-    for (int t = 0; t < taps.count; t++) {
-        taps.indices[t] = onnx_constant(node, RVG_S32, INTS(s.to));
-        taps.weights[t] = onnx_constant(node, RVG_F32, (struct ints){column, x->desc.rank - axis});
-    }
-    for (int64_t i = 0; i < s.to && node->status == RVG_OK; i++)
-        set_taps(sampling, s, i, &taps);
-    if (sampling->filter == NEAREST)
-        return onnx_gather(node, x, taps.indices[0], axis);
-    for (int t = 0; t < taps.count; t++) {
-        struct value *term =
-            APPLY(node, "Multiply", onnx_gather(node, x, taps.indices[t], axis), taps.weights[t]);
-
-        sum = sum ? APPLY(node, "Add", sum, term) : term;
-    }
-    return sum;
-}
-
-/* Exporters leave the one of scales and sizes that they do not use empty. */
-static struct value *filled(struct node *node, size_t input)
-{
-    struct value *value = onnx_optional(node, input);
-
-    return value && rvg_desc_elements(&value->desc) ? value : NULL;
-}
-
-static void keep_aspect(enum aspect aspect, unsigned axes, struct stretch *stretches)
-{
-    struct stretch chosen = {0};
-
-    for (int axis = 0; axis < RVG_MAX_RANK; axis++) {
-        struct stretch s = stretches[axis];
-        bool is_less = s.numerator * chosen.denominator < chosen.numerator * s.denominator;
-
-        if (axes >> axis & 1 && (!chosen.from || is_less == (aspect == NOT_LARGER)))
-            chosen = s;
-    }
-    for (int axis = 0; axis < RVG_MAX_RANK; axis++)
-        if (axes >> axis & 1) {
-            stretches[axis].numerator = chosen.numerator;
-            stretches[axis].denominator = chosen.denominator;
-        }
-}
-
-/* An open axis must stay as it is, and counts as one of length 1. */
-static struct stretch unchanged(int64_t dim)
-{
-    return (struct stretch){rvg_dim_is_open(dim) ? 1 : dim, 0, 1, 1};
-}
-
-static struct stretch to_size(struct node *node, int64_t dim, int64_t size, enum aspect aspect)
-{
-    if (!rvg_dim_is_open(dim) && !rvg_dim_is_open(size))
-        return (struct stretch){dim, 0, (double)size, (double)dim};
-    onnx_supports(node, size == dim && aspect == STRETCH, "resizing an open axis");
-    return unchanged(dim);
-}
-
-static struct stretch by_scale(struct node *node, int64_t dim, float scale)
-{
-    onnx_supports(node, !rvg_dim_is_open(dim) || scale == 1, "resizing an open axis");
-    return (struct stretch){unchanged(dim).from, 0, scale, 1};
-}
-
-static void read_stretches(struct node *node, const struct value *x, struct stretch *stretches)
-{
-    static const char *const aspects[] = {"stretch", "not_larger", "not_smaller", NULL};
-    enum aspect aspect = onnx_choice(node, "keep_aspect_ratio_policy", aspects);
-    struct ints axes = onnx_ints(node, "axes"), sizes = onnx_sizes(node, filled(node, 3));
-    struct floats scales = onnx_float_list(node, "scales", filled(node, node->opset < 11 ? 1 : 2));
-    size_t count = axes.given ? axes.count : (size_t)x->desc.rank;
-    unsigned named = axes.given ? onnx_axis_set(node, axes, x->desc.rank) : (1U << count) - 1;
-
-    onnx_require(node, sizes.count + scales.count == count && !(sizes.count && scales.count),
-                 "it needs either a scale or a size for each axis");
-    for (int axis = 0; axis < x->desc.rank; axis++)
-        stretches[axis] = unchanged(x->desc.dims[axis]);
-    for (size_t i = 0; i < count && node->status == RVG_OK; i++) {
-        int axis = onnx_axis(node, axes.given ? axes.items[i] : (int64_t)i, x->desc.rank);
-
-        stretches[axis] = sizes.count ? to_size(node, x->desc.dims[axis], sizes.items[i], aspect)
-                                      : by_scale(node, x->desc.dims[axis], scales.items[i]);
-    }
-    if (sizes.count && aspect != STRETCH)
-        keep_aspect(aspect, named, stretches);
-    for (struct stretch *s = stretches; s < stretches + x->desc.rank; s++) {
-        double exact = (double)s->from * s->numerator / s->denominator;
-        double length = sizes.count ? floor(exact + 0.5) : (float)exact;
-
-        if (onnx_require(node, s->numerator > 0 && length >= 0 && length <= MAX_LENGTH,
-                         "a scale or a size is out of range"))
-            s->to = (int64_t)length;
-    }
-}
-
-static bool keeps_shape(const struct stretch *stretches, int rank)
-{
-    bool keeps = true;
-
-    for (int axis = 0; axis < rank; axis++)
-        keeps &= stretches[axis].from == stretches[axis].to;
-    return keeps;
-}
-
-static int64_t nearest_index(const struct sampling *sampling, struct stretch s, int64_t i)
-{
-    double position = rounded(sampling, source_position(sampling, s, i));
-
-    if (is_unchanged(s))
-        return i;
-    return (int64_t)fmin(fmax(nearest(sampling->rounding, s, position), 0), (double)s.from - 1);
+    for (int i = 0; i < resize->rank; i++)
+        if (resize->axes[i].from != resize->axes[i].to)
+            return false;
+    return true;
 }
 
 /* The data_format under which only spatial axes change, or null. */
-static const char *image_format(const struct value *x, const struct stretch *stretches)
+static const char *image_format(const struct resize *resize)
 {
-    int rank = x->desc.rank;
+    const struct resized_axis *axes = resize->axes;
+    int rank = resize->rank;
 
-    if (rank < 3 || rank > 5 || !is_unchanged(stretches[0]) || onnx_extent(x, 1, rank) <= 0 ||
-        !x->desc.dims[0])
+    if (rank < 3 || rank > 5 || !axis_is_unchanged(&axes[0]))
         return NULL;
-    for (int axis = 0; axis < rank; axis++)
-        if (!stretches[axis].to)
+    for (int i = 0; i < rank; i++)
+        if (!axes[i].to)
             return NULL;
-    return is_unchanged(stretches[1]) ? "NCX" : is_unchanged(stretches[rank - 1]) ? "NXC" : NULL;
+    if (axis_is_unchanged(&axes[1]) && !axis_is_open(&axes[1]))
+        return "NCX";
+    return axis_is_unchanged(&axes[rank - 1]) && !axis_is_open(&axes[rank - 1]) ? "NXC" : NULL;
 }
 
-/* The indices are left out where each element is repeated, which is what Interpolate does anyway.
- */
-static struct value *interpolate(struct node *node, const struct sampling *sampling,
-                                 struct value *x, const struct stretch *stretches,
-                                 const char *format)
+static struct value *interpolate_by_indices(struct node *node, struct value *x, const char *format,
+                                            const struct resized_axis *spatial)
 {
-    const struct stretch *spatial = stretches + (strcmp(format, "NCX") == 0 ? 2 : 1);
     int64_t sizes[RVG_MAX_RANK], count = 0;
     int rank = x->desc.rank - 2;
-    bool repeats = true;
 
-    for (int axis = 0; axis < rank; axis++)
-        count += sizes[axis] = spatial[axis].to;
+    for (int i = 0; i < rank; i++)
+        count += sizes[i] = spatial[i].to;
     int64_t *indices = onnx_allocate(node, count, sizeof *indices), *next = indices;
 
-    for (const struct stretch *s = spatial; indices && s < spatial + rank; s++)
-        for (int64_t i = 0; i < s->to; i++, next++) {
-            *next = nearest_index(sampling, *s, i);
-            repeats = repeats && s->to % s->from == 0 && *next == i / (s->to / s->from);
-        }
+    for (const struct resized_axis *axis = spatial; indices && axis < spatial + rank; axis++)
+        for (int64_t i = 0; i < axis->to; i++)
+            *next++ = onnx_nearest_index(axis, i);
+    return onnx_apply(node, (struct op_call){"Interpolate", OPERANDS(x),
+                                             RVG_ATTRS(RVG_INT_ARRAY("sizes", sizes, rank),
+                                                       RVG_STRING("data_format", format),
+                                                       RVG_INT_ARRAY("indices", indices, count))});
+}
+
+/* Null if it is no Interpolate, which can only repeat the elements of an open axis. */
+static struct value *interpolate(struct node *node, const struct resize *resize, struct value *x)
+{
+    const char *format = image_format(resize);
+    float scales[RVG_MAX_RANK];
+    bool repeats = true, is_open = false;
+
+    if (!format || node->decides_shapes)
+        return NULL;
+    const struct resized_axis *spatial = resize->axes + (strcmp(format, "NCX") == 0 ? 2 : 1);
+
+    for (int i = 0; i < resize->rank - 2; i++) {
+        scales[i] = axis_scale(&spatial[i]);
+        repeats = repeats && onnx_repeats_elements(node, &spatial[i]);
+        is_open = is_open || axis_is_open(&spatial[i]);
+    }
+    if (!repeats)
+        return is_open ? NULL : interpolate_by_indices(node, x, format, spatial);
     return onnx_apply(
-        node, (struct op_call){"Interpolate", OPERANDS(x),
-                               RVG_ATTRS(RVG_INT_ARRAY("sizes", sizes, rank),
-                                         RVG_STRING("data_format", format),
-                                         RVG_INT_ARRAY("indices", indices, repeats ? 0 : count))});
+        node,
+        (struct op_call){
+            "Interpolate", OPERANDS(x),
+            RVG_ATTRS((rvg_attr){"scales", RVG_ATTR_FLOATS, resize->rank - 2, {.reals = scales}},
+                      RVG_STRING("data_format", format))});
+}
+
+static struct value *is_inside(struct node *node, struct value *positions, int64_t dim)
+{
+    struct value *last = onnx_real_size(node, onnx_derive(node, RVG_DIM_SUBTRACT, dim, 1));
+    struct value *is_early = APPLY(node, "LessEqual", positions, last);
+
+    return APPLY(node, "And", onnx_with(node, "GreaterEqual", positions, 0), is_early);
+}
+
+/* Their places are s32 indices. */
+static struct taps taps_along(struct node *node, const struct resize *resize, int index)
+{
+    const struct resized_axis *axis = &resize->axes[index];
+    struct filter filter = resize->filter;
+    bool decides_shapes = node->decides_shapes;
+
+    onnx_supports(node, !resize->antialiases || axis->numerator,
+                  "antialiasing an open axis by a ratio that varies");
+    filter.narrowing =
+        resize->antialiases && axis->numerator && axis_scale(axis) < 1 ? axis_scale(axis) : 1;
+    node->decides_shapes = true; /* so that small tables are computed here, with no kernel */
+
+    struct taps taps = onnx_taps(node, filter, onnx_source_positions(node, axis));
+
+    if (resize->excludes_outside)
+        taps.weights = APPLY(node, "Multiply", taps.weights,
+                             onnx_cast(node, is_inside(node, taps.places, axis->from), RVG_F32));
+    if (resize->excludes_outside || filter.narrowing < 1)
+        taps.weights = APPLY(node, "Divide", taps.weights,
+                             onnx_reduce(node, "ReduceSum", taps.weights, 1, true));
+    taps.places = onnx_clamped_indices(node, taps.places, axis->from);
+    node->decides_shapes = decides_shapes;
+    return taps;
+}
+
+static struct value *resize_axis(struct node *node, const struct resize *resize, struct value *x,
+                                 int index)
+{
+    if (resize->filter.kind == NEAREST || !resize->axes[index].to)
+        return onnx_gather(node, x, onnx_nearest_indices(node, &resize->axes[index]), index);
+
+    struct taps taps = taps_along(node, resize, index);
+
+    return onnx_weighted_gather(node, x, taps.places, taps.weights, index);
+}
+
+static struct value *resize_two_axes(struct node *node, const struct resize *resize,
+                                     struct value *x, const int *indices)
+{
+    struct taps first = taps_along(node, resize, indices[1]);
+    struct taps second = taps_along(node, resize, indices[0]);
+
+    return onnx_apply(
+        node,
+        (struct op_call){"WeightedGather",
+                         OPERANDS(x, first.places, first.weights, second.places, second.weights),
+                         RVG_ATTRS(RVG_INT("axis", indices[1]), RVG_INT("second_axis", indices[0])),
+                         .dtype = RVG_F32});
+}
+
+static double growth(const struct node *node, const struct resized_axis *axis)
+{
+    return (double)onnx_bounds(node, axis->to).high / (double)onnx_bounds(node, axis->from).high;
+}
+
+/* Along an inner axis a gather takes single elements, so it goes where the tensor is smallest: the
+ * axes that shrink go from the outermost in, and then those that grow from the innermost out.
+ * Returns how many there are. */
+static int order_axes(const struct node *node, const struct resize *resize, int *order)
+{
+    int count = 0;
+
+    for (int i = 0; i < resize->rank; i++)
+        if (growth(node, &resize->axes[i]) < 1)
+            order[count++] = i;
+    for (int i = resize->rank; i-- > 0;)
+        if (!(growth(node, &resize->axes[i]) < 1) && !axis_is_unchanged(&resize->axes[i]))
+            order[count++] = i;
+    return count;
+}
+
+/* Four taps at once are cheaper than two passes, if the result is well below the tensor between. */
+static bool takes_both(const struct node *node, const struct resize *resize, const int *indices)
+{
+    const struct resized_axis *first = &resize->axes[indices[0]],
+                              *second = &resize->axes[indices[1]];
+
+    return resize->filter.kind == LINEAR && !resize->antialiases && first->to && second->to &&
+           growth(node, second) < 0.75;
+}
+
+static struct value *resize_axes(struct node *node, const struct resize *resize, struct value *x)
+{
+    int order[RVG_MAX_RANK] = {0}, count = order_axes(node, resize, order);
+
+    for (int i = 0; i < count && node->status == RVG_OK; i++)
+        if (i + 1 < count && takes_both(node, resize, &order[i]))
+            x = resize_two_axes(node, resize, x, &order[i++]);
+        else
+            x = resize_axis(node, resize, x, order[i]);
+    return x;
+}
+
+static struct value *extrapolate(struct node *node, const struct resize *resize, struct value *y)
+{
+    for (int i = 0; i < resize->rank; i++) {
+        const struct resized_axis *axis = &resize->axes[i];
+        int64_t column[RVG_MAX_RANK] = {axis->to, 1, 1, 1, 1, 1, 1, 1};
+
+        if (axis_is_unchanged(axis))
+            continue;
+        struct value *inside = is_inside(node, onnx_source_positions(node, axis), axis->from);
+
+        inside = onnx_reshape(node, inside, (struct ints){column, resize->rank - i});
+        y = APPLY(node, "Select", inside, y, onnx_scalar(node, y, resize->outside));
+    }
+    return y;
+}
+
+/* As in ONNX Runtime, a plain linear filter truncates to integers, and the others round. Bytes grow
+ * a little first, so that the weights' own rounding does not darken an even area. */
+static struct value *to_type(struct node *node, const struct resize *resize, struct value *y,
+                             rvg_dtype dtype)
+{
+    if (y->desc.dtype == dtype || !onnx_is_integral(dtype))
+        return onnx_cast(node, y, dtype);
+    if (resize->filter.kind == CUBIC || resize->antialiases)
+        return onnx_cast(node, rvg_dtype_bits(dtype) > 8 ? APPLY(node, "Round", y) : y, dtype);
+    if (rvg_dtype_bits(dtype) == 8)
+        y = onnx_cast(node, onnx_with(node, "Multiply", y, 1 + 0x1p-21F), RVG_S32);
+    return onnx_cast(node, y, dtype);
 }
 
 void onnx_map_resize(struct node *node)
 {
     onnx_accept_open(node);
-    struct value *x = onnx_input(node, 0);
-    struct sampling sampling = read_sampling(node);
-    struct stretch stretches[RVG_MAX_RANK] = {0};
-    rvg_dtype dtype = x->desc.dtype;
-    bool is_image = x->desc.rank == 4;
+    struct value *x = onnx_input(node, 0), *y = NULL;
+    struct resize resize = read_resize(node, x);
 
-    onnx_supports(node, !onnx_int(node, "antialias", 0), "antialiasing");
-    onnx_supports(node, sampling.filter == NEAREST || !onnx_is_integral(dtype),
-                  "interpolating integers");
-    if (onnx_has_dims(node, x))
-        read_stretches(node, x, stretches);
-    if (sampling.filter == NEAREST && keeps_shape(stretches, x->desc.rank)) {
-        onnx_give(node, x); /* whatever the scales, in ONNX Runtime and PyTorch */
+    if (node->status != RVG_OK)
         return;
-    }
-    const char *format =
-        sampling.filter == NEAREST && node->status == RVG_OK && !node->decides_shapes
-            ? image_format(x, stretches)
-            : NULL;
-
-    if (format) {
-        onnx_give(node, interpolate(node, &sampling, x, stretches, format));
-        return;
-    }
-
-    /* Between convolutions the channels are innermost, and so a gather copies whole pixels. */
-    const int64_t *order = is_image ? (int64_t[]){0, 2, 3, 1} : NULL;
-
-    x = is_image ? onnx_transpose(node, x, (struct ints){order, 4}) : x;
-    for (int axis = x->desc.rank - 1; axis >= 0 && node->status == RVG_OK; axis--)
-        x = resize_axis(node, &sampling, x, axis, stretches[is_image ? order[axis] : axis]);
-    x = onnx_cast(node, x, dtype);
-    onnx_give(node, is_image ? onnx_transpose(node, x, INTS(0, 3, 1, 2)) : x);
+    /* ONNX Runtime and PyTorch copy what keeps its shape, whatever the scales. */
+    if (resize.filter.kind == NEAREST)
+        y = keeps_shape(&resize) && !crops(&resize) ? x : interpolate(node, &resize, x);
+    y = y ? y : resize_axes(node, &resize, x);
+    y = crops(&resize) ? extrapolate(node, &resize, y) : y;
+    onnx_give(node, to_type(node, &resize, y, x->desc.dtype));
 }

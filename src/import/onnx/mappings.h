@@ -44,8 +44,7 @@ onnx_mapping onnx_map_shape, onnx_map_size, onnx_map_range, onnx_map_constant_of
     onnx_map_expand, onnx_map_tile, onnx_map_depth_to_space, onnx_map_space_to_depth;
 
 /* map_indexing.c */
-onnx_mapping onnx_map_concat, onnx_map_split, onnx_map_slice, onnx_map_pad, onnx_map_gather,
-    onnx_map_trilu;
+onnx_mapping onnx_map_concat, onnx_map_split, onnx_map_slice, onnx_map_gather, onnx_map_trilu;
 
 /* map_gather.c */
 onnx_mapping onnx_map_gather_elements, onnx_map_gather_nd;
@@ -172,6 +171,12 @@ struct value *onnx_times(struct node *node, struct value *x, float factor);
 
 /* map_recurrent.c */
 onnx_mapping onnx_map_rnn, onnx_map_gru, onnx_map_lstm, onnx_map_dynamic_quantize_lstm;
+
+/* map_pad.c */
+onnx_mapping onnx_map_pad, onnx_map_center_crop_pad;
+
+/* map_grid.c */
+onnx_mapping onnx_map_grid_sample, onnx_map_affine_grid, onnx_map_roi_align;
 
 /* map_resize.c */
 onnx_mapping onnx_map_resize;

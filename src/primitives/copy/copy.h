@@ -7,6 +7,8 @@
 /* Whether the result goes unchanged to one destination of this type, so that bits may be copied. */
 bool stores_unchanged(const struct primitive_desc *desc, rvg_dtype dtype);
 
+#define GATHER_FAULT "an index of a gather is out of range"
+
 /* Reads the index that lies `offset` bytes into a gather's indices, and counts it from the start of
  * an axis of `count`. One that is out of range is the job's fault, and gives false. */
 static inline bool gather_index(const struct job *job, int64_t offset, bool is_wide, int64_t count,
@@ -18,7 +20,7 @@ static inline bool gather_index(const struct job *job, int64_t offset, bool is_w
     *index += *index < 0 ? count : 0;
     if (*index >= 0 && *index < count)
         return true;
-    *job->fault = "an index of a gather is out of range";
+    *job->fault = GATHER_FAULT;
     return false;
 }
 

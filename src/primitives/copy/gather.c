@@ -1,175 +1,312 @@
-/* Gather. The result is made in row-major order, a block at a time: straight in the destination
- * where that is a plain dense copy, and else in scratch, from which the post-ops read it. */
-#include <string.h>
-
+/* Gather, plain or as a weighted sum of taps. It is a chain over the result whose source is loaded
+ * at offsets: one for each row where the columns run along the data, and else one for each column.
+ */
 #include "base/dtype.h"
-#include "base/util.h"
-#include "cpu/pack.h"
-#include "primitives/chain.h"
 #include "primitives/copy/copy.h"
-#include "primitives/implementation.h"
-#include "primitives/nest.h"
+#include "primitives/copy/gather_offsets.h"
+#include "primitives/dependence.h"
+#include "primitives/tiling.h"
 #include "primitives/validate.h"
 
-enum { BLOCK = 2048, SHORTEST_KERNEL_RUN = 4 };
+/* Up to MOST_UNROLLED taps are written out, and more make a loop. */
+enum { MOST_UNROLLED = 4, MOST_TAPS = 1 << 26, MOST_AXES = 2 };
+enum { SHORTEST_ROW = 128, LONGEST_TOUCHED = 512, CACHE_LINE = 64 };
 
 struct gather {
-    struct nest runs;     /* over the data and the indices, in bytes, with the gathered axis at 0 */
-    struct nest_loop run; /* elements that one index fetches with one stride */
-    int64_t axis_stride, bytes, elements;
-    struct matrix_view view; /* of the result, as one row */
-    bool direct;
-    struct kernel copy, stream_epilogue;
+    struct matrix_view view;
     struct chain chain;
+    struct tiling tiling;
+    struct kernel kernel;
+    bool has_strided_columns; /* a strip then goes down the few rows that lie between them */
+    int axis_count, data_port;
+    struct gathered_axis {
+        struct gather_offsets offsets;
+        int weights_port; /* 0 for none */
+        int64_t weights_tap_stride;
+    } axes[MOST_AXES];
+    int64_t touched_rows; /* how many are touched at a time before the kernel runs, or 0 */
 };
 
-/* The axis of the data that an axis of the result comes from, or -1 for one of the indices. */
-static int data_axis(const struct primitive_desc *desc, int axis)
+/* That of the weights is the next. */
+static int indices_slot(int gathered_axis)
 {
-    int first = desc->params.gather.axis, count = desc->args[GATHER_INDICES].memory.rank;
-
-    if (axis < first)
-        return axis;
-    return axis < first + count ? -1 : axis - count + 1;
+    return gathered_axis ? GATHER_SECOND_INDICES : GATHER_INDICES;
 }
 
-/* Its count is a dim, which may be open. */
-static struct nest_loop loop_of(const struct primitive_desc *desc, int axis)
+static int64_t tap_stride_of(const struct primitive_desc *desc, int slot)
 {
-    int slot = data_axis(desc, axis) < 0 ? GATHER_INDICES : GATHER_DATA;
-    int own = slot == GATHER_DATA ? data_axis(desc, axis) : axis - (int)desc->params.gather.axis;
     const struct memory_desc *memory = &desc->args[slot].memory;
-    struct nest_loop loop = {memory_dim(memory, own)};
 
-    loop.strides[slot] = memory->strides[own] * dtype_bytes(memory->dtype);
-    return loop;
+    return memory->strides[0] * dtype_bytes(memory->dtype);
 }
 
-static rvg_status prepare_post_ops(struct plan *plan, struct gather *gather)
+/* Gives the slots strides over the result, at index 0 and tap 0, so that a chain can walk them.
+ * Returns those that are present. */
+static uint64_t spread_slots(const struct primitive_desc *desc, struct primitive_desc *spread)
 {
-    struct expr e = {.arena = plan->kernels.arena};
-    int block = expr_port(&e, (struct port){plan->desc->args[GATHER_DATA].memory.dtype});
+    uint64_t present = 0;
 
-    struct chain_desc chain = chain_of_post_ops(plan->desc, gather->view);
+    for (int slot = 0; slot < GATHER_SLOTS; slot++) {
+        const struct memory_desc *given = &desc->args[slot].memory;
+        struct memory_desc *memory = &spread->args[slot].memory;
 
-    RVG_TRY(chain_open(&gather->chain, &chain, &e));
-    chain_append(&gather->chain, &e, expr_load(&e, block, 0));
-    plan->thread_bytes = BLOCK * gather->bytes;
-    return stream_create(&plan->kernels,
-                         &(struct stream_desc){"gather_post_ops", &e, ALONG_ROWS, 1,
-                                               min_of(gather->chain.columns.dims[0], BLOCK)},
-                         &gather->stream_epilogue);
+        if (!memory_is_present(given))
+            continue;
+        *memory = (struct memory_desc){given->dtype, primitive_destination(desc)->rank};
+        for (int axis = 0; axis < given->rank; axis++) {
+            int along = dependence_of(desc, slot, axis).axis;
+
+            if (along != WHOLE_AXIS)
+                memory->strides[along] = given->strides[axis];
+        }
+        present |= 1U << slot;
+    }
+    return present;
+}
+
+/* The few channels of a pixel share a cache line, so they become the innermost rows. A loop over
+ * tiles keeps them together, and leaves the kernel rows that fill its vectors. */
+static void order_axes(struct plan *plan, const struct memory_desc *data, struct matrix_view *view)
+{
+    const struct memory_desc *result = primitive_destination(plan->desc);
+    int64_t inside = 1;
+
+    for (int i = 0; i < result->rank - view->column_axes; i++) {
+        int axis = view->order[i];
+
+        if (data->strides[axis] != 1 || result->dims[axis] >= SHORT_RUN)
+            continue;
+        plan->alignment[axis] = SHORT_RUN;
+        if (i + 1 < result->rank - view->column_axes) {
+            view->order[i] = view->order[i + 1];
+            view->order[i + 1] = axis;
+        }
+    }
+    for (int i = result->rank; i-- > 0 && inside < SHORTEST_ROW;) {
+        plan->alignment[view->order[i]] =
+            max_of(plan->alignment[view->order[i]], divide_up(SHORTEST_ROW, inside));
+        inside *= result->dims[view->order[i]];
+    }
+}
+
+/* The columns are the innermost axes along which every argument has one stride, or the next such.
+ */
+static rvg_status open_chain(struct plan *plan, struct gather *self, struct expr *e)
+{
+    const struct primitive_desc *desc = plan->desc;
+    struct chain_desc chain =
+        chain_of_post_ops(desc, view_of_run(primitive_destination(desc), 1, INT64_MAX));
+    struct primitive_desc *spread = arena_copy(e->arena, desc, 1, primitive_desc_bytes(desc));
+
+    RVG_TRY(ALLOCATED(spread));
+    chain.slots = spread_slots(desc, spread);
+    chain.desc = spread;
+    RVG_TRY(chain_open(&self->chain, &chain, e));
+
+    int64_t first = self->chain.columns.dims[0], second = self->chain.columns.dims[1];
+    bool skips = prefers_next_run(first, second);
+
+    chain.view = view_of_run(chain.dims, skips ? first : 1, skips ? first * second : first);
+    order_axes(plan, &spread->args[GATHER_DATA].memory, &chain.view);
+    self->view = chain.view;
+    self->has_strided_columns = skips;
+    *e = (struct expr){.arena = e->arena};
+    return chain_open(&self->chain, &chain, e);
+}
+
+static rvg_status plan_axes(struct plan *plan, struct gather *self, struct expr *e)
+{
+    const struct primitive_desc *desc = plan->desc;
+    const struct memory_desc *data = &desc->args[GATHER_DATA].memory;
+    struct memory_span span = memory_span(data);
+    bool is_near =
+        !span.first && span.last < INT32_MAX / 8 && memory_elements(data) < INT32_MAX / 8;
+
+    self->axis_count = 1 + memory_is_present(&desc->args[GATHER_SECOND_INDICES].memory);
+    for (int i = 0; i < self->axis_count; i++) {
+        struct gathered_axis *axis = &self->axes[i];
+        int slot = indices_slot(i);
+
+        axis->offsets.axis = i ? desc->params.gather.second_axis : desc->params.gather.axis;
+        axis->offsets.indices_port = chain_port_of(&self->chain, slot);
+        axis->offsets.indices_tap_stride = tap_stride_of(desc, slot);
+        axis->offsets.taps = 1;
+        if (gather_tap_axes(desc)) {
+            axis->offsets.taps = desc->args[slot].memory.dims[0];
+            axis->weights_port = chain_port_of(&self->chain, slot + 1);
+            axis->weights_tap_stride = tap_stride_of(desc, slot + 1);
+        }
+        RVG_TRY(gather_offsets_plan(plan, &axis->offsets, is_near ? RVG_S32 : RVG_S64, e));
+    }
+    return RVG_OK;
+}
+
+/* The sum over the taps of the axes from `index` on. Those before have added up to `offsets`. */
+static expr_id append_taps(const struct gather *self, struct expr *e, int index, expr_id offsets)
+{
+    if (index == self->axis_count)
+        return expr_load_at(e, self->data_port, offsets);
+
+    const struct gathered_axis *axis = &self->axes[index];
+    bool loops = axis->offsets.taps > MOST_UNROLLED;
+    expr_id sum = 0;
+
+    if (loops)
+        e->ports.items[axis->offsets.port].taps = e->ports.items[axis->weights_port].taps =
+            TAPS_STEPPED;
+    for (int64_t tap = 0; tap < (loops ? 1 : axis->offsets.taps); tap++) {
+        expr_id own = expr_load(e, axis->offsets.port, tap * axis->offsets.tap_stride);
+        expr_id x = append_taps(self, e, index + 1, index ? expr_add(e, offsets, own) : own);
+
+        if (!axis->weights_port)
+            return x;
+        expr_id weight = expr_load(e, axis->weights_port, tap * axis->weights_tap_stride);
+
+        x = expr_convert(e, TYPE_F32, x);
+        sum = tap ? expr_fma(e, x, weight, sum) : expr_mul(e, x, weight);
+    }
+    return loops ? expr_fold_taps(e, EXPR_ADD, sum) : sum;
+}
+
+/* Rows that are short, in no known order, and too many for the cache. */
+static int64_t rows_to_touch(const struct plan *plan, const struct gather *self, struct port data)
+{
+    const struct core_facts *core = target_core(&plan->kernels.target);
+    const struct gather_offsets *offsets = &self->axes[0].offsets;
+    int64_t row_bytes = self->chain.columns.extent * dtype_bytes(data.dtype);
+
+    if (data.columns != COLUMNS_CONTIGUOUS || !offsets->by_row || row_bytes > LONGEST_TOUCHED ||
+        offsets->bytes != sizeof(int32_t) || offsets->taps > 1 || self->axis_count > 1 ||
+        memory_distinct_bytes(&plan->desc->args[GATHER_DATA].memory) <= core->l2_bytes / 2 ||
+        plan->desc->args[GATHER_INDICES].flags & ARG_CONSTANT)
+        return 0;
+    return core->l1_bytes / 2 / (row_bytes + CACHE_LINE);
 }
 
 static rvg_status prepare(struct plan *plan)
 {
-    const struct primitive_desc *desc = plan->desc;
-    const struct memory_desc *data = &desc->args[GATHER_DATA].memory;
-    const struct memory_desc *result = primitive_destination(desc);
-    struct memory_desc dense =
-        memory_dense(data->dtype, result->rank, memory_shape(result).dims, NULL);
-    int64_t axis = desc->params.gather.axis, bytes = dtype_bytes(data->dtype);
-    struct gather *gather;
+    struct expr e = {.arena = plan->kernels.arena};
+    struct gather *self;
 
-    if (memory_is_present(&desc->args[GATHER_SCALE].memory))
+    if (memory_is_present(&plan->desc->args[GATHER_SCALE].memory))
         return DECLINE("the data has a scale");
-    RVG_TRY(NEW(plan->kernels.arena, gather, 1));
-    *gather = (struct gather){.axis_stride = data->strides[axis] * bytes,
-                              .view = view_row_major(result->rank),
-                              .bytes = bytes,
-                              .elements = memory_elements(result),
-                              .direct = stores_unchanged(desc, data->dtype) &&
-                                        memory_equal(result, &dense)};
-    gather->view.column_axes = result->rank;
-    for (int i = 0; i < result->rank; i++) {
-        struct nest_loop loop = loop_of(desc, i);
+    RVG_TRY(NEW(e.arena, self, 1));
+    RVG_TRY(open_chain(plan, self, &e));
+    RVG_TRY(plan_axes(plan, self, &e));
 
-        loop.count = dim_bound(loop.count);
-        nest_add(&gather->runs, loop);
-    }
-    int last = gather->runs.depth - 1;
+    const struct chain *chain = &self->chain;
+    int64_t taps = self->axes[0].offsets.taps * max_of(self->axes[1].offsets.taps, 1);
 
-    if (last >= 0 && gather->runs.loops[last].strides[GATHER_INDICES])
-        last = -1;
-    gather->run = nest_remove(&gather->runs, last);
-    plan->state = gather;
-    plan->followed_axes = 1U << axis;
-    plan->items[0] = divide_up(gather->elements, BLOCK);
-    RVG_TRY(pack_create(
+    self->data_port = chain_port_of(chain, GATHER_DATA);
+    self->touched_rows = rows_to_touch(plan, self, e.ports.items[self->data_port]);
+    self->tiling =
+        tiling_make(chain->rows.extent, chain->columns.extent, ITEM_ELEMENTS / 2, ITEM_ELEMENTS);
+    plan->state = self;
+    plan->followed_axes = ~0U;
+    plan->items[0] = tiling_count(&self->tiling);
+    plan->flops = (double)(chain->rows.extent * chain->columns.extent) *
+                  (double)(2 * gather_tap_axes(plan->desc) * taps + chain->ops->count);
+    chain_append(chain, &e, append_taps(self, &e, 0, 0));
+
+    struct tile usual = tiling_largest(&self->tiling);
+
+    return stream_create(
         &plan->kernels,
-        &(struct pack_desc){
-            bytes, {0, gather->run.strides[GATHER_DATA]}, {0, bytes}, 1, gather->run.count},
-        &gather->copy));
-    return gather->direct ? RVG_OK : prepare_post_ops(plan, gather);
+        &(struct stream_desc){"gather", &e, self->has_strided_columns ? DOWN_ROWS : ANY_ORDER,
+                              min_of(usual.rows, chain->rows.dims[0]), usual.columns},
+        &self->kernel);
 }
 
-static void copy_run(const struct gather *gather, char *to, const char *from, int64_t count)
+/* No prefetcher follows indices, and a kernel waits for each row in turn. The misses of scalar
+ * loads overlap. */
+static void touch_rows(const struct gather *self, const struct stream_args *call)
 {
-    if (count >= SHORTEST_KERNEL_RUN)
-        pack_call(&gather->copy, from, to, 1, count);
-    else
-        for (int64_t i = 0; i < count; i++)
-            pack_element(to + i * gather->bytes, from + i * gather->run.strides[GATHER_DATA],
-                         gather->bytes);
-}
+    const struct port_binding *data = &call->ports[self->data_port];
+    const int32_t *offsets = call->ports[self->axes[0].offsets.port].base;
 
-/* False at an index that is out of range. */
-static bool fetch(const struct job *job, int64_t first, int64_t count, char *to)
-{
-    const struct gather *gather = job->state;
-    bool wide = job->desc->args[GATHER_INDICES].memory.dtype == RVG_S64;
-    int64_t size = job_dim(job, GATHER_DATA, (int)job->desc->params.gather.axis);
-    struct nest_cursor cursor = nest_seek(&gather->runs, first / gather->run.count);
+    for (int64_t row = 0; row < call->rows; row++) {
+        const volatile char *first =
+            (const char *)data->base + row * data->row_stride + offsets[row];
 
-    for (int64_t skip = first % gather->run.count; count; skip = 0) {
-        int64_t length = min_of(gather->run.count - skip, count), index;
-
-        if (!gather_index(job, cursor.offsets[GATHER_INDICES], wide, size, &index))
-            return false;
-        copy_run(gather, to,
-                 job->args[GATHER_DATA] + cursor.offsets[GATHER_DATA] +
-                     index * gather->axis_stride + skip * gather->run.strides[GATHER_DATA],
-                 length);
-        to += length * gather->bytes;
-        count -= length;
-        nest_step(&gather->runs, &cursor);
+        for (int64_t at = 0; at < call->columns * data->column_stride; at += CACHE_LINE)
+            (void)first[at];
     }
-    return true;
+}
+
+/* Runs the start of a tile, as far as the ports have one stride each way and the offsets fit. */
+static void run_part(const struct job *job, struct tile part, struct stream_args *call)
+{
+    const struct gather *self = job->state;
+    const struct gathered_axis *end = self->axes + self->axis_count;
+
+    part = chain_bind(&self->chain, job->args, part, call->ports);
+    call->rows = self->touched_rows ? min_of(part.rows, self->touched_rows) : part.rows;
+    call->columns = part.columns;
+    call->taps = self->axes[0].offsets.taps;
+    call->ports[self->axes[0].weights_port].tap_stride = self->axes[0].weights_tap_stride;
+    for (const struct gathered_axis *axis = self->axes; axis < end; axis++)
+        gather_offsets_limit(&axis->offsets, call);
+    for (const struct gathered_axis *axis = self->axes; axis < end; axis++)
+        if (!gather_offsets_bind(job, &axis->offsets, call))
+            return;
+    if (self->touched_rows)
+        touch_rows(self, call);
+    kernel_call(&self->kernel, call);
 }
 
 static void run_tile(const struct job *job, struct tile tile)
 {
-    const struct gather *gather = job->state;
-    char *destination = job->args[job->desc->attributes.post.stores[0].arg];
-    struct stream_args stream;
+    const struct gather *self = job->state;
+    struct stream_args call;
 
-    stream.taps = 0;
-    stream.ports[0] = (struct port_binding){.base = job->scratch, 0, gather->bytes};
-    for (int64_t first = tile.column, end = first + tile.columns; first < end; first += BLOCK) {
-        int64_t count = min_of(BLOCK, end - first);
-
-        if (!fetch(job, first, count,
-                   gather->direct ? destination + first * gather->bytes : job->scratch))
-            return;
-        if (!gather->direct)
-            chain_run(&gather->chain, &gather->stream_epilogue, job->args,
-                      (struct tile){0, first, 1, count}, &stream);
-    }
+    call.columns = 0;
+    for (int i = 0; i < self->axis_count; i++)
+        gather_offsets_forget(job, &self->axes[i].offsets);
+    for (int64_t column = 0; column < tile.columns; column += call.columns)
+        for (int64_t row = 0; row < tile.rows; row += call.rows)
+            run_part(job,
+                     (struct tile){tile.row + row, tile.column + column, tile.rows - row,
+                                   tile.columns - column},
+                     &call);
 }
 
 static void run(const struct job *job)
 {
-    const struct gather *gather = job->state;
-    int64_t first = job->first * BLOCK;
+    const struct gather *self = job->state;
 
-    run_tile(job, (struct tile){0, first, 1, min_of(job->end * BLOCK, gather->elements) - first});
+    for (int64_t item = job->first; item < job->end;)
+        run_tile(job, tiling_take(&self->tiling, &item, job->end));
 }
 
 static void run_region(const struct job *job, const struct region *region)
 {
-    const struct gather *gather = job->state;
+    const struct gather *self = job->state;
 
-    region_run_tiles(job, region, primitive_destination(job->desc), &gather->view, run_tile);
+    region_run_tiles(job, region, primitive_destination(job->desc), &self->view, run_tile);
+}
+
+static bool has_taps(const struct primitive_desc *desc, int slot, int64_t most)
+{
+    const struct memory_desc *indices = &desc->args[slot].memory;
+    const struct memory_desc *weights = &desc->args[slot + 1].memory;
+
+    return dtype_is_index(indices->dtype) && dtype_is_float(weights->dtype) &&
+           memory_same_dims(weights, indices) && !weights->open[0] && weights->rank &&
+           weights->dims[0] > 0 && weights->dims[0] <= most;
+}
+
+static bool second_axis_fits(const struct primitive_desc *desc)
+{
+    const struct gather_params *params = &desc->params.gather;
+
+    if (!memory_is_present(&desc->args[GATHER_SECOND_INDICES].memory))
+        return !memory_is_present(&desc->args[GATHER_SECOND_WEIGHTS].memory);
+    return has_taps(desc, GATHER_INDICES, MOST_TAPS) &&
+           has_taps(desc, GATHER_SECOND_INDICES, MOST_UNROLLED) &&
+           desc->args[GATHER_INDICES].memory.rank == 2 &&
+           desc->args[GATHER_SECOND_INDICES].memory.rank == 2 && params->second_axis >= 0 &&
+           params->second_axis < desc->args[GATHER_DATA].memory.rank &&
+           params->second_axis != params->axis;
 }
 
 static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)
@@ -177,24 +314,38 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     const struct memory_desc *data = &desc->args[GATHER_DATA].memory;
     const struct memory_desc *indices = &desc->args[GATHER_INDICES].memory;
     const struct memory_desc *result = primitive_destination(desc);
+    int tap_axes = gather_tap_axes(desc);
 
     (void)inner_dims;
     REQUIRE(memory_is_present(data), "there is no data");
-    REQUIRE(indices->dtype == RVG_S32 || indices->dtype == RVG_S64,
-            "the indices are not s32 or s64");
+    REQUIRE(dtype_is_index(indices->dtype), "the indices are not s32 or s64");
     REQUIRE(desc->params.gather.axis >= 0 && desc->params.gather.axis < data->rank,
             "the axis is out of range");
-    REQUIRE(result->rank == data->rank - 1 + indices->rank, "the result has the wrong rank");
-    for (int axis = 0; axis < result->rank; axis++)
-        REQUIRE(memory_dim(result, axis) == loop_of(desc, axis).count,
-                "the result has the wrong size on axis %d", axis);
-    if (!memory_is_present(&desc->args[GATHER_SCALE].memory))
+    REQUIRE((!tap_axes || has_taps(desc, GATHER_INDICES, MOST_TAPS)) && second_axis_fits(desc),
+            "the taps do not fit");
+    REQUIRE(result->rank == data->rank - 1 + indices->rank - tap_axes,
+            "the result has the wrong rank");
+    for (int slot = 0; slot < GATHER_SLOTS; slot++)
+        for (int own = 0;
+             memory_is_present(&desc->args[slot].memory) && own < desc->args[slot].memory.rank;
+             own++) {
+            int axis = dependence_of(desc, slot, own).axis;
+
+            REQUIRE(axis == WHOLE_AXIS ||
+                        memory_dim(result, axis) == memory_dim(&desc->args[slot].memory, own),
+                    "the result has the wrong size on axis %d", axis);
+        }
+    if (!memory_is_present(&desc->args[GATHER_SCALE].memory)) {
+        REQUIRE(!memory_is_present(&desc->args[GATHER_ZERO].memory), "a zero goes with a scale");
         return RVG_OK;
-    REQUIRE(data->rank == 2 && desc->params.gather.axis == 0, "a scale goes with rows of a matrix");
+    }
+    REQUIRE(data->rank == 2 && desc->params.gather.axis == 0 && !tap_axes,
+            "a scale goes with rows of a matrix");
     return validate_scaled_weights(desc, gather_scaled_slots(desc));
 }
 
-static const struct implementation by_runs = {"gather", prepare, run, run_region};
+static const struct implementation by_offsets = {"gather", prepare, run, run_region};
 
 const struct primitive_class gather_class = {
-    GATHER_SLOTS, validate, (const struct implementation *const[]){&by_runs, &scaled_gather, NULL}};
+    GATHER_SLOTS, validate,
+    (const struct implementation *const[]){&by_offsets, &scaled_gather, NULL}};

@@ -9,7 +9,6 @@
 #include "primitives/tiling.h"
 
 enum {
-    SHORT_RUN = 8,       /* fewer elements leave most of a vector idle */
     JOINED_WIDTH = 1024, /* of short rows that run as one, at most */
     STRIDED_WIDTH = 128, /* columns whose cache lines stay in L1 until the next row */
 };
@@ -63,22 +62,6 @@ static int64_t rows_to_join(const struct chain *chain, const struct expr *e)
     return min_of(COLUMN_UNIT, JOINED_WIDTH / columns);
 }
 
-/* A view whose columns are the axes that span from `begin` to `end` elements of the destination. */
-static struct chain_desc chain_over_run(const struct primitive_desc *desc, int64_t begin,
-                                        int64_t end)
-{
-    const struct memory_desc *destination = primitive_destination(desc);
-    struct matrix_view all = view_of_layout(destination, ~0u);
-    int64_t inside = 1;
-    uint32_t columns = 0;
-
-    for (int i = destination->rank - 1; i >= 0 && inside < end; i--) {
-        columns |= (uint32_t)(inside >= begin) << all.order[i];
-        inside *= destination->dims[all.order[i]];
-    }
-    return chain_for(desc, view_of_layout(destination, columns));
-}
-
 static rvg_status reopen(struct eltwise *self, struct chain_desc desc, struct expr *e)
 {
     *e = (struct expr){.arena = e->arena};
@@ -86,33 +69,21 @@ static rvg_status reopen(struct eltwise *self, struct chain_desc desc, struct ex
     return chain_open(&self->chain, &desc, e);
 }
 
-/* In elements of the destination. Beyond an open axis there is a gap. */
-static int64_t gapless_run(const struct memory_desc *destination)
-{
-    struct matrix_view all = view_of_layout(destination, ~0u);
-    int64_t inside = 1;
-
-    for (int i = destination->rank - 1; i >= 0; i--) {
-        inside *= destination->dims[all.order[i]];
-        if (destination->open[all.order[i]])
-            break;
-    }
-    return inside;
-}
-
 /* The columns are the innermost axes along which every argument has one stride. If those are very
  * short and cannot be joined, strided access along the next such axes is cheaper. */
 static rvg_status open_best_view(const struct primitive_desc *desc, struct eltwise *self,
                                  struct expr *e)
 {
-    RVG_TRY(reopen(self, chain_over_run(desc, 1, gapless_run(primitive_destination(desc))), e));
+    const struct memory_desc *result = primitive_destination(desc);
+
+    RVG_TRY(reopen(self, chain_for(desc, view_of_run(result, 1, INT64_MAX)), e));
 
     int64_t first = self->chain.columns.dims[0], second = self->chain.columns.dims[1];
 
-    RVG_TRY(reopen(self, chain_over_run(desc, 1, first), e));
+    RVG_TRY(reopen(self, chain_for(desc, view_of_run(result, 1, first)), e));
     self->joined_rows = rows_to_join(&self->chain, e);
-    if (self->joined_rows == 1 && first < SHORT_RUN && second > 2 * SHORT_RUN)
-        return reopen(self, chain_over_run(desc, first, first * second), e);
+    if (self->joined_rows == 1 && prefers_next_run(first, second))
+        return reopen(self, chain_for(desc, view_of_run(result, first, first * second)), e);
     return RVG_OK;
 }
 

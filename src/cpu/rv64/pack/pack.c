@@ -235,6 +235,9 @@ static void emit_lines_of_strips(struct generator *g, struct cursor lines, int l
     asm_bind(&g->as, test);
     asm_load_immediate(&g->as, g->temporary, fields);
     asm_branch(&g->as, RV_BGE, lines.left, g->temporary, next_line);
+    asm_release(&g->as, strips.left);
+    for (int i = 0; i < SIDES; i++)
+        asm_release(&g->as, strips.at[i]);
 }
 
 static int take_constant(struct assembler *as, int64_t value)
@@ -245,30 +248,62 @@ static int take_constant(struct assembler *as, int64_t value)
     return reg;
 }
 
+static void emit_matrix(struct generator *g, struct cursor matrix)
+{
+    int rows = asm_take_argument(&g->as, offsetof(struct pack_args, rows));
+    int columns = asm_take_argument(&g->as, offsetof(struct pack_args, columns));
+    int lanes = g->layout.lanes_are_rows ? rows : columns;
+    int lines = g->layout.lanes_are_rows ? columns : rows;
+
+    matrix.left = g->layout.strips_lead ? lanes : lines;
+    if (g->layout.strips_lead) {
+        emit_strips_of_lines(g, matrix, lines);
+        return;
+    }
+    if (g->layout.fields > 1)
+        emit_lines_of_strips(g, matrix, lanes, g->layout.fields);
+    emit_lines_of_strips(g, matrix, lanes, 1);
+}
+
+/* The batch's loops from `loop` on. The cursor's `left` is free. */
+static void emit_batch(struct generator *g, struct cursor batch, int loop)
+{
+    while (loop < PACK_BATCH_LOOPS && !g->desc->batch[loop].destination)
+        loop++;
+    if (loop == PACK_BATCH_LOOPS) {
+        emit_matrix(g, batch);
+        return;
+    }
+    const int64_t strides[SIDES] = {g->desc->batch[loop].source, g->desc->batch[loop].destination};
+
+    EMIT(&g->as, RV_LD, batch.left, offsetof(struct pack_args, batch) + loop * sizeof(int64_t), A0);
+
+    struct label top = asm_label_here(&g->as);
+
+    emit_batch(g, copy_cursor(g, batch, ZERO), loop + 1);
+    for (int i = 0; i < SIDES; i++) {
+        asm_load_immediate(&g->as, g->temporary, strides[i]);
+        EMIT(&g->as, RV_ADD, batch.at[i], batch.at[i], g->temporary);
+    }
+    EMIT(&g->as, RV_ADDI, batch.left, batch.left, -1);
+    asm_branch(&g->as, RV_BNE, batch.left, ZERO, top);
+}
+
 rvg_status rvv_pack_create(struct kernel_set *set, const struct pack_desc *desc,
                            struct kernel *kernel)
 {
     struct generator g = {asm_begin(set), desc, choose_layout(desc, &set->target)};
-    int source = asm_take_argument(&g.as, offsetof(struct pack_args, source));
-    int destination = asm_take_argument(&g.as, offsetof(struct pack_args, destination));
-    int rows = asm_take_argument(&g.as, offsetof(struct pack_args, rows));
-    int columns = asm_take_argument(&g.as, offsetof(struct pack_args, columns));
-    int lanes = g.layout.lanes_are_rows ? rows : columns;
-    struct cursor lines = {{source, destination}, g.layout.lanes_are_rows ? columns : rows};
+    struct cursor first = {{asm_take_argument(&g.as, offsetof(struct pack_args, source))}};
 
-    g.vl = A0;
+    first.at[SIDE_DESTINATION] = asm_take_argument(&g.as, offsetof(struct pack_args, destination));
+    first.left = desc->batch[0].destination || desc->batch[1].destination ? asm_take_x(&g.as) : 0;
+    g.vl = asm_take_x(&g.as);
     g.temporary = asm_take_x(&g.as);
     for (int i = 0; i < SIDES; i++) {
         g.line_strides[i] = take_constant(&g.as, g.layout.sides[i].line);
         if (g.layout.sides[i].lane != g.layout.bytes)
             g.lane_strides[i] = take_constant(&g.as, g.layout.sides[i].lane);
     }
-    if (g.layout.strips_lead) {
-        emit_strips_of_lines(&g, (struct cursor){{source, destination}, lanes}, lines.left);
-    } else {
-        if (g.layout.fields > 1)
-            emit_lines_of_strips(&g, lines, lanes, g.layout.fields);
-        emit_lines_of_strips(&g, lines, lanes, 1);
-    }
+    emit_batch(&g, first, 0);
     return asm_finish(&g.as, "pack", kernel);
 }

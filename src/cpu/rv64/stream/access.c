@@ -13,6 +13,12 @@ static op_id build_position(struct code_builder *b, int port, int64_t offset)
                                            .immediate = offset});
 }
 
+static op_id build_stride(struct code_builder *b, int port)
+{
+    return build_op(
+        b, (struct machine_op){.bank = BANK_X, .bytes = WORD, .form = FORM_STRIDE, .port = port});
+}
+
 static op_id build_index(struct code_builder *b, int port, int64_t offset)
 {
     const struct port *described = &b->code->ports[port];
@@ -24,10 +30,7 @@ static op_id build_index(struct code_builder *b, int port, int64_t offset)
     op_id distances = build_vector(b, RV_VID_V, WORD, 0, 0);
 
     if (described->columns == COLUMNS_STRIDED)
-        distances = build_binary(
-            b, EXPR_MUL, TYPE_S32, distances,
-            build_op(b, (struct machine_op){
-                            .bank = BANK_X, .bytes = WORD, .form = FORM_STRIDE, .port = port}));
+        distances = build_binary(b, EXPR_MUL, TYPE_S32, distances, build_stride(b, port));
     return build_binary(b, EXPR_ADD, TYPE_S32, distances, first);
 }
 
@@ -52,6 +55,29 @@ static op_id load_elements(struct code_builder *b, enum expr_type type, int port
     return build_op(b, op);
 }
 
+static op_id load_elements_at(struct code_builder *b, int port, op_id offsets)
+{
+    const struct port *described = &b->code->ports[port];
+    int bytes = dtype_bytes(described->dtype);
+    op_id position = build_position(b, port, 0);
+    struct machine_op op = {rv_sized(RV_VLE8_V, bytes), .bank = BANK_VECTOR, .bytes = bytes,
+                            .form = FORM_ACCESS, .port = port};
+
+    if (described->columns == COLUMNS_BROADCAST) {
+        op.opcode = rv_sized(RV_VLUXEI8_V, op_at(b, offsets)->bytes);
+        op.sew = bytes;
+        op.inputs[0] = position;
+        op.inputs[1] = build_splat(b, offsets);
+        return build_op(b, op);
+    }
+    op.inputs[0] = build_binary(b, EXPR_ADD, TYPE_S64, position, offsets);
+    if (described->columns == COLUMNS_STRIDED) {
+        op.opcode = rv_sized(RV_VLSE8_V, bytes);
+        op.inputs[1] = build_stride(b, port);
+    }
+    return build_op(b, op);
+}
+
 static op_id widen_f16(struct code_builder *b, op_id halves)
 {
     if (op_is_scalar(op_at(b, halves)))
@@ -64,14 +90,9 @@ static int extension_of(rvg_dtype byte)
     return byte == RVG_S8 ? RV_VSEXT_VF4 : RV_VZEXT_VF4;
 }
 
-op_id build_load(struct code_builder *b, enum expr_type type, int port, int64_t offset)
+static op_id widened(struct code_builder *b, enum expr_type type, int port, op_id elements)
 {
     rvg_dtype dtype = b->code->ports[port].dtype;
-
-    if (b->code->ports[port].is_index)
-        return build_index(b, port, offset);
-
-    op_id elements = load_elements(b, type, port, offset);
     int bytes = op_at(b, elements)->bytes;
 
     if (type == TYPE_MASK)
@@ -83,6 +104,18 @@ op_id build_load(struct code_builder *b, enum expr_type type, int port, int64_t 
     if (bytes == 1)
         return build_vector(b, extension_of(dtype), WORD, elements, 0);
     return elements;
+}
+
+op_id build_load(struct code_builder *b, enum expr_type type, int port, int64_t offset)
+{
+    if (b->code->ports[port].is_index)
+        return build_index(b, port, offset);
+    return widened(b, type, port, load_elements(b, type, port, offset));
+}
+
+op_id build_load_at(struct code_builder *b, enum expr_type type, int port, op_id offsets)
+{
+    return widened(b, type, port, load_elements_at(b, port, offsets));
 }
 
 /* A widening subtraction and a widening conversion take half as long as an extension, a conversion
@@ -124,8 +157,8 @@ static op_id narrowed(struct code_builder *b, enum expr_type type, rvg_dtype dty
     op_id zero = build_constant(b, TYPE_S32, 0);
     bool is_signed = dtype == RVG_S8;
 
-    if (type == TYPE_S32 && is_integer_byte(dtype) &&
-        op_at(b, value)->opcode == extension_of(dtype))
+    if (type == TYPE_S32 &&
+        op_at(b, value)->opcode == (dtype_bytes(dtype) == 1 ? extension_of(dtype) : RV_VZEXT_VF2))
         return op_at(b, value)->inputs[0];
     if (type == TYPE_MASK)
         return build_select(b, value, build_constant(b, TYPE_S32, 1),

@@ -42,6 +42,7 @@ op_id build_select(struct code_builder *b, op_id mask, op_id if_set, op_id if_cl
 
 /* `type` is that of the value in registers. */
 op_id build_load(struct code_builder *b, enum expr_type type, int port, int64_t offset);
+op_id build_load_at(struct code_builder *b, enum expr_type type, int port, op_id offsets);
 
 /* An s32 less `zero`, as an f32. It gives 0 unless both are bytes of one type. */
 op_id build_float_of_byte(struct code_builder *b, op_id extended, float zero);

@@ -143,7 +143,12 @@ static void emit_instance(struct emitter *e, const struct instance *instance)
     case FORM_MERGE: emit_merge(e, instance); break;
     case FORM_HUGE_ANGLE: emit_huge_angle(e, instance); break;
     case FORM_CONSTANT: emit_constant(e, instance); break;
-    case FORM_ACCESS: emit_access(e, instance); break;
+    case FORM_ACCESS:
+        if (instance->op->bank && instance->inputs[0]) /* a load whose inputs give its address */
+            emit_plain(e, instance, OP_INPUTS);
+        else
+            emit_access(e, instance);
+        break;
     case FORM_POSITION: emit_position(e, instance); break;
     case FORM_STRIDE: asm_move(e->as, instance->reg, column_stride(e, instance->op->port)); break;
     default: emit_plain(e, instance, OP_INPUTS); break;

@@ -33,6 +33,8 @@ static struct timing timing_of(const struct loop_layout *layout, const struct ma
     case RV_VFREDMAX_VS:
     case RV_VFREDMIN_VS: return reductions[layout->lmul_log2 + 1];
     case RV_VLUXEI8_V:
+    case RV_VLUXEI32_V:
+    case RV_VLUXEI64_V:
     case RV_VLSE8_V:
     case RV_VLSE16_V:
     case RV_VLSE32_V:

@@ -408,6 +408,7 @@ static struct selection select_node(struct selector *s, const struct expr_node *
     case EXPR_CONSTANT: return (struct selection){select_constant(b, node)};
     case EXPR_LOAD:
         return (struct selection){build_load(b, node->type, node->port, node->immediate)};
+    case EXPR_LOAD_AT: return (struct selection){build_load_at(b, node->type, node->port, x)};
     case EXPR_STORE:
         build_store(b, node->type, node->port, node->immediate, x);
         return (struct selection){0};
