@@ -30,7 +30,9 @@ def call(*words: object, command: Sequence[object] = COMMAND) -> str:
     return done.stdout
 
 
-def run(model: Path, inputs: Arrays, *shared: object, names: list[str] | None = None) -> list[np.ndarray]:
+def run(
+    model: Path, inputs: Arrays, *shared: object, names: list[str] | None = None, command: Sequence[object] = COMMAND
+) -> list[np.ndarray]:
     names = names or output_names(model)
     with tempfile.TemporaryDirectory() as folder:
         options = list(shared)
@@ -39,7 +41,7 @@ def run(model: Path, inputs: Arrays, *shared: object, names: list[str] | None = 
             options += ["--input", f"{name}={folder}/in{i}.npy"]
         for i, name in enumerate(names):
             options += ["--output", f"{name}={folder}/out{i}.npy"]
-        call("run", model, *options)
+        call("run", model, *options, command=command)
         return [np.load(f"{folder}/out{i}.npy") for i in range(len(names))]
 
 
