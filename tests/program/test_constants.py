@@ -74,8 +74,28 @@ def test_a_table_may_be_made_in_double(rvgraph, model):
     np.testing.assert_array_equal(np.load(rvgraph.folder / "z.npy"), np.isinf(x))
 
 
+def test_a_sum_of_exponentials_in_double_does_not_overflow(rvgraph, model):
+    path = model("""(float[2, 3] x) => (float[2] y) <int64[1] axes = {1}> {
+        wide = Cast <to = 11> (x) terms = Exp(wide) sums = ReduceSum <keepdims = 0> (terms, axes)
+        logarithms = Log(sums) y = CastLike(logarithms, x) }""")
+    x = np.float32([[300, 301, 2], [-400, -401, -np.inf]])
+    np.testing.assert_allclose(rvgraph.run(path, {"x": x}), np.log(np.exp(np.float64(x)).sum(1)), rtol=1e-6)
+
+
 @pytest.mark.parametrize(
-    "nodes", ["t = Mul(wide, k)", "t = Erf(k)", "t = Softmax(k)", "t = Concat <axis = 0> (k, wide)"]
+    "nodes",
+    [
+        "t = Mul(wide, k)",
+        "t = Erf(k)",
+        "t = Softmax(k)",
+        "t = Concat <axis = 0> (k, wide)",
+        "t = Exp(wide)",
+        "t = Log(wide)",
+        "t = ReduceSum(wide)",
+        "e = Exp(wide) t = Add(e, e)",
+        "e = Exp(wide) t = Cast <to = 11> (e)",
+        "e = Exp(wide) t = IsInf(e)",
+    ],
 )
 def test_computing_in_double_is_refused_by_name(rvgraph, model, nodes):
     path = model(f"""(float[2] x) => (float[?] y) <double[1] k = {{0.1}}> {{

@@ -89,7 +89,9 @@ static struct value *cast_to_emulated(struct node *node, struct value *x, int ty
 
 static struct value *cast_to_plain(struct node *node, struct value *x, rvg_dtype dtype)
 {
-    if (!x->emulated)
+    if (x->logarithm)
+        onnx_check(node, onnx_check_tensor(x));
+    if (!x->emulated || x->logarithm)
         return onnx_wrap(node, x, dtype);
     rvg_dtype first = has_plain_elements(dtype) ? dtype : onnx_is_f8(dtype) ? RVG_F32 : RVG_S32;
 
@@ -172,6 +174,48 @@ static void map_range(struct node *node)
     onnx_give(node, range);
 }
 
+/* ONNX spells ReduceLogSumExp as Exp, ReduceSum and Log in double, so that nothing overflows. A sum
+ * of exponentials is therefore held as its logarithm, which fits a float. */
+static struct value *exponential_of(struct node *node, struct value *logarithm)
+{
+    struct value *wide = onnx_value(node, &logarithm->desc, NULL);
+
+    wide->emulated = DOUBLE;
+    wide->logarithm = logarithm;
+    return wide;
+}
+
+static void map_exp(struct node *node)
+{
+    struct value *x = onnx_operand(node, 0);
+
+    if (onnx_is_double(x) && x->narrow && !x->narrow->sizes)
+        onnx_give(node, exponential_of(node, onnx_cast(node, x->narrow, RVG_F32)));
+    else
+        node->source->row->map(node);
+}
+
+static void map_sum(struct node *node)
+{
+    struct value *x = onnx_operand(node, 0);
+
+    node->accepts_emulated = false;
+    if (x->logarithm)
+        onnx_give(node, exponential_of(node, onnx_log_sum_exp(node, x->logarithm)));
+    else
+        node->source->row->map(node);
+}
+
+static void map_log(struct node *node)
+{
+    struct value *x = onnx_operand(node, 0);
+
+    if (x->logarithm)
+        onnx_give(node, cast_to_emulated(node, x->logarithm, DOUBLE));
+    else
+        node->source->row->map(node);
+}
+
 static int64_t made_type(struct node *node)
 {
     const char *name = node->source->row->name;
@@ -217,9 +261,10 @@ onnx_mapping *onnx_emulate(struct node *node)
         const char *name;
         onnx_mapping *map;
     } own[] = {
-        {"Cast", map_cast},  {"CastLike", map_cast}, {"ConstantOfShape", map_constant_of_shape},
-        {"IsInf", map_test}, {"IsNaN", map_test},    {"Pow", map_power},
-        {"Range", map_range}};
+        {"Cast", map_cast},   {"CastLike", map_cast}, {"ConstantOfShape", map_constant_of_shape},
+        {"IsInf", map_test},  {"IsNaN", map_test},    {"Pow", map_power},
+        {"Range", map_range}, {"Exp", map_exp},       {"ReduceSum", map_sum},
+        {"Log", map_log}};
     onnx_mapping *map = node->source->row->map;
 
     if (!has_emulated_type(node))

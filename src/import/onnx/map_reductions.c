@@ -61,19 +61,13 @@ void onnx_map_reduce_log_sum(struct node *node)
                               x->desc.dtype));
 }
 
-void onnx_map_reduce_log_sum_exp(struct node *node)
+struct value *onnx_log_sum_exp(struct node *node, struct value *x)
 {
-    onnx_accept_open(node);
-    onnx_round_once(node);
-
-    struct value *x = onnx_input(node, 0);
     unsigned axes = read_axes(node, x->desc.rank);
     bool keep_dims = onnx_int(node, "keepdims", 1);
 
-    if (!axes) {
-        onnx_give(node, x);
-        return;
-    }
+    if (!axes)
+        return x;
 
     /* Shifted by the maximum, unless that is infinite. */
     struct value *most = onnx_reduce(node, "ReduceMax", x, axes, true);
@@ -83,8 +77,14 @@ void onnx_map_reduce_log_sum_exp(struct node *node)
     struct value *terms = APPLY(node, "Exp", APPLY(node, "Subtract", x, shift));
     struct value *sum = onnx_reduce(node, "ReduceSum", terms, axes, keep_dims);
 
-    onnx_give(node, APPLY(node, "Add", APPLY(node, "Log", sum),
-                          onnx_reshape(node, shift, DIMS(sum->desc))));
+    return APPLY(node, "Add", APPLY(node, "Log", sum), onnx_reshape(node, shift, DIMS(sum->desc)));
+}
+
+void onnx_map_reduce_log_sum_exp(struct node *node)
+{
+    onnx_accept_open(node);
+    onnx_round_once(node);
+    onnx_give(node, onnx_log_sum_exp(node, onnx_input(node, 0)));
 }
 
 /* Before opset 9 it has other attributes, and takes images. */

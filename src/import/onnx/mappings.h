@@ -118,6 +118,9 @@ onnx_mapping onnx_map_reduce, onnx_map_reduce_sum_square, onnx_map_reduce_log_su
     onnx_map_reduce_log_sum_exp, onnx_map_mean_variance_normalization, onnx_map_lp_normalization,
     onnx_map_hardmax, onnx_map_softmax;
 
+/* Over the axes that the node names. */
+struct value *onnx_log_sum_exp(struct node *node, struct value *x);
+
 /* map_attention.c, map_multi_head.c and map_group_query.c */
 onnx_mapping onnx_map_attention, onnx_map_multi_head_attention, onnx_map_self_attention,
     onnx_map_quantized_attention, onnx_map_group_query_attention;

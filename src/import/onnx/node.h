@@ -22,7 +22,8 @@ struct value {
     struct value *unmerged;       /* the source of a reshape that waits; see merged.c */
     /* The code of an ONNX type that graphs lack, or 0. See emulated.c. */
     int emulated;
-    struct value *narrow; /* of such a value that is no constant: what it is an exact cast of */
+    struct value *narrow;    /* of such a value that is no constant: what it is an exact cast of */
+    struct value *logarithm; /* or else: what it is the exponential of */
     /* These two are no tensors. An optional that has a value is that value. */
     const struct sequence *sequence;
     bool is_absent;
