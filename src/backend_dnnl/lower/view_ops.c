@@ -88,6 +88,30 @@ static bool quantizes_whole(const struct lowering *l, const struct op *op,
            op_string_is(op, "qtype", "per_tensor") && scaling_of(l, op, &scaling);
 }
 
+/* The widest part goes first. Narrow ones, such as the borders of a padded image, then find their
+ * lines in the cache. */
+static rvg_status copy_parts(struct lowering *l, const struct op *op, const struct op *quantize,
+                             const struct view *whole)
+{
+    size_t widest = 0;
+
+    for (size_t i = 1; i < op->input_count; i++)
+        if (dim_bound(op->inputs[i]->desc.dims[op->facts.axis]) >
+            dim_bound(op->inputs[widest]->desc.dims[op->facts.axis]))
+            widest = i;
+    for (int round = 0; round < 2; round++) {
+        int64_t start = 0;
+
+        for (size_t i = 0; i < op->input_count; i++) {
+            struct view slice = concat_slice(op, whole, &start, op->inputs[i]);
+
+            if ((i == widest) == (round == 0))
+                RVG_TRY(emit_values(l, op->inputs[i], quantize, &slice));
+        }
+    }
+    return RVG_OK;
+}
+
 rvg_status lower_concat(struct lowering *l, struct op *const *ops, size_t count, size_t *taken)
 {
     const struct op *op = ops[0];
@@ -97,16 +121,11 @@ rvg_status lower_concat(struct lowering *l, struct op *const *ops, size_t count,
     struct view *whole = &placement_of(l, result)->preferred_view;
     struct memory_desc natural = natural_layout(l, result);
     size_t steps_before = l->executable->steps.count;
-    int64_t start = 0;
 
     *taken = quantize ? 2 : 1;
     if (!whole->buffer)
         RVG_TRY(new_scratch(l, &natural, whole));
-    for (size_t i = 0; i < op->input_count; i++) {
-        struct view slice = concat_slice(op, whole, &start, op->inputs[i]);
-
-        RVG_TRY(emit_values(l, op->inputs[i], quantize, &slice));
-    }
+    RVG_TRY(copy_parts(l, op, quantize, whole));
     if (l->executable->steps.count == steps_before)
         RVG_TRY(emit_addressing(l, recipe_of(op)->view_name));
     return place_tensor(l, result, whole);
