@@ -10,8 +10,7 @@ static struct memory_desc random_image(struct trial *trial, rvg_dtype dtype, int
                                     ? memory_dense(dtype, rank, dims, NULL)
                                     : memory_channels_last(dtype, rank, dims);
 
-    return memory_elements(&memory) && random_one_in(&trial->random, 4) ? trial_widen(trial, memory)
-                                                                        : memory;
+    return random_one_in(&trial->random, 4) ? trial_widen(trial, memory) : memory;
 }
 
 struct memory_desc trial_convolution(struct trial *trial, struct layer layer)

@@ -123,7 +123,7 @@ struct trial *trial_begin(enum primitive_kind kind, uint64_t seed)
     struct trial *trial = calloc(1, sizeof *trial);
     const char *why_generic;
 
-    trial->random.state = seed * PRIMITIVE_KIND_COUNT + kind;
+    trial->random.state = seed << 8 | kind;
     trial->desc.kind = kind;
     trial->desc.arg_count = primitive_class_of(kind)->slot_count;
     trial->target = target_detect(&why_generic);

@@ -46,7 +46,7 @@ struct memory_desc trial_widen(struct trial *trial, struct memory_desc dense)
 {
     struct memory_desc wide = dense;
 
-    for (int axis = 0; axis < dense.rank; axis++) {
+    for (int axis = 0; axis < dense.rank && memory_elements(&dense); axis++) {
         int64_t extra = random_one_in(&trial->random, 2) ? random_between(&trial->random, 1, 3) : 0;
 
         for (int outer = 0; outer < dense.rank && dense.strides[axis]; outer++)
