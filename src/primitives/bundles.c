@@ -40,10 +40,30 @@ void bind_bundle(const struct job *job, int64_t width, int64_t bundle, int count
     }
 }
 
-void add_bundle_port(struct expr *e, const struct memory_desc *memory)
+void advance_bundle(struct short_stream_args *stream, int count, const struct kernel *kernel,
+                    int64_t turns, int64_t steps)
+{
+    struct port_binding *end = stream->ports + count;
+    int64_t left = stream->rows - turns * steps;
+
+    if (!turns)
+        return;
+    for (struct port_binding *port = stream->ports; port < end; port++)
+        port->row_stride *= steps;
+    stream->rows = turns;
+    kernel_call(kernel, stream);
+    stream->rows = left;
+    for (struct port_binding *port = stream->ports; port < end; port++) {
+        port->first_index += turns * port->row_stride;
+        port->row_stride /= steps;
+    }
+}
+
+int64_t add_bundle_port(struct expr *e, const struct memory_desc *memory)
 {
     bool is_contiguous = memory_is_contiguous(memory, memory->rank - 2);
 
     expr_port(e,
               (struct port){memory->dtype, is_contiguous ? COLUMNS_CONTIGUOUS : COLUMNS_STRIDED});
+    return memory->strides[memory->rank - 1] * dtype_bytes(memory->dtype);
 }

@@ -14,7 +14,13 @@ int64_t count_bundles(const struct primitive_desc *desc, int64_t width, const in
 void bind_bundle(const struct job *job, int64_t width, int64_t bundle, int count,
                  struct short_stream_args *stream);
 
-/* Adds the port that such a binding of an argument needs. */
-void add_bundle_port(struct expr *e, const struct memory_desc *memory);
+/* Calls a kernel for `turns` rows, of which each takes `steps` elements of the lines, and leaves
+ * the first `count` ports and the rows at what remains. */
+void advance_bundle(struct short_stream_args *stream, int count, const struct kernel *kernel,
+                    int64_t turns, int64_t steps);
+
+/* Adds the port that such a binding of an argument needs. Gives the bytes of a step along
+ * its lines. */
+int64_t add_bundle_port(struct expr *e, const struct memory_desc *memory);
 
 #endif

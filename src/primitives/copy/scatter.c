@@ -177,7 +177,7 @@ static bool place_line(const struct scatter *scatter, struct tuple_format format
                        const int64_t *box, int64_t count, char *const *at)
 {
     const struct mover *update = &scatter->update;
-    const int64_t *steps = scatter->steps[max_of(scatter->index_axes - 1, 0)];
+    const int64_t *steps = scatter->steps[scatter->line_axis];
     const char *from = at[SCATTER_UPDATES], *tuple = at[SCATTER_INDICES];
 
     for (char *to = at[SCATTER_DATA]; count > 0; count--) {
@@ -205,7 +205,7 @@ static const char *place_updates(const struct job *job)
     struct graph_dims data = extents_of(job, SCATTER_DATA),
                       updates = extents_of(job, SCATTER_UPDATES);
     bool by_tuples = job->desc->params.scatter.mode == SCATTER_TUPLES;
-    int picked = (int)job->desc->params.scatter.axis, inner = scatter->index_axes - 1;
+    int picked = (int)job->desc->params.scatter.axis, inner = scatter->line_axis;
     struct tuple_format format = {by_tuples ? (int)indices->dims[indices->rank - 1] : 1,
                                   indices->dtype == RVG_S64,
                                   indices->strides[indices->rank - 1] * dtype_bytes(indices->dtype),
@@ -224,8 +224,8 @@ static const char *place_updates(const struct job *job)
         for (int64_t axis = inner - 1, rest = line; rest; rest /= updates.dims[axis--])
             for (int slot = 0; slot < SCATTER_SLOTS; slot++)
                 at[slot] += rest % updates.dims[axis] * scatter->steps[axis][slot];
-        if (!place_line(scatter, format, updates.dims + inner + 1,
-                        inner < 0 ? 1 : updates.dims[inner], at))
+        if (!place_line(scatter, format, updates.dims + scatter->index_axes,
+                        scatter->index_axes ? updates.dims[inner] : 1, at))
             return "an index of a scatter is out of range";
     }
     return NULL;

@@ -23,6 +23,7 @@ struct scatter {
     int64_t bytes;
     int destination;
     int index_axes; /* the first axes of the updates, along which the index changes */
+    int line_axis;  /* the last of those that is not just 1 long */
     int cut_axis;   /* along which the copy is shared out */
     int64_t cut_step;
     /* What a step along an index axis adds to each slot's address. The result's is in the data's.

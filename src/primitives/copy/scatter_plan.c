@@ -106,6 +106,8 @@ static void find_steps(const struct primitive_desc *desc, struct scatter *scatte
 
             scatter->steps[axis][slot] = memory->strides[axis] * dtype_bytes(memory->dtype);
         }
+        if (memory_dim(&desc->args[SCATTER_UPDATES].memory, axis) != 1)
+            scatter->line_axis = axis;
         if (desc->params.scatter.mode == SCATTER_TUPLES || axis == (int)desc->params.scatter.axis)
             scatter->steps[axis][SCATTER_DATA] = 0;
     }

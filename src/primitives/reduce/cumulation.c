@@ -27,19 +27,9 @@ static void run(const struct job *job)
 
     for (int64_t item = job->first; item < job->end; item++) {
         bind_bundle(job, c->width, item, ARGS, &args);
-        int64_t left = args.rows;
-        const int64_t strides[] = {args.ports[SOURCE].row_stride, args.ports[RESULT].row_stride};
-
-        for (int i = 0; i < KERNELS && left; i++) {
-            args.rows = i == FIRST_STEP ? 1 : left / c->steps[i];
-            left -= args.rows * c->steps[i];
-            for (int port = 0; port < ARGS; port++)
-                args.ports[port].row_stride = strides[port] * c->steps[i];
-            if (args.rows)
-                kernel_call(&c->kernels[i], &args);
-            for (int port = 0; port < ARGS; port++)
-                args.ports[port].first_index += args.rows * args.ports[port].row_stride;
-        }
+        for (int i = 0; i < KERNELS && args.rows; i++)
+            advance_bundle(&args, ARGS, &c->kernels[i],
+                           i == FIRST_STEP ? 1 : args.rows / c->steps[i], c->steps[i]);
     }
 }
 
@@ -56,12 +46,8 @@ static rvg_status create_kernel(struct plan *plan, struct cumulation *c, int ker
     struct expr e = {.arena = plan->kernels.arena};
     int64_t strides[ARGS];
 
-    for (int arg = 0; arg < ARGS; arg++) {
-        const struct memory_desc *memory = &plan->desc->args[arg].memory;
-
-        add_bundle_port(&e, memory);
-        strides[arg] = memory->strides[memory->rank - 1] * dtype_bytes(memory->dtype);
-    }
+    for (int arg = 0; arg < ARGS; arg++)
+        strides[arg] = add_bundle_port(&e, &plan->desc->args[arg].memory);
     expr_id total = expr_load(&e, RESULT, -strides[RESULT]);
 
     for (int64_t step = 0; step < c->steps[kernel]; step++) {

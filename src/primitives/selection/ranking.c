@@ -63,6 +63,8 @@ void entries_sort(int64_t *entries, int64_t count, int64_t first, int64_t end)
 
 /* Collecting */
 
+enum { AT_ONCE = 4 };
+
 /* Drops all but the wanted entries. What comes later must beat the worst of those. */
 static void trim(struct shortlist *list)
 {
@@ -71,15 +73,15 @@ static void trim(struct shortlist *list)
     list->threshold = entry_key(list->entries[list->wanted - 1]);
 }
 
-/* Gives the first key above the threshold. It loads one ahead, since a load takes a while. */
-static const int32_t *next_above(const int32_t *key, int32_t threshold)
+/* Gives the first key above the threshold. Most are not, so a few share one branch. */
+static const int32_t *next_above(const int32_t *key, int64_t threshold)
 {
-    for (;; key += 2) {
-        int32_t first = key[0], second = key[1];
-
-        if ((first > threshold) | (second > threshold))
-            return key + (first <= threshold);
-    }
+    while (((threshold - key[0]) | (threshold - key[1]) | (threshold - key[2]) |
+            (threshold - key[3])) >= 0)
+        key += AT_ONCE;
+    while (*key <= threshold)
+        key++;
+    return key;
 }
 
 /* `index` is that of the first key. There is room after them for those that end the search. */
@@ -87,8 +89,9 @@ static void offer(struct shortlist *list, int32_t *keys, int64_t count, int64_t 
 {
     const int32_t *key = keys, *end = keys + count;
 
-    keys[count] = keys[count + 1] = INT32_MAX;
-    for (; (key = next_above(key, list->threshold)) < end; key++) {
+    for (int i = 0; i < AT_ONCE; i++)
+        keys[count + i] = INT32_MAX;
+    for (; (key = *key > list->threshold ? key : next_above(key, list->threshold)) < end; key++) {
         list->entries[list->count++] = entry_of(*key, index + (key - keys));
         if (list->count == 4 * list->wanted)
             trim(list);
@@ -128,17 +131,18 @@ static void find_block_keys(const struct ranking *ranking, const char *row, int6
     call(&ranking->maxima_to_keys, (struct port_binding){{keys}}, keys, 1, blocks);
 }
 
-/* The wanted elements are at least as good as the worst of so many best blocks. A maximum of minus
- * infinity proves nothing, since a block of NaNs may have it. */
-static void raise_threshold(struct shortlist *list, int32_t *block_keys, int64_t blocks)
+/* The wanted elements are at least as good as the worst of so many best blocks, which it returns. A
+ * maximum of minus infinity proves nothing, since a block of NaNs may have it. */
+static int64_t raise_threshold(struct shortlist *list, int32_t *block_keys, int64_t blocks)
 {
     struct shortlist best = {list->wanted, -INFINITY_KEY, list->entries};
 
     offer(&best, block_keys, blocks, 0);
     if (best.count < best.wanted)
-        return;
+        return blocks;
     trim(&best);
     list->threshold = (int32_t)max_of(list->threshold, best.threshold - 1);
+    return entry_index(best.entries[best.wanted - 1]);
 }
 
 void ranking_collect(const struct ranking *ranking, const struct job *job, const char *row,
@@ -157,8 +161,8 @@ void ranking_collect(const struct ranking *ranking, const struct job *job, const
         step = LONGEST_BLOCK;
         blocks = 0;
     }
-    if (skips_most)
-        raise_threshold(list, block_keys, blocks);
+    int64_t worst = skips_most ? raise_threshold(list, block_keys, blocks) : blocks;
+
     for (int64_t block = 0;; block++) {
         int64_t bar = min_of(list->threshold, INFINITY_KEY - 1); /* that key may hide a NaN */
 
@@ -171,25 +175,27 @@ void ranking_collect(const struct ranking *ranking, const struct job *job, const
         call(&ranking->to_keys, (struct port_binding){{row + first * ranking->element_bytes}}, keys,
              1, count);
         offer(list, keys, count, first);
+        if (block == worst && block < blocks) /* later elements that only equal it lose the tie */
+            list->threshold = (int32_t)max_of(list->threshold, block_keys[block]);
     }
 }
 
 /* Planning */
 
 /* Port 0's elements as f32, of which the greatest is the best. */
-static expr_id merit_of(struct expr *e, struct top_k_params order)
+static expr_id merit_of(struct expr *e, struct top_k_params order, int64_t offset)
 {
-    expr_id value = expr_convert(e, TYPE_F32, expr_load(e, FROM, 0));
+    expr_id value = expr_convert(e, TYPE_F32, expr_load(e, FROM, offset));
 
     return order.smallest ? expr_with(e, EXPR_MUL, value, -1) : value;
 }
 
 /* A float's bits are in the order of its magnitude. Both zeros get the key 0, and all NaNs the one
  * next to an infinity's. */
-expr_id ranking_key_of(struct expr *e, struct top_k_params order)
+expr_id ranking_key_of(struct expr *e, struct top_k_params order, int64_t offset)
 {
-    expr_id merit = merit_of(e, order), zero = expr_float(e, 0);
-    expr_id bits = expr_with(e, EXPR_AND, expr_bitcast(e, TYPE_S32, merit), INT32_MAX);
+    expr_id merit = merit_of(e, order, offset), zero = expr_float(e, 0);
+    expr_id bits = expr_bitcast(e, TYPE_S32, expr_unary(e, EXPR_ABS, merit));
     expr_id above = expr_with(e, EXPR_MIN, bits, INFINITY_KEY + 1);
     expr_id below = expr_sub(e, expr_integer(e, TYPE_S32, 0), above);
 
@@ -206,14 +212,14 @@ static rvg_status create_kernel(struct plan *plan, struct ranking *ranking,
     order.smallest &= !reads_maxima;
     expr_port(&e, (struct port){reads_maxima ? RVG_F32 : plan->desc->args[0].memory.dtype});
     expr_port(&e, folds ? (struct port){RVG_F32, COLUMNS_BROADCAST} : (struct port){RVG_S32});
-    expr_id merit = merit_of(&e, order);
+    expr_id merit = merit_of(&e, order, 0);
 
     if (order.nan_is_best)
         merit = expr_with(&e, EXPR_MIN_NUMBER, merit, INFINITY);
     if (folds)
         expr_fold_into(&e, EXPR_MAX_NUMBER, TO, merit);
     else
-        expr_store(&e, TO, 0, ranking_key_of(&e, order));
+        expr_store(&e, TO, 0, ranking_key_of(&e, order, 0));
     return stream_create(&plan->kernels,
                          &(struct stream_desc){folds ? "block_maxima" : "keys", &e, ALONG_ROWS,
                                                !folds, ranking->block, folds},
@@ -234,8 +240,8 @@ rvg_status ranking_plan(struct plan *plan, struct ranking *ranking, struct top_k
     ranking->element_bytes = dtype_bytes(source->dtype);
     ranking->block = block;
     ranking->entries = plan_reserve(plan, entries * (int64_t)sizeof(int64_t));
-    ranking->block_keys = plan_reserve(plan, (length / block + 2) * (int64_t)sizeof(int32_t));
-    ranking->keys = plan_reserve(plan, (LONGEST_BLOCK + 2) * sizeof(int32_t));
+    ranking->block_keys = plan_reserve(plan, (length / block + AT_ONCE) * (int64_t)sizeof(int32_t));
+    ranking->keys = plan_reserve(plan, (LONGEST_BLOCK + AT_ONCE) * sizeof(int32_t));
     RVG_TRY(create_kernel(plan, ranking, order, &ranking->to_keys));
     RVG_TRY(create_kernel(plan, ranking, order, &ranking->to_maxima));
     return create_kernel(plan, ranking, order, &ranking->maxima_to_keys);

@@ -37,8 +37,8 @@ struct shortlist {
 void ranking_collect(const struct ranking *ranking, const struct job *job, const char *row,
                      int64_t length, struct shortlist *list);
 
-/* The keys of port 0's elements. */
-expr_id ranking_key_of(struct expr *e, struct top_k_params order);
+/* The keys of port 0's elements, at an offset in bytes. */
+expr_id ranking_key_of(struct expr *e, struct top_k_params order, int64_t offset);
 
 /* The key of a number, in an order that has the largest first. */
 int32_t ranking_key(const struct ranking *ranking, float number);

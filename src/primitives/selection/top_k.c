@@ -8,12 +8,16 @@
 #include "primitives/validate.h"
 
 enum { RESULT = TOP_K_SLOTS, ARGS };
-enum { LISTS = ARGS, POSITION }; /* the kernel's other ports */
+enum { POSITION = TOP_K_SOURCE + 1, LISTS }; /* the kernels' other ports */
+enum { MANY_STEPS, ONE_STEP, KERNELS }; /* the first keeps the lists in registers for a while */
 
-enum { MOST_IN_LANES = 12, FEWEST_LANES = 8, SHORT_LINE = 256 };
+enum { MOST_IN_LANES = 10, FEWEST_LANES = 8, SHORT_LINE = 256 };
+
+/* Four runs of memory and the lists could overfill one set of L1. */
+enum { STEPS_AT_ONCE = 3 };
 
 /* The widths of bundles. The lists stay in L1, and so do lines that do not lie side by side. */
-enum { LISTED_KEYS = 1024, SHORT_LINES = 32, RANKED_ELEMENTS = 4096 };
+enum { LISTED_KEYS = 1024, BUNDLED_ELEMENTS = 2048, LANE_UNIT = 32 };
 
 /* The key of 2^24. From there on, unequal integers may have equal keys. */
 enum { INEXACT_KEY = 0x4b800000 };
@@ -22,7 +26,7 @@ struct top_k {
     int64_t width;
     int64_t listed; /* the length of each lane's list; 0 if lines are ranked one by one */
     int indices;    /* the argument that takes them */
-    struct kernel insert;
+    struct kernel insertions[KERNELS];
     struct ranking ranking;
 };
 
@@ -72,22 +76,26 @@ static void rank_lines(const struct job *job, const struct short_stream_args *bu
 
 /* The scratch holds the lanes' best keys, then their indices, then the second best keys, and so on.
  */
-static void rank_in_lanes(const struct job *job, struct short_stream_args *bundle, int64_t k)
+static void rank_in_lanes(const struct job *job, const struct short_stream_args *bundle, int64_t k)
 {
     const struct top_k *top = job->state;
-    const struct port_binding indices = bundle->ports[top->indices];
+    const struct port_binding *indices = &bundle->ports[top->indices];
     int32_t *lists = (int32_t *)job->scratch;
+    int64_t lanes = bundle->columns, spacing = indices->column_stride;
+    struct short_stream_args walk = *bundle;
 
     for (int64_t i = 0; i < k; i++)
-        for (int64_t lane = 0; lane < bundle->columns; lane++)
+        for (int64_t lane = 0; lane < lanes; lane++)
             lists[2 * i * top->width + lane] = NO_THRESHOLD;
-    bundle->ports[LISTS] = (struct port_binding){{lists}};
-    bundle->ports[POSITION] = (struct port_binding){.row_stride = 1};
-    kernel_call(&top->insert, bundle);
+    walk.ports[POSITION] = (struct port_binding){.row_stride = 1};
+    walk.ports[LISTS] = (struct port_binding){{lists}};
+    advance_bundle(&walk, LISTS, &top->insertions[MANY_STEPS], walk.rows / STEPS_AT_ONCE,
+                   STEPS_AT_ONCE);
+    advance_bundle(&walk, LISTS, &top->insertions[ONE_STEP], walk.rows, 1);
     for (int64_t i = 0; i < k; i++) {
-        const int32_t *found = lists + (2 * i + 1) * top->width, *end = found + bundle->columns;
+        const int32_t *found = lists + (2 * i + 1) * top->width, *end = found + lanes;
 
-        for (char *to = element(&indices, 0, i); found < end; to += indices.column_stride)
+        for (char *to = element(indices, 0, i); found < end; to += spacing)
             *(int64_t *)to = *found++;
     }
 }
@@ -135,33 +143,44 @@ static int64_t count_items(const struct job *job)
 }
 
 /* An element takes the first place whose key it beats, and those from there on move down. */
-static rvg_status create_insertion(struct plan *plan, struct top_k *top)
+static void insert(struct expr *e, expr_id *list, int64_t length, expr_id key, expr_id index)
 {
-    int64_t row = top->width * (int64_t)sizeof(int32_t);
-    struct expr e = {.arena = plan->kernels.arena};
+    for (expr_id *place = list, moving = key; place < list + 2 * length; place += 2) {
+        expr_id held = place[0], held_index = place[1], wins = expr_binary(e, EXPR_LESS, held, key);
 
-    for (int port = 0; port < ARGS; port++) /* only the first is used */
-        add_bundle_port(&e, &plan->desc->args[TOP_K_SOURCE].memory);
-    expr_port(&e, (struct port){RVG_S32});
-    expr_port(&e, (struct port){RVG_S32, COLUMNS_BROADCAST, .is_index = true});
-    expr_id key = ranking_key_of(&e, plan->desc->params.top_k);
-    expr_id moving[] = {key, expr_load(&e, POSITION, 0)};
-
-    for (int64_t place = 0; place < top->listed; place++) {
-        expr_id wins = expr_binary(&e, EXPR_LESS, expr_load(&e, LISTS, 2 * place * row), key);
-
-        for (int part = 0; part < 2; part++) {
-            expr_id held = expr_load(&e, LISTS, (2 * place + part) * row);
-
-            expr_store(&e, LISTS, (2 * place + part) * row,
-                       expr_select(&e, wins, moving[part], held));
-            moving[part] = expr_select(&e, wins, held, moving[part]);
-        }
+        place[0] = expr_binary(e, EXPR_MAX, held, moving);
+        place[1] = expr_select(e, wins, index, held_index);
+        moving = expr_binary(e, EXPR_MIN, held, moving);
+        index = expr_select(e, wins, held_index, index);
     }
-    plan_reserve(plan, 2 * top->listed * row);
+}
+
+static rvg_status create_insertion(struct plan *plan, struct top_k *top, int kernel)
+{
+    struct expr e = {.arena = plan->kernels.arena};
+    int64_t stride = add_bundle_port(&e, &plan->desc->args[TOP_K_SOURCE].memory);
+    int64_t row = top->width * (int64_t)sizeof(int32_t);
+    expr_id list[2 * MOST_IN_LANES];
+
+    expr_port(&e, (struct port){RVG_S32, COLUMNS_BROADCAST, .is_index = true});
+    expr_port(&e, (struct port){RVG_S32});
+    for (int64_t i = 0; i < 2 * top->listed; i++)
+        list[i] = expr_load(&e, LISTS, i * row);
+    for (int64_t step = 0; step < (kernel == MANY_STEPS ? STEPS_AT_ONCE : 1); step++) {
+        expr_id key = expr_load(&e, TOP_K_SOURCE, step * stride);
+
+        if (!is_integer_byte(plan->desc->args[TOP_K_SOURCE].memory.dtype))
+            key = ranking_key_of(&e, plan->desc->params.top_k, step * stride);
+        else if (plan->desc->params.top_k.smallest)
+            key = expr_with(&e, EXPR_MUL, key, -1);
+
+        insert(&e, list, top->listed, key, expr_load(&e, POSITION, step));
+    }
+    for (int64_t i = 0; i < 2 * top->listed; i++)
+        expr_store(&e, LISTS, i * row, list[i]);
     return stream_create(&plan->kernels,
                          &(struct stream_desc){"insertion", &e, ROW_BY_ROW, 0, top->width},
-                         &top->insert);
+                         &top->insertions[kernel]);
 }
 
 static rvg_status prepare(struct plan *plan)
@@ -179,19 +198,21 @@ static rvg_status prepare(struct plan *plan)
     RVG_TRY(NEW(plan->kernels.arena, top, 1));
     plan->state = top;
     top->indices = has_values ? TOP_K_INDICES : RESULT;
-    top->width = RANKED_ELEMENTS / (length + 1) + 1;
+    top->width = BUNDLED_ELEMENTS / (length + 1) + 1;
     if (!is_wide && k <= MOST_IN_LANES && source->dims[across] >= FEWEST_LANES &&
         (side_by_side || length <= SHORT_LINE)) {
+        int64_t width = min_of(LISTED_KEYS / k, side_by_side ? LISTED_KEYS : top->width);
+
         top->listed = k;
-        top->width =
-            min_of(side_by_side ? LISTED_KEYS / k / SHORT_LINES * SHORT_LINES : SHORT_LINES,
-                   source->dims[across]);
+        top->width = min_of(round_up(width, LANE_UNIT), source->dims[across]);
     }
     plan->items[0] = count_bundles(desc, top->width, NULL);
-    if (top->listed)
-        return create_insertion(plan, top);
-    return ranking_plan(plan, &top->ranking, desc->params.top_k, k,
-                        is_wide ? 2 * length : min_of(4 * k, length));
+    if (!top->listed)
+        return ranking_plan(plan, &top->ranking, desc->params.top_k, k,
+                            is_wide ? 2 * length : min_of(4 * k, length));
+    plan_reserve(plan, 2 * k * top->width * (int64_t)sizeof(int32_t));
+    RVG_TRY(create_insertion(plan, top, MANY_STEPS));
+    return create_insertion(plan, top, ONE_STEP);
 }
 
 static rvg_status validate(const struct primitive_desc *desc, struct memory_desc *inner_dims)
