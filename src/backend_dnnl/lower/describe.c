@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "backend_dnnl/lower/layouts.h"
 #include "base/dtype.h"
 #include "base/util.h"
 

@@ -1,7 +1,6 @@
 #include "backend_dnnl/lower/forms.h"
 
 #include "backend_dnnl/lower/chained_fold.h"
-#include "backend_dnnl/lower/layouts.h"
 #include "backend_dnnl/lower/post_op_fusion.h"
 #include "backend_dnnl/lower/recipes.h"
 

@@ -4,16 +4,6 @@
 #include "backend_dnnl/lower/steps.h"
 #include "base/util.h"
 
-struct memory_desc natural_layout(const struct lowering *l, const struct tensor *tensor)
-{
-    int order[RVG_MAX_RANK] = {0}, innermost = placement_of(l, tensor)->innermost,
-        rank = tensor->desc.rank;
-
-    for (int i = 0; i < rank; i++)
-        order[i] = i == rank - 1 ? innermost : i + (i >= innermost);
-    return memory_dense(stored_type(l, tensor), rank, tensor->desc.dims, order);
-}
-
 static int last_axis(const struct tensor *tensor)
 {
     return max_of(tensor->desc.rank - 1, 0);

@@ -8,9 +8,6 @@
 /* Predicts each tensor's innermost axis, from the inputs on. */
 void propagate_layouts(struct lowering *l);
 
-/* Dense, with that axis innermost. */
-struct memory_desc natural_layout(const struct lowering *l, const struct tensor *tensor);
-
 /* Gives tensors their preferred views, from the outputs back. That of a concatenation's result is
  * binding, since its parts are written there. */
 rvg_status propagate_preferred_views(struct lowering *l);

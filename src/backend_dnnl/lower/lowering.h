@@ -51,6 +51,18 @@ static inline rvg_dtype stored_type(const struct lowering *l, const struct tenso
     return placement_of(l, tensor)->is_stored_in_f16 ? RVG_F16 : storage_type(tensor->desc.dtype);
 }
 
+/* Dense, with the predicted axis innermost. */
+static inline struct memory_desc natural_layout(const struct lowering *l,
+                                                const struct tensor *tensor)
+{
+    int order[RVG_MAX_RANK] = {0}, innermost = placement_of(l, tensor)->innermost,
+        rank = tensor->desc.rank;
+
+    for (int i = 0; i < rank; i++)
+        order[i] = i == rank - 1 ? innermost : i + (i >= innermost);
+    return memory_dense(stored_type(l, tensor), rank, tensor->desc.dims, order);
+}
+
 static inline bool computes_in_f16(const struct lowering *l, const struct op *op)
 {
     return placement_of(l, op->outputs[0])->is_computed_in_f16;

@@ -1,6 +1,5 @@
 #include "backend_dnnl/lower/view_ops.h"
 
-#include "backend_dnnl/lower/layouts.h"
 #include "backend_dnnl/lower/recipes.h"
 #include "backend_dnnl/lower/steps.h"
 #include "backend_dnnl/memory/weights.h"

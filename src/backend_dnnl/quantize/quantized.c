@@ -1,7 +1,6 @@
 #include "backend_dnnl/quantize/quantized.h"
 
 #include "backend_dnnl/lower/conversion.h"
-#include "backend_dnnl/lower/layouts.h"
 #include "backend_dnnl/lower/post_op_fusion.h"
 #include "backend_dnnl/lower/recipes.h"
 #include "backend_dnnl/lower/steps.h"
