@@ -68,10 +68,16 @@ RVG_API rvg_status rvg_archive_load(const rvg_archive *archive, rvg_context *con
 typedef struct rvg_linked_archive rvg_linked_archive;
 
 /* Loads an entry, in a context of its own, without making any memory executable. It never compiles
- * again. `options` may be null, and its target is not read. */
+ * again. `options` may be null, and its target is not read. The three forms are those of
+ * rvg_context_create. */
+RVG_API rvg_status rvg_linked_archive_load_sized(size_t options_bytes,
+                                                 const rvg_linked_archive *linked,
+                                                 const rvg_context_options *options, unsigned flags,
+                                                 size_t entry, rvg_program **program);
 RVG_API rvg_status rvg_linked_archive_load(const rvg_linked_archive *linked,
                                            const rvg_context_options *options, unsigned flags,
                                            size_t entry, rvg_program **program);
+#define rvg_linked_archive_load(...) rvg_linked_archive_load_sized(RVG_OPTIONS_BYTES, __VA_ARGS__)
 
 /* Making and saving. */
 

@@ -53,10 +53,21 @@ typedef struct rvg_context_options {
     void *log_user;
     bool perf_map;    /* names generated kernels in /tmp/perf-PID.map, for perf */
     bool no_winograd; /* convolutions are slower, but their weights stay as small as the model's */
+    char end;         /* is not read; later releases add their fields before it */
 } rvg_context_options;
 
-/* `options` may be null. What was made from a context may outlive its release. */
+/* A program tells the library how much of the options it knows, so it runs with any release: the
+ * fields that it lacks have their defaults, and one that the library lacks must be 0. */
+#define RVG_OPTIONS_BYTES offsetof(rvg_context_options, end)
+
+/* `options` may be null. What was made from a context may outlive its release. Where the macro
+ * cannot be used, call the first function: the second reads the options only through `perf_map`. */
+RVG_API rvg_status rvg_context_create_sized(size_t options_bytes,
+                                            const rvg_context_options *options,
+                                            rvg_context **context);
 RVG_API rvg_status rvg_context_create(const rvg_context_options *options, rvg_context **context);
+#define rvg_context_create(...) rvg_context_create_sized(RVG_OPTIONS_BYTES, __VA_ARGS__)
+
 RVG_API void rvg_context_release(rvg_context *context);
 
 /* The target in its canonical spelling; never "native". */

@@ -28,7 +28,7 @@ typedef struct rvg_attr {
     const char *name;
     rvg_attr_type type;
     size_t count; /* of a list */
-    union {
+    union rvg_attr_value {
         int64_t integer;
         float real;
         const char *string;
@@ -37,13 +37,30 @@ typedef struct rvg_attr {
     } value;
 } rvg_attr;
 
-#define RVG_INT(key, x) ((rvg_attr){(key), RVG_ATTR_INT, 1, {.integer = (x)}})
-#define RVG_FLOAT(key, x) ((rvg_attr){(key), RVG_ATTR_FLOAT, 1, {.real = (x)}})
-#define RVG_STRING(key, x) ((rvg_attr){(key), RVG_ATTR_STRING, 1, {.string = (x)}})
-#define RVG_INT_ARRAY(key, array, n) ((rvg_attr){(key), RVG_ATTR_INTS, (n), {.integers = (array)}})
-#define RVG_INTS(key, ...)                         \
-    RVG_INT_ARRAY(key, ((int64_t[]){__VA_ARGS__}), \
-                  sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
+#ifndef __cplusplus
+#define RVG_ATTR(key, type, count, member, x) ((rvg_attr){(key), (type), (count), {.member = (x)}})
+#else
+#define RVG_ATTR(key, type, count, member, x) \
+    rvg_make_attr(key, type, count, &rvg_attr::rvg_attr_value::member, x)
+
+extern "C++" template <class Member, class Given>
+rvg_attr rvg_make_attr(const char *name, rvg_attr_type type, size_t count,
+                       Member rvg_attr::rvg_attr_value::*member, Given given)
+{
+    rvg_attr attr = {name, type, count, {0}};
+
+    attr.value.*member = static_cast<Member>(given);
+    return attr;
+}
+#endif
+
+#define RVG_INT(key, x) RVG_ATTR(key, RVG_ATTR_INT, 1, integer, x)
+#define RVG_FLOAT(key, x) RVG_ATTR(key, RVG_ATTR_FLOAT, 1, real, x)
+#define RVG_STRING(key, x) RVG_ATTR(key, RVG_ATTR_STRING, 1, string, x)
+#define RVG_INT_ARRAY(key, array, n) RVG_ATTR(key, RVG_ATTR_INTS, n, integers, array)
+#define RVG_FLOAT_ARRAY(key, array, n) RVG_ATTR(key, RVG_ATTR_FLOATS, n, reals, array)
+#define RVG_INTS(key, ...) \
+    RVG_INT_ARRAY(key, RVG_ARRAY(int64_t, __VA_ARGS__), RVG_COUNT(int64_t, __VA_ARGS__))
 
 typedef struct rvg_op_desc {
     const char *kind; /* such as "Convolution"; "Wildcard" stands for an op that the caller runs */
@@ -59,13 +76,11 @@ typedef struct rvg_op_desc {
     const char *const *output_names; /* optional, one for each output */
 } rvg_op_desc;
 
-/* Fields of an rvg_op_desc: {"Add", RVG_INPUTS(a, b), RVG_ATTRS(RVG_STRING(...))}. */
-#define RVG_INPUTS(...)                \
-    .inputs = (rvg_id[]){__VA_ARGS__}, \
-    .input_count = sizeof((rvg_id[]){__VA_ARGS__}) / sizeof(rvg_id)
-#define RVG_ATTRS(...)                  \
-    .attrs = (rvg_attr[]){__VA_ARGS__}, \
-    .attr_count = sizeof((rvg_attr[]){__VA_ARGS__}) / sizeof(rvg_attr)
+/* Fields of an rvg_op_desc: {.kind = "Add", RVG_INPUTS(a, b), RVG_ATTRS(RVG_STRING(...))}. */
+#define RVG_INPUTS(...) \
+    .inputs = RVG_ARRAY(rvg_id, __VA_ARGS__), .input_count = RVG_COUNT(rvg_id, __VA_ARGS__)
+#define RVG_ATTRS(...) \
+    .attrs = RVG_ARRAY(rvg_attr, __VA_ARGS__), .attr_count = RVG_COUNT(rvg_attr, __VA_ARGS__)
 
 RVG_API rvg_status rvg_graph_create(const rvg_allocator *allocator, rvg_graph **graph);
 RVG_API void rvg_graph_destroy(rvg_graph *graph);
@@ -106,12 +121,42 @@ RVG_API rvg_dims *rvg_graph_dims(const rvg_graph *graph);
 RVG_API rvg_status rvg_graph_add_dim(rvg_graph *graph, const char *name, rvg_id tensor, int64_t low,
                                      int64_t high, int64_t *dim);
 
-/* What these return lives until the graph changes. An id out of range gives null. */
+/* Reading a graph back. What these return lives until the graph changes. An id or an index that is
+ * out of range gives null, 0 or RVG_NO_ID. */
+
+/* The ports, as tensors, in the order in which a program has them. */
+RVG_API size_t rvg_graph_input_count(const rvg_graph *graph);
+RVG_API rvg_id rvg_graph_input(const rvg_graph *graph, size_t index);
+RVG_API size_t rvg_graph_output_count(const rvg_graph *graph);
+RVG_API rvg_id rvg_graph_output(const rvg_graph *graph, size_t index);
+RVG_API const char *rvg_graph_output_name(const rvg_graph *graph, size_t index);
+
+/* The input that is one state with this output, if any is. */
+RVG_API rvg_id rvg_graph_output_state(const rvg_graph *graph, size_t index);
+
+RVG_API size_t rvg_graph_tensor_count(const rvg_graph *graph);
 RVG_API const rvg_tensor_desc *rvg_graph_tensor_desc(const rvg_graph *graph, rvg_id tensor);
 RVG_API const char *rvg_graph_tensor_name(const rvg_graph *graph, rvg_id tensor);
-RVG_API rvg_data *rvg_graph_tensor_data(const rvg_graph *graph, rvg_id tensor); /* of a constant */
+RVG_API rvg_data *rvg_graph_tensor_data(const rvg_graph *graph, rvg_id tensor);  /* of a constant */
+RVG_API rvg_id rvg_graph_tensor_producer(const rvg_graph *graph, rvg_id tensor); /* its op */
+
+/* The ids of ops are below this. In a rewritten graph, some are those of ops that are gone. */
 RVG_API size_t rvg_graph_op_count(const rvg_graph *graph);
+
+/* These visit the ops that are not gone, End ops too, each after the producers of its inputs. */
+RVG_API rvg_id rvg_graph_first_op(const rvg_graph *graph);
+RVG_API rvg_id rvg_graph_next_op(const rvg_graph *graph, rvg_id op);
+
 RVG_API const char *rvg_graph_op_kind(const rvg_graph *graph, rvg_id op);
 RVG_API const char *rvg_graph_op_name(const rvg_graph *graph, rvg_id op);
+RVG_API size_t rvg_graph_op_input_count(const rvg_graph *graph, rvg_id op);
+RVG_API rvg_id rvg_graph_op_input(const rvg_graph *graph, rvg_id op, size_t index);
+RVG_API size_t rvg_graph_op_output_count(const rvg_graph *graph, rvg_id op);
+RVG_API rvg_id rvg_graph_op_output(const rvg_graph *graph, rvg_id op, size_t index);
+
+/* Every attribute of the op's kind, with its default where none was given. */
+RVG_API size_t rvg_graph_op_attr_count(const rvg_graph *graph, rvg_id op);
+RVG_API const rvg_attr *rvg_graph_op_attrs(const rvg_graph *graph, rvg_id op);
+RVG_API const rvg_attr *rvg_graph_op_attr(const rvg_graph *graph, rvg_id op, const char *name);
 
 #endif

@@ -8,6 +8,7 @@
 #include "explain.h"
 #include "file.h"
 #include "graph.h"
+#include "literals.h"
 #include "memory.h"
 #include "model.h"
 #include "partition.h"

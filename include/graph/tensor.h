@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "literals.h"
 #include "status.h"
 
 enum { RVG_MAX_RANK = 8, RVG_UNKNOWN = -1 };
@@ -51,10 +52,19 @@ typedef struct rvg_tensor {
 } rvg_tensor;
 
 /* A dense tensor: RVG_DESC(RVG_F32, 1, 3, 224, 224). */
+#ifndef __cplusplus
 #define RVG_DESC(type, ...)                                                        \
     ((rvg_tensor_desc){.dtype = (type),                                            \
                        .rank = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), \
                        .dims = {__VA_ARGS__}})
+#else
+#define RVG_DESC(type, ...) (*RVG_ARRAY(rvg_tensor_desc, rvg_make_desc(type, __VA_ARGS__)))
+
+extern "C++" template <class... Dims> rvg_tensor_desc rvg_make_desc(rvg_dtype dtype, Dims... dims)
+{
+    return {dtype, sizeof...(dims), {static_cast<int64_t>(dims)...}, RVG_LAYOUT_DENSE, {0}};
+}
+#endif
 
 /* The name that patterns and messages use, such as "f32". */
 RVG_API const char *rvg_dtype_name(rvg_dtype dtype);

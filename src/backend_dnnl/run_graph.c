@@ -32,15 +32,6 @@ static rvg_status split(struct arena *arena, struct side *side)
     return RVG_OK;
 }
 
-static size_t output_count_of(const rvg_graph *graph)
-{
-    size_t unread = 0;
-
-    FOR_EACH (struct tensor *const, tensor, graph->tensors)
-        unread += is_unread_result(*tensor);
-    return graph->ends.count ? graph->ends.count : unread;
-}
-
 /* So that all extents share one program. */
 static void leave_open(const rvg_graph *graph, struct side *in, struct side *out)
 {
@@ -99,10 +90,10 @@ rvg_status rvg_graph_run(rvg_context *context, const rvg_graph *graph, const rvg
 {
     if (!context || !graph)
         return RVG_FAIL(RVG_INVALID, "rvg_graph_run: the context or the graph is null");
-    if (input_count != graph->inputs.count || output_count != output_count_of(graph))
-        return RVG_FAIL(RVG_INVALID,
-                        "the graph has %zu inputs and %zu outputs, but was given %zu and %zu",
-                        graph->inputs.count, output_count_of(graph), input_count, output_count);
+    if (input_count != graph->inputs.count || output_count != rvg_graph_output_count(graph))
+        return RVG_FAIL(
+            RVG_INVALID, "the graph has %zu inputs and %zu outputs, but was given %zu and %zu",
+            graph->inputs.count, rvg_graph_output_count(graph), input_count, output_count);
     struct arena arena = arena_make(&context->allocator);
     struct side in = {inputs, input_count}, out = {outputs, output_count};
     rvg_program *program = NULL;

@@ -1,4 +1,4 @@
-/* Building a graph, and the public questions about one. */
+/* Building a graph. */
 #include <string.h>
 
 #include "base/tensor_desc.h"
@@ -95,13 +95,13 @@ rvg_status rvg_graph_add_constant(rvg_graph *graph, const char *name, const rvg_
 static rvg_status set_inputs(rvg_graph *graph, struct op *op, const rvg_op_desc *desc)
 {
     const struct op_schema *schema = op_schema(op->kind);
+    bool has_too_few = desc->input_count < schema->inputs.fewest;
 
-    if (desc->input_count < schema->min_inputs || desc->input_count > schema->max_inputs)
-        return RVG_FAIL(RVG_INVALID, "it takes at %s %zu inputs, and has %zu",
-                        desc->input_count < schema->min_inputs ? "least" : "most",
-                        desc->input_count < schema->min_inputs ? schema->min_inputs
-                                                               : schema->max_inputs,
-                        desc->input_count);
+    if (has_too_few || desc->input_count > schema->inputs.most)
+        return RVG_FAIL(RVG_INVALID, "it takes at %s %zu inputs, and has %zu; its inputs are (%s)",
+                        has_too_few ? "least" : "most",
+                        has_too_few ? schema->inputs.fewest : schema->inputs.most,
+                        desc->input_count, schema->inputs.names);
     op->input_count = desc->input_count;
     RVG_TRY(NEW(&graph->arena, op->inputs, op->input_count));
     RVG_TRY(NEW(&graph->arena, op->readings, op->input_count));
@@ -131,7 +131,7 @@ static rvg_status set_attrs(rvg_graph *graph, struct op *op, const rvg_op_desc *
 static rvg_status set_outputs(rvg_graph *graph, struct op *op, const rvg_op_desc *desc)
 {
     static const rvg_tensor_desc unknown = {.rank = RVG_UNKNOWN};
-    size_t most = op_schema(op->kind)->max_outputs;
+    size_t most = op_schema(op->kind)->outputs.most;
 
     op->output_count = desc->output_count ? desc->output_count : most > 0;
     if (op->output_count > most)
@@ -246,45 +246,4 @@ rvg_status rvg_graph_add_dim(rvg_graph *graph, const char *name, rvg_id tensor, 
     graph->dims.open.count -= status != RVG_OK;
     graph->dims.computed.count -= status != RVG_OK;
     return status;
-}
-
-static const struct tensor *tensor_at(const rvg_graph *graph, rvg_id id)
-{
-    return graph && id < graph->tensors.count ? graph->tensors.items[id] : NULL;
-}
-
-const rvg_tensor_desc *rvg_graph_tensor_desc(const rvg_graph *graph, rvg_id tensor)
-{
-    const struct tensor *found = tensor_at(graph, tensor);
-
-    return found ? &found->desc : NULL;
-}
-
-const char *rvg_graph_tensor_name(const rvg_graph *graph, rvg_id tensor)
-{
-    const struct tensor *found = tensor_at(graph, tensor);
-
-    return found ? found->name : NULL;
-}
-
-rvg_data *rvg_graph_tensor_data(const rvg_graph *graph, rvg_id tensor)
-{
-    const struct tensor *found = tensor_at(graph, tensor);
-
-    return found ? found->data : NULL;
-}
-
-size_t rvg_graph_op_count(const rvg_graph *graph)
-{
-    return graph ? graph->ops.count : 0;
-}
-
-const char *rvg_graph_op_kind(const rvg_graph *graph, rvg_id op)
-{
-    return op < rvg_graph_op_count(graph) ? op_kind_name(graph->ops.items[op]) : NULL;
-}
-
-const char *rvg_graph_op_name(const rvg_graph *graph, rvg_id op)
-{
-    return op < rvg_graph_op_count(graph) ? graph->ops.items[op]->name : NULL;
 }

@@ -19,9 +19,13 @@
 #define REQUIRED(name, type)   {{#name, RVG_ATTR_##type}, .required = true}
 #define CHOICE(name, first, ...) {{#name, RVG_ATTR_STRING, 1, {.string = (first)}}, \
                                   .choices = (const char *const[]){first, __VA_ARGS__, NULL}}
-#define OP(kind, classes, min_inputs, max_inputs, max_outputs, infer, ...) \
-    {#kind, classes, min_inputs, max_inputs, max_outputs, infer,           \
-     (const struct attr_schema[]){__VA_ARGS__, NONE}},
+#define THIRTEENTH(a, b, c, d, e, f, g, h, i, j, k, l, count, ...) count
+#define IN(fewest, ...)        {fewest, THIRTEENTH(__VA_ARGS__, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0), #__VA_ARGS__}
+#define OUT(...)               IN(1, __VA_ARGS__)
+#define MANY(fewest, ...)      {fewest, ANY_COUNT, #__VA_ARGS__}
+#define NO_PORTS               {0, 0, ""}
+#define OP(kind, classes, inputs, outputs, infer, ...) \
+    {#kind, classes, inputs, outputs, infer, (const struct attr_schema[]){__VA_ARGS__, NONE}},
 /* clang-format on */
 
 const struct op_schema op_schemas[OP_KIND_COUNT] = {

@@ -36,12 +36,18 @@ struct attr_schema {
     const char *const *choices; /* of a string; they end with null */
 };
 
+/* An op's inputs, or its outputs. */
+struct port_schema {
+    size_t fewest, most;
+    const char *names; /* in order, as in "x, weights, bias" */
+};
+
 struct inference;
 
 struct op_schema {
     const char *name;
     unsigned classes;
-    size_t min_inputs, max_inputs, max_outputs;
+    struct port_schema inputs, outputs;
     rvg_status (*infer)(struct inference *inference);
     const struct attr_schema *attrs; /* they end with a null name */
 };

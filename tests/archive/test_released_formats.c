@@ -223,9 +223,9 @@ static void check_op(char *line)
     ASSERT_OK(op_kind_named(strsep(&line, " "), &kind));
     const struct op_schema *schema = op_schema(kind);
 
-    ck_assert_uint_le(schema->min_inputs, strtoul(strsep(&line, " "), NULL, 10));
-    ck_assert_uint_ge(schema->max_inputs, strtoul(strsep(&line, " "), NULL, 10));
-    ck_assert_uint_ge(schema->max_outputs, strtoul(strsep(&line, " "), NULL, 10));
+    ck_assert_uint_le(schema->inputs.fewest, strtoul(strsep(&line, " "), NULL, 10));
+    ck_assert_uint_ge(schema->inputs.most, strtoul(strsep(&line, " "), NULL, 10));
+    ck_assert_uint_ge(schema->outputs.most, strtoul(strsep(&line, " "), NULL, 10));
     for (const struct attr_schema *attr = schema->attrs; attr->fallback.name; attr++) {
         snprintf(named, sizeof named, "%s=", attr->fallback.name);
         ASSERT(!attr->required || (line && strstr(line, named)),

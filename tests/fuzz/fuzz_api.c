@@ -124,7 +124,7 @@ static void add_op(struct script *s)
     struct lists lists[MAX_OP_ATTRS];
     rvg_op_desc op = {schema->name, .inputs = inputs, .attrs = attrs};
 
-    op.input_count = schema->min_inputs + choose(s, 3);
+    op.input_count = schema->inputs.fewest + choose(s, 3);
     op.output_count = 1 + (rarely(s) ? choose(s, MAX_OPERANDS) : 0);
     for (size_t i = 0; i < op.input_count; i++)
         inputs[i] = choose_tensor(s);

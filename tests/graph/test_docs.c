@@ -9,12 +9,28 @@
 #include "support/docs.h"
 #include "support/graph_text.h"
 
-static void write_range(FILE *out, size_t least, size_t most)
+/* As in "x, weights, [bias]". */
+static void write_ports(FILE *out, const struct port_schema *ports)
 {
-    fprintf(out, "%zu", least);
-    if (most > least)
-        fprintf(out, most == ANY_COUNT ? "+" : "-%zu", most);
-    fputs(" | ", out);
+    const char *name = ports->names;
+
+    for (size_t i = 0; *name; i++) {
+        int length = (int)strcspn(name, ",");
+        bool is_optional = i >= ports->fewest && ports->most != ANY_COUNT;
+
+        fprintf(out, is_optional ? "%s[%.*s]" : "%s%.*s", i ? ", " : "", length, name);
+        name += length + strspn(name + length, ", ");
+    }
+    fputs(ports->most == ANY_COUNT ? "... | " : " | ", out);
+}
+
+/* As in "=NXC (or NCX)". */
+static void write_choices(FILE *out, const char *const *choices)
+{
+    fprintf(out, "=%s (or %s", choices[0], choices[1]);
+    for (size_t i = 2; choices[i]; i++)
+        fprintf(out, "/%s", choices[i]);
+    fputc(')', out);
 }
 
 static void write_attrs(FILE *out, const struct op_schema *schema)
@@ -25,15 +41,15 @@ static void write_attrs(FILE *out, const struct op_schema *schema)
         fprintf(out, "%s%s", attr == schema->attrs ? "" : ", ", fallback->name);
         if (attr->required)
             continue;
-        for (const char *const *choice = attr->choices; choice && *choice; choice++)
-            fprintf(out, "%c%s", choice == attr->choices ? '=' : '/', *choice);
-        if (attr->boolean)
+        if (attr->choices)
+            write_choices(out, attr->choices);
+        else if (attr->boolean)
             fputs(fallback->value.integer ? "=true" : "=false", out);
         else if (fallback->type == RVG_ATTR_INT || fallback->type == RVG_ATTR_FLOAT)
             fprintf(out, "=%g",
                     fallback->type == RVG_ATTR_INT ? (double)fallback->value.integer
                                                    : fallback->value.real);
-        else if (!attr->choices)
+        else
             fputs("=[]", out);
     }
     fputs(" | ", out);
@@ -49,7 +65,7 @@ static bool takes(enum op_kind kind, rvg_dtype dtype)
                     "",
                     tensors,
                     tensors,
-                    max_of(schema->min_inputs, 1),
+                    max_of(schema->inputs.fewest, 1),
                     1,
                     attrs,
                     schema_attr_count(schema)};
@@ -92,8 +108,8 @@ static void write_row(FILE *out, enum op_kind kind)
 
     fprintf(out, "| %s | %s | ", schema->name,
             schema->classes & CLASS_BACKWARD ? "backward" : "forward");
-    write_range(out, schema->min_inputs, schema->max_inputs);
-    write_range(out, schema->max_outputs > 0, schema->max_outputs);
+    write_ports(out, &schema->inputs);
+    write_ports(out, &schema->outputs);
     write_attrs(out, schema);
     write_types(out, kind);
     for (const struct named_class *named = named_classes; named->name; named++)

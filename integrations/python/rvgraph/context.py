@@ -71,7 +71,8 @@ class Context:
             "cache_bytes": c_cache_limits({} if cache_bytes is None else cache_bytes),
         }
         options = ffi.new("rvg_context_options *", fields)
-        self.handle = create("rvg_context", lib.rvg_context_release, lib.rvg_context_create, options)
+        size = ffi.offsetof("rvg_context_options", "end")
+        self.handle = create("rvg_context", lib.rvg_context_release, lib.rvg_context_create_sized, size, options)
         self.revision = 0  # of the rules
         self.pattern_files: set[bytes] = set()
         if cache_folder is not None:

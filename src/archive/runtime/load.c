@@ -83,19 +83,18 @@ static rvg_status load_linked(const rvg_linked_archive *linked, const rvg_archiv
     return status;
 }
 
-rvg_status rvg_linked_archive_load(const rvg_linked_archive *linked,
-                                   const rvg_context_options *options, unsigned flags, size_t entry,
-                                   rvg_program **program)
+rvg_status rvg_linked_archive_load_sized(size_t options_bytes, const rvg_linked_archive *linked,
+                                         const rvg_context_options *options, unsigned flags,
+                                         size_t entry, rvg_program **program)
 {
-    rvg_context_options given = options ? *options : (rvg_context_options){0};
+    rvg_context_options given;
     rvg_archive *archive = NULL;
     rvg_data *data;
 
     if (!linked || !program)
         return RVG_FAIL(RVG_INVALID, "rvg_linked_archive_load: a pointer is null");
-    if (!given.allocator.allocate != !given.allocator.deallocate)
-        return RVG_FAIL(RVG_INVALID, "an allocator needs both of its functions");
     *program = NULL;
+    RVG_TRY(context_read_options(options_bytes, options, &given));
     RVG_TRY(rvg_data_wrap(&given.allocator, linked->file, linked->file_bytes, keep, NULL, &data));
     rvg_status status = rvg_archive_open_data(&given.allocator, data, flags, &archive);
 
@@ -104,4 +103,12 @@ rvg_status rvg_linked_archive_load(const rvg_linked_archive *linked,
     rvg_archive_close(archive);
     rvg_data_release(data);
     return status;
+}
+
+rvg_status(rvg_linked_archive_load)(const rvg_linked_archive *linked,
+                                    const rvg_context_options *options, unsigned flags,
+                                    size_t entry, rvg_program **program)
+{
+    return rvg_linked_archive_load_sized(FIRST_OPTIONS_BYTES, linked, options, flags, entry,
+                                         program);
 }

@@ -113,24 +113,29 @@ static rvg_status configure(rvg_context *context, const rvg_context_options *opt
         return RVG_FAIL(RVG_INVALID, "%d is not an accumulation mode", (int)options->accumulation);
     if ((unsigned)options->fpmath > RVG_FPMATH_ANY)
         return RVG_FAIL(RVG_INVALID, "%d is not an fpmath mode", (int)options->fpmath);
-    if (!options->allocator.allocate != !options->allocator.deallocate)
-        return RVG_FAIL(RVG_INVALID, "an allocator needs both of its functions");
     RVG_TRY(choose_target(context, options->target));
     return start_workers(context, options);
+}
+
+rvg_status context_read_options(size_t bytes, const rvg_context_options *given,
+                                rvg_context_options *options)
+{
+    *options = (rvg_context_options){0};
+    for (size_t i = 0; given && i < bytes; i++)
+        if (i < RVG_OPTIONS_BYTES)
+            ((char *)options)[i] = ((const char *)given)[i];
+        else if (((const char *)given)[i])
+            return RVG_FAIL(RVG_UNSUPPORTED, "an option of a later release is set");
+    if (!options->allocator.allocate != !options->allocator.deallocate)
+        return RVG_FAIL(RVG_INVALID, "an allocator needs both of its functions");
+    return RVG_OK;
 }
 
 rvg_status context_create(const rvg_context_options *options, const struct linked_kernels *linked,
                           rvg_context **context)
 {
-    static const rvg_context_options defaults;
+    rvg_allocator allocator = options->allocator;
     rvg_context *created;
-
-    if (!context)
-        return RVG_FAIL(RVG_INVALID, "rvg_context_create: the place for the result is null");
-    *context = NULL;
-    options = options ? options : &defaults;
-    rvg_allocator allocator =
-        options->allocator.deallocate ? options->allocator : defaults.allocator;
 
     RVG_TRY(ALLOCATED(created = allocate_zeroed(&allocator, sizeof *created)));
     shared_init(&created->shared, destroy);
@@ -150,9 +155,21 @@ rvg_status context_create(const rvg_context_options *options, const struct linke
     return status;
 }
 
-rvg_status rvg_context_create(const rvg_context_options *options, rvg_context **context)
+rvg_status rvg_context_create_sized(size_t options_bytes, const rvg_context_options *options,
+                                    rvg_context **context)
 {
-    return context_create(options, NULL, context);
+    rvg_context_options known;
+
+    if (!context)
+        return RVG_FAIL(RVG_INVALID, "rvg_context_create: the place for the result is null");
+    *context = NULL;
+    RVG_TRY(context_read_options(options_bytes, options, &known));
+    return context_create(&known, NULL, context);
+}
+
+rvg_status(rvg_context_create)(const rvg_context_options *options, rvg_context **context)
+{
+    return rvg_context_create_sized(FIRST_OPTIONS_BYTES, options, context);
 }
 
 void rvg_context_release(rvg_context *context)

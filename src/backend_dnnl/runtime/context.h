@@ -45,7 +45,14 @@ struct rvg_context {
     struct kernel_memo *_Atomic spare_memo;
 };
 
-/* As rvg_context_create, which passes null for `linked`. */
+/* Those that the first release had. */
+#define FIRST_OPTIONS_BYTES offsetof(rvg_context_options, no_winograd)
+
+/* Makes this release's options of a caller's, which may be null, or of another release. */
+rvg_status context_read_options(size_t bytes, const rvg_context_options *given,
+                                rvg_context_options *options);
+
+/* As rvg_context_create, with options that have been read. That passes null for `linked`. */
 rvg_status context_create(const rvg_context_options *options, const struct linked_kernels *linked,
                           rvg_context **context);
 

@@ -21,7 +21,7 @@ struct inference {
 
 typedef rvg_status infer_function(struct inference *inference);
 
-#define OP(kind, classes, min_inputs, max_inputs, max_outputs, infer, ...) infer_function infer;
+#define OP(kind, classes, inputs, outputs, infer, ...) infer_function infer;
 #include "graph/ops.def"
 #undef OP
 

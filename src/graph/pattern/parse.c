@@ -210,9 +210,9 @@ rvg_status parse_text(struct parser *parser, const struct item *item, const stru
 /* A `match` or a `replace` is built as a graph, so it must give all that its ops need. */
 static rvg_status check_complete(const struct node *node, const struct op_schema *schema)
 {
-    if (node->children.count < schema->min_inputs)
+    if (node->children.count < schema->inputs.fewest)
         return FAIL_NEAR(node->location, "'%s' needs %zu inputs here, and has %zu", schema->name,
-                         schema->min_inputs, node->children.count);
+                         schema->inputs.fewest, node->children.count);
     for (const struct attr_schema *attr = schema->attrs; attr->fallback.name; attr++) {
         bool is_given = false;
 
@@ -233,7 +233,7 @@ static rvg_status check_op(const struct node *node, enum expression_role role)
          i++) {
         enum op_kind kind = kind_set_member(&node->kinds, i);
 
-        fits = fits || node->children.count <= op_schema(kind)->max_inputs;
+        fits = fits || node->children.count <= op_schema(kind)->inputs.most;
         if (role != EXPRESSION_FUSE)
             RVG_TRY(check_complete(node, op_schema(kind)));
     }
