@@ -171,6 +171,14 @@ rvg_status target_parse(const char *text, struct target *target)
     return RVG_OK;
 }
 
+const char *extension_name(enum extension extension)
+{
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        if (extensions[i].bit == extension)
+            return extensions[i].name;
+    return NULL;
+}
+
 static char *append_extensions(char *end, const struct target *target, char initial)
 {
     for (size_t i = 0; i < COUNT_OF(extensions); i++)

@@ -27,7 +27,8 @@ struct core_facts {
     const char *name;
     int64_t l1_bytes, l2_bytes; /* of data, for one core */
     bool in_order;
-    int ime_cpus; /* the first so many CPUs of its chip have the matrix instructions */
+    uint8_t extensions; /* that it always has, but that its boards' older kernels do not report */
+    int ime_cpus;       /* the first so many CPUs of its chip have the matrix instructions */
     /* The speeds of its chip's memory, and of its f32 multiply-adds; 0 where they are not known. */
     uint16_t bytes_per_us, flops_per_us;
 };
@@ -45,6 +46,9 @@ static inline bool target_has_rvv(const struct target *target)
  * target_format gives text that reads back the same. */
 rvg_status target_parse(const char *text, struct target *target);
 struct target_text target_format(const struct target *target);
+
+/* As in an ISA string. */
+const char *extension_name(enum extension extension);
 
 /* This machine. Where it has a vector unit that cannot be used, the result is the generic target
  * and `*why_generic` gives the cause; otherwise that is null. */

@@ -83,6 +83,11 @@ static struct vector_report ratified_256(void)
     return (struct vector_report){.vl = 32};
 }
 
+static struct vector_report ratified_1024(void)
+{
+    return (struct vector_report){.vl = 128};
+}
+
 static struct vector_report ratified_4096(void)
 {
     return (struct vector_report){.vl = 512};
@@ -110,6 +115,20 @@ TEST(detection_decides_from_what_the_machine_says)
          "rv64gcv_zvfh_zvl256b:x60"},
         {{true, HWPROBE_V | HWPROBE_ZVFBFWMA, 0x710, 7}, ratified_256, "rv64gcv_zvfbfwma_zvl256b"},
         {{.hwcap_v = true}, ratified_256, "rv64gcv_zvl256b"},
+        /* A K1 under Linux 6.1, which has no hwprobe, and 6.6, whose hwprobe knows no Zvfh. */
+        {{true, 0, 0x710, 0x8000000058000001}, ratified_256, "rv64gcv_zvfh_zvl256b:x60"},
+        {{true, 0x3f, 0x710, 0x8000000058000001}, ratified_256, "rv64gcv_zvfh_zvl256b:x60"},
+        {{false, 0, 0x710, 0x8000000058000001}, traps, "generic"},
+        /* Linux 6.8.0, with Zvfh and with only Zvfhmin. It clears the bits of what it found absent.
+         */
+        {{true, 0xfffffff0d8000007}, ratified_256, "rv64gcv_zvfh_zvl256b"},
+        {{true, 0xffffffff80000007}, ratified_256, "rv64gcv_zvl256b"},
+        /* A later kernel's true answer, with bit 63 and every other that RV64 can have. */
+        {{true, 0x9fffbfffffffffff}, ratified_256, "rv64gcv_zvfbfwma_zvfh_zvl256b"},
+        /* A K3: on either kind of core, and on both. */
+        {{true, HWPROBE_V, 0x710, 0x8000000058000002}, ratified_256, "rv64gcv_zvl256b:x100"},
+        {{true, HWPROBE_V, 0x710, 0x8000000041000002}, ratified_1024, "rv64gcv_zvl1024b:a100"},
+        {{true, HWPROBE_V, 0x710, HWPROBE_MIXED}, ratified_256, "rv64gcv_zvl256b"},
         {{.hwcap_v = false}, traps, "generic"},
         {{.hwcap_v = true}, draft, "generic", "0.7.1"},
         {{.hwcap_v = true}, ratified_4096, "generic", "vector length"},

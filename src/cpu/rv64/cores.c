@@ -14,10 +14,14 @@ static const struct {
     uint64_t vendor_id, architecture_id;
 } cores[] = {
     {{"unknown", 32 * KIB, 512 * KIB, true}},
-    {{"x60", 32 * KIB, 512 * KIB, true, 4, 7300, 25600}, SPACEMIT, 0x8000000058000001}, /* K1, M1 */
-    {{"x100", 64 * KIB, 4096 * KIB, false}, SPACEMIT, 0x8000000058000002},              /* K3 */
-    {{"c920v2", 64 * KIB, 2048 * KIB, false}, T_HEAD, 0x80000000090c0d00},              /* SG2044 */
-    {{"c908", 32 * KIB, 256 * KIB, true}, T_HEAD, 0x8000000009140d00},                  /* K230 */
+    /* K1, M1 */
+    {{"x60", 32 * KIB, 512 * KIB, true, EXTENSION_ZVFH, 4, 7300, 25600},
+     SPACEMIT,
+     0x8000000058000001},
+    {{"x100", 64 * KIB, 4096 * KIB, false}, SPACEMIT, 0x8000000058000002}, /* K3, CPUs 0 to 7 */
+    {{"c920v2", 64 * KIB, 2048 * KIB, false}, T_HEAD, 0x80000000090c0d00}, /* SG2044 */
+    {{"c908", 32 * KIB, 256 * KIB, true, EXTENSION_ZVFH}, T_HEAD, 0x8000000009140d00}, /* K230 */
+    {{"a100", 32 * KIB, 1024 * KIB, true}, SPACEMIT, 0x8000000041000002}, /* K3, CPUs 8 to 15 */
 };
 
 const struct core_facts *core_row(uint32_t core)

@@ -10,6 +10,16 @@ static struct target generic_because(const char *cause, const char **why_generic
     return (struct target){0};
 }
 
+uint32_t reported_extensions(const struct system_report *system)
+{
+    uint64_t bits = system->extensions;
+
+    if (hwprobe_is_sign_extended(bits))
+        bits &= UINT32_MAX;
+    return (bits & HWPROBE_ZVFH ? EXTENSION_ZVFH : 0) |
+           (bits & HWPROBE_ZVFBFWMA ? EXTENSION_ZVFBFWMA : 0);
+}
+
 struct target target_decide(const struct system_report *system,
                             struct vector_report (*try_vsetvli)(void), const char **why_generic)
 {
@@ -30,17 +40,18 @@ struct target target_decide(const struct system_report *system,
         return generic_because(draft, why_generic);
     if (!vlen_is_supported(vector.vl * 8))
         return generic_because("the vector length is not from 128 to 1024 bits", why_generic);
+    uint32_t core = core_identified(system->vendor_id, system->architecture_id);
+
     *why_generic = NULL;
     return (struct target){.vlen = vector.vl * 8,
-                           .extensions =
-                               (system->extensions & HWPROBE_ZVFH ? EXTENSION_ZVFH : 0) |
-                               (system->extensions & HWPROBE_ZVFBFWMA ? EXTENSION_ZVFBFWMA : 0),
-                           .core = core_identified(system->vendor_id, system->architecture_id)};
+                           .extensions = reported_extensions(system) | core_row(core)->extensions,
+                           .core = core};
 }
 
 #if defined(__riscv) && __riscv_xlen == 64
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -91,16 +102,19 @@ static void read_core_ids(uint64_t *vendor_id, uint64_t *architecture_id)
     close(file);
 }
 
-static struct system_report ask_system(void)
+struct system_report system_report_read(void)
 {
     struct {
         int64_t key;
         uint64_t value;
     } pairs[] = {{KEY_EXTENSIONS}, {KEY_VENDOR}, {KEY_ARCHITECTURE}};
     int control = prctl(GET_VECTOR_CONTROL, 0, 0, 0, 0);
+    cpu_set_t allowed;
 
-    /* With no set of CPUs, the answers hold for all. A call that fails leaves the zeros. */
-    if (syscall(HWPROBE_CALL, pairs, COUNT_OF(pairs), 0, NULL, 0) != 0)
+    /* Asked about all its CPUs, a chip with two kinds of core names neither. A call that fails
+     * leaves the zeros. */
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
+        syscall(HWPROBE_CALL, pairs, COUNT_OF(pairs), sizeof allowed, &allowed, 0) != 0)
         read_core_ids(&pairs[1].value, &pairs[2].value);
     return (struct system_report){
         .hwcap_v = getauxval(AT_HWCAP) >> ('V' - 'A') & 1,
@@ -122,7 +136,7 @@ static struct vector_report run_vsetvli(void)
 
 static struct target detect(bool code_denied, const char **why_generic)
 {
-    struct system_report system = ask_system();
+    struct system_report system = system_report_read();
 
     system.code_denied = code_denied;
     struct target target = target_decide(&system, run_vsetvli, why_generic);
@@ -152,6 +166,11 @@ uint32_t current_vlen(void)
 }
 
 #else
+
+struct system_report system_report_read(void)
+{
+    return (struct system_report){0};
+}
 
 uint32_t current_vlen(void)
 {
