@@ -37,7 +37,7 @@ add_custom_command(OUTPUT ${generated}/onnx.pb-c.c ${generated}/onnx.pb-c.h
                    DEPENDS ${ONNX_PROTO})
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli/|archive/runtime_only.c)")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli/|doctor/|archive/runtime_only.c)")
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES riscv) # the portable kernels rely on the vectoriser
   file(GLOB portable_kernels CONFIGURE_DEPENDS src/cpu/generic/*.c)
   set_source_files_properties(${portable_kernels} PROPERTIES COMPILE_OPTIONS
@@ -63,7 +63,7 @@ include(cmake/runtime.cmake)
 add_library(rvgraph_internal STATIC)
 target_link_libraries(rvgraph_internal PUBLIC rvgraph_objects)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c src/doctor/*.c)
 list(FILTER cli_sources EXCLUDE REGEX "/main.c$")
 add_library(rvgraph_cli STATIC ${cli_sources})
 target_include_directories(rvgraph_cli PRIVATE src)

@@ -17,10 +17,13 @@ BELOW = {
     "explain": {"archive", *BACKEND},
     "archive": BACKEND,
     "import": set(),
-    "cli": set(),
+    "doctor": {"explain", "archive", *BACKEND},
+    "cli": {"doctor/doctor.h"},
 }
 # Plumbing that is built on the public API alone. The importers, the program and the integrations may include it too.
-PLUMBING = [ROOT / "src/base" / name for name in ("arena.h", "file_bytes.h", "spelling.h", "util.h", "wildcard.h")]
+PLUMBING = [
+    ROOT / "src/base" / name for name in ("arena.h", "file_bytes.h", "spelling.h", "timing.h", "util.h", "wildcard.h")
+]
 C_LIBRARY = {"stdbool.h", "stddef.h", "stdint.h", "stdio.h"}
 
 

@@ -5,11 +5,11 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/allocator.h"
 #include "base/arena.h"
+#include "base/timing.h"
 #include "base/workers.h"
 
 /* How long a thread polls before it sleeps: about the cost of a sleep and a wake-up, and longer
@@ -42,14 +42,6 @@ struct thread_pool {
     int count;
     struct worker workers[];
 };
-
-static int64_t now_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
 
 /* An idle worker yields as it polls, in case it shares a core with a thread that has work. A caller
  * does not: on a busy machine it would lose its core for a whole time slice. */

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/timing.h"
 #include "commands.h"
 #include "output.h"
 #include "session.h"
@@ -24,10 +24,7 @@ struct timings {
 
 static double now_us(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec * 1e-3;
+    return (double)now_ns() / 1e3;
 }
 
 static void free_timings(struct timings *t)
@@ -60,18 +57,12 @@ static rvg_status measure(struct session *session, void *timings)
     return RVG_OK;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* Leaves the values in `sorted`. */
 static double median_of(const struct timings *t, const double *values, size_t stride)
 {
     for (int run = 0; run < t->runs; run++)
         t->sorted[run] = values[run * stride];
-    qsort(t->sorted, t->runs, sizeof *t->sorted, compare_times);
-    return (t->sorted[(t->runs - 1) / 2] + t->sorted[t->runs / 2]) / 2;
+    return sort_for_median(t->sorted, t->runs);
 }
 
 static double step_median(const struct timings *t, size_t step)

@@ -5,6 +5,7 @@
 #include "options.h"
 
 extern const struct command run_command, explain_command, bench_command, compile_command,
-    support_command, patterns_list_command, patterns_check_command, patterns_suggest_command;
+    support_command, doctor_command, patterns_list_command, patterns_check_command,
+    patterns_suggest_command;
 
 #endif

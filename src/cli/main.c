@@ -16,6 +16,7 @@ static const struct command *const commands[] = {
     &patterns_check_command,
     &patterns_suggest_command,
     &support_command,
+    &doctor_command,
     NULL,
 };
 

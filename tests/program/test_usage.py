@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-COMMANDS = ["run", "explain", "bench", "patterns list", "patterns check", "patterns suggest", "support"]
+COMMANDS = ["run", "explain", "bench", "patterns list", "patterns check", "patterns suggest", "support", "doctor"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
