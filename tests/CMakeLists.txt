@@ -57,6 +57,10 @@ if(RVGRAPH_FUZZERS)
   add_subdirectory(fuzz)
 endif()
 
+# What scripts/test-linux runs under a real kernel.
+add_executable(linux_kernel EXCLUDE_FROM_ALL linux/kernel.c)
+target_link_libraries(linux_kernel PRIVATE test_support)
+
 # What tests/models runs compiled files with.
 add_executable(runtime_client models/client.c)
 target_link_libraries(runtime_client PRIVATE rvgraph_runtime_shared)
