@@ -27,6 +27,8 @@ block()
     target_include_directories(${part} PRIVATE include src)
     target_compile_definitions(${part} PRIVATE RUNTIME_ONLY RVG_VERSION="${PROJECT_VERSION}")
     target_compile_options(${part} PRIVATE -ffunction-sections -fdata-sections)
+    # Or the linter would take each of these sources twice.
+    set_target_properties(${part} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endforeach()
 
   add_public_library(rvgraph_runtime runtime OBJECTS rvgraph_runtime_hot rvgraph_runtime_cold)

@@ -68,6 +68,7 @@ static rvg_status allocate_states(struct decoder *d)
 
         RVG_TRY(allocate(&d->outputs[state.output], before > after ? before : after));
         d->inputs[state.input] = d->outputs[state.output];
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): no two states share an output */
         d->is_state[state.input] = true;
     }
     return RVG_OK;

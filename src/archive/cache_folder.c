@@ -91,6 +91,7 @@ static int compare_newest_first(const void *left, const void *right)
     return (a.tv_nsec < b.tv_nsec) - (a.tv_nsec > b.tv_nsec);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.StdCLibraryFunctions): dirfd of an open folder cannot fail */
 static rvg_status remove_oldest(struct arena *arena, DIR *listing, uint64_t limit_bytes)
 {
     VEC(struct cached_file) files = {0};
@@ -115,6 +116,7 @@ static rvg_status remove_oldest(struct arena *arena, DIR *listing, uint64_t limi
     }
     return RVG_OK;
 }
+/* NOLINTEND(clang-analyzer-unix.StdCLibraryFunctions) */
 
 static rvg_status trim(struct arena *arena, const struct cache_folder *folder)
 {

@@ -153,7 +153,7 @@ static int open_descriptor(const struct place *place, const struct stat *file)
     struct stat facts;
 
     for (size_t i = 0; i < COUNT_OF(candidates); i++)
-        if (fstat(candidates[i], &facts) == 0 && is_same_node(&facts, file) &&
+        if (candidates[i] >= 0 && fstat(candidates[i], &facts) == 0 && is_same_node(&facts, file) &&
             (fcntl(candidates[i], F_GETFL) & O_ACCMODE) != O_RDONLY)
             return candidates[i];
     return -1;

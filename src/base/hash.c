@@ -14,7 +14,7 @@ uint64_t checksum_of_spans(const struct byte_span *spans, size_t count)
 
 uint64_t checksum_of(const void *content, size_t bytes)
 {
-    return XXH64(content, bytes, 0);
+    return XXH64(content ? content : "", bytes, 0); /* null only without bytes */
 }
 
 unsigned hash_key(const void *key, size_t bytes)

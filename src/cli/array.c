@@ -132,6 +132,7 @@ static double decode_float(struct number_format format, uint64_t code)
 {
     struct float_fields f = fields_of(format);
     uint64_t magnitude = code & (f.sign - 1);
+    /* NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): a float's width exceeds its exponent's */
     uint64_t binade = magnitude >> f.fraction_bits ? (magnitude >> f.fraction_bits) - 1 : 0;
     double value = scalbn((double)(magnitude - (binade << f.fraction_bits)),
                           (int)binade + 1 - f.bias - f.fraction_bits);

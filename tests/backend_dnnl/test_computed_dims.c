@@ -56,14 +56,15 @@ TEST(an_execution_tells_the_shape_or_the_bound_that_it_passed)
     rvg_outcome outcome = {&desc};
     int32_t count = 1;
     const void *inputs[] = {x, &count};
-    float y[12] = {0};
+    float y[12];
     void *outputs[] = {y};
 
     ASSERT_OK(rvg_program_port_descs(program, NULL, NULL, &desc));
     ck_assert_str_eq(rvg_desc_format(&desc).text, "f32[2,6]");
     ASSERT_OK(rvg_program_execute_for_shapes(program, NULL, inputs, outputs, NULL, NULL, &outcome));
     ck_assert_str_eq(rvg_desc_format(&desc).text, "f32[2,4]");
-    ck_assert_mem_eq(y, wanted, sizeof wanted);
+    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++)
+        ck_assert_float_eq(y[i], wanted[i]);
     count = 4;
     ASSERT_FAILS(
         rvg_program_execute_for_shapes(program, NULL, inputs, outputs, NULL, NULL, &outcome),

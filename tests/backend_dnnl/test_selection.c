@@ -314,6 +314,16 @@ TEST(an_overlap_above_one_is_a_fault)
 
 /* CumSum and CumProd */
 
+/* Floats near 1, or odd integers, so that a long product does not vanish. */
+static void fill_with_factors(struct random *random, void *x, int64_t count, bool is_float)
+{
+    for (int64_t i = 0; i < count; i++)
+        if (is_float)
+            ((float *)x)[i] = random_float(random, 0.9F, 1.1F);
+        else
+            ((uint64_t *)x)[i] = random_bits(random) | 1;
+}
+
 TEST_SERIES(running_results_have_the_bits_of_a_plain_loop, 36)
 {
     struct random random = {_i};
@@ -338,11 +348,7 @@ TEST_SERIES(running_results_have_the_bits_of_a_plain_loop, 36)
     float *reals = x;
     uint64_t *integers = x;
 
-    for (int64_t i = 0; i < count; i++)
-        if (is_float)
-            reals[i] = random_float(&random, 0.9F, 1.1F);
-        else
-            integers[i] = random_bits(&random) | 1;
+    fill_with_factors(&random, x, count, is_float);
     ASSERT_OK(execute(&run, dims, (const void *[]){x}, (void *[]){y}));
     for (int64_t i = 0; i < count; i++) {
         if (i / inner % dims[axis] == 0)

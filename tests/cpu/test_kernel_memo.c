@@ -5,6 +5,7 @@
 #include "support/test.h"
 
 /* Each differs from the first in one thing. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the table's columns */
 static const struct variant {
     const char *name;
     uint32_t vlen;

@@ -9,9 +9,8 @@ static FILE *file_with(const uint8_t *bytes, size_t size)
 {
     FILE *file = tmpfile();
 
-    if (!file || fwrite(bytes, 1, size, file) != size)
+    if (!file || fwrite(bytes, 1, size, file) != size || fseek(file, 0, SEEK_SET) != 0)
         abort();
-    rewind(file);
     return file;
 }
 

@@ -74,7 +74,8 @@ static void find_totals(const struct trial *t, struct shape shape)
     struct position position = {0};
 
     rows = rows_of(shape);
-    totals = realloc(totals, memory_elements(&rows) * sizeof *totals);
+    free(totals);
+    totals = malloc(memory_elements(&rows) * sizeof *totals);
     for (int64_t i = 0; i < memory_elements(&rows); i++)
         totals[i] = (struct totals){.product = 1, .greatest = -INFINITY, .least = INFINITY};
     for (int64_t i = 0; i < memory_elements(&shape.source); i++) {

@@ -94,6 +94,7 @@ static rvg_status cancel(rvg_graph *graph, const struct way *way)
     }
     if (ops[0]->kind == OP_Dequantize)
         RVG_TRY(repeat(graph, way, ops[way->last], ops[0]->outputs[0]->desc, &copy));
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a way has an op to repeat */
     graph_swap_producers(copy->outputs[0], ops[0]->outputs[0]);
     for (size_t i = 0; i <= way->last && !op_is_read(ops[i]); i++)
         graph_remove_op(graph, ops[i], copy);

@@ -89,6 +89,7 @@ static struct value *paired(struct node *node, const char *kind, struct value *o
 
     for (int axis = 1; axis < outer->desc.rank; axis++)
         apart.dims[axis + 1] = outer->desc.dims[axis];
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): either all axes have weights, or none */
     merged.dims[0] *= inner->desc.dims[0];
     outer = onnx_reshape(node, outer, DIMS(apart));
     return onnx_reshape(node, APPLY(node, kind, outer, inner), DIMS(merged));

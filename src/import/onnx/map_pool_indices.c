@@ -51,6 +51,7 @@ static struct value *winning_offsets(struct node *node, struct value *pooled,
     int rank = x->desc.rank;
     struct value *winner = onnx_cast(node, onnx_scalar(node, x, 0), RVG_S32);
 
+    /* NOLINTBEGIN(*.uninitialized.Assign,*.UndefinedBinaryOperatorResult): each axis has taps */
     for (int axis = FIRST_SPATIAL; axis < rank; axis++) {
         before[axis] = taps[axis].before;
         after[axis] = taps[axis].after;
@@ -74,6 +75,7 @@ static struct value *winning_offsets(struct node *node, struct value *pooled,
 
         winner = APPLY(node, "Select", wins, onnx_integer(node, winner, offset), winner);
     }
+    /* NOLINTEND(*.uninitialized.Assign,*.UndefinedBinaryOperatorResult) */
     return winner;
 }
 

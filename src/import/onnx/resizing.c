@@ -83,6 +83,7 @@ static void set_size(struct node *node, struct resized_axis *axis, int64_t size)
     } else if (onnx_check_size(node, size) &&
                onnx_supports(node, from && from <= MAX_LENGTH && to <= MAX_LENGTH,
                              "resizing an open axis whose bound is over 2^24") &&
+               /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): onnx_supports is false for 0 */
                (to % from || onnx_derive(node, RVG_DIM_MULTIPLY, axis->from, to / from) != size)) {
         axis->numerator = 0;
         axis->denominator = 1;

@@ -38,7 +38,7 @@ struct epilogue {
 };
 
 /* `epilogue` must not move afterwards. */
-rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *desc,
+rvg_status epilogue_plan(struct kernel_set *set, const struct epilogue_desc *given,
                          struct epilogue *epilogue);
 
 /* Tells the product what it must know of its epilogue. */

@@ -201,6 +201,7 @@ static void choose_blocks(const struct core_facts *core, struct product *product
                                                   : product->block_depth * product->operand_bytes;
 
     product->buffer_rows =
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no block is empty */
         block_size(product->block_rows, core->l1_bytes / 4 / row_bytes, product->tile_rows);
 }
 

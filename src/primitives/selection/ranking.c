@@ -117,6 +117,7 @@ int32_t ranking_key(const struct ranking *ranking, float number)
     int32_t key;
 
     call(&ranking->maxima_to_keys, (struct port_binding){{&number}}, &key, 1, 1);
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): the kernel has written it */
     return key;
 }
 

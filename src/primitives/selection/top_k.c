@@ -146,6 +146,7 @@ static int64_t count_items(const struct job *job)
 static void insert(struct expr *e, expr_id *list, int64_t length, expr_id key, expr_id index)
 {
     for (expr_id *place = list, moving = key; place < list + 2 * length; place += 2) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the list is full */
         expr_id held = place[0], held_index = place[1], wins = expr_binary(e, EXPR_LESS, held, key);
 
         place[0] = expr_binary(e, EXPR_MAX, held, moving);

@@ -111,6 +111,7 @@ static bool reuses_weights(const struct planner *p, int step)
     int row = row_axis_of(&p->loop->nest), last = weights->memory.rank - 1;
 
     if (weights->flags & ARG_CONSTANT ||
+        /* NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): a loop has at least one axis */
         !(p->loop->steps[step].follows >> (p->loop->nest.depth - 1)))
         return false;
     for (int axis = 0; axis < last; axis++)

@@ -37,8 +37,8 @@ void interval_add(struct interval *sum, const struct interval *term, int64_t fac
 /* Widens the interval over all indices of one axis, so that it no longer moves with it. */
 void interval_drop_axis(struct interval *interval, const struct loop_space *space, int axis);
 
-/* Widens the interval until it holds the other, at every index. */
-void interval_unite(struct interval *interval, const struct interval *other,
+/* Widens the interval until it holds the given one, at every index. */
+void interval_unite(struct interval *interval, const struct interval *given,
                     const struct loop_space *space);
 
 /* Holds the quotient of each position, and leaves the remainders in `interval`. */

@@ -136,6 +136,7 @@ static int64_t enter_tile(struct cursor *c, int64_t item)
     int64_t rows = min_of(min_of(c->rows, c->extents[last] - row), c->job->end - item);
 
     c->is_next_row = row > 0 && item > c->job->first;
+    /* NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): a loop has at least one axis */
     c->moved = (uint32_t)(row != c->tile[last].first || row + rows != c->tile[last].end) << last;
     c->tile[last] = (struct range){row, row + rows};
     for (int i = last - 1; i >= 0 && !c->is_next_row; i--) {
