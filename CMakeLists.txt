@@ -2,8 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(rvgraph VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "A graph compiler backend for RISC-V Vector CPUs")
 
-option(RVGRAPH_INTEGRATIONS "Build for the frameworks whose headers are found"
-       ${PROJECT_IS_TOP_LEVEL})
+option(RVGRAPH_INTEGRATIONS "Build the libraries for frameworks" ${PROJECT_IS_TOP_LEVEL})
 option(RVGRAPH_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -1,16 +1,12 @@
-# Each integration is built where its framework's headers are found. It holds its own copy of the
-# library, and exports only what the framework looks for.
+# Each integration holds its own copy of the library, and exports only what its framework looks for.
 set(fetched ${PROJECT_SOURCE_DIR}/build/headers)
 file(GLOB watched CONFIGURE_DEPENDS ${fetched}/*) # so that new headers are noticed
 find_path(ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl_graph.h HINTS ${fetched} NO_CMAKE_FIND_ROOT_PATH)
-find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h HINTS ${fetched}
-          PATH_SUFFIXES onnxruntime onnxruntime/core/session NO_CMAKE_FIND_ROOT_PATH)
 
-function(add_integration name folder headers)
+function(add_integration name folder)
   file(GLOB sources CONFIGURE_DEPENDS common/*.c ${folder}/*.c)
   add_library(${name} SHARED ${sources} ${PROJECT_SOURCE_DIR}/src/base/arena.c)
   target_include_directories(${name} PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-  target_include_directories(${name} SYSTEM PRIVATE ${headers})
   target_link_libraries(${name} PRIVATE rvgraph_static)
   set_property(GLOBAL APPEND PROPERTY rvgraph_integrations ${name})
   target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL,-Bsymbolic)
@@ -21,20 +17,19 @@ if(ONEDNN_INCLUDE_DIR)
   file(STRINGS ${ONEDNN_INCLUDE_DIR}/oneapi/dnnl/dnnl_graph.h is_recent REGEX execute_v2)
 endif()
 if(is_recent)
-  add_integration(rvgraph_dnnl onednn ${ONEDNN_INCLUDE_DIR})
+  add_integration(rvgraph_dnnl onednn)
+  target_include_directories(rvgraph_dnnl SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})
   target_compile_definitions(rvgraph_dnnl PRIVATE DNNL_DLL DNNL_DLL_EXPORTS)
 else()
   message(STATUS "No headers of oneDNN 3.13 or later: leaving out librvgraph_dnnl")
   unset(ONEDNN_INCLUDE_DIR CACHE)
 endif()
 
-if(ONNXRUNTIME_INCLUDE_DIR)
-  add_integration(rvgraph_onnxruntime onnxruntime ${ONNXRUNTIME_INCLUDE_DIR})
-  # Only compiled: the tests link it with the ONNX Runtime that they install.
+add_integration(rvgraph_onnxruntime onnxruntime)
+if(EXISTS ${fetched}/onnxruntime)
+  # For the linter: the tests build it with the ONNX Runtime that they install.
   add_library(onnxruntime_client OBJECT EXCLUDE_FROM_ALL onnxruntime/tests/client.c)
-  target_include_directories(onnxruntime_client SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
-else()
-  message(STATUS "No headers of ONNX Runtime 1.23 or later: leaving out the provider")
+  target_include_directories(onnxruntime_client SYSTEM PRIVATE ${fetched}/onnxruntime)
 endif()
 
 get_property(integrations GLOBAL PROPERTY rvgraph_integrations)

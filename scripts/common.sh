@@ -65,8 +65,8 @@ need_cross_tools() {
     fi
 }
 
-# Puts the headers that the integrations need in build/headers. Each is optional, so a failure only
-# leaves one out. ONNX Runtime's come from conda-forge, unless the system has them.
+# Puts frameworks' headers in build/headers. A failure leaves out only what needs them: the library
+# for oneDNN Graph, or two tests of the provider for ONNX Runtime.
 fetch_headers() {
     local part=build/headers.part
     mkdir -p build/headers

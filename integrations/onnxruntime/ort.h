@@ -3,15 +3,12 @@
 #define ONNXRUNTIME_ORT_H
 
 #include <graph/rvgraph.h>
-#include <onnxruntime_c_api.h>
 
 #include "base/arena.h"
 #include "base/util.h"
+#include "onnxruntime/abi.h"
 
 #define PROVIDER_NAME "rvgraph"
-
-/* Nothing later is used, so one build serves every release from 1.23 on. */
-enum { PLUGIN_API_VERSION = 23 };
 
 extern const OrtApi *ort;
 

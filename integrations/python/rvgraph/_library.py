@@ -73,7 +73,4 @@ def library_version() -> str:
 
 def onnxruntime_provider_path() -> str:
     """The library to give to onnxruntime.register_execution_provider_library."""
-    path = Path(__file__).with_name("librvgraph_onnxruntime.so")
-    if not path.exists():
-        raise UnsupportedError("this package was built without ONNX Runtime's headers; see docs/frameworks.md")
-    return str(path)
+    return str(Path(__file__).with_name("librvgraph_onnxruntime.so"))
