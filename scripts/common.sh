@@ -25,27 +25,36 @@ need() {
         apt-get install -qqy --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# unpack FOLDER ARCHITECTURE PACKAGES [PATH]: unpacks Debian 13's packages, or one path of them.
+# [suite=NAME] unpack FOLDER ARCHITECTURE PACKAGES [PATH...]: unpacks packages of Debian 13, or of
+# that suite, or some paths of them.
 unpack() {
     [[ ! -e $1 ]] || return 0
+    local paths=("${@:4}")
+    ((${#paths[@]})) || paths=(usr)
     need mmdebstrap debian-archive-keyring
     heading "Unpacking $3 into $1"
     rm -rf "$1.part"
     mkdir -p "$1.part"
     # Without --ignore-zeros, tar may close the pipe while the archive's padding is being written.
     as_root mmdebstrap --quiet --variant=extract --skip=check/qemu --architectures="$2" --include="$3" \
-        --aptopt='Acquire::Retries "5"' trixie - | tar -x --ignore-zeros -C "$1.part" "./${4:-usr}"
+        --aptopt='Acquire::Retries "5"' "${suite:-trixie}" - |
+        tar -x --ignore-zeros --wildcards -C "$1.part" "${paths[@]/#/./}"
     ln -s usr/lib "$1.part/lib"
     mv "$1.part" "$1"
 }
 
-# use_python [FOLDER REQUIREMENTS]: puts an environment with those packages first on the path.
+# use_python [FOLDER REQUIREMENTS]: puts an environment with those packages first on the path. On
+# RISC-V it also sees Debian's, which stand in for those that have no wheel.
 use_python() {
-    local folder=${1:-build/venv} requirements=${2:-scripts/requirements.txt}
+    local folder=${1:-build/venv} requirements=${2:-scripts/requirements.txt} options=()
+    if is_riscv; then
+        need python3-{numpy,onnx,onnxruntime,yaml}
+        options=(--system-site-packages)
+    fi
     if ! cmp -s "$requirements" "$folder/requirements.txt"; then
         need python3-venv ca-certificates
         heading "Installing Python packages into $folder"
-        [[ -x $folder/bin/pip ]] || /usr/bin/python3 -m venv "$folder"
+        [[ -x $folder/bin/pip ]] || /usr/bin/python3 -m venv "${options[@]}" "$folder"
         "$folder/bin/pip" install -q --no-compile -r "$requirements"
         cp "$requirements" "$folder"
     fi
@@ -56,9 +65,28 @@ need_host_tools() {
     need gcc libc6-dev cmake ninja-build protobuf-c-compiler libonnx-dev "${libraries[@]}"
 }
 
+# The meter is a plugin for Debian 12's QEMU, and Debian 13's takes no plugins. There the older one
+# is unpacked, with the one library of its own that Debian 13 lacks.
+need_qemu_7() {
+    if grep -q '^12' /etc/debian_version; then
+        need qemu-user
+    elif [[ ! -x build/qemu-7/qemu-riscv64 ]]; then
+        need patchelf libglib2.0-0t64 libgnutls30t64 libnuma1 liburing2
+        suite=bookworm unpack build/qemu-7 "$(dpkg --print-architecture)" qemu-user \
+            usr/bin/qemu-riscv64 'usr/lib/*/libcapstone.*'
+        patchelf --set-rpath "\$ORIGIN/lib/$(gcc -print-multiarch)" \
+            --output build/qemu-7/qemu-riscv64 build/qemu-7/usr/bin/qemu-riscv64
+    fi
+}
+
 need_cross_tools() {
+    if is_riscv; then
+        echo "This needs an emulator, and so another machine. Here build/host is the RISC-V build." >&2
+        exit 2
+    fi
     need_host_tools
-    need gcc-riscv64-linux-gnu libc6-dev-riscv64-cross qemu-user
+    need gcc-riscv64-linux-gnu libc6-dev-riscv64-cross
+    need_qemu_7
     unpack build/sysroot riscv64 "libc6-dev libgcc-14-dev ${libraries[*]}"
     if grep -qw fma /proc/cpuinfo && [[ ! -f build/qemu_fma.so ]]; then
         gcc -O2 -mfma -shared -fPIC bench/meter/host/fmaf.c -o build/qemu_fma.so

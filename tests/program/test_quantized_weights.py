@@ -1,6 +1,5 @@
 """Quantised operators, above all the 4-bit ones of language models, against ONNX Runtime."""
 
-import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
@@ -67,6 +66,7 @@ def test_a_tied_embedding_is_stored_once(rvgraph, tmp_path, has_zeros):
 
 
 def test_weights_with_4_bit_zero_points_stay_small(rvgraph, tmp_path):
+    ml_dtypes = pytest.importorskip("ml_dtypes")
     x = RANDOM.normal(size=(2, WIDTH)).astype(np.float32)
     constants = {
         "weights": RANDOM.integers(-8, 8, (WIDTH, WORDS)).astype(ml_dtypes.int4),

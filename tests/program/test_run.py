@@ -2,7 +2,6 @@ import json
 import resource
 import signal
 
-import ml_dtypes
 import numpy as np
 import onnxruntime
 import pytest
@@ -116,16 +115,17 @@ def reorder_graph(path, dtype, shape, input_strides, output_strides):
 @pytest.mark.parametrize(
     ("dtype", "rounded", "in_file"),
     [
-        ("f32", np.float32, np.float32),
-        ("f16", np.float16, np.float16),
-        ("bf16", ml_dtypes.bfloat16, np.float32),
-        ("f8_e5m2", ml_dtypes.float8_e5m2, np.float32),
-        ("f8_e4m3", ml_dtypes.float8_e4m3fn, np.float32),
-        ("s4", ml_dtypes.int4, np.int8),
-        ("u4", ml_dtypes.uint4, np.uint8),
+        ("f32", "float32", np.float32),
+        ("f16", "float16", np.float16),
+        ("bf16", "bfloat16", np.float32),
+        ("f8_e5m2", "float8_e5m2", np.float32),
+        ("f8_e4m3", "float8_e4m3fn", np.float32),
+        ("s4", "int4", np.int8),
+        ("u4", "uint4", np.uint8),
     ],
 )
 def test_files_are_in_logical_order_and_numpys_types(rvgraph, tmp_path, dtype, rounded, in_file):
+    ml_dtypes = pytest.importorskip("ml_dtypes")  # which gives NumPy the names of its types
     random = np.random.default_rng(1)
     x = np.float32(random.uniform(-1, 1, (6, 40)) * 2.0 ** random.integers(-20, 9, (6, 40)))
     if np.issubdtype(in_file, np.integer):

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from struct import Struct, calcsize
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._library import Handle, InvalidError, UnsupportedError, ffi, lib
+from ._library import Handle, InvalidError, UnsupportedError, ffi, lib, text
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
@@ -19,19 +19,31 @@ Shape: TypeAlias = tuple[int, ...]
 NUMPY_TYPES: dict[int, np.dtype[Any]] = {
     lib.RVG_F32: np.dtype(np.float32),
     lib.RVG_F16: np.dtype(np.float16),
-    lib.RVG_BF16: np.dtype(ml_dtypes.bfloat16),
-    lib.RVG_F8_E5M2: np.dtype(ml_dtypes.float8_e5m2),
-    lib.RVG_F8_E4M3: np.dtype(ml_dtypes.float8_e4m3fn),
     lib.RVG_S64: np.dtype(np.int64),
     lib.RVG_S32: np.dtype(np.int32),
     lib.RVG_S8: np.dtype(np.int8),
     lib.RVG_U8: np.dtype(np.uint8),
-    lib.RVG_S4: np.dtype(ml_dtypes.int4),
-    lib.RVG_U4: np.dtype(ml_dtypes.uint4),
     lib.RVG_BOOLEAN: np.dtype(np.bool_),
 }
+with suppress(ModuleNotFoundError):  # it is optional on riscv64, where it has neither a wheel nor a Debian package
+    import ml_dtypes
+
+    NUMPY_TYPES |= {
+        lib.RVG_BF16: np.dtype(ml_dtypes.bfloat16),
+        lib.RVG_F8_E5M2: np.dtype(ml_dtypes.float8_e5m2),
+        lib.RVG_F8_E4M3: np.dtype(ml_dtypes.float8_e4m3fn),
+        lib.RVG_S4: np.dtype(ml_dtypes.int4),
+        lib.RVG_U4: np.dtype(ml_dtypes.uint4),
+    }
 LIBRARY_TYPES = {dtype: code for code, dtype in NUMPY_TYPES.items()}
-PACKED = {NUMPY_TYPES[lib.RVG_S4], NUMPY_TYPES[lib.RVG_U4]}  # two to a byte in the library, one in NumPy
+# Two to a byte in the library, one in NumPy.
+PACKED = {dtype for code, dtype in NUMPY_TYPES.items() if code in (lib.RVG_S4, lib.RVG_U4)}
+
+
+def numpy_type(code: int) -> np.dtype[Any]:
+    if code not in NUMPY_TYPES:
+        raise UnsupportedError(f"NumPy has no {text(lib.rvg_dtype_name(code))} without the package ml_dtypes")
+    return NUMPY_TYPES[code]
 
 
 def library_type(dtype: DTypeLike) -> int:
@@ -90,7 +102,7 @@ class TensorType:
     def from_c(desc: Handle) -> "TensorType":
         shape = tuple(-1 if lib.rvg_dim_is_open(dim) else dim for dim in shape_of(desc)) if desc.rank >= 0 else None
         strides = tuple(desc.strides)[: desc.rank] if desc.layout == lib.RVG_LAYOUT_STRIDED else None
-        return TensorType(NUMPY_TYPES[desc.dtype], shape, strides)
+        return TensorType(numpy_type(desc.dtype), shape, strides)
 
     def to_c(self) -> dict[str, Any]:
         check_rank(self.shape or ())

@@ -9,7 +9,6 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
-import ml_dtypes
 import numpy as np
 import onnx
 import onnx.parser
@@ -86,8 +85,9 @@ def test_a_graph_may_grow_after_it_has_run():
     assert graph.run({"x": [1, 2]})["z"].tolist() == [3]
 
 
-@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.int4, np.int8])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float8_e4m3fn", "int4", "int8"])
 def test_narrow_types_go_in_and_out(dtype):
+    dtype = getattr(np, dtype, None) or getattr(pytest.importorskip("ml_dtypes"), dtype)
     values = np.arange(-7, 8).reshape(3, 5).astype(dtype)
     np.testing.assert_array_equal(one_op("Reorder", (3, 5), dtype).run({"x": values})["y"], values, strict=True)
 

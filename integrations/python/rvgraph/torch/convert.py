@@ -4,27 +4,27 @@ import operator
 from collections.abc import Callable, Container, Mapping
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import torch
 from torch.fx import Node
 from torch.fx.node import map_arg
 
-from .._library import UnsupportedError
+from .._library import UnsupportedError, lib
 from ..context import Context
 from ..graph import Constant, Graph, Tensor
-from ..tensor_type import TensorType
+from ..tensor_type import NUMPY_TYPES, TensorType
 from .ops import CONVERTERS, COPIES, GENERATORS, Call, cast
 
 # PyTorch's narrower integers wrap around where rvgraph's saturate, so they stay with PyTorch.
 DTYPES: dict[torch.dtype, np.dtype[Any]] = {
     torch.float32: np.dtype(np.float32),
     torch.float16: np.dtype(np.float16),
-    torch.bfloat16: np.dtype(ml_dtypes.bfloat16),
     torch.int64: np.dtype(np.int64),
     torch.bool: np.dtype(np.bool_),
 }
-HALVES = {DTYPES[torch.float16], DTYPES[torch.bfloat16]}
+if lib.RVG_BF16 in NUMPY_TYPES:
+    DTYPES[torch.bfloat16] = NUMPY_TYPES[lib.RVG_BF16]
+HALVES = {dtype for dtype in DTYPES.values() if dtype.itemsize == 2}
 
 
 def type_of(tensor: Any) -> TensorType:
