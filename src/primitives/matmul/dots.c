@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "cpu/dot_products.h"
 #include "primitives/gemm/epilogue.h"
 #include "primitives/matmul/batches.h"
 
-enum { PORT_MATRIX, PORT_VECTOR, PORT_SUMS };
 enum { MOST_VECTORS = GEMM_MAX_ROWS, BLOCK = 128 };
 
 /* The terms are spread over four lanes or more. */
@@ -60,19 +60,11 @@ static rvg_status choose_sides(const struct plan *plan, struct dots *dots)
 static rvg_status create_kernel(struct plan *plan, struct dots *dots)
 {
     const struct arg *args = plan->desc->args;
-    struct expr e = expr_make(plan->kernels.arena);
+    struct dot_products_desc desc = {
+        args[dots->vectors_are_rows ? MATMUL_WEIGHTS : MATMUL_SOURCE].memory.dtype,
+        args[dots->vectors_are_rows ? MATMUL_SOURCE : MATMUL_WEIGHTS].memory.dtype, dots->depth};
 
-    expr_port(&e, (struct port){
-                      args[dots->vectors_are_rows ? MATMUL_WEIGHTS : MATMUL_SOURCE].memory.dtype});
-    expr_port(&e, (struct port){
-                      args[dots->vectors_are_rows ? MATMUL_SOURCE : MATMUL_WEIGHTS].memory.dtype,
-                      .same_every_row = true});
-    expr_port(&e, (struct port){RVG_F32, COLUMNS_BROADCAST});
-    expr_id element = expr_load(&e, PORT_MATRIX, 0);
-
-    expr_fold_into(&e, EXPR_ADD, PORT_SUMS, expr_mul(&e, element, expr_load(&e, PORT_VECTOR, 0)));
-    return stream_create_for(&plan->kernels, "dots", &e, ALONG_ROWS, 0, dots->depth,
-                             &dots->multiply);
+    return dot_products_create(&plan->kernels, desc, &dots->multiply);
 }
 
 static rvg_status prepare(struct plan *plan)
@@ -128,11 +120,11 @@ static void multiply_block(const struct job *job, struct tile tile)
             vector += SPAN * dtype_bytes(job->desc->args[slots[1]].memory.dtype);
         }
         stream.columns = min_of(SPAN, depth - k);
-        stream.ports[PORT_MATRIX] =
+        stream.ports[DOTS_MATRIX] =
             (struct port_binding){{matrix + line * dots->line_stride}, dots->line_stride};
         for (int64_t i = 0; i < vectors; i++) {
-            stream.ports[PORT_VECTOR] = (struct port_binding){{vector + i * dots->vector_stride}};
-            stream.ports[PORT_SUMS] = (struct port_binding){
+            stream.ports[DOTS_VECTOR] = (struct port_binding){{vector + i * dots->vector_stride}};
+            stream.ports[DOTS_SUMS] = (struct port_binding){
                 {job->scratch + i * (by_rows ? stride : F32_BYTES)}, by_rows ? F32_BYTES : stride};
             kernel_call(&dots->multiply, &stream);
         }
