@@ -1,6 +1,7 @@
 /* Programs with open dimensions and states, as their callers see them. */
 #include <stdlib.h>
 
+#include "base/util.h"
 #include "support/archive_test.h"
 #include "support/failing_allocator.h"
 #include "support/graph_text.h"
@@ -52,6 +53,27 @@ TEST(appending_to_a_state_moves_only_the_new_rows)
         ck_assert(y[WIDTH] == sum && cache[1][past][0] == past + 1 && cache[1][0][0] == 1);
     }
     rvg_program_destroy(program);
+}
+
+TEST(a_scatter_into_a_state_is_one_step)
+{
+    static const char *const scatters[] = {"i : s64[1,3]; new = ScatterElements old i x",
+                                           "i : s64[1,1]; new = ScatterND old i x"};
+
+    for (size_t kind = 0; kind < COUNT_OF(scatters); kind++) {
+        float cache[CAPACITY][WIDTH] = {{1}}, x[WIDTH] = {4, 5, 6};
+        char text[200];
+
+        snprintf(text, sizeof text, "old : f32[12,3]; x : f32[1,3]; %s; out new; state 0 old",
+                 scatters[kind]);
+        rvg_program *program = compile_text(text);
+
+        ck_assert_uint_eq(rvg_program_query(program)->step_count, 1);
+        ASSERT_OK(rvg_program_execute(program, (const void *[]){cache, x, (int64_t[]){7, 7, 7}},
+                                      (void *[]){cache}, NULL));
+        ck_assert(cache[0][0] == 1 && cache[7][0] == 4 && cache[7][2] == 6 && cache[8][0] == 0);
+        rvg_program_destroy(program);
+    }
 }
 
 TEST(states_may_trade_places)

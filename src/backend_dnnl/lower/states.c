@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backend_dnnl/lower/recipes.h"
 #include "backend_dnnl/lower/steps.h"
 #include "base/util.h"
 
@@ -31,8 +32,9 @@ rvg_status lay_out_state(const rvg_dims *dims, rvg_tensor_desc *input, rvg_tenso
 static bool can_update_in_place(const struct tensor *next, const struct tensor *old)
 {
     const struct op *op = next->producer;
+    const struct recipe *recipe = op ? recipe_of(op) : NULL;
 
-    if (op && op->kind == OP_TensorScatter && op->inputs[0] == old)
+    if (recipe && recipe->primitive == PRIMITIVE_SCATTER && op->inputs[0] == old)
         return old->reader_count == 1;
     while (op && op->kind == OP_Concat && op->inputs[0] != old)
         op = op->inputs[0]->producer;
