@@ -1,8 +1,10 @@
 import copy
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -29,6 +31,25 @@ def share_taken(coverage):
     taken, left = (sum(getattr(each, side).total() for each in coverage) for side in ("taken", "left"))
     print(f"{taken} ops taken, {left} left: {[dict(each.left) for each in coverage]}")
     return taken / (taken + left)
+
+
+def computed_by_pytorch(coverage):
+    """The names of the ops that were left, but for views and constants."""
+    names = {name.split(".")[name.startswith("aten.")] for each in coverage for name in each.left}
+    return names - {
+        "alias",
+        "detach",
+        "expand",
+        "permute",
+        "select",
+        "slice",
+        "squeeze",
+        "unsqueeze",
+        "view",
+        "_unsafe_view",
+        "full",
+        "scalar_tensor",
+    }
 
 
 @pytest.mark.parametrize("freeze", [False, True])
@@ -124,7 +145,7 @@ CHANGES = COUNTED_CHANGES | {
 )
 @torch.no_grad()
 def test_weights_that_change_are_seen(options, changes):
-    model, x = convolutional().eval(), torch.randn(2, 1, 8, 8)
+    model, x = convolutional().eval(), torch.randn(8, 1, 8, 8)
     view = model[-1].weight.detach().numpy()
     fast, coverage = compiled(model, **options)
     stale = []
@@ -150,13 +171,23 @@ def test_buffers_that_the_graph_updates_are_not_frozen():
 @torch.no_grad()
 def test_all_shapes_share_the_frozen_weights(resident_bytes):
     model = nn.Linear(4096, 4096)
-    fast, _ = compiled(model, freeze=True)
+    fast, _ = compiled(model, dynamic=False, freeze=True)
     sizes = []
-    for batch in range(1, 7):
+    for batch in range(5, 11):
         x = torch.randn(batch, 4096)
         assert_close(fast(x), model(x), atol=1e-4, rtol=1e-4)
         sizes.append(resident_bytes())
     assert sizes[-1] - sizes[0] < model.weight.nbytes
+
+
+@torch.no_grad()
+def test_a_weight_that_is_read_once_is_not_hashed():
+    model, tokens = nn.Sequential(nn.Embedding(9, 64), nn.Linear(64, 8, bias=False)), torch.tensor([3])
+    fast, coverage = compiled(model, freeze=True)
+    for weight in model.parameters():
+        weight.data.mul_(2)
+        assert_close(fast(tokens), model(tokens))
+    assert len(coverage) == 1
 
 
 def test_the_default_context_has_no_more_threads_than_cores(monkeypatch):
@@ -176,7 +207,7 @@ def test_a_compiled_shape_does_not_wait_for_another():
             assert finish.wait(10)
 
     fast = torch.compile(lambda x: x.exp(), backend="rvgraph", dynamic=True, options={"on_compile": pause})
-    known, new = torch.randn(3), torch.randn(5)
+    known, new = torch.randn(3), torch.randn(50_000)
     fast(known)
     with ThreadPoolExecutor(1) as pool:
         other = pool.submit(fast, new)
@@ -221,6 +252,25 @@ def test_a_lazily_negated_view_keeps_its_sign():
     assert_close(compiled(lambda x: x.exp())[0](x), x.exp())
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+@torch.no_grad()
+def test_unaligned_tensors(dynamic):
+    def unaligned(values):
+        memory = torch.frombuffer(bytearray(values.nbytes + 1), dtype=values.dtype, offset=1)
+        return memory.view(values.shape).copy_(values)
+
+    def function(x, cache, rows):
+        cache[rows] = model(x)
+        return cache.sum(0)
+
+    model = nn.Linear(8, 8)
+    model.weight = nn.Parameter(unaligned(model.weight))
+    arguments = torch.randn(6, 8), torch.randn(9, 8), torch.arange(2, 8)
+    twins = [unaligned(each) for each in arguments]
+    assert all(each.data_ptr() % 2 for each in twins)
+    assert_close((compiled(function, dynamic, freeze=True)[0](*twins), *twins), (function(*arguments), *arguments))
+
+
 def test_a_long_chain_of_views():
     def function(x):
         x = x.exp()
@@ -237,14 +287,231 @@ def test_a_mode_of_inductors_is_passed_over():
     assert_close(torch.compile(lambda x: x.exp(), backend="rvgraph", mode="max-autotune")(x), x.exp())
 
 
-def test_symbolic_shapes_are_compiled_for_each_size():
+LAYERS = nn.Sequential(nn.Linear(8, 16), nn.LayerNorm(16), nn.GELU(), nn.Linear(16, 8, bias=False))
+TABLE, FILTER = torch.randn(100, 8), torch.randn(4, 8, 3)
+
+
+def heads(x):
+    return x.unflatten(2, (2, 4)).transpose(1, 2)
+
+
+OPEN = {
+    "layers": LAYERS,
+    "sizes as numbers": lambda x: [x.sum(1) / x.shape[1], x + (x.shape[0] * x.shape[1] - 1), x > x.shape[0] - 3],
+    "positions": lambda x: x + F.embedding(torch.arange(1, x.shape[1] + 1), TABLE) + TABLE[: x.shape[1]],
+    "slices": lambda x: [x[:, 1:] - x[:, :-1], x[:, -1] + x[-1, 0], x[:, ::2] * 2, x[:, x.shape[1] // 2 :] + 1],
+    "concatenations": lambda x: [torch.cat([x, x[:, :1] + 1], 1), torch.cat([x, x]), F.pad(x, (0, 0, 2, 1))],
+    "merged axes": lambda x: x.exp().reshape(-1, 2).sum(0) / x.shape[0],
+    "strides": lambda x: [x.transpose(0, 1).exp(), x.permute(2, 0, 1) + 1, x.mT.contiguous()],
+    "reductions": lambda x: [x.mean(1), x.var(1), x.softmax(1), x.amax((0, 1))],
+    "convolutions": lambda x: F.max_pool2d(F.conv1d(x.mT, FILTER, stride=2, padding=1)[:, None], 3, 2, 1),
+    "attention": lambda x: [
+        F.scaled_dot_product_attention(heads(x), heads(x), heads(x)),
+        F.scaled_dot_product_attention(heads(x), heads(x)[:, :1], heads(x)[:, 1:], is_causal=True, enable_gqa=True),
+        F.scaled_dot_product_attention(heads(x[:, -1:]), heads(x), heads(x), x[:, None, None, :, 0] > 0),
+    ],
+    "updates": lambda x: x.slice_scatter(x[:, :2] * 2, 1, x.shape[1] - 2),
+}
+
+
+@pytest.mark.parametrize("name", OPEN)
+@torch.no_grad()
+def test_one_compilation_serves_all_sizes(name):
+    fast, coverage = compiled(OPEN[name])
+    for batch, length in (3, 11), (2, 40), (5, 13), (13, 13):
+        x = torch.randn(batch, length, 8)
+        torch._dynamo.mark_dynamic(x, (0, 1))
+        assert_close(fast(x), OPEN[name](x), check_stride=name == "strides")
+    assert len(coverage) == 1
+    assert not computed_by_pytorch(coverage)
+
+
+@torch.no_grad()
+def test_open_inputs_may_have_any_strides():
+    fast, _ = compiled(lambda x: x.exp() + x.sum(0), dynamic=True)
+    for n in 3, 5:
+        x = torch.randn(n + 4, 2 * n, n + 8)
+        for view in x, x.permute(1, 2, 0), x[1:, ::2, 2:], x[:, :1].expand(-1, n, -1):
+            assert_close(fast(view), view.exp() + view.sum(0), check_stride=True)
+
+
+@torch.no_grad()
+def test_bounds_grow_by_doubling():
+    fast, coverage = compiled(lambda x: x.exp(), dynamic=True)
+    for size in *range(2, 40_000, 999), 3:
+        x = torch.randn(size)
+        assert_close(fast(x), x.exp())
+    assert len(coverage) == 4
+
+
+@torch.no_grad()
+def test_what_cannot_be_open_is_compiled_for_each_size():
     def function(x):
-        return x.reshape(-1, 2).sum(0) / x.shape[0]
+        return [F.interpolate(x, scale_factor=1.5), F.interpolate(x, size=(7, 7))]
 
     fast, coverage = compiled(function, dynamic=True)
-    for x in torch.randn(4, 6), torch.randn(8, 6), torch.randn(4, 6):
+    for shape, count in ((2, 4, 5), 1), ((6, 4, 5), 2), ((7, 4, 5), 2), ((2, 8, 5), 3), ((2, 8, 5), 3):
+        x = torch.randn(shape[0], 3, *shape[1:])
         assert_close(fast(x), function(x))
-    assert [dict(each.left) for each in coverage] == [{}, {}]
+        assert len(coverage) == count
+    assert not any(each.left for each in coverage)
+
+
+@pytest.fixture(scope="module")
+def decoder():
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    return transformers.AutoModelForCausalLM.from_pretrained(name, num_hidden_layers=2, dtype=torch.float32).eval()
+
+
+def with_compiled_forward(model, **options):
+    twin = copy.copy(model)
+    twin.forward, coverage = compiled(model.forward, **options)
+    return twin, coverage
+
+
+def generate(model, prompt, count=12, **options):
+    options |= {"attention_mask": (prompt > 0).long(), "pad_token_id": 0, "do_sample": False}
+    return model.generate(prompt, min_new_tokens=count, max_new_tokens=count, **options)
+
+
+@pytest.mark.parametrize(("batch", "cache"), [(1, "dynamic"), (2, "dynamic"), (1, "static")])
+def test_generate_gives_eagers_tokens_in_four_compilations(decoder, batch, cache):
+    fast, coverage = with_compiled_forward(decoder)
+    for length, count in (7, 12), (12, 7), (15, 4 if cache == "static" else 60):
+        prompt = torch.randint(100, 9000, (batch, length))
+        prompt[1:, :3] = 0  # padding
+        tokens, expected = (generate(model, prompt, count, cache_implementation=cache) for model in (fast, decoder))
+        assert tokens.tolist() == expected.tolist()
+    assert len(coverage) <= 4
+    assert share_taken(coverage) > 0.95
+
+
+@pytest.mark.parametrize(("options", "most"), [({}, 1.5), ({"freeze": True}, 1)])
+def test_the_time_of_a_token_against_eager_mode(decoder, options, most):
+    fast, prompt = with_compiled_forward(decoder, **options)[0], torch.randint(100, 9000, (1, 7))
+
+    def seconds(model):
+        start = time.perf_counter()
+        generate(model, prompt, 32)
+        return time.perf_counter() - start
+
+    ours, eager = map(min, zip(*((seconds(fast), seconds(decoder)) for _ in range(6)), strict=True))
+    print(f"{ours / 32 * 1000:.1f} ms a token, and {eager / 32 * 1000:.1f} in eager mode")
+    assert ours <= most * eager
+
+
+def by_slice(cache, rows, start):
+    cache[:, :, start : start + rows.shape[2]] = rows
+
+
+def by_index(cache, rows, start):
+    cache[:, :, torch.arange(rows.shape[2]) + start] = rows
+
+
+def by_index_copy(cache, rows, start):
+    cache.index_copy_(2, torch.arange(rows.shape[2]) + start, rows)
+
+
+@pytest.mark.parametrize("update", [by_slice, by_index, by_index_copy])
+@torch.no_grad()
+def test_a_cache_is_updated_in_place(update, resident_bytes):
+    def step(cache, rows, start):
+        update(cache, rows.sin(), start)
+        return cache[:, :, :64].sum(2)
+
+    fast, coverage = compiled(step)
+    cache, twin = (torch.from_numpy(np.zeros((1, 2, 1 << 20, 32), np.float32)) for _ in range(2))  # not yet resident
+    for start in range(2, 30, 3):
+        rows = torch.randn(1, 2, start + 1, 32)
+        before, version = resident_bytes(), cache._version
+        assert_close(fast(cache, rows, start), step(twin, rows, start))
+        assert resident_bytes() - before < cache.nbytes / 2 and cache._version > version
+    assert_close(cache[:, :, :64], twin[:, :, :64])
+    assert len(coverage) == 2 and not coverage[1].left
+
+
+@torch.no_grad()
+def test_a_cache_is_not_overwritten_while_its_old_value_is_needed():
+    def read_later(cache, rows):
+        new = cache.index_copy(0, torch.arange(2), rows)
+        difference = new.cumsum(0) - cache
+        cache.index_copy_(0, torch.arange(2), rows)
+        return difference
+
+    def read_alongside(cache, rows):
+        old = cache.clone()
+        cache[:2] = cache[1:3] + rows
+        return cache - old
+
+    def returned(cache, rows):
+        cache[:2] = rows
+        return cache.clone()
+
+    for function in read_later, read_alongside, returned:
+        cache, rows = torch.randn(5, 4), torch.randn(2, 4)
+        twin = cache.clone()
+        result = compiled(function)[0](cache, rows)
+        assert_close((result, cache), (function(twin, rows), twin))
+        assert result.data_ptr() != cache.data_ptr()
+
+
+TRAINED = {
+    "attention": lambda x: [
+        F.scaled_dot_product_attention(x, x.sin(), x.cos(), scale=0.3),
+        F.scaled_dot_product_attention(x, x[:, :2, :5].sin(), x[:, 2:, :5].cos(), is_causal=True, enable_gqa=True),
+        F.scaled_dot_product_attention(x, x.sin(), x.cos(), x[:, :1, :, :1].detach() > x[:, :1].detach().abs()),
+    ],
+    "attention with dropout": lambda x: [F.scaled_dot_product_attention(x, x.sin(), x.cos(), dropout_p=0.3)],
+    "max pools": lambda x: [
+        F.max_pool2d(x.relu(), 3, 2, 1),
+        F.max_pool2d(x.round().detach() + x - x.detach(), 2, 1, dilation=2),
+        F.max_pool2d(x + torch.where(x < 1, -torch.inf, 0), 3, 2, 1, ceil_mode=True),
+        F.max_pool2d(x + torch.where(x == x.amax((2, 3), True), torch.nan, 0), 2),
+    ],
+    "average pools": lambda x: [
+        F.avg_pool2d(x, 3, 2, 1),
+        F.avg_pool2d(x, 3, 1, 1, count_include_pad=False),
+        F.adaptive_avg_pool2d(x, (2, 3)),
+    ],
+    "group norms": lambda x: [F.group_norm(x, 2, x[0, :, 0, 0], x[1, :, 0, 0]), F.group_norm(x, 4)],
+    "dropout": lambda x: [F.dropout(x, 0.3), F.dropout(x.mT, 0.5), F.dropout(x, 1.0)],
+}
+
+
+def results_and_gradients(function, x):
+    torch.manual_seed(1)
+    results = function(x)
+    return results, torch.autograd.grad(results, x, [torch.randn(each.shape) for each in results])
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_training_ops_match_eager_mode(name):
+    fast, coverage = compiled(TRAINED[name])
+    for batch in 2, 3:
+        x = torch.randn(batch, 4, 6, 6, requires_grad=True)
+        got, expected = results_and_gradients(fast, x), results_and_gradients(TRAINED[name], x)
+        assert_close(got, expected, atol=1e-4, rtol=1e-4, equal_nan=True)
+    assert computed_by_pytorch(coverage) == ({"draw_mask"} if "dropout" in name else set())
+
+
+def test_the_gradient_of_a_pool_that_stays_with_pytorch():
+    def function(x):
+        return [F.max_pool2d(x, 3, 2)]
+
+    x = torch.randn(4, 7, 7, dtype=torch.float64, requires_grad=True)
+    assert_close(results_and_gradients(compiled(function)[0], x), results_and_gradients(function, x))
+
+
+def test_fast_dropout():
+    fast, coverage = compiled(lambda x: [F.dropout(x, 0.25), F.dropout(x, 0.25)], fast_dropout=True)
+    x = torch.ones(200, 500, requires_grad=True)
+    (first, second), (gradient,) = results_and_gradients(fast, x)
+    assert_close(first.unique(), torch.tensor([0, 4 / 3]))
+    dropped = [first == 0, second == 0, (first == 0) & (second == 0), (first == 0) & (fast(x)[0] == 0)]
+    assert [each.float().mean().item() for each in dropped] == pytest.approx([1 / 4, 1 / 4, 1 / 16, 1 / 16], abs=0.006)
+    assert torch.equal(gradient == 0, dropped[2])
+    assert torch.equal(results_and_gradients(fast, x)[0][0], first)
+    assert computed_by_pytorch(coverage) == {"draw_seed"}
 
 
 TAKEN = {
@@ -277,6 +544,21 @@ TAKEN = {
     "pools": lambda x: [F.max_pool2d(x, 3, 2, ceil_mode=True), F.avg_pool2d(x, 3, 2, 1), F.adaptive_avg_pool2d(x, 2)],
     "a window in the padding": lambda x: F.max_pool2d(x[..., :5], 2, 2, 1, ceil_mode=True),
     "norms": lambda x: [F.layer_norm(x, (6, 6)), F.group_norm(x, 2, x[0, :, 0, 0]), F.rms_norm(x, (6,))],
+    "grouped queries": lambda x: [
+        F.scaled_dot_product_attention(x, x[:, :2], x[:, 2:], enable_gqa=True),
+        F.scaled_dot_product_attention(x, x[:, :2], x[:, 2:], is_causal=True, enable_gqa=True),
+        F.scaled_dot_product_attention(x[:, :, :1], x[:, :1], x[:, 3:], x[:, :, :1] > 0, enable_gqa=True),
+        F.scaled_dot_product_attention(
+            x[:, :, :2], *(x[:, i::2].repeat_interleave(2, 1) for i in (0, 1)), x[0, 0, :2, :1]
+        ),
+    ],
+    "updates": lambda x: [
+        x.index_copy(2, torch.arange(1, 5, 2), x[:, :, :2] + 1),
+        x.index_add(1, torch.arange(3) * 0 + 1, x[:, :3]),
+        x.index_put([torch.arange(4).view(2, 2) * 0 - 1], x[0, 0], accumulate=True),
+        x.slice_scatter(x[..., :2], -1, -5, None, 3),
+        x.select_scatter(x[0], 0, -1),
+    ],
     "attention": lambda x: [
         F.scaled_dot_product_attention(x, x[:, :, :4], x[:, :, 2:], is_causal=True),
         F.scaled_dot_product_attention(x, x, x, x[:1, :1] > 1, scale=0.3),
@@ -292,6 +574,7 @@ LEFT = {
     "comparisons of halves": lambda x: (x * 0 + 0.1).half() == 0.1,
     "doubles": lambda x: x.double().exp(),
     "indices": lambda x: F.max_pool2d(x, 2, return_indices=True),
+    "a masked update": lambda x: x.index_put([x > 0], x[0, 0, 0, 0]),
     "empty": lambda x: x[:0] + 1,
     "uneven windows": lambda x: F.adaptive_avg_pool2d(x, 4),
 }

@@ -3,25 +3,41 @@
 A fused optimiser, batch normalisation, `.data` and NumPy views all leave a tensor's version as it was.
 """
 
+import math
 from collections.abc import Hashable
 from typing import Any
 from weakref import WeakValueDictionary
 
 import torch
+from torch.fx import Node
 
-from .._library import UnsupportedError, ffi, lib
+from .._library import ffi, lib
 from ..graph import Constant
-from .convert import type_of
+from .convert import DTYPES, readers_of
+from .ops.table import overloads
+from .symbols import symbols_in, value_of
+
+PRODUCTS, LOOKUPS = set(overloads("mm addmm linear")), set(overloads("embedding index_select"))
+FEW_ROWS = 4
 
 copies: WeakValueDictionary[Hashable, Constant] = WeakValueDictionary()
 
 
-def can_freeze(argument: Any) -> bool:
-    try:
-        type_of(argument)
-    except UnsupportedError:
-        return False
-    return True
+def can_freeze(argument: Node) -> bool:
+    layout = value_of(argument)
+    return bool(layout) and layout.dtype in DTYPES and 0 not in layout.shape and not symbols_in(*layout.shape)
+
+
+def repays_hashing(weight: Node) -> bool:
+    """A hash reads all of a weight. That is as much as a product of a few rows does, and more than a lookup."""
+
+    def reads_once(reader: Any) -> bool:
+        if reader.target not in PRODUCTS:
+            return reader.target in LOOKUPS
+        rows = value_of(reader).shape[:-1]
+        return not symbols_in(*rows) and math.prod(rows) <= FEW_ROWS
+
+    return not all(map(reads_once, readers_of(weight)))
 
 
 def content_of(weight: torch.Tensor) -> Hashable:
@@ -38,8 +54,8 @@ def version_of(weight: torch.Tensor) -> Hashable:
 
 def constant_of(weight: torch.Tensor) -> Constant:
     """The graphs of all shapes share one copy."""
-    content, declared = content_of(weight), type_of(weight)
+    content = content_of(weight)
     if (constant := copies.get(content)) is None:
         raw = weight.detach().resolve_neg().contiguous().reshape(-1).view(torch.uint8).numpy()
-        constant = copies[content] = Constant(raw.view(declared.dtype).reshape(declared.shape))
+        constant = copies[content] = Constant(raw.view(DTYPES[weight.dtype]).reshape(weight.shape))
     return constant

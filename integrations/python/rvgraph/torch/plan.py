@@ -1,9 +1,11 @@
-"""Cutting a static ATen graph into stages that rvgraph and PyTorch run in turn."""
+"""Cutting an ATen graph into stages that rvgraph and PyTorch run in turn."""
 
+import copy
+import inspect
 import logging
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -12,13 +14,13 @@ from torch.fx import Graph as FxGraph
 from torch.fx import GraphModule, Node
 
 from .._library import InvalidError, UnsupportedError
-from ..context import Context
 from ..graph import Graph
-from ..program import Program
-from ..recent import Recent
-from .convert import Converter, is_free, type_of
+from .convert import Converter, Setting, is_free, is_view, items_of, reach, readers_of
 from .frozen import constant_of
-from .resize import resize_indices
+from .ops import UPDATES
+from .rewrites import offer_better_operands
+from .stage import Stage
+from .symbols import is_size, sizes_argument, value_of
 
 log = logging.getLogger("rvgraph.torch")
 
@@ -32,69 +34,38 @@ class Coverage:
     graphs: list[Graph] = field(default_factory=list)  # one for each of rvgraph's stages
 
 
-class Stage(torch.nn.Module):  # type: ignore[misc, unused-ignore]
-    """Reads tensors where they lie, and gives new ones with the strides that PyTorch's own would have."""
-
-    def __init__(self, graph: Graph, outputs: Sequence[Node]) -> None:
-        super().__init__()
-        self.network = graph
-        self.dtypes = [node.meta["val"].dtype for node in outputs]
-        self.outputs = [type_of(node.meta["val"]) for node in outputs]
-        self.programs: Recent[Program] = Recent()
-
-    def forward(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
-        inputs = tuple(tensor.resolve_neg() for tensor in inputs)  # z.conj().imag keeps its sign in a flag
-        key = tuple(tensor.stride() for tensor in inputs)
-        program = self.programs.get(key, lambda: self.network.compile_for([*map(type_of, inputs)], self.outputs))
-        outputs = [
-            torch.empty_strided(port.shape, port.strides, dtype=dtype, device="cpu")
-            for port, dtype in zip(self.outputs, self.dtypes, strict=True)
-        ]
-        program.execute([tensor.data_ptr() for tensor in inputs], [tensor.data_ptr() for tensor in outputs])
-        return outputs
+def is_op(node: Node) -> bool:
+    return node.op == "call_function" and node.target is not operator.getitem and not is_size(node)
 
 
-def items_of(node: Node) -> list[Node]:
-    return [user for user in node.users if user.target is operator.getitem]
+def name_of(node: Node) -> str:
+    return node.target.__name__ if inspect.isfunction(node.target) else str(node.target)
 
 
-def reach(nodes: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> list[Node]:
-    """The nodes and all that steps lead to, in the graph's order. Chains of views are too long for recursion."""
-    found = set(nodes)
-    waiting = list(found)
-    while waiting:
-        new = set(step(waiting.pop())) - found
-        found |= new
-        waiting += new
-    return sorted(found)
-
-
-def is_supported(node: Node, context: Context) -> bool:
+def why_unsupported(node: Node, setting: Setting) -> str | None:
     """Asks the library about a graph of this node alone."""
-    convert = Converter(context, {node, *items_of(node)}, {})
+    convert = Converter(setting, {node, *items_of(node)}, {})
     try:
         for output in items_of(node) or [node]:
             convert.graph.output(output.name, convert(output))
-        reason = convert.graph.why_unsupported()
+        return convert.graph.why_unsupported()
     except (InvalidError, UnsupportedError) as error:
-        reason = str(error)
-    if reason:
-        log.info("%s stays with PyTorch: %s", node.target, reason)
-    return not reason
+        return str(error)
 
 
-def restore_resizes(graph: FxGraph, context: Context) -> None:
-    """PyTorch cannot run a node in its new form, so one that rvgraph declines gets its old one back."""
-    for node in graph.nodes:
-        if picks := resize_indices(node):
-            arguments, node.args = node.args, (node.args[0], None, picks)
-            if not is_supported(node, context):
-                node.args = arguments
+def is_supported(node: Node, setting: Setting) -> bool:
+    """Raises UnsupportedError for an op that rvgraph takes at fixed sizes only. A view is cheap to leave instead."""
+    if not (reason := why_unsupported(node, setting)):
+        return True
+    if setting != setting.fixed() and not is_view(node) and not why_unsupported(node, setting.fixed()):
+        raise UnsupportedError(f"{node.target}: {reason}")
+    log.info("%s stays with PyTorch: %s", name_of(node), reason)
+    return False
 
 
-def claim(graph: FxGraph, context: Context) -> set[Node]:
-    calls = [node for node in graph.nodes if node.op == "call_function" and node.target is not operator.getitem]
-    return {each for node in calls if is_supported(node, context) for each in (node, *items_of(node))}
+def claim(graph: FxGraph, setting: Setting) -> set[Node]:
+    taken = (node for node in graph.nodes if is_size(node) or (is_op(node) and is_supported(node, setting)))
+    return {each for node in taken for each in (node, *items_of(node))}
 
 
 def number_stages(graph: FxGraph, claimed: set[Node]) -> dict[Node, int]:
@@ -110,6 +81,20 @@ def number_stages(graph: FxGraph, claimed: set[Node]) -> dict[Node, int]:
     return stages
 
 
+def cache_updates(graph: FxGraph, mutated: Sequence[int]) -> dict[Node, Node]:
+    """The arguments that the graph overwrites in part, by their new values. Those are its first results."""
+    arguments, output = graph.find_nodes(op="placeholder"), graph.find_nodes(op="output")[0]
+    results = list(output.args[0])
+    return {
+        new: arguments[position]
+        for position, new in zip(mutated, results, strict=False)
+        if getattr(new, "target", None) in UPDATES
+        and new.args[0] is arguments[position]
+        and value_of(new) == value_of(arguments[position])
+        and results.count(new) == readers_of(new).count(output) == 1  # any other result must be a new tensor
+    }
+
+
 class Planner:
     """Writes the graph again, with one call for each of rvgraph's stages.
 
@@ -117,12 +102,15 @@ class Planner:
     and strides stay as they were.
     """
 
-    def __init__(self, module: GraphModule, context: Context, frozen: Mapping[int, torch.Tensor]) -> None:
-        self.module, self.context = module, context
-        self.claimed = claim(module.graph, context)
+    def __init__(
+        self, source: FxGraph, setting: Setting, frozen: Mapping[int, torch.Tensor], mutated: Sequence[int]
+    ) -> None:
+        self.source, self.setting = source, setting
+        self.claimed = claim(source, setting)
         self.free = {node for node in self.claimed if is_free(node)}
-        placeholders = module.graph.find_nodes(op="placeholder")
+        placeholders = source.find_nodes(op="placeholder")
         self.constants = {placeholders[index]: partial(constant_of, weight) for index, weight in frozen.items()}
+        self.updates = cache_updates(source, mutated)
         self.graph = FxGraph()
         self.copies: dict[Node, Node] = {}
         self.left: set[Node] = set()
@@ -139,25 +127,40 @@ class Planner:
         views = reach([node], lambda source: self.free.intersection(source.users))
         return any(user not in stage and user not in self.free for view in views for user in view.users)
 
+    def add_states(self, convert: Converter, members: set[Node]) -> dict[int, int]:
+        """AOT Autograd copies each new value over its argument, which costs nothing if they are the same tensor."""
+        states = {}
+        for index, new in enumerate(convert.outputs):
+            if (
+                (old := self.updates.get(new))
+                and convert.inputs[old].order is None
+                and not self.is_read_outside(old, members)
+            ):
+                convert.graph.pair_as_state(index, convert(old))
+                states[index] = list(convert.inputs).index(old)
+        return states
+
     def call_stage(self, nodes: list[Node]) -> None:
         members = set(nodes)
         needed = reach(nodes, lambda user: self.free.intersection(user.all_input_nodes))
-        convert = Converter(self.context, set(needed), self.constants)
+        convert = Converter(self.setting, set(needed), self.constants)
         for node in needed:
             convert(node)
-        outputs = [node for node in nodes if self.is_read_outside(node, members)]
-        for node in outputs:
-            convert.graph.output(node.name, convert(node))
-        name = f"rvgraph_stage_{len(self.coverage.graphs)}"
-        self.module.add_module(name, Stage(convert.graph, outputs))
+        for node in nodes:
+            if self.is_read_outside(node, members):
+                convert.export(node)
+        states = self.add_states(convert, members)
+        stage = Stage(convert.graph, [*convert.inputs.values()], [*convert.outputs.values()], states)
         self.coverage.graphs.append(convert.graph)
-        call = self.graph.call_module(name, tuple(map(self.copy, convert.inputs)))
-        for index, node in enumerate(outputs):
+        call = self.graph.call_function(
+            stage.run, tuple(map(self.copy, [sizes_argument(self.source), *convert.inputs]))
+        )
+        for index, node in enumerate(convert.outputs):
             self.copies[node] = self.graph.call_function(operator.getitem, (call, index))
 
-    def write(self) -> GraphModule:
+    def write(self) -> FxGraph:
         stages: dict[int, list[Node]] = defaultdict(list)
-        for node, stage in number_stages(self.module.graph, self.claimed).items():
+        for node, stage in number_stages(self.source, self.claimed).items():
             if node not in self.free:
                 stages[stage].append(node)
         for stage, nodes in sorted(stages.items()):
@@ -166,17 +169,18 @@ class Planner:
             else:
                 for node in nodes:
                     self.copy(node)
-        return GraphModule(self.module, self.graph)
+        return self.graph
 
 
-def offload(module: GraphModule, context: Context, frozen: Mapping[int, torch.Tensor]) -> tuple[GraphModule, Coverage]:
+def offload(
+    module: GraphModule, setting: Setting, frozen: Mapping[int, torch.Tensor], mutated: Sequence[int]
+) -> tuple[GraphModule, Coverage]:
     """`frozen` has the values of the arguments that become constants, by position."""
-    restore_resizes(module.graph, context)
-    module.graph.eliminate_dead_code()
-    planner = Planner(module, context, frozen)
-    planned, coverage = planner.write(), planner.coverage
-    for node in module.graph.nodes:
-        if node.op == "call_function" and node.target is not operator.getitem:
-            (coverage.left if node in planner.left else coverage.taken)[str(node.target)] += 1
+    source = copy.deepcopy(module.graph)
+    offer_better_operands(source, setting, partial(is_supported, setting=setting))
+    planner = Planner(source, setting, frozen, mutated)
+    planned, coverage = GraphModule(module, planner.write()), planner.coverage
+    for node in filter(is_op, source.nodes):
+        (coverage.left if node in planner.left else coverage.taken)[name_of(node)] += 1
     log.info("took %d ops in %d stages, and left %s", coverage.taken.total(), len(coverage.graphs), dict(coverage.left))
     return planned, coverage

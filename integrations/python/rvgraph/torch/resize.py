@@ -6,32 +6,42 @@ import torch
 from torch.fx import Node
 from torch.fx.node import map_arg
 
+from .._library import UnsupportedError
+from .convert import Setting
 from .ops.table import overloads
+from .symbols import evaluate, is_size, symbols_in, value_of
 
-INDEX_ARITHMETIC = set(overloads("arange.start_step add.Tensor mul.Tensor _to_copy unsqueeze"))
-MOST_OPS = 8
+INDEX_ARITHMETIC = {
+    *overloads("arange.start_step scalar_tensor add.Tensor mul.Tensor true_divide.Tensor _to_copy unsqueeze"),
+    torch.ops.prims.convert_element_type.default,
+}
+MOST_OPS = 12
 
 
-def evaluate(node: Node, ops_left: int = MOST_OPS) -> Any:
-    """Raises LookupError unless the node is a short computation on numbers alone."""
+def compute(node: Node, setting: Setting, symbols: set[str], ops_left: int = MOST_OPS) -> Any:
+    """Raises LookupError unless the node is a short computation on numbers alone. `symbols` gets those it reads."""
+    if is_size(node):
+        symbols |= symbols_in(node.args[0])
+        return evaluate(node.args[0], setting.sizes)
     if node.target not in INDEX_ARITHMETIC or not ops_left or not callable(node.target):
         raise LookupError(node)
-    return node.target(*map_arg(node.args, lambda operand: evaluate(operand, ops_left - 1)), **node.kwargs)
+    operands = map_arg(node.args, lambda operand: compute(operand, setting, symbols, ops_left - 1))
+    return node.target(*operands, **node.kwargs)
 
 
-def resize_indices(node: Node) -> list[list[int]] | None:
-    """For each spatial axis, the inputs that the node picks along it; None if the node is no resize."""
-    if node.target is not torch.ops.aten.index.Tensor:
+def resize_operands(node: Any, setting: Setting) -> tuple[Any, ...] | None:
+    """The last has, for each spatial axis, the inputs that the node picks along it. None if the node is no resize."""
+    x, (batch_and_channels, spatial) = node.args[0], (node.args[1][:2], node.args[1][2:])
+    if any(batch_and_channels) or not spatial or not all(spatial) or not value_of(x):
         return None
-    arguments: Any = node.args
-    x, (batch_and_channels, spatial) = arguments[0], (arguments[1][:2], arguments[1][2:])
-    if any(batch_and_channels) or not spatial or not all(spatial) or len(spatial) != x.meta["val"].dim() - 2:
-        return None
+    symbols: set[str] = set()
     try:
-        tables = [evaluate(index) for index in spatial]
+        tables = [compute(index, setting, symbols) for index in spatial]
     except LookupError:
         return None
     for axis, table in enumerate(tables):
-        if table.dtype != torch.int64 or table.shape != (table.numel(), *[1] * (len(tables) - 1 - axis)):
+        if table.dtype != torch.int64 or table.shape != (table.numel(), *[1] * (len(value_of(x).shape) - 3 - axis)):
             return None
-    return [table.flatten().tolist() for table in tables]
+    if any(setting.bounds[name].low < setting.bounds[name].high for name in symbols):
+        raise UnsupportedError("a resized axis cannot be open")
+    return x, None, [table.flatten().tolist() for table in tables]

@@ -1,7 +1,23 @@
 """The ATen ops that rvgraph takes. Importing each family fills the table."""
 
-from . import elementwise, layers, views
-from .table import CONVERTERS, Call, cast
-from .views import COPIES, GENERATORS
+from . import attention, elementwise, layers, pooling, updates, views
+from .pooling import DECOMPOSITIONS
+from .table import CONVERTERS, COPIES, Call, cast
+from .updates import UPDATES
+from .views import GENERATORS
 
-__all__ = ["CONVERTERS", "COPIES", "GENERATORS", "Call", "cast", "elementwise", "layers", "views"]
+__all__ = [
+    "CONVERTERS",
+    "COPIES",
+    "DECOMPOSITIONS",
+    "GENERATORS",
+    "UPDATES",
+    "Call",
+    "attention",
+    "cast",
+    "elementwise",
+    "layers",
+    "pooling",
+    "updates",
+    "views",
+]

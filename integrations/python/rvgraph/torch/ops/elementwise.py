@@ -1,4 +1,4 @@
-"""Arithmetic, comparisons and activations."""
+"""Arithmetic, comparisons, activations and dropout."""
 
 from functools import partial
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...graph import Tensor
-from .table import Call, Operand, cast, converts, require
+from .table import Call, Operand, Outputs, cast, converts, require
 
 DIRECT = {
     "abs": "Abs",
@@ -47,8 +47,10 @@ def direct(kind: str, call: Call, *operands: Operand) -> Tensor:
 
 
 def compare(kind: str, call: Call, *operands: Operand) -> Tensor:
-    kinds = {(each.type.dtype if isinstance(each, Tensor) else np.asarray(each).dtype).kind for each in operands}
-    dtype = np.float32 if "f" in kinds else np.int64
+    has_floats = any(
+        each.type.dtype.kind == "f" if isinstance(each, Tensor) else isinstance(each, float) for each in operands
+    )
+    dtype = np.float32 if has_floats else np.int64
     return call.graph.op(kind, *(call.promote(each, dtype) for each in operands))
 
 
@@ -124,6 +126,17 @@ def gelu(call: Call, x: Tensor, approximate: str = "none") -> Tensor:
 @converts("gelu_backward")
 def gelu_backward(call: Call, gradient: Tensor, x: Tensor, approximate: str = "none") -> Tensor:
     return call.op("GELUBackward", x, gradient, mode=GELU_MODES[approximate])
+
+
+@converts("native_dropout")
+def dropout(call: Call, x: Tensor, probability: float, _: bool | None, drawn: Tensor | None = None) -> Outputs:
+    """`drawn` is no argument of ATen's. The planner adds it: the mask, or else a seed."""
+    require(drawn, "it is not in training")
+    assert drawn
+    if drawn.type.dtype.kind != "b":
+        inputs = [x, drawn, call.promote(0, np.int64), call.promote(probability)]
+        drawn = cast(call.op_with_outputs("Dropout", inputs, 2)[1], np.bool_)
+    return call.op("Multiply", call.op("Multiply", x, drawn), 1 / (1 - probability) if probability < 1 else 0), drawn
 
 
 @converts("_to_copy")

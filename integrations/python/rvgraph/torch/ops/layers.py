@@ -1,10 +1,11 @@
-"""Products, convolutions, pooling, reductions and normalisations."""
+"""Products, convolutions, reductions and normalisations."""
 
 import math
 from functools import partial
 from typing import Any
 
 from ...graph import Tensor
+from ..dims import larger
 from .table import Call, Ints, Operand, Outputs, converts, require, shape_of
 
 
@@ -19,27 +20,10 @@ def product_plus(call: Call, bias: Tensor, a: Tensor, b: Tensor, beta: float = 1
     return call.op("Add", scaled, call.scale(bias, beta)) if beta else scaled
 
 
-@converts("_scaled_dot_product_flash_attention_for_cpu")
-def attention(
-    call: Call,
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    dropout_p: float = 0,
-    is_causal: bool = False,
-    attn_mask: Tensor | None = None,
-    scale: float | None = None,
-) -> Outputs:
-    require(dropout_p == 0, "it has dropout")
-    scores = call.op("MatMul", q, k, transpose_b=True)
-    scores = call.op("Multiply", scores, shape_of(q)[-1] ** -0.5 if scale is None else scale)
-    if attn_mask is not None:
-        require(attn_mask.type.dtype.kind == "f", "its mask is not additive")
-        scores = call.op("Add", scores, attn_mask)
-    if is_causal:
-        row, column = (call.op("GenIndex", scores, axis=axis) for axis in (-2, -1))
-        scores = call.select(call.graph.op("GreaterEqual", row, column), scores, -math.inf)
-    return call.op("MatMul", call.op("SoftMax", scores, axis=-1, mode="inf_as_zero"), v), None
+@converts("linear")
+def linear(call: Call, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    y = call.op("MatMul", x, weights, transpose_b=True)
+    return call.op("Add", y, bias) if bias else y
 
 
 def per_axis(x: Tensor, values: Ints) -> list[int]:
@@ -74,47 +58,6 @@ def convolution_backward(call: Call, gradient: Tensor, x: Tensor, weights: Tenso
     )
 
 
-def pool(call: Call, kind: str, x: Tensor, kernel: Ints, **attrs: Any) -> Tensor:
-    require(len(shape_of(x)) == 4, "it has no batch axis")
-    return call.op(kind, x, kernel=per_axis(x, kernel), **attrs)
-
-
-@converts("max_pool2d_with_indices")
-def max_pool(
-    call: Call,
-    x: Tensor,
-    kernel: Ints,
-    stride: Ints = (),
-    padding: Ints = (0,),
-    dilation: Ints = (1,),
-    ceil_mode: bool = False,
-) -> Outputs:
-    attrs = window(x, stride or kernel, padding, dilation)
-    return pool(call, "MaxPool", x, kernel, rounding_type="ceil_inside" if ceil_mode else "floor", **attrs), None
-
-
-@converts("avg_pool2d")
-def average_pool(
-    call: Call,
-    x: Tensor,
-    kernel: Ints,
-    stride: Ints = (),
-    padding: Ints = (0,),
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
-) -> Tensor:
-    require(not ceil_mode and divisor_override is None, "it has its own divisor")
-    return pool(call, "AvgPool", x, kernel, exclude_pad=not count_include_pad, **window(x, stride or kernel, padding))
-
-
-@converts("_adaptive_avg_pool2d")
-def adaptive_average_pool(call: Call, x: Tensor, sizes: Ints) -> Tensor:
-    kernel, rests = zip(*map(divmod, shape_of(x)[-2:], sizes), strict=True)
-    require(not any(rests), "its windows differ in size")
-    return average_pool(call, x, kernel)
-
-
 def reduce(kind: str, call: Call, x: Tensor, dim: Ints | None = None, keepdim: bool = False, **_: Any) -> Tensor:
     require(call.dtype.kind == "f" and shape_of(x), "it reduces integers or a scalar")
     return call.op(kind, x, axes=dim or range(len(shape_of(x))), keep_dims=keepdim)
@@ -132,8 +75,9 @@ def variance_and_mean(
 ) -> tuple[Tensor, Tensor]:
     mean = reduce("ReduceMean", call, x, dim, keepdim=True)
     squares = reduce("ReduceSum", call, call.op("SquaredDifference", x, mean), dim, keepdim)
-    count = math.prod(shape_of(x)) // math.prod(shape_of(mean)) - (1 if correction is None else correction)
-    return call.op("Divide", squares, max(count, 0)), call.reshape(mean, shape_of(squares))
+    count = math.prod(size for size, kept in zip(shape_of(x), shape_of(mean), strict=True) if kept == 1)
+    lost = 1 if correction is None else correction if correction % 1 else int(correction)
+    return call.op("Divide", squares, larger(count - lost, 0)), call.reshape(mean, shape_of(squares))
 
 
 @converts("var.correction")
@@ -158,19 +102,29 @@ def affine(call: Call, shape: Ints, weight: Tensor | None, bias: Tensor | None) 
     ]
 
 
+def inverse_deviation(call: Call, spread: Tensor, eps: float) -> Tensor:
+    return call.op("Reciprocal", call.op("Sqrt", call.op("Add", spread, eps)))
+
+
 @converts("native_layer_norm")
 def layer_norm(call: Call, x: Tensor, shape: Ints, weight: Tensor | None, bias: Tensor | None, eps: float) -> Outputs:
     gamma, beta = affine(call, shape, weight, bias)
     normalised = call.op("LayerNorm", x, gamma, beta, begin_norm_axis=-len(shape), epsilon=eps, keep_stats=False)
     spread, mean = variance_and_mean(call, x, range(-len(shape), 0), 0, keepdim=True)
-    return normalised, mean, call.op("Reciprocal", call.op("Sqrt", call.op("Add", spread, eps)))
+    return normalised, mean, inverse_deviation(call, spread, eps)
 
 
 @converts("native_group_norm")
 def group_norm(call: Call, x: Tensor, weight: Tensor | None, bias: Tensor | None, *sizes: Any) -> Outputs:
     _, channels, _, groups, eps = sizes
-    attrs = {"groups": groups, "epsilon": eps, "keep_stats": False, "data_format": "NCX"}
-    return call.op("GroupNorm", x, *affine(call, [channels], weight, bias), **attrs), None, None
+    inputs, attrs = (
+        [x, *affine(call, [channels], weight, bias)],
+        {"groups": groups, "epsilon": eps, "data_format": "NCX"},
+    )
+    if 1 not in call.used and 2 not in call.used:
+        return call.op("GroupNorm", *inputs, keep_stats=False, **attrs), None, None
+    normalised, mean, spread = call.op_with_outputs("GroupNorm", inputs, 3, **attrs)
+    return normalised, mean, inverse_deviation(call, spread, eps)
 
 
 @converts("_native_batch_norm_legit_no_training")
