@@ -9,6 +9,7 @@ struct compilation {
     const rvg_model *model;
     const struct occasion *occasion;
     struct pairs states;
+    rvg_tensor *inputs; /* the occasion's, with no data where the program must not rely on it */
     struct arena arena;
     rvg_bounds *bounds;
     rvg_bounds *sizes; /* bounds that end at the occasion's own sizes */
@@ -25,13 +26,19 @@ static rvg_status widen_bounds(struct compilation *c)
 
     RVG_TRY(NEW(&c->arena, c->bounds, count));
     RVG_TRY(NEW(&c->arena, c->sizes, count));
-    RVG_TRY(rvg_model_widen_bounds(c->model, c->occasion->inputs, c->sizes));
+    RVG_TRY(rvg_model_widen_bounds(c->model, c->inputs, c->sizes));
     lock_shared();
-    rvg_status status = rvg_model_widen_bounds(c->model, c->occasion->inputs, c->group->bounds);
+    rvg_status status = rvg_model_widen_bounds(c->model, c->inputs, c->group->bounds);
 
     for (size_t dim = 0; dim < count; dim++)
         c->bounds[dim] = c->group->bounds[dim];
     unlock_shared();
+    for (size_t i = 0; i < c->group->input_count; i++) {
+        int dim = rvg_model_input_value_dim(c->model, i);
+
+        if (dim != RVG_UNKNOWN && !c->inputs[i].data)
+            c->bounds[dim] = (rvg_bounds){RVG_BOUNDS_NONE};
+    }
     return status;
 }
 
@@ -110,7 +117,7 @@ static rvg_status try_bounds(const struct compilation *c, const rvg_bounds *boun
 {
     rvg_graph *graph;
 
-    RVG_TRY(rvg_model_graph_for_bounds(c->model, c->occasion->inputs, bounds, &graph));
+    RVG_TRY(rvg_model_graph_for_bounds(c->model, c->inputs, bounds, &graph));
     rvg_status status = compile_graph(c, graph, program);
 
     rvg_graph_destroy(graph);
@@ -149,7 +156,7 @@ static rvg_status try_ever_narrower(struct compilation *c, rvg_program **program
             arena_copy(&c->arena, c->bounds, rvg_model_dim_count(c->model), sizeof *wider);
 
         RVG_TRY(ALLOCATED(wider));
-        if (!rvg_model_narrow_bounds(c->model, c->occasion->inputs, c->bounds))
+        if (!rvg_model_narrow_bounds(c->model, c->inputs, c->bounds))
             break;
         rvg_status status = try_open_bounds(c, wider, &c->group->refusals[place], program);
 
@@ -159,25 +166,51 @@ static rvg_status try_ever_narrower(struct compilation *c, rvg_program **program
     return try_bounds(c, c->bounds, program);
 }
 
+static rvg_status compile(struct compilation *c, rvg_program **program)
+{
+    const OrtLogger *logger = c->group->provider->logger;
+    const char *name = c->group->name;
+    rvg_status status = try_ever_narrower(c, program);
+
+    if (is_refusal(status) && c->states.count) {
+        say(logger, ORT_LOGGING_LEVEL_INFO, "%s has no state: %s", name, rvg_last_error());
+        c->states.count = 0;
+        status = try_ever_narrower(c, program);
+    }
+    arena_free(&c->arena);
+    if (status == RVG_OK)
+        say(logger, ORT_LOGGING_LEVEL_INFO, "compiled %s with %zu open dimensions and %zu states",
+            name, rvg_dims_count(rvg_program_query(*program)->dims), c->states.count);
+    return status;
+}
+
 rvg_status compile_for(struct group *group, const rvg_model *model, const struct occasion *occasion,
                        rvg_program **program)
 {
-    const OrtLogger *logger = group->provider->logger;
-    struct compilation c = {group, model, occasion, occasion->states};
-    rvg_status status = try_ever_narrower(&c, program);
+    struct compilation c = {group, model, occasion, occasion->states, occasion->inputs};
+    rvg_status status = compile(&c, program);
 
-    if (is_refusal(status) && c.states.count) {
-        say(logger, ORT_LOGGING_LEVEL_INFO, "%s has no state: %s", group->name, rvg_last_error());
-        c.states.count = 0;
-        status = try_ever_narrower(&c, program);
-    }
-    arena_free(&c.arena);
-    if (status == RVG_OK)
-        say(logger, ORT_LOGGING_LEVEL_INFO, "compiled %s with %zu open dimensions and %zu states",
-            group->name, rvg_dims_count(rvg_program_query(*program)->dims), c.states.count);
     if (!is_refusal(status))
         return status;
-    say(logger, ORT_LOGGING_LEVEL_WARNING, "ONNX Runtime's own kernels run %s for these shapes: %s",
+    say(group->provider->logger, ORT_LOGGING_LEVEL_WARNING,
+        "ONNX Runtime's own kernels run %s for these shapes: %s", group->name, rvg_last_error());
+    return RVG_OK;
+}
+
+rvg_status compile_for_any_values(struct group *group, const rvg_model *model,
+                                  const struct occasion *occasion, const bool *hidden,
+                                  rvg_program **program)
+{
+    struct compilation c = {group, model, occasion, occasion->states};
+
+    RVG_TRY(NEW(&c.arena, c.inputs, group->input_count));
+    for (size_t i = 0; i < group->input_count; i++)
+        c.inputs[i] = (rvg_tensor){occasion->descs[i], hidden[i] ? NULL : occasion->inputs[i].data};
+    rvg_status status = compile(&c, program);
+
+    if (!is_refusal(status))
+        return status;
+    say(group->provider->logger, ORT_LOGGING_LEVEL_INFO, "%s needs a program for each value: %s",
         group->name, rvg_last_error());
     return RVG_OK;
 }

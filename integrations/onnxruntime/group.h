@@ -65,6 +65,8 @@ struct group {
     struct variant *variants[MAX_VARIANTS]; /* under the shared lock; the latest used first */
     rvg_bounds *bounds;                     /* likewise; they hold all the shapes seen so far */
     atomic_size_t refusals[MAX_NARROWINGS]; /* how often each try in turn has not been enough */
+    atomic_size_t value_misses;   /* how often only the values that decide shapes were new */
+    atomic_size_t refused_misses; /* that count, when a program for all values was last refused */
 };
 
 /* Destroy `*group` in any case. */
@@ -106,6 +108,11 @@ void variants_forget(struct group *group);
 /* compile.c: leaves `*program` null, with a warning, if rvgraph refuses. */
 rvg_status compile_for(struct group *group, const rvg_model *model, const struct occasion *occasion,
                        rvg_program **program);
+
+/* Likewise, but the program reads the `hidden` inputs as it runs, and a refusal is no warning. */
+rvg_status compile_for_any_values(struct group *group, const rvg_model *model,
+                                  const struct occasion *occasion, const bool *hidden,
+                                  rvg_program **program);
 
 /* compute.c */
 rvg_status group_compute(struct group *group, OrtKernelContext *kernel);

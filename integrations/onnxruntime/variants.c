@@ -38,22 +38,35 @@ bool same_pairs(struct pairs a, struct pairs b)
            (!a.count || memcmp(a.items, b.items, a.count * sizeof *a.items) == 0);
 }
 
-static bool serves(const struct variant *variant, const struct occasion *occasion, size_t count)
+static bool takes_shapes(const struct variant *variant, const struct occasion *occasion,
+                         size_t count)
 {
     int64_t extents[RVG_MAX_NAMED_DIMS];
 
-    for (size_t i = 0; i < count; i++) {
-        const rvg_tensor *kept = &variant->occasion.inputs[i], *given = &occasion->inputs[i];
-        size_t bytes = variant->needs_same_value[i] ? rvg_desc_bytes(&kept->desc) : 0;
-
+    for (size_t i = 0; i < count; i++)
         if ((variant->needs_same_value[i] || !variant->program) &&
-            !same_type_and_shape(&kept->desc, &given->desc))
+            !same_type_and_shape(&variant->occasion.descs[i], &occasion->descs[i]))
             return false;
-        if (bytes && memcmp(kept->data, given->data, bytes) != 0)
-            return false;
-    }
     return !variant->program || rvg_program_read_extents(variant->program, occasion->descs,
                                                          occasion->data, extents) == RVG_OK;
+}
+
+/* For a variant that takes the occasion's shapes. */
+static bool needs_other_value(const struct variant *variant, const struct occasion *occasion,
+                              size_t input)
+{
+    size_t bytes = variant->needs_same_value[input] ? rvg_desc_bytes(&occasion->descs[input]) : 0;
+
+    return bytes && memcmp(variant->occasion.data[input], occasion->data[input], bytes) != 0;
+}
+
+static bool serves(const struct variant *variant, const struct occasion *occasion, size_t count)
+{
+    bool is_served = takes_shapes(variant, occasion, count);
+
+    for (size_t i = 0; is_served && i < count; i++)
+        is_served = !needs_other_value(variant, occasion, i);
+    return is_served;
 }
 
 static bool is_open_value(const rvg_model *model, size_t input, const rvg_program *program)
@@ -95,15 +108,65 @@ void variant_release(struct variant *variant)
     }
 }
 
+static bool is_float(const rvg_tensor_desc *desc)
+{
+    return desc->dtype == RVG_F32 || desc->dtype == RVG_F16 || desc->dtype == RVG_BF16;
+}
+
+/* Marks the inputs whose values alone keep a variant from serving, but for flags, which have few.
+ */
+static void find_new_values(const struct group *group, const struct occasion *occasion,
+                            bool *is_new)
+{
+    lock_shared();
+    for (size_t place = 0; place < MAX_VARIANTS && group->variants[place]; place++)
+        if (takes_shapes(group->variants[place], occasion, group->input_count))
+            for (size_t i = 0; i < group->input_count; i++)
+                is_new[i] |= needs_other_value(group->variants[place], occasion, i) &&
+                             (occasion->descs[i].dtype != RVG_BOOLEAN ||
+                              rvg_desc_elements(&occasion->descs[i]) > 1);
+    unlock_shared();
+}
+
+/* A few numbers that decide a shape or a branch may be data all the same. Floats that change are.
+ * Integers may be sizes that come again, so they are once they outnumber the variants. After a
+ * refusal, the next try waits for twice as many. */
+static bool values_are_data(struct group *group, const struct occasion *occasion,
+                            const bool *is_new)
+{
+    size_t weight = 0;
+
+    for (size_t i = 0; i < group->input_count; i++)
+        if (is_new[i])
+            weight = max_of(weight, is_float(&occasion->descs[i]) ? MAX_VARIANTS : 1);
+    size_t misses = group->value_misses += weight;
+
+    return weight && misses >= MAX_VARIANTS && misses >= 2 * group->refused_misses;
+}
+
 static rvg_status fill(struct group *group, const rvg_model *model, const struct occasion *occasion,
                        struct variant *variant)
 {
+    bool *is_new;
+
     RVG_TRY(keep_occasion(group, model, occasion, variant));
     RVG_TRY(NEW(&variant->arena, variant->needs_same_value, group->input_count));
-    RVG_TRY(compile_for(group, model, &variant->occasion, &variant->program));
+    RVG_TRY(NEW(&variant->arena, is_new, group->input_count));
+    find_new_values(group, occasion, is_new);
+    if (values_are_data(group, occasion, is_new)) {
+        RVG_TRY(
+            compile_for_any_values(group, model, &variant->occasion, is_new, &variant->program));
+        if (!variant->program)
+            group->refused_misses = group->value_misses;
+    }
+    bool reads_new_values = variant->program != NULL;
+
+    if (!reads_new_values)
+        RVG_TRY(compile_for(group, model, &variant->occasion, &variant->program));
     for (size_t i = 0; i < group->input_count; i++)
-        variant->needs_same_value[i] =
-            rvg_model_input_decides_shapes(model, i) && !is_open_value(model, i, variant->program);
+        variant->needs_same_value[i] = rvg_model_input_decides_shapes(model, i) &&
+                                       !(reads_new_values && is_new[i]) &&
+                                       !is_open_value(model, i, variant->program);
     return RVG_OK;
 }
 

@@ -61,6 +61,30 @@ def test_2000_tokens_compile_a_few_times(tmp_path, capfd, form):
     assert placement(used) == {"rvgraph": 1}
 
 
+@pytest.mark.parametrize("form", ["plain", "grouped"])
+def test_a_decoder_in_the_branches_of_a_flag_is_taken(tmp_path, capfd, form):
+    """So exporters merge the decoders with and without a past."""
+    path = tiny_decoder.save(tmp_path / "decoder.onnx", form)
+    proto = onnx.load(path)
+    graph, names = proto.graph, [port.name for port in proto.graph.output]
+    branch = onnx.helper.make_graph(graph.node, "branch", [], graph.output)
+    del graph.node[:]
+    for port in graph.output:
+        port.name += "_merged"
+    outputs = [port.name for port in graph.output]
+    graph.node.append(onnx.helper.make_node("If", ["flag"], outputs, then_branch=branch, else_branch=branch))
+    graph.input.append(onnx.helper.make_tensor_value_info("flag", onnx.TensorProto.BOOL, [1]))
+    onnx.save(proto, tmp_path / "merged.onnx")
+    used = logging_session(tmp_path / "merged.onnx")
+
+    def run(feed):
+        return dict(zip(names, used.run(None, feed | {"flag": np.array([feed["input_ids"].size == 1])}), strict=True))
+
+    check_logits(tiny_decoder.with_caches(run, [port.name for port in graph.input]), path, TEXT[:60])
+    assert len(compilations(capfd)) <= 8
+    assert placement(used) == {"rvgraph": 1}
+
+
 @pytest.mark.parametrize("shares", [False, True])
 def test_memory_follows_the_cache(tmp_path, resident_bytes, shares):
     """The caches of 2,000 tokens take half a megabyte."""

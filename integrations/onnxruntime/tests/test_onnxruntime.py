@@ -1,5 +1,6 @@
 """The provider, in stock ONNX Runtime."""
 
+import itertools
 import os
 import shutil
 import subprocess
@@ -98,7 +99,7 @@ def test_sizes_that_pass_between_groups_are_values(model, tmp_path):
         y = Expand(d, shape)
         }""")
     used = session(path, tmp_path, small_groups="1")
-    for shape in (2, 3), (3, 2), (2, 3):
+    for shape in itertools.product(range(1, 8), repeat=2):  # more than a group has programs
         check(used, path, {"x": values(*shape), "m": 1.01 * np.eye(65, dtype=np.float32)})
     assert placement(used) == {"rvgraph": 2, "Det": 1}
 

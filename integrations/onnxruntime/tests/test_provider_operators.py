@@ -98,6 +98,23 @@ def test_branches_read_the_sessions_weights(condition, capfd):
     assert replacement and "own kernels" not in capfd.readouterr().err
 
 
+@pytest.mark.parametrize(("kind", "dtype"), [("float", "f"), ("int64", np.int64)])
+@pytest.mark.parametrize("size", [1, 4])
+def test_a_condition_on_a_few_numbers_is_not_compiled_for_each(capfd, kind, dtype, size):
+    model = parse(f"""({kind}[{size}] x) => (float[{size}] y) <float zero = {{0}}> {{
+        f = Cast<to = 1>(x)
+        s = ReduceSum<keepdims = 0>(f)
+        c = Greater(s, zero)
+        y = If <then_branch = a () => (float[{size}] p) {{ p = Sin(f) }},
+                else_branch = b () => (float[{size}] q) {{ q = Cos(f) }}> (c)
+    }}""")
+    used = whole_session(model)
+    for number in range(-100, 100):
+        check(used, model, {"x": np.full(size, number, dtype)})
+    log = capfd.readouterr().err
+    assert log.count("] compiled ") <= (2 if kind == "float" else 33) and "own kernels" not in log
+
+
 RECURRENCE = """(float[T, 3] x, float[3] h0) => (float[3] h, float[T, 3] y) {
     n = Shape <end = 1> (x)
     trips = Squeeze(n)
