@@ -197,4 +197,4 @@ UNCHECKED = (*SHAPE_READERS, "Bernoulli", "Multinomial", "Expm1", "Log1p")
 OPSETS = dict.fromkeys(
     ("GlobalLpPool", "Affine", "ScaledTanh", "ParametricSoftplus", "ImageScaler", "Crop", "Upsample"), 9
 )
-OPSETS |= {"Swish": 24, "TensorScatter": 24, "CumProd": 26, "Expm1": 29, "Log1p": 29}
+OPSETS |= {"RoiAlign": 16, "Swish": 24, "TensorScatter": 24, "CumProd": 26, "Expm1": 29, "Log1p": 29}
