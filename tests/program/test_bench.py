@@ -70,3 +70,13 @@ def test_slow_steps_are_marked_only_where_the_limits_are_known(rvgraph, model, r
     assert (steps["eltwise"]["slow"], steps["reduction"]["slow"]) == (True, False)
     assert steps["eltwise"]["of_limit"] == pytest.approx(65536 / 7300 / steps["eltwise"]["median_us"], rel=0.01)
     assert re.findall(r"(\w+)  <-- slow", rvgraph(*words)) == ["fmod"]
+
+
+@pytest.mark.parametrize(("side", "factor"), [(13, 3), (28, 2)])
+def test_small_planes_are_enlarged_near_the_speed_of_memory(rvgraph, model, root, side, factor):
+    if len(rvgraph.words) == 1:
+        pytest.skip("it needs the meter")
+    path = model(f"""(float[1, 16, {side}, {side}] x) => (float[1, 16, ?, ?] y)
+        <float[4] scales = {{1, 1, {factor}, {factor}}}> {{ y = Resize(x, "", scales) }}""")
+    rvgraph.words[:1] = root / "bench/meter/k1-run", "--sysroot", root / "build/sysroot"
+    assert rvgraph.json("bench", path, "--threads=1", "--warmup=1", "--runs=1")["steps"][-1]["of_limit"] > 0.4

@@ -13,8 +13,11 @@
 
 enum { FROM, TO };
 
-/* A kernel call pays off from this many elements. A transposed tile is this wide, if it can be. */
-enum { SMALLEST_MATRIX = 64, TRANSPOSED_COLUMNS = 64, MOST_FIELDS = 8 };
+/* A matrix needs one side that is this long, or else its vectors run along a distant axis. */
+enum { FEWEST_LANES = 7, MANY_LANES = 32 };
+
+/* A transposed tile is this wide, if it can be. */
+enum { TRANSPOSED_COLUMNS = 64, MOST_FIELDS = 8 };
 
 /* Up to these, a kernel loads a run once for all of its copies. Longer runs are better written in
  * order. */
@@ -89,10 +92,11 @@ static int choose_rows(const struct nest *nest, const struct nest_loop *columns)
             nearest = loop;
             rows = i;
         }
-        if (loop->count >= min_of(nest->loops[longest].count, SMALLEST_MATRIX / 2))
+        if (loop->count >= min_of(nest->loops[longest].count, MANY_LANES))
             longest = i;
     }
-    return rows >= 0 && nest->loops[rows].count * columns->count < SMALLEST_MATRIX ? longest : rows;
+    return rows >= 0 && max_of(nest->loops[rows].count, columns->count) < FEWEST_LANES ? longest
+                                                                                       : rows;
 }
 
 /* The size of about equal tiles of about `most` steps. */
