@@ -16,6 +16,8 @@ static bool build_primitive(struct step_builder *builder)
         return false;
     if (op->kind == OP_MatMul)
         builder->op_count = ops_before_masking(builder);
+    if (recipe->takes_no_post_ops)
+        builder->op_count = 1;
     open_chain(builder, &builder->desc.attributes.post);
     take_result(builder, RESULT_VALUE);
     return store_post_chain(builder);

@@ -10,6 +10,7 @@ struct recipe {
     /* Fills in the slots, params, space and frame. False if the op has no such form. */
     bool (*describe)(struct step_builder *builder, const struct op *op);
     const char *view_name; /* in `explain`, for an op that can be addressing */
+    bool takes_no_post_ops;
 };
 
 /* Null for an op that has none. */
