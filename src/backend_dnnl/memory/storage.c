@@ -29,34 +29,36 @@ static bool is_read_once(const struct lowering *l, const struct step *step,
     return readers == 1;
 }
 
-/* The buffer in `space` that a step may store over, as post_ops.h allows: it holds an operand in
- * the destination's layout, this step is its last use, and this step is the destination's first. */
-static const struct buffer *overwritable(const struct lowering *l, size_t index, enum space space)
+static bool is_operand(const struct post_ops *post, unsigned arg)
+{
+    for (int i = 0; i < post->count * MAX_POST_OP_INPUTS; i++)
+        if (same_value(post->ops[i / MAX_POST_OP_INPUTS].inputs[i % MAX_POST_OP_INPUTS],
+                       (struct value){VALUE_ARG, arg}))
+            return true;
+    return false;
+}
+
+/* Whether a step may store over an argument, as post_ops.h allows: it is an operand in the
+ * destination's layout, this step is its last use, and this step is the destination's first. */
+static bool is_overwritable(const struct lowering *l, size_t index, unsigned arg)
 {
     const struct step *step = &l->executable->steps.items[index];
     const struct primitive_desc *desc = step->primitive->plan.desc;
     const struct post_ops *post = &desc->attributes.post;
     struct location written = step->args[post->stores[0].arg];
-    const struct buffer *destination = buffer_at(l, written);
+    const struct buffer *destination = buffer_at(l, written),
+                        *operand = buffer_at(l, step->args[arg]);
 
-    if (post->store_count + desc->attributes.inner.store_count > 1 ||
-        destination->first_step != index)
-        return NULL;
-    for (int i = 0; i < post->count * MAX_POST_OP_INPUTS; i++) {
-        struct value value = post->ops[i / MAX_POST_OP_INPUTS].inputs[i % MAX_POST_OP_INPUTS];
-        const struct buffer *operand =
-            value.kind == VALUE_ARG ? buffer_at(l, step->args[value.index]) : NULL;
-
-        if (operand && operand->space == space && operand->last_step == index &&
-            operand->bytes == destination->bytes &&
-            step->args[value.index].offset == written.offset &&
-            memory_equal(&desc->args[value.index].memory, primitive_destination(desc)) &&
-            is_read_once(l, step, operand))
-            return operand;
-    }
-    return NULL;
+    return post->store_count + desc->attributes.inner.store_count == 1 &&
+           destination->first_step == index && operand && is_operand(post, arg) &&
+           operand->space == (destination->space == SPACE_OUTPUT ? SPACE_INPUT : SPACE_SCRATCH) &&
+           operand->last_step == index && operand->bytes == destination->bytes &&
+           step->args[arg].offset == written.offset &&
+           memory_equal(&desc->args[arg].memory, primitive_destination(desc)) &&
+           is_read_once(l, step, operand);
 }
 
+/* An output is offered every input that it could overwrite. A scratch buffer takes the first. */
 static rvg_status share_in_place(struct lowering *l, struct storage *storage, size_t index)
 {
     const struct step *step = &l->executable->steps.items[index];
@@ -65,18 +67,21 @@ static rvg_status share_in_place(struct lowering *l, struct storage *storage, si
 
     if (!destination) /* an extent */
         return RVG_OK;
-    const struct buffer *operand =
-        overwritable(l, index, destination->space == SPACE_OUTPUT ? SPACE_INPUT : SPACE_SCRATCH);
-
-    if (!operand)
-        return RVG_OK;
     if (destination->space == SPACE_OUTPUT && (destination->is_state || dims_of(l)->open.count))
         return RVG_OK; /* equal layouts at the bounds may differ at other extents */
-    if (destination->space == SPACE_OUTPUT)
-        return PUSH(&l->executable->arena, l->executable->in_place,
-                    (rvg_in_place_pair){operand->index, destination->index});
-    storage->range_of[destination->index] = storage->range_of[operand->index];
-    storage->range_of[destination->index]->last_step = destination->last_step;
+    for (unsigned arg = 0; arg < step_arg_count(step); arg++) {
+        if (!is_overwritable(l, index, arg))
+            continue;
+        const struct buffer *operand = buffer_at(l, step->args[arg]);
+
+        if (destination->space != SPACE_OUTPUT) {
+            storage->range_of[destination->index] = storage->range_of[operand->index];
+            storage->range_of[destination->index]->last_step = destination->last_step;
+            break;
+        }
+        RVG_TRY(PUSH(&l->executable->arena, l->executable->in_place,
+                     (rvg_in_place_pair){operand->index, destination->index}));
+    }
     return RVG_OK;
 }
 
