@@ -80,7 +80,8 @@ endif()
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   include(cmake/packaging.cmake)
 
-  foreach(example examples/append.c examples/fuse.c examples/digits/classify.c examples/digits/learn.c)
+  foreach(example examples/append.c examples/fuse.c examples/primitive.c
+                  examples/digits/classify.c examples/digits/learn.c)
     cmake_path(GET example STEM name)
     add_executable(example_${name} ${example})
     target_link_libraries(example_${name} PRIVATE rvgraph_shared m)

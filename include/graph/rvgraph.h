@@ -13,6 +13,7 @@
 #include "model.h"
 #include "partition.h"
 #include "patterns.h"
+#include "primitive.h"
 #include "program.h"
 #include "status.h"
 #include "tensor.h"

@@ -6,8 +6,8 @@
 #include "graph/copy.h"
 #include "graph/edit.h"
 
-static rvg_status begin(struct compilation *c, rvg_context *context, const void *subject,
-                        rvg_program **program)
+rvg_status compilation_begin(struct compilation *c, rvg_context *context, const void *subject,
+                             rvg_program **program)
 {
     if (!context || !subject || !program)
         return RVG_FAIL(RVG_INVALID, "cannot compile: a pointer is null");
@@ -30,6 +30,14 @@ static rvg_status bind(struct compilation *c, const rvg_tensor_desc *inputs)
     return inputs ? graph_bind_inputs(c->graph, inputs) : RVG_OK;
 }
 
+bool find_executable(struct compilation *c)
+{
+    c->executable =
+        lru_find(&c->context->caches[RVG_CACHE_PROGRAMS], c->key.out.items, c->key.out.count);
+    log_line(&c->context->log, LOG_DECISIONS, "program: cache %s", c->executable ? "hit" : "miss");
+    return c->executable;
+}
+
 /* The key is the graph, the outputs' descriptions, and `variant`: whatever else makes a difference.
  */
 static rvg_status look_up(struct compilation *c, const rvg_tensor_desc *outputs, rvg_ids variant)
@@ -40,9 +48,7 @@ static rvg_status look_up(struct compilation *c, const rvg_tensor_desc *outputs,
     put_bytes(&c->key, variant.items, variant.count * sizeof *variant.items);
     put_number(&c->key, (outputs != NULL) | (variant.count > 0) << 1);
     RVG_TRY(c->key.status);
-    c->executable =
-        lru_find(&c->context->caches[RVG_CACHE_PROGRAMS], c->key.out.items, c->key.out.count);
-    log_line(&c->context->log, LOG_DECISIONS, "program: cache %s", c->executable ? "hit" : "miss");
+    find_executable(c);
     return RVG_OK;
 }
 
@@ -81,20 +87,26 @@ rvg_status lower_through_store(const struct lowering_request *request,
     return store ? store->lower(store, request, executable) : lower(request, executable);
 }
 
-static rvg_status lower_and_keep(struct compilation *c)
+rvg_status keep_executable(struct compilation *c)
 {
     struct lru *programs = &c->context->caches[RVG_CACHE_PROGRAMS];
-    struct executable *lowered;
 
-    RVG_TRY(lower_through_store(&c->request, &lowered));
-    c->executable = lowered;
     unpin_weights(c->context);
     return c->key.out.count ? lru_insert(programs, c->key.out.items, c->key.out.count,
                                          c->executable, cost_of(c->executable))
                             : RVG_OK;
 }
 
-static rvg_status end(struct compilation *c, rvg_status status, rvg_program **program)
+static rvg_status lower_and_keep(struct compilation *c)
+{
+    struct executable *lowered;
+
+    RVG_TRY(lower_through_store(&c->request, &lowered));
+    c->executable = lowered;
+    return keep_executable(c);
+}
+
+rvg_status compilation_end(struct compilation *c, rvg_status status, rvg_program **program)
 {
     if (status == RVG_OK && !c->executable)
         status = lower_and_keep(c);
@@ -158,8 +170,8 @@ rvg_status rvg_graph_compile(rvg_context *context, const rvg_graph *graph,
 {
     struct compilation c;
 
-    RVG_TRY(begin(&c, context, graph, program));
-    return end(&c, request_graph(&c, graph, inputs, outputs), program);
+    RVG_TRY(compilation_begin(&c, context, graph, program));
+    return compilation_end(&c, request_graph(&c, graph, inputs, outputs), program);
 }
 
 rvg_status request_partitions(struct compilation *c, const rvg_partitions *partitions,
@@ -177,8 +189,8 @@ rvg_status rvg_partitions_compile(const rvg_partitions *partitions, const rvg_te
 {
     struct compilation c;
 
-    RVG_TRY(begin(&c, partitions ? partitions->context : NULL, partitions, program));
-    return end(&c, request_partitions(&c, partitions, inputs, outputs), program);
+    RVG_TRY(compilation_begin(&c, partitions ? partitions->context : NULL, partitions, program));
+    return compilation_end(&c, request_partitions(&c, partitions, inputs, outputs), program);
 }
 
 /* A partition's own graph numbers tensors afresh. These are its index, its ports' real ids, and its
@@ -236,6 +248,6 @@ rvg_status rvg_partition_compile(const rvg_partitions *partitions, size_t index,
 {
     struct compilation c;
 
-    RVG_TRY(begin(&c, partitions ? partitions->context : NULL, partitions, program));
-    return end(&c, request_partition(&c, partitions, index, inputs, outputs), program);
+    RVG_TRY(compilation_begin(&c, partitions ? partitions->context : NULL, partitions, program));
+    return compilation_end(&c, request_partition(&c, partitions, index, inputs, outputs), program);
 }

@@ -27,6 +27,16 @@ rvg_status request_partition(struct compilation *c, const rvg_partitions *partit
                              const rvg_tensor_desc *inputs, const rvg_tensor_desc *outputs);
 void compilation_free(struct compilation *c);
 
+/* The ends of a public call, which compiles `subject`. The second lowers the request unless there
+ * is an executable, makes the program, and frees the compilation. */
+rvg_status compilation_begin(struct compilation *c, rvg_context *context, const void *subject,
+                             rvg_program **program);
+rvg_status compilation_end(struct compilation *c, rvg_status status, rvg_program **program);
+
+/* These take the executable from the cache of programs, and put it there, under the key. */
+bool find_executable(struct compilation *c);
+rvg_status keep_executable(struct compilation *c);
+
 /* As lower(), but by way of the context's cache folder, if it has one. */
 rvg_status lower_through_store(const struct lowering_request *request,
                                struct executable **executable);

@@ -1,4 +1,5 @@
 import os
+import re
 
 import onnxruntime
 import pytest
@@ -8,6 +9,14 @@ def test_fuse(start):
     printed = start("example_fuse")()
     assert "1 partition" in printed
     assert printed.endswith("y = [[5.5, 0], [14.5, 5]]\n")
+
+
+def test_primitive(start, root):
+    printed = start("example_primitive")()
+    assert printed == "y = [[5.5, 0], [14.5, 5]]\ny = [[11, 0], [29, 10]]\n1 miss, 1 hit\n"
+    page, source = ((root / name).read_text() for name in ("docs/primitives.md", "examples/primitive.c"))
+    assert re.search("```c\n(.*?)```", page, re.S)[1] in source
+    assert printed in page
 
 
 def test_append(start):
