@@ -93,17 +93,24 @@ need_cross_tools() {
     fi
 }
 
+# oneDNN's wheel is a SYCL build. A CPU build's headers differ from its own in these four settings.
+configure_onednn_for_cpu() {
+    sed -i -E -e 's/^(#define DNNL_CPU_(THREADING_)?RUNTIME) .*/\1 DNNL_RUNTIME_SEQ/' \
+        -e 's/^(#define DNNL_GPU_RUNTIME) .*/\1 DNNL_RUNTIME_NONE/' -e '/^#define DNNL_WITH_SYCL/d' "$1"
+}
+
 # Puts frameworks' headers in build/headers. A failure leaves out only what needs them: the library
-# for oneDNN Graph, or two tests of the provider for ONNX Runtime.
+# for oneDNN, or two tests of the provider for ONNX Runtime.
 fetch_headers() {
     local part=build/headers.part
     mkdir -p build/headers
-    if [[ ! -d build/headers/oneapi ]]; then
+    if [[ ! -f build/headers/dnnl.hpp ]]; then
         need python3-pip ca-certificates
         heading "Fetching oneDNN's headers"
         /usr/bin/python3 -m pip download -q --no-deps --platform manylinux_2_28_x86_64 -d $part \
             onednn-devel==2026.1.0 && /usr/bin/python3 -m zipfile -e $part/*.whl $part &&
-            mv $part/*.data/data/include/oneapi build/headers || echo "Going on without them" >&2
+            configure_onednn_for_cpu $part/*.data/data/include/oneapi/dnnl/dnnl_config.h &&
+            cp -r $part/*.data/data/include/* build/headers || echo "Going on without them" >&2
         rm -rf $part
     fi
     if [[ ! -d build/headers/onnxruntime ]] && command -v micromamba >/dev/null; then

@@ -30,6 +30,7 @@ struct precision {
 };
 
 bool is_fpmath_mode(dnnl_fpmath_mode_t mode);
+rvg_fpmath fpmath_of(dnnl_fpmath_mode_t mode);
 
 /* The process's context for these settings. It is never released. */
 rvg_status shared_context(struct precision precision, rvg_context **context);
@@ -55,6 +56,12 @@ struct dnnl_stream {
 
 /* It points to `allocator`, unless that is the default. */
 rvg_allocator allocator_of(struct dnnl_graph_allocator *allocator);
+
+/* Memory from the caller, or from its allocator, may have any alignment. These give the bytes that
+ * are sure to hold a program's scratchpad, and where in such memory that is: null if it does not
+ * fit. */
+size_t room_for_scratchpad(const rvg_program *program);
+void *scratchpad_in(void *memory, size_t bytes, const rvg_program *program);
 
 /* tensor.c */
 

@@ -238,13 +238,11 @@ dnnl_graph_compiled_partition_get_inplace_ports(const_dnnl_graph_compiled_partit
     return dnnl_success;
 }
 
-/* With room to align it. */
 dnnl_status_t dnnl_graph_compiled_partition_get_scratchpad_logical_tensor(
     const_dnnl_graph_compiled_partition_t compiled, dnnl_graph_logical_tensor_t *lt)
 {
     REQUIRE(compiled && compiled->program);
-    size_t bytes = rvg_program_query(compiled->program)->scratchpad_bytes;
-    dnnl_dims_t dims = {bytes ? (int64_t)bytes + RVG_ALIGNMENT : 0};
+    dnnl_dims_t dims = {(int64_t)room_for_scratchpad(compiled->program)};
 
     return dnnl_graph_logical_tensor_init_with_dims(lt, SIZE_MAX, dnnl_u8, 1, dims,
                                                     dnnl_graph_layout_type_strided,

@@ -37,6 +37,22 @@ rvg_allocator allocator_of(struct dnnl_graph_allocator *allocator)
                                : (rvg_allocator){0};
 }
 
+size_t room_for_scratchpad(const rvg_program *program)
+{
+    size_t bytes = rvg_program_query(program)->scratchpad_bytes;
+
+    return bytes ? bytes + RVG_ALIGNMENT : 0;
+}
+
+void *scratchpad_in(void *memory, size_t bytes, const rvg_program *program)
+{
+    size_t skipped = -(uintptr_t)memory % RVG_ALIGNMENT;
+
+    return memory && bytes >= skipped + rvg_program_query(program)->scratchpad_bytes
+               ? (char *)memory + skipped
+               : NULL;
+}
+
 size_t dnnl_engine_get_count(dnnl_engine_kind_t kind)
 {
     return kind == dnnl_cpu;

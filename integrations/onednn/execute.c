@@ -22,27 +22,26 @@ static rvg_status match_tensors(const size_t *positions, size_t port_count,
     return RVG_OK;
 }
 
-/* The caller's scratchpad, aligned, if it is large enough. */
-static void *callers_scratchpad(const_dnnl_graph_tensor_t tensor, size_t bytes)
+static void *callers_scratchpad(const_dnnl_graph_tensor_t tensor, const rvg_program *program)
 {
-    size_t size;
+    size_t bytes;
 
     if (!tensor || !tensor->data ||
-        dnnl_graph_logical_tensor_get_mem_size(&tensor->logical, &size) != dnnl_success)
+        dnnl_graph_logical_tensor_get_mem_size(&tensor->logical, &bytes) != dnnl_success)
         return NULL;
-    size_t skipped = -(uintptr_t)tensor->data % RVG_ALIGNMENT;
-
-    return size >= skipped + bytes ? (char *)tensor->data + skipped : NULL;
+    return scratchpad_in(tensor->data, bytes, program);
 }
 
 static rvg_status run(const struct call *call, const rvg_program *program, void *const *inputs)
 {
-    size_t bytes = rvg_program_query(program)->scratchpad_bytes;
+    size_t bytes = room_for_scratchpad(program);
     rvg_allocator allocator = allocator_of(&call->stream->allocator);
-    void *scratchpad = callers_scratchpad(call->scratchpad, bytes), *owned = NULL;
+    void *scratchpad = callers_scratchpad(call->scratchpad, program), *owned = NULL;
 
-    if (!scratchpad && bytes && allocator.allocate)
-        RVG_TRY(ALLOCATED(scratchpad = owned = rvg_allocate(&allocator, bytes)));
+    if (!scratchpad && bytes && allocator.allocate) {
+        RVG_TRY(ALLOCATED(owned = rvg_allocate(&allocator, bytes)));
+        scratchpad = scratchpad_in(owned, bytes, program);
+    }
     rvg_status status =
         rvg_program_execute(program, (const void *const *)inputs, call->outputs, scratchpad);
 

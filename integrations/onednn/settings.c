@@ -1,20 +1,23 @@
 /* What is global in oneDNN: its version, verbosity, default precision and caches. */
+#include <oneapi/dnnl/dnnl.h>
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "onednn/api.h"
 
-static const rvg_fpmath fpmath_modes[] = {[dnnl_fpmath_mode_strict] = RVG_FPMATH_STRICT,
-                                          [dnnl_fpmath_mode_bf16] = RVG_FPMATH_BF16,
-                                          [dnnl_fpmath_mode_f16] = RVG_FPMATH_F16,
-                                          [dnnl_fpmath_mode_any] = RVG_FPMATH_ANY,
-                                          [dnnl_fpmath_mode_tf32] = RVG_FPMATH_TF32};
+#define MODE(name, ours) [dnnl_fpmath_mode_##name] = {#name, RVG_FPMATH_##ours}
+static const struct {
+    const char *name;
+    rvg_fpmath ours;
+} fpmath_modes[] = {MODE(strict, STRICT), MODE(bf16, BF16), MODE(f16, F16), MODE(any, ANY),
+                    MODE(tf32, TF32)};
 
 static atomic_bool is_verbose;
 static _Atomic dnnl_fpmath_mode_t default_fpmath;
-static atomic_int partition_cache_capacity = 1024;
+static atomic_int partition_cache_capacity = 1024, primitive_cache_capacity = 1024;
 static atomic_size_t constant_cache_megabytes;
 static atomic_uint constant_cache_generation;
 static int threads;
@@ -31,6 +34,17 @@ static bool is_on(const char *value)
     return *value && strcmp(value, "0") != 0 && strcmp(value, "none") != 0;
 }
 
+/* oneDNN still reads the variable's older name. */
+static void read_default_fpmath(void)
+{
+    const char *name = setting("ONEDNN_DEFAULT_FPMATH_MODE");
+
+    name = *name ? name : setting("DNNL_DEFAULT_FPMATH_MODE");
+    for (size_t mode = 0; mode < COUNT_OF(fpmath_modes); mode++)
+        if (strcasecmp(name, fpmath_modes[mode].name) == 0)
+            default_fpmath = mode;
+}
+
 __attribute__((constructor)) static void read_environment(void)
 {
     const char *capacity = strstr(setting("ONEDNN_GRAPH_CONSTANT_TENSOR_CACHE_CAPACITY"), "cpu:");
@@ -39,6 +53,7 @@ __attribute__((constructor)) static void read_environment(void)
     is_verbose = is_on(setting("ONEDNN_VERBOSE")) || is_on(setting("RVGRAPH_VERBOSE"));
     constant_cache_megabytes = capacity ? strtoull(capacity + strlen("cpu:"), NULL, 10) : 0;
     threads = count > 0 && count <= INT_MAX ? (int)count : 0;
+    read_default_fpmath();
 }
 
 void remark(const char *text)
@@ -106,6 +121,16 @@ bool is_fpmath_mode(dnnl_fpmath_mode_t mode)
     return (size_t)mode < COUNT_OF(fpmath_modes);
 }
 
+rvg_fpmath fpmath_of(dnnl_fpmath_mode_t mode)
+{
+    return fpmath_modes[mode].ours;
+}
+
+const char *dnnl_fpmath_mode2str(dnnl_fpmath_mode_t v)
+{
+    return is_fpmath_mode(v) ? fpmath_modes[v].name : "unknown fpmath_mode";
+}
+
 dnnl_status_t dnnl_get_default_fpmath_mode(dnnl_fpmath_mode_t *mode)
 {
     REQUIRE(mode);
@@ -120,17 +145,28 @@ dnnl_status_t dnnl_set_default_fpmath_mode(dnnl_fpmath_mode_t mode)
     return dnnl_success;
 }
 
+/* Programs for oneDNN expect two plain convolutions to be two partitions, and some assert it. */
+static rvg_status create_context(const rvg_context_options *options, rvg_context **context)
+{
+    RVG_TRY(rvg_context_create(options, context));
+    rvg_status status = rvg_context_enable_rule(*context, "convolution_pair", false);
+
+    if (status != RVG_OK)
+        rvg_context_release(*context);
+    return status;
+}
+
 rvg_status shared_context(struct precision precision, rvg_context **context)
 {
     static rvg_context *_Atomic contexts[COUNT_OF(fpmath_modes)][2];
     rvg_context *_Atomic *place = &contexts[precision.fpmath][precision.applies_to_integers];
     rvg_context_options options = {.threads = threads,
-                                   .fpmath = fpmath_modes[precision.fpmath],
+                                   .fpmath = fpmath_of(precision.fpmath),
                                    .fpmath_spares_integer_weights = !precision.applies_to_integers};
     rvg_context *made, *none = NULL;
 
     if (!*place) {
-        RVG_TRY(rvg_context_create(&options, &made));
+        RVG_TRY(create_context(&options, &made));
         if (!atomic_compare_exchange_strong(place, &none, made)) /* another thread was first */
             rvg_context_release(made);
     }
@@ -138,7 +174,21 @@ rvg_status shared_context(struct precision precision, rvg_context **context)
     return RVG_OK;
 }
 
-/* The number is only kept: rvgraph bounds its cache of programs in bytes. */
+/* Both numbers are only kept: rvgraph bounds its cache of programs in bytes. */
+dnnl_status_t dnnl_set_primitive_cache_capacity(int capacity)
+{
+    REQUIRE(capacity >= 0);
+    primitive_cache_capacity = capacity;
+    return dnnl_success;
+}
+
+dnnl_status_t dnnl_get_primitive_cache_capacity(int *capacity)
+{
+    REQUIRE(capacity);
+    *capacity = primitive_cache_capacity;
+    return dnnl_success;
+}
+
 dnnl_status_t dnnl_graph_set_compiled_partition_cache_capacity(int capacity)
 {
     REQUIRE(capacity >= 0);

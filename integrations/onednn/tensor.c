@@ -1,25 +1,52 @@
-/* Logical tensors, and tensors. */
+/* Data types, logical tensors, and tensors. */
+#include <oneapi/dnnl/dnnl.h>
+#include <oneapi/dnnl/dnnl_debug.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "onednn/api.h"
 
+#define TYPE(name, bits, ours) [dnnl_##name] = {#name, bits, RVG_##ours}
 static const struct type {
-    rvg_dtype ours;
+    const char *name;
     int bits;
-} types[] = {[dnnl_f16] = {RVG_F16, 16},        [dnnl_bf16] = {RVG_BF16, 16},
-             [dnnl_f32] = {RVG_F32, 32},        [dnnl_s32] = {RVG_S32, 32},
-             [dnnl_s8] = {RVG_S8, 8},           [dnnl_u8] = {RVG_U8, 8},
-             [dnnl_f64] = {.bits = 64},         [dnnl_boolean] = {RVG_BOOLEAN, 8},
-             [dnnl_f8_e5m2] = {RVG_F8_E5M2, 8}, [dnnl_f8_e4m3] = {RVG_F8_E4M3, 8},
-             [dnnl_s4] = {RVG_S4, 4},           [dnnl_u4] = {RVG_U4, 4},
-             [dnnl_e8m0] = {.bits = 8},         [dnnl_f4_e2m1] = {.bits = 4},
-             [dnnl_f4_e3m0] = {.bits = 4},      [dnnl_s64] = {RVG_S64, 64}};
+    rvg_dtype ours;
+} types[] = {[dnnl_data_type_undef] = {"undef"},
+             TYPE(f16, 16, F16),
+             TYPE(bf16, 16, BF16),
+             TYPE(f32, 32, F32),
+             TYPE(s32, 32, S32),
+             TYPE(s8, 8, S8),
+             TYPE(u8, 8, U8),
+             TYPE(f64, 64, DTYPE_UNKNOWN),
+             TYPE(boolean, 8, BOOLEAN),
+             TYPE(f8_e5m2, 8, F8_E5M2),
+             TYPE(f8_e4m3, 8, F8_E4M3),
+             TYPE(s4, 4, S4),
+             TYPE(u4, 4, U4),
+             TYPE(e8m0, 8, DTYPE_UNKNOWN),
+             TYPE(f4_e2m1, 4, DTYPE_UNKNOWN),
+             TYPE(f4_e3m0, 4, DTYPE_UNKNOWN),
+             TYPE(s64, 64, S64)};
+
+static struct type type_named(dnnl_data_type_t type)
+{
+    return (size_t)type < COUNT_OF(types) ? types[type] : (struct type){"unknown dt"};
+}
 
 static struct type type_of(const logical_tensor *logical)
 {
-    return (size_t)logical->data_type < COUNT_OF(types) ? types[logical->data_type]
-                                                        : (struct type){0};
+    return type_named(logical->data_type);
+}
+
+const char *dnnl_dt2str(dnnl_data_type_t v)
+{
+    return type_named(v).name;
+}
+
+size_t dnnl_data_type_size(dnnl_data_type_t data_type)
+{
+    return divide_up(type_named(data_type).bits, 8);
 }
 
 static bool are_known(const int64_t *values, int count)
@@ -41,8 +68,8 @@ rvg_status shape_of(const logical_tensor *logical, rvg_tensor_desc *desc)
 {
     *desc = (rvg_tensor_desc){type_of(logical).ours, RVG_UNKNOWN};
     if (!desc->dtype && logical->data_type != dnnl_data_type_undef)
-        return RVG_FAIL(RVG_UNSUPPORTED, "tensor %zu has data type %d", logical->id,
-                        (int)logical->data_type);
+        return RVG_FAIL(RVG_UNSUPPORTED, "tensor %zu has data type %s", logical->id,
+                        type_of(logical).name);
     if (logical->ndims > RVG_MAX_RANK)
         return RVG_FAIL(RVG_UNSUPPORTED, "tensor %zu has more than %d dimensions", logical->id,
                         RVG_MAX_RANK);

@@ -12,14 +12,13 @@
 #include <unistd.h>
 #include <utility>
 
+#include "check.hpp"
+
 using namespace dnnl::graph;
 using type = logical_tensor::data_type;
 using layout = logical_tensor::layout_type;
 using dims = logical_tensor::dims;
 using values = std::vector<float>;
-
-#define CHECK(condition) \
-    ((condition) ? void() : (std::printf("line %d: %s\n", __LINE__, #condition), std::exit(1)))
 
 namespace
 {
@@ -29,16 +28,19 @@ enum id : size_t { image, filters, convolved, rectified, residual, sum, foreign 
 
 int live_allocations, allocations;
 
-void *allocate(size_t bytes, size_t alignment)
+// It ignores the alignment, and gives no more than malloc promises.
+constexpr size_t misalignment = 16;
+
+void *allocate(size_t bytes, size_t)
 {
     live_allocations++, allocations++;
-    return std::aligned_alloc(alignment, (bytes + alignment - 1) / alignment * alignment);
+    return static_cast<char *>(std::aligned_alloc(64, (bytes + 127) / 64 * 64)) + misalignment;
 }
 
 void deallocate(void *memory)
 {
     live_allocations--;
-    std::free(memory);
+    std::free(static_cast<char *>(memory) - misalignment);
 }
 
 values made_up(size_t count, int seed)
@@ -236,6 +238,29 @@ void test_nothing_waits()
     other.join();
 }
 
+void test_each_convolution_leads_a_partition()
+{
+    graph pair(dnnl::engine::kind::cpu);
+    auto plane = [](size_t id) {
+        return logical_tensor(id, type::f32, dims{1, channels, side, side}, layout::strided);
+    };
+
+    for (size_t i = 0; i < 2; i++) {
+        op layer(i, op::kind::Convolution, {plane(10 + i), weights()}, {plane(11 + i)});
+
+        for (op::attr list :
+             {op::attr::strides, op::attr::dilations, op::attr::pads_begin, op::attr::pads_end})
+            layer.set_attr<dims>(list, {1, 1});
+        layer.set_attr<std::string>(op::attr::data_format, "NCX");
+        layer.set_attr<std::string>(op::attr::weights_format, "OIX");
+        pair.add_op(layer);
+    }
+    pair.finalize();
+    std::vector<partition> partitions = pair.get_partitions();
+
+    CHECK(partitions.size() == 2 && partitions[0].is_supported() && partitions[1].is_supported());
+}
+
 void test_refusal(const dnnl::engine &engine)
 {
     logical_tensor source(image, type::f32, dims{1, channels + 1, side, side}, layout::strided);
@@ -262,6 +287,7 @@ int main()
     set_constant_tensor_cache_capacity(dnnl::engine::kind::cpu, 0);
     CHECK(allocations > 0 && live_allocations == 0);
     test_in_place(plain);
+    test_each_convolution_leads_a_partition();
     test_refusal(plain);
     test_nothing_waits();
     std::puts("ok");
