@@ -64,15 +64,15 @@ typedef struct rvg_primitive_desc {
 } rvg_primitive_desc;
 
 /* Fields of an rvg_primitive_desc, and the first of an rvg_post_op too. RVG_ATTRS suits both. */
-#define RVG_OPERANDS(...)                   \
-    .inputs = (rvg_operand[]){__VA_ARGS__}, \
-    .input_count = sizeof((rvg_operand[]){__VA_ARGS__}) / sizeof(rvg_operand)
-#define RVG_RESULTS(...)                     \
-    .outputs = (rvg_operand[]){__VA_ARGS__}, \
-    .output_count = sizeof((rvg_operand[]){__VA_ARGS__}) / sizeof(rvg_operand)
-#define RVG_POST_OPS(...)                     \
-    .post_ops = (rvg_post_op[]){__VA_ARGS__}, \
-    .post_op_count = sizeof((rvg_post_op[]){__VA_ARGS__}) / sizeof(rvg_post_op)
+#define RVG_OPERANDS(...)                          \
+    .inputs = RVG_ARRAY(rvg_operand, __VA_ARGS__), \
+    .input_count = RVG_COUNT(rvg_operand, __VA_ARGS__)
+#define RVG_RESULTS(...)                            \
+    .outputs = RVG_ARRAY(rvg_operand, __VA_ARGS__), \
+    .output_count = RVG_COUNT(rvg_operand, __VA_ARGS__)
+#define RVG_POST_OPS(...)                            \
+    .post_ops = RVG_ARRAY(rvg_post_op, __VA_ARGS__), \
+    .post_op_count = RVG_COUNT(rvg_post_op, __VA_ARGS__)
 
 /* An equal description is served from the context's cache of programs, without building a graph.
  *

@@ -155,8 +155,7 @@ TEST(a_long_key_is_compared_whole)
     rvg_context *context = context_with((rvg_context_options){"generic"});
     rvg_primitive_desc primitive = {
         "Dequantize", RVG_OPERANDS({RVG_DESC(RVG_S8, 1, CHANNELS)}),
-        RVG_ATTRS({"scales", RVG_ATTR_FLOATS, CHANNELS, {.reals = scales}},
-                  RVG_STRING("qtype", "per_channel"))};
+        RVG_ATTRS(RVG_FLOAT_ARRAY("scales", scales, CHANNELS), RVG_STRING("qtype", "per_channel"))};
 
     for (int call = 0; call < 3; call++) {
         scales[CHANNELS - 1] = call == 1;

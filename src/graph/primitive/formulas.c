@@ -38,7 +38,7 @@ static rvg_status sum(rvg_graph *graph, const rvg_id *inputs, const rvg_attr *at
 {
     enum { SCALE, ZERO_POINT, TYPE };
     rvg_dtype dtype = dtype_named(attrs[TYPE].value.string);
-    rvg_attr scales = {"scales", RVG_ATTR_FLOATS, 1, {.reals = &attrs[SCALE].value.real}};
+    rvg_attr scales = RVG_FLOAT_ARRAY("scales", &attrs[SCALE].value.real, 1);
     rvg_id old = inputs[1];
 
     if (dtype && dtype != dtype_of(graph, old))
