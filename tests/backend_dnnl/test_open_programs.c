@@ -76,6 +76,30 @@ TEST(a_scatter_into_a_state_is_one_step)
     }
 }
 
+#define TRAINING                                                          \
+    "x : f32[a,3,b,2]; nine = 9.0; seed = TypeCast nine s64; half = 0.5;" \
+    "y = Dropout x seed seed half; p sums = SoftMax x axis=2 mode=inf_as_zero; out y sums"
+
+TEST(open_dropout_and_softmax_statistics_match_fixed_ones)
+{
+    rvg_program *programs[] = {compile_text("dim a 1 6; dim b 1 9;" TRAINING),
+                               compile_text("dim a 4 4; dim b 5 5;" TRAINING)};
+    struct guarded_run runs[2];
+
+    for (int i = 0; i < 2; i++) {
+        ASSERT_OK(run_begin(&runs[i], programs[i], (int64_t[]){4, 5}));
+        ASSERT_OK(run_execute(&runs[i]));
+    }
+    for (size_t port = runs->input_count; port < runs->count; port++)
+        for (int64_t i = 0; i < rvg_desc_elements(&runs[1].descs[port]); i++)
+            ck_assert_float_eq_tol(*run_element(&runs[0], port, i), *run_element(&runs[1], port, i),
+                                   1e-5);
+    for (int i = 0; i < 2; i++) {
+        run_end(&runs[i]);
+        rvg_program_destroy(programs[i]);
+    }
+}
+
 TEST(states_may_trade_places)
 {
     rvg_program *program = compile_text("a b : f32[2]; out b a; state 0 a; state 1 b");

@@ -494,6 +494,19 @@ def test_training_ops_match_eager_mode(name):
     assert computed_by_pytorch(coverage) == ({"draw_mask"} if "dropout" in name else set())
 
 
+def test_training_at_changing_sizes_compiles_once():
+    model = nn.Sequential(nn.Embedding(50, 16), nn.TransformerEncoderLayer(16, 2, 32, dropout=0, batch_first=True))
+    fast, coverage = compiled(model, dynamic=True)
+
+    def gradients(model, tokens):
+        return torch.autograd.grad(model(tokens).sin().sum(), list(model.parameters()))
+
+    for shape in (3, 7), (4, 9), (5, 6):
+        tokens = torch.randint(50, shape)
+        assert_close(gradients(fast, tokens), gradients(model, tokens), atol=1e-4, rtol=1e-4)
+    assert len(coverage) == 2 and not computed_by_pytorch(coverage)
+
+
 def test_the_gradient_of_a_pool_that_stays_with_pytorch():
     def function(x):
         return [F.max_pool2d(x, 3, 2)]
@@ -502,8 +515,9 @@ def test_the_gradient_of_a_pool_that_stays_with_pytorch():
     assert_close(results_and_gradients(compiled(function)[0], x), results_and_gradients(function, x))
 
 
-def test_fast_dropout():
-    fast, coverage = compiled(lambda x: [F.dropout(x, 0.25), F.dropout(x, 0.25)], fast_dropout=True)
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_fast_dropout(dynamic):
+    fast, coverage = compiled(lambda x: [F.dropout(x, 0.25), F.dropout(x, 0.25)], dynamic, fast_dropout=True)
     x = torch.ones(200, 500, requires_grad=True)
     (first, second), (gradient,) = results_and_gradients(fast, x)
     assert_close(first.unique(), torch.tensor([0, 4 / 3]))

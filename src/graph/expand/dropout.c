@@ -10,23 +10,33 @@ static struct tensor *scalar_input(struct expansion *e, size_t slot)
     return term_reshape(e, e->op->inputs[slot], &(rvg_tensor_desc){.rank = 0});
 }
 
+/* `stride` counts the elements of the fixed axes inside this one; the open ones follow here. */
+static struct tensor *offset_along(struct expansion *e, struct tensor *x, int axis, int64_t stride)
+{
+    struct tensor *offset = term_cast(
+        e,
+        term_of(e, (rvg_op_desc){"GenIndex", RVG_INPUTS(x->id), RVG_ATTRS(RVG_INT("axis", axis))}),
+        RVG_S64);
+
+    if (stride != 1)
+        offset = MULTIPLY(offset, term_literal(e, RVG_S64, (double)stride));
+    for (int inner = axis + 1; inner < x->desc.rank; inner++)
+        if (dim_is_open(x->desc.dims[inner]))
+            offset = MULTIPLY(offset, term_extent(e, x->desc.dims[inner]));
+    return offset;
+}
+
 static struct tensor *counter_of(struct expansion *e, struct tensor *x, struct tensor *offset)
 {
     struct tensor *counter = offset;
     int64_t stride = 1;
 
-    for (int axis = x->desc.rank; axis-- > 0; stride *= x->desc.dims[axis]) {
-        if (x->desc.dims[axis] == 1)
-            continue;
-        struct tensor *index =
-            term_cast(e,
-                      term_of(e, (rvg_op_desc){"GenIndex", RVG_INPUTS(x->id),
-                                               RVG_ATTRS(RVG_INT("axis", axis))}),
-                      RVG_S64);
+    for (int axis = x->desc.rank; axis-- > 0;) {
+        int64_t size = x->desc.dims[axis];
 
-        counter =
-            ADD(stride == 1 ? index : MULTIPLY(index, term_literal(e, RVG_S64, (double)stride)),
-                counter);
+        if (size != 1)
+            counter = ADD(offset_along(e, x, axis, stride), counter);
+        stride *= dim_is_open(size) ? 1 : size;
     }
     return counter;
 }

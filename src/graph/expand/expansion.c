@@ -32,7 +32,7 @@ static bool only_moves_elements(const struct op *op)
 static bool takes_open_dims(const struct op *op)
 {
     return op->kind == OP_Pad || op->kind == OP_Interpolate || op->kind == OP_ConvTranspose ||
-           op_has_class(op, CLASS_RECURRENT);
+           op->kind == OP_SoftMax || op->kind == OP_Dropout || op_has_class(op, CLASS_RECURRENT);
 }
 
 rvg_status check_composite(const struct op *op)
@@ -61,6 +61,11 @@ struct tensor *term_of(struct expansion *e, rvg_op_desc desc)
     if (e->status == RVG_OK)
         e->status = graph_insert_op(e->graph, e->op, &desc, &op);
     return e->status == RVG_OK ? op->outputs[0] : e->op->inputs[0];
+}
+
+struct tensor *term_extent(struct expansion *e, int64_t dim)
+{
+    return term_of(e, (rvg_op_desc){"Extent", RVG_ATTRS(RVG_INT("dim", dim))});
 }
 
 struct tensor *term_cast(struct expansion *e, struct tensor *x, rvg_dtype dtype)

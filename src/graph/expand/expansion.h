@@ -44,6 +44,7 @@ expand_function expand_sampler_of_computed;
 struct tensor *term_of(struct expansion *e, rvg_op_desc desc);
 struct tensor *term_input(struct expansion *e, size_t slot); /* as f32 */
 struct tensor *term_literal(struct expansion *e, rvg_dtype dtype, double number);
+struct tensor *term_extent(struct expansion *e, int64_t dim); /* an s64 scalar */
 struct tensor *term_cast(struct expansion *e, struct tensor *x, rvg_dtype dtype);
 struct tensor *term_reshape(struct expansion *e, struct tensor *x, const rvg_tensor_desc *shape);
 

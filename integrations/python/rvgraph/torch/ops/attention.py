@@ -58,7 +58,7 @@ def attention(
     attn_mask: Tensor | None = None,
     scale: float | None = None,
 ) -> Outputs:
-    """Training uses the second output: the logarithm of each softmax's sum, or 0 for a query that sees no key."""
+    """Training uses the second output: the logarithm of each softmax's sum."""
     scale = checked_scale(q, dropout_p, attn_mask, scale)
     if 1 not in call.used and (is_causal or reads_a_cache(shape_of(q)[2], shape_of(k)[2])):
         mask = attn_mask and call.broadcast(attn_mask, [*shape_of(attn_mask)[:-1], shape_of(k)[2]])
@@ -66,9 +66,7 @@ def attention(
     scores = scores_of(call, q, k, is_causal, attn_mask, scale)
     weights, *sums = call.op_with_outputs("SoftMax", [scores], 1 + (1 in call.used), axis=-1, mode="inf_as_zero")
     y = call.op("MatMul", weights, for_each_query_head(call, q, v))
-    if not sums:
-        return y, None
-    return y, call.reshape(call.select(call.op("Equal", sums[0], -math.inf), 0, sums[0]), shape_of(q)[:-1])
+    return y, call.reshape(sums[0], shape_of(q)[:-1]) if sums else None
 
 
 @converts("_scaled_dot_product_flash_attention_for_cpu_backward")
