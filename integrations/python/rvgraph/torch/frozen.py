@@ -23,21 +23,19 @@ FEW_ROWS = 4
 copies: WeakValueDictionary[Hashable, Constant] = WeakValueDictionary()
 
 
-def can_freeze(argument: Node) -> bool:
-    layout = value_of(argument)
-    return bool(layout) and layout.dtype in DTYPES and 0 not in layout.shape and not symbols_in(*layout.shape)
+def reads_once(reader: Any) -> bool:
+    if reader.target not in PRODUCTS:
+        return reader.target in LOOKUPS
+    rows = value_of(reader).shape[:-1]
+    return not symbols_in(*rows) and math.prod(rows) <= FEW_ROWS
 
 
-def repays_hashing(weight: Node) -> bool:
+def should_freeze(weight: Node, *, is_hashed: bool) -> bool:
     """A hash reads all of a weight. That is as much as a product of a few rows does, and more than a lookup."""
-
-    def reads_once(reader: Any) -> bool:
-        if reader.target not in PRODUCTS:
-            return reader.target in LOOKUPS
-        rows = value_of(reader).shape[:-1]
-        return not symbols_in(*rows) and math.prod(rows) <= FEW_ROWS
-
-    return not all(map(reads_once, readers_of(weight)))
+    layout = value_of(weight)
+    if not layout or layout.dtype not in DTYPES or 0 in layout.shape or symbols_in(*layout.shape):
+        return False
+    return not is_hashed or not all(map(reads_once, readers_of(weight)))
 
 
 def content_of(weight: torch.Tensor) -> Hashable:

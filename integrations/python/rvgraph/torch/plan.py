@@ -131,11 +131,8 @@ class Planner:
         """AOT Autograd copies each new value over its argument, which costs nothing if they are the same tensor."""
         states = {}
         for index, new in enumerate(convert.outputs):
-            if (
-                (old := self.updates.get(new))
-                and convert.inputs[old].order is None
-                and not self.is_read_outside(old, members)
-            ):
+            old = self.updates.get(new)
+            if old and convert.inputs[old].order is None and not self.is_read_outside(old, members):
                 convert.graph.pair_as_state(index, convert(old))
                 states[index] = list(convert.inputs).index(old)
         return states
@@ -152,9 +149,8 @@ class Planner:
         states = self.add_states(convert, members)
         stage = Stage(convert.graph, [*convert.inputs.values()], [*convert.outputs.values()], states)
         self.coverage.graphs.append(convert.graph)
-        call = self.graph.call_function(
-            stage.run, tuple(map(self.copy, [sizes_argument(self.source), *convert.inputs]))
-        )
+        arguments = sizes_argument(self.source), *convert.inputs
+        call = self.graph.call_function(stage.run, tuple(map(self.copy, arguments)))
         for index, node in enumerate(convert.outputs):
             self.copies[node] = self.graph.call_function(operator.getitem, (call, index))
 

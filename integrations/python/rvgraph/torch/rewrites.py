@@ -63,11 +63,9 @@ def repeated_heads(node: Any) -> Node | None:
     if node.target not in RESHAPES or node.args[0].target is not aten.clone.default:
         return None
     source: Node = node.args[0].args[0]
-    same_but_for_heads = len(shape(source)) == 5 and (shape(source)[0], *shape(source)[3:]) == (
-        shape(node)[0],
-        *shape(node)[2:],
-    )
-    return source if same_but_for_heads and value_of(source).strides[2] == 0 else None
+    whole, merged = shape(source), shape(node)
+    only_heads_merge = len(whole) == 5 and (whole[0], *whole[3:]) == (merged[0], *merged[2:])
+    return source if only_heads_merge and value_of(source).strides[2] == 0 else None
 
 
 def grouped_operands(attention: Any, _: Setting) -> tuple[Any, ...] | None:

@@ -12,7 +12,7 @@ from ..bounds import Bounds, first_that_works
 from ..recent import Recent
 from .bounds import generous_bounds
 from .convert import Setting
-from .frozen import can_freeze, content_of, repays_hashing, version_of
+from .frozen import content_of, should_freeze, version_of
 from .options import Options
 from .plan import Coverage, cache_updates, offload
 from .rewrites import unflatten_products
@@ -39,11 +39,7 @@ class Runner:
         self.symbols = take_symbols(graph)
         unflatten_products(graph)
         arguments = graph.find_nodes(op="placeholder")
-        self.weights = [
-            i
-            for i in weights
-            if can_freeze(arguments[i]) and (not options.check_frozen or repays_hashing(arguments[i]))
-        ]
+        self.weights = [i for i in weights if should_freeze(arguments[i], is_hashed=options.check_frozen)]
         # A state's strides must be constants.
         caches = [value_of(cache) for cache in cache_updates(graph, mutated).values()]
         self.openable = self.symbols.keys() - symbols_in(*(n for each in caches for n in each.shape + each.strides))
@@ -53,20 +49,26 @@ class Runner:
 
     def run(self, *arguments: Any) -> Any:
         sizes = {name: symbol.read(arguments) for name, symbol in self.symbols.items()}
+        return self.plan_for(sizes, arguments).module.forward(*arguments, sizes)
+
+    def plan_for(self, sizes: Sizes, arguments: Sequence[Any]) -> Plan:
         state_of = content_of if self.options.check_frozen else version_of
         plans = self.plans.get((self.options.context.revision, *(state_of(arguments[i]) for i in self.weights)), Recent)
-        key = next((key for key, plan in plans.items if plan.serves(sizes.values())), tuple(sizes.values()))
-        return plans.get(key, lambda: self.replace_plans(plans, sizes, arguments)).module.forward(*arguments, sizes)
+        for key, plan in plans.items:
+            if plan.serves(sizes.values()):
+                plans.find(key)  # it becomes the latest
+                return plan
+        return plans.get(tuple(sizes.values()), lambda: self.replace_plans(plans, sizes, arguments))
 
     def replace_plans(self, plans: Recent[Plan], sizes: Sizes, arguments: Sequence[Any]) -> Plan:
         """Makes a plan, and drops those for which it can stand in."""
-        new = self.plan(sizes, {i: arguments[i] for i in self.weights})
+        new = self.make_plan(sizes, {i: arguments[i] for i in self.weights})
         for key, old in plans.items:
             if new.serves([bound.low for bound in old.bounds]) and new.serves([bound.high for bound in old.bounds]):
                 plans.discard(key)
         return new
 
-    def plan(self, sizes: Sizes, frozen: dict[int, torch.Tensor]) -> Plan:
+    def make_plan(self, sizes: Sizes, frozen: dict[int, torch.Tensor]) -> Plan:
         """Opens all symbols, or else those that have changed so far, or else none."""
         options = self.options
 
