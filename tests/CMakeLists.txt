@@ -1,12 +1,12 @@
 # Each test_*.c is one program. A cross build runs it on every emulated CPU; a native one runs it
 # once more with a constant hash function.
 #
-# Emulation is slow. Tests of kernels run whole on every CPU, since VLEN changes their code. Other
-# tests, and two that spend their time on references, run whole on one CPU, and the remaining CPUs
-# deal their cases out among them. scripts/test-exhaustive runs every case everywhere.
+# Emulation is slow. Tests of the generators run whole on every CPU, since VLEN changes their code.
+# Other tests run whole under QEMU 10, and the remaining CPUs deal their cases out among them. Of the
+# slowest, QEMU 10 too takes only a share. scripts/test-exhaustive runs every case everywhere.
 set(vlens 128 256 512 1024 off)
-set(run_whole "^(cpu|primitives)_")
-set(dealt_anyway "^primitives_(long_sums|winograd_windows)$")
+set(whole_everywhere "^cpu_")
+set(slowest "(long_sums|winograd_windows|archive_loops|archive_damage|random_rules)$")
 
 find_library(CHECK_LIBRARY check_pic REQUIRED)
 find_library(SUBUNIT_LIBRARY subunit REQUIRED)
@@ -31,10 +31,14 @@ foreach(source ${test_sources})
   add_executable(${program} ${source})
   target_link_libraries(${program} PRIVATE test_support)
   if(CMAKE_CROSSCOMPILING)
-    add_run(${program} qemu_10 QEMU=10)
+    if(program MATCHES ${slowest})
+      add_run(${program} qemu_10 "QEMU=10;TEST_SHARE=0/4")
+    else()
+      add_run(${program} qemu_10 QEMU=10)
+    endif()
     foreach(vlen ${vlens})
       set(environment VLEN=${vlen})
-      if(NOT program MATCHES ${run_whole} OR program MATCHES ${dealt_anyway})
+      if(NOT program MATCHES ${whole_everywhere})
         list(FIND vlens ${vlen} share)
         list(LENGTH vlens shares)
         list(APPEND environment TEST_SHARE=${share}/${shares})
