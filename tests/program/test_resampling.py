@@ -45,6 +45,22 @@ def test_samplers(rvgraph, model):
     check(rvgraph, path, inputs)
 
 
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_a_far_sample_is_the_border(rvgraph, model, mode):
+    path = model(f"""(float[1, 1, 1, 4] x, float[1, 1, 8, 2] g) => (float[?, ?, ?, ?] y) {{
+        y = GridSample <mode = "{mode}", padding_mode = "border"> (x, g) }}""")
+    far = np.float32([1e7, 1e8, 1e20, np.inf])
+    grid = np.stack([np.concatenate([-far, far]), np.zeros(8, np.float32)], -1)
+    y = rvgraph.run(path, {"x": np.float32([[[[1, 2, 3, 4]]]]), "g": grid[None, None]})
+    np.testing.assert_allclose(y.ravel(), [1] * 4 + [4] * 4, 1e-6)
+
+
+def test_boxes_may_be_f16(rvgraph, model):
+    path = model("""(float[1, 5, 9, 8] x, float16[2, 4] boxes) => (float[?, ?, ?, ?] y) <int64[2] i = {0, 0}> {
+        wide = Cast <to = 1> (boxes) y = RoiAlign <output_width = 3> (x, wide, i) }""")
+    check(rvgraph, path, {"x": floats(1, 5, 9, 8), "boxes": np.float16([[1, 2, 7, 6.5], [0.25, 3, 4, 8]])})
+
+
 def test_a_box_in_no_image_is_an_error(rvgraph, model, tmp_path):
     path = model("""(float[1, 2, 3, 3] x, float[1, 4] boxes, int64[1] i) => (float[?, ?, ?, ?] y) {
         y = RoiAlign(x, boxes, i) }""")

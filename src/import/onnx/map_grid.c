@@ -4,7 +4,7 @@
 #include "import/onnx/sampling.h"
 
 enum padding { ZEROS, BORDER, REFLECTION };
-enum { FIRST_SPATIAL = 2, MAX_SPATIAL = 3 };
+enum { FIRST_SPATIAL = 2, MAX_SPATIAL = 3, FARTHEST_OUTSIDE = 1 << 22 };
 
 /* A tap that is outside the image on any axis has a negative sum of offsets. */
 enum { MAX_PIXELS = 1 << 29, OUTSIDE = -MAX_PIXELS };
@@ -39,6 +39,16 @@ static struct value *denormalised(struct node *node, const struct grid_sampling 
     return onnx_with(node, "Multiply", twice, 0.5F);
 }
 
+/* Further out, f32 could not tell a filter's taps apart, so their weights would not sum to 1. */
+static struct value *within_reach(struct node *node, struct value *positions, int64_t dim)
+{
+    float reach = (float)(FARTHEST_OUTSIDE + onnx_bounds(node, dim).high);
+
+    return onnx_apply(
+        node, (struct op_call){"Clamp", OPERANDS(positions),
+                               RVG_ATTRS(RVG_FLOAT("min", -reach), RVG_FLOAT("max", reach))});
+}
+
 static struct value *reflected(struct node *node, struct value *places, int64_t dim,
                                bool aligns_corners)
 {
@@ -60,7 +70,7 @@ static struct taps taps_along(struct node *node, const struct grid_sampling *sam
     struct value *positions = denormalised(node, sampling, coordinates, dim);
     struct taps taps = sampling->filter.kind == NEAREST
                            ? (struct taps){APPLY(node, "Round", positions)}
-                           : onnx_taps(node, sampling->filter, positions);
+                           : onnx_taps(node, sampling->filter, within_reach(node, positions, dim));
 
     if (sampling->padding == REFLECTION)
         taps.places = reflected(node, taps.places, dim, sampling->aligns_corners);

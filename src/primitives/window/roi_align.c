@@ -53,6 +53,8 @@ static rvg_status prepare(struct plan *plan)
 
     if (!memory_is_contiguous(source, 1))
         return DECLINE("the channels are not innermost");
+    if (plan->desc->args[ROI_BOXES].memory.dtype != RVG_F32)
+        return DECLINE("the boxes are not f32");
     RVG_TRY(NEW(plan->kernels.arena, self, 1));
     RVG_TRY(NEW(plan->kernels.arena, self->identities, channels));
     for (int64_t i = 0; plan->desc->params.roi_align.takes_maximum && i < channels; i++)
@@ -229,7 +231,7 @@ static rvg_status validate(const struct primitive_desc *desc, struct memory_desc
     (void)inner_dims;
     REQUIRE(dtype_is_float(source->dtype) && source->rank == 4 && result->rank == 4 &&
                 memory_dim(source, 1) == memory_dim(result, 1) && !result->open[2] &&
-                !result->open[3] && boxes->dtype == RVG_F32 && boxes->rank == 2 &&
+                !result->open[3] && dtype_is_float(boxes->dtype) && boxes->rank == 2 &&
                 memory_dim(boxes, 1) == 4 && memory_dim(boxes, 0) == memory_dim(result, 0) &&
                 dtype_is_index(images->dtype) && images->rank == 1 &&
                 memory_dim(images, 0) == memory_dim(result, 0),
