@@ -125,3 +125,11 @@ def test_sizes_that_must_be_equal_are_checked(rvgraph, model, tmp_path):
     for shift, words in (6, "needs a - b <= 0, but 'b' is 7"), (12, "must be equal, but one is 7 and 'b' is 13"):
         np.save(tmp_path / "x.npy", x - shift)
         assert words in rvgraph("run", path, "--input", "x=x.npy", status=1)
+
+
+def test_a_scatter_of_empty_rows_reads_no_index(rvgraph, model):
+    path = model("""(float[2, 3] x, int64[9, n] i, float[9, n] u) => (float[2, 3] y) {
+        y = ScatterElements(x, i, u) }""")
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    inputs = {"x": x, "i": np.zeros((9, 0), np.int64), "u": np.zeros((9, 0), np.float32)}
+    np.testing.assert_array_equal(rvgraph.run(path, inputs, "--dim", "n=0..1"), x)

@@ -215,6 +215,8 @@ static const char *place_updates(const struct job *job)
     for (int axis = 0; axis < indices->rank; axis++) {
         if (!by_tuples && axis != picked && updates.dims[axis] > data.dims[axis])
             return "the indices of a scatter are longer than its data";
+        if (!by_tuples && !updates.dims[axis])
+            return NULL; /* there may be no index to read for the empty slices */
         lines *= axis < inner ? updates.dims[axis] : 1;
     }
     for (int64_t line = 0; line < lines; line++) {
