@@ -98,7 +98,7 @@ def test_a_turn_starts_from_its_own_copy_of_what_it_changes(rvgraph, model):
     check(rvgraph, path, {"x": floats(4)})
 
 
-@pytest.mark.parametrize("trips", ["20", "9223372036854775807"])
+@pytest.mark.parametrize("trips", ["20", "2000000000", "9223372036854775807"])
 def test_a_loop_ends_on_a_computed_condition(rvgraph, model, trips):
     """A turn too many would read past the table."""
     path = model(f"""(float[20] x) => (float total, float[?] sums) <int64 n = {{{trips}}}, float zero = {{0}}> {{
@@ -115,6 +115,19 @@ def test_a_loop_ends_on_a_computed_condition(rvgraph, model, trips):
     for positive in 0, 3, 4, 19:
         x = np.where(np.arange(20) < positive, 1, -1).astype(np.float32) * np.abs(floats(20))
         check(rvgraph, path, {"x": x}, program="loop.rvg")
+
+
+def test_a_high_trip_count_reserves_no_room_and_still_ends_the_loop(rvgraph, model):
+    path = model("""(float[1000] x, int64 n, int64 last) => (float[?, 1000] rows) {
+        rows = Loop <body = step (int64 i, bool go) => (bool on, float[1000] row) {
+            turn = Cast <to = 1> (i)
+            row = Add(x, turn)
+            on = Less(i, last)
+        }> (n, "")
+    }""")
+    rvgraph("compile", path, "--dim", "n_value=0..2000000000", "-o", "loop.rvg")
+    for trips in 3, 2_000_000_000:
+        check(rvgraph, path, {"x": floats(1000), "n": trips, "last": 7}, program="loop.rvg")
 
 
 def test_a_trip_count_may_follow_from_data(rvgraph, model):

@@ -7,6 +7,7 @@
 #include "import/onnx/sequence.h"
 
 enum { MAX_UNROLLED_TURNS = 1 << 10, MAX_UNROLLED_NODES = 1 << 16 };
+enum { MAX_RESERVED_TURNS = 1 << 20 }; /* a higher limit only stands for "until the condition" */
 enum { COUNTER, CONDITION };
 
 static bool wants_result(const struct loop *loop, size_t result)
@@ -233,8 +234,8 @@ static void take_outcome(struct loop_scan *s, int64_t most_turns)
                 node, (struct sequence){.rows = onnx_slice(node, *next++, 0, 0, turns)});
 }
 
-/* Results need room for each turn. Where nothing bounds the turns, they are a computed dimension
- * like any other, and one turn more than its bound shows that it is passed. */
+/* Results need room for each turn. Where nothing bounds the turns closely, they are a computed
+ * dimension like any other, and one turn more than its bound shows that it is passed. */
 static int64_t turns_with_room(const struct loop *loop)
 {
     const struct computed_bounds *chosen =
@@ -247,9 +248,13 @@ static void scan(struct loop *loop)
 {
     struct node *node = loop->node;
     bool is_conditional = loop->condition || loop->limit, stacks = stacks_anything(loop);
-    bool lacks_bound = stacks && onnx_bounds(node, loop->turns).high > INT32_MAX && is_conditional;
-    struct loop_scan s = {loop,
-                          {lacks_bound ? turns_with_room(loop) : loop->turns, is_conditional}};
+    int64_t room = is_conditional && stacks ? turns_with_room(loop) : INT64_MAX;
+    int64_t most = onnx_bounds(node, loop->turns).high;
+    bool lacks_bound = most > MAX_RESERVED_TURNS && most >= room;
+    struct loop_scan s = {
+        loop,
+        {lacks_bound ? onnx_derive(node, RVG_DIM_MIN, loop->turns, room) : loop->turns,
+         is_conditional}};
 
     s.counts = loop->has_controls && (loop->body->inputs[COUNTER]->used || loop->limit ||
                                       (is_conditional && stacks) || !loop->states.count);
