@@ -161,6 +161,14 @@ static bool has_dense_rows(const struct chain *chain)
     return chain->rows.count == 1 && chain->columns.extent > 1;
 }
 
+static bool has_float_matrix(const struct expr *e)
+{
+    FOR_EACH (const struct port, port, e->ports)
+        if (port->dtype == RVG_F32 && port->columns == COLUMNS_CONTIGUOUS && !port->same_every_row)
+            return true;
+    return false;
+}
+
 /* `bias` is one that the register epilogue does not add. */
 static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc *desc,
                               const struct chain_desc *chain, int bias, struct epilogue *epilogue)
@@ -181,8 +189,10 @@ static rvg_status plan_stream(struct kernel_set *set, const struct epilogue_desc
     }
     chain_append(&epilogue->chain, &e, expr_convert(&e, type, sums));
     epilogue->has_stream = true;
-    /* Integer sums have a scale for each column, which then stays in registers. */
-    enum stream_order order = desc->unit == GEMM_INT8 ? DOWN_ROWS : ANY_ORDER;
+    /* Integer sums have a scale for each column, which then stays in registers. But a matrix of
+     * floats gains more from being fetched in order. */
+    bool keeps_scales = desc->unit == GEMM_INT8 && (desc->buffers || !has_float_matrix(&e));
+    enum stream_order order = keeps_scales ? DOWN_ROWS : ANY_ORDER;
     int64_t extent = epilogue->chain.columns.extent;
 
     epilogue->joins_rows = !desc->buffers && has_dense_rows(&epilogue->chain) &&
