@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-enum constant_form { CONSTANT_WHOLE, CONSTANT_IN_PIECES, CONSTANT_FORM_COUNT };
+#include "archive/zeros.h"
+
+enum constant_form { CONSTANT_WHOLE, CONSTANT_IN_PIECES, CONSTANT_MARKED, CONSTANT_FORM_COUNT };
 
 void recovery_write_whole(struct encoder *e, size_t blob)
 {
@@ -34,6 +36,14 @@ void recovery_write_pieces(struct encoder *e, size_t bytes, const struct stored_
             put_places(e, piece->axes[axis].stride);
         }
     }
+}
+
+void recovery_write_marked(struct encoder *e, size_t bytes, size_t element_bytes, size_t blob)
+{
+    put_number(e, CONSTANT_MARKED);
+    put_number(e, bytes);
+    put_number(e, element_bytes);
+    put_number(e, blob);
 }
 
 static struct places get_places(struct decoder *d)
@@ -105,22 +115,33 @@ static rvg_status apply_pieces(struct decoder *d, const rvg_archive *archive, rv
     return decoder_finish(d);
 }
 
+static rvg_status apply_marks(struct decoder *d, const rvg_archive *archive, rvg_data *constant)
+{
+    size_t element_bytes = get_number(d), blob = get_below(d, archive->blobs.count, "a blob");
+
+    RVG_TRY(decoder_finish(d));
+    return restore_zeros(archive->blobs.items[blob], element_bytes, constant);
+}
+
 rvg_status recover_constant(const rvg_archive *archive, const rvg_allocator *allocator,
                             size_t index, rvg_data **constant)
 {
     struct decoder d = {.rest = archive->constants.items[index]};
+    enum constant_form form = get_below(&d, CONSTANT_FORM_COUNT, "its form");
 
-    if (get_below(&d, CONSTANT_FORM_COUNT, "its form") == CONSTANT_WHOLE) {
+    if (form == CONSTANT_WHOLE) {
         size_t blob = get_below(&d, archive->blobs.count, "a blob");
 
         RVG_TRY(decoder_finish(&d));
         return archive_blob(archive, allocator, blob, constant);
     }
-    size_t bytes = get_below(&d, archive->weights_bytes + 1, "its size");
+    size_t growth = form == CONSTANT_MARKED ? MOST_BYTES_FOR_MARKED_BYTE : 1;
+    size_t bytes = get_below(&d, archive->weights_bytes * growth + 1, "its size");
 
     RVG_TRY(d.status);
     RVG_TRY(rvg_data_create(allocator, NULL, bytes, constant));
-    rvg_status status = apply_pieces(&d, archive, *constant);
+    rvg_status status =
+        (form == CONSTANT_MARKED ? apply_marks : apply_pieces)(&d, archive, *constant);
 
     if (status != RVG_OK)
         rvg_data_release(*constant);

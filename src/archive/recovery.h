@@ -1,5 +1,6 @@
 /* Getting a constant back from its packed forms. A file says where each element went, as a few
- * strided copies, so a later release needs no knowledge of an earlier one's packings. */
+ * strided copies, so a later release needs no knowledge of an earlier one's packings. The
+ * constant of a sparse product has no such copies, and is stored without its zeros. */
 #ifndef ARCHIVE_RECOVERY_H
 #define ARCHIVE_RECOVERY_H
 
@@ -13,10 +14,11 @@ struct stored_piece {
     struct piece piece;
 };
 
-/* The two kinds of section: a constant that is a blob, and one that is put together. */
+/* The kinds of section: a constant that is a blob, one that is put together, and one of zeros.h. */
 void recovery_write_whole(struct encoder *e, size_t blob);
 void recovery_write_pieces(struct encoder *e, size_t bytes, const struct stored_piece *pieces,
                            size_t count);
+void recovery_write_marked(struct encoder *e, size_t bytes, size_t element_bytes, size_t blob);
 
 rvg_status recover_constant(const rvg_archive *archive, const rvg_allocator *allocator,
                             size_t index, rvg_data **constant);

@@ -4,6 +4,7 @@
 
 #include "archive/recovery.h"
 #include "archive/runtime/compiled.h"
+#include "archive/zeros.h"
 #include "base/data.h"
 #include "base/hash.h"
 #include "base/hash_table.h"
@@ -118,6 +119,23 @@ static rvg_status try_pieces(struct arena *scratch, const struct content *conten
     return section->status;
 }
 
+/* Writes the section only if the constant is much smaller without its zeros. */
+static rvg_status try_marks(struct writer *w, const rvg_data *constant, struct encoder *section)
+{
+    struct content *content;
+    size_t element_bytes;
+    rvg_data *marked;
+
+    RVG_TRY(mark_zeros(&w->arena, constant, &element_bytes, &marked));
+    if (!marked)
+        return RVG_OK;
+    RVG_TRY(find_content(w, data_digest(marked), &content));
+    if (content->blob == NONE)
+        RVG_TRY(add_blob(w, content, marked));
+    recovery_write_marked(section, rvg_data_size(constant), element_bytes, content->blob);
+    return section->status;
+}
+
 static rvg_status add_constant(struct writer *w, struct content *content, rvg_data *data)
 {
     struct encoder section = {&w->arena};
@@ -129,6 +147,8 @@ static rvg_status add_constant(struct writer *w, struct content *content, rvg_da
         arena_free(&scratch);
         RVG_TRY(status);
     }
+    if (!section.out.count && content->blob == NONE)
+        RVG_TRY(try_marks(w, data, &section));
     if (!section.out.count) {
         if (content->blob == NONE)
             RVG_TRY(add_blob(w, content, data));
