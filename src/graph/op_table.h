@@ -28,7 +28,7 @@ enum op_kind {
     OP_KIND_COUNT
 };
 
-enum { ANY_COUNT = 1 << 20, MAX_OP_ATTRS = 12 };
+enum { ANY_COUNT = 1 << 20, MAX_OP_ATTRS = 14 };
 
 struct attr_schema {
     rvg_attr fallback; /* its name, its type and its default */

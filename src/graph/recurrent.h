@@ -1,4 +1,4 @@
-/* The inputs of RNN, GRU and LSTM, for their inference and their formulas. */
+/* The inputs of RNN, GRU, LSTM and their gradients, for their inference and their formulas. */
 #ifndef GRAPH_RECURRENT_H
 #define GRAPH_RECURRENT_H
 
@@ -7,9 +7,14 @@
 #include "graph/ir.h"
 
 /* An LSTM's cell follows the hidden state. Then come its peepholes, if it uses any, and last the
- * optional lengths. */
+ * optional lengths. Before those, a gradient has the layer's first output, and the gradients of all
+ * its outputs. */
 enum { LAYER_SOURCE, LAYER_WEIGHTS, LAYER_RECURRENT, LAYER_BIAS, LAYER_STATES };
 enum { LAYER_PEEPHOLES = LAYER_STATES + 2, PEEPHOLE_GATES = 3 };
+
+enum { HIDDEN, CELL };
+enum { UPDATE_GATE, RESET_GATE, GRU_GATES };
+enum { INPUT_GATE, OUTPUT_GATE, FORGET_GATE, LSTM_GATES };
 
 enum { ACTIVATION_PARAMS = 2 };
 
@@ -22,19 +27,40 @@ static inline const rvg_attr *activation_params(const struct op *op, const char 
     return op_attr(op, name);
 }
 
+static inline bool is_lstm(const struct op *op)
+{
+    return op->kind == OP_LSTM || op->kind == OP_LSTMBackward;
+}
+
+static inline bool is_gru(const struct op *op)
+{
+    return op->kind == OP_GRU || op->kind == OP_GRUBackward;
+}
+
+/* The candidate counts as one. */
 static inline int64_t gate_count(const struct op *op)
 {
-    return op->kind == OP_LSTM ? 4 : op->kind == OP_GRU ? 3 : 1;
+    return 1 + (is_lstm(op) ? LSTM_GATES : is_gru(op) ? GRU_GATES : 0);
 }
 
 static inline size_t layer_state_count(const struct op *op)
 {
-    return op->kind == OP_LSTM ? 2 : 1;
+    return is_lstm(op) ? 2 : 1;
 }
+
+/* The layer's float inputs, each of which has a gradient. */
+static inline size_t layer_input_count(const struct op *op)
+{
+    return LAYER_STATES + layer_state_count(op) + op_int(op, "use_peepholes");
+}
+
+/* These count from the end of those. */
+enum { GIVEN_SEQUENCE, SEQUENCE_GRADIENT, STATE_GRADIENTS };
 
 static inline size_t lengths_slot(const struct op *op)
 {
-    return LAYER_STATES + layer_state_count(op) + op_int(op, "use_peepholes");
+    return layer_input_count(op) +
+           (op_has_class(op, CLASS_BACKWARD) ? STATE_GRADIENTS + layer_state_count(op) : 0);
 }
 
 #endif

@@ -4,15 +4,9 @@
  * small to share among threads. */
 #include "graph/recurrent.h"
 
-#include <math.h>
-#include <string.h>
-
 #include "graph/expand/images.h"
+#include "graph/expand/layer_terms.h"
 #include "graph/expand/scan.h"
-
-enum { HIDDEN, CELL };
-enum { UPDATE_GATE, RESET_GATE, GRU_GATES };
-enum { INPUT_GATE, OUTPUT_GATE, FORGET_GATE, LSTM_GATES };
 
 static const int8_t swapped[] = {1, 0, 2, 3};
 
@@ -22,19 +16,10 @@ struct time_step {
     int64_t width;
     bool is_joined; /* the gates share their products */
     struct tensor *states[2];
+    struct tensor *operand;    /* the hidden state as the products read it */
     struct tensor *input_sums; /* [batch, gates * width] if joined, else [gates, batch, width] */
     struct tensor *joined_gates[LSTM_GATES];
 };
-
-static struct tensor *product(struct expansion *e, struct tensor *x, struct tensor *weights,
-                              struct tensor *bias)
-{
-    static const rvg_tensor_desc wide = {RVG_F32, RVG_UNKNOWN};
-
-    return term_of(e,
-                   (rvg_op_desc){"MatMul", RVG_INPUTS(x->id, weights->id, bias->id),
-                                 RVG_ATTRS(RVG_INT("transpose_b", true)), .output_descs = &wide});
-}
 
 /* The part of an axis that `count` gates have. */
 static struct tensor *gates_of(const struct time_step *s, struct tensor *x, int axis, int64_t first,
@@ -61,54 +46,46 @@ static struct tensor *sums(const struct time_step *s, struct tensor *hidden, int
 {
     struct tensor *weights = recurrent_weights(s, first, count);
 
-    return product(s->e, hidden, weights, input_sums(s, first, count));
+    return term_layer_product(s->e, hidden, weights, input_sums(s, first, count));
 }
 
-/* The activation that an attribute names. */
-static struct tensor *apply_activation(struct expansion *e, const char *attribute, struct tensor *x)
+static bool has_hidden_bytes(const struct op *op)
 {
-    const char *kind = op_string(e->op, attribute);
-    const rvg_attr *given = activation_params(e->op, attribute);
-    float alpha = given->count > 0 ? given->value.reals[0] : 1,
-          beta = given->count > 1 ? given->value.reals[1] : 0;
-    const rvg_attr params[] = {RVG_FLOAT("alpha", alpha), RVG_FLOAT("beta", beta)};
-
-    if (!strcmp(kind, "SoftSign")) {
-        struct tensor *size = term_unary(e, "Abs", x);
-
-        return term_binary(e, "Divide", x, ADD(size, term_number(e, 1)));
-    }
-    if (!strcmp(kind, "ScaledTanh")) {
-        x = term_unary(e, "Tanh", MULTIPLY(x, term_number(e, beta)));
-        return MULTIPLY(x, term_number(e, alpha));
-    }
-    if (!strcmp(kind, "ThresholdedReLU")) {
-        struct tensor *passes = term_binary(e, "Greater", x, term_number(e, alpha));
-        struct tensor *zero = term_number(e, 0);
-
-        return SELECT(passes, x, zero);
-    }
-    const struct op_schema *schema = op_schema(op_kind_of(kind));
-    size_t count = schema_attr(schema, "alpha") ? schema_attr_count(schema) : 0;
-
-    return term_of(e, (rvg_op_desc){kind, RVG_INPUTS(x->id), .attrs = params, count});
+    return op_float(op, "hidden_scale") > 0;
 }
 
-static struct tensor *activate(struct expansion *e, const char *attribute, struct tensor *x)
+static struct tensor *rescaled(struct expansion *e, const char *kind, struct tensor *x,
+                               rvg_dtype dtype)
 {
-    float clip = op_float(e->op, "clip");
+    const rvg_tensor_desc type = {dtype, RVG_UNKNOWN};
+    float scale = op_float(e->op, "hidden_scale");
+    const rvg_attr attrs[] = {{"scales", RVG_ATTR_FLOATS, 1, {.reals = &scale}},
+                              RVG_INTS("zps", op_int(e->op, "hidden_zero_point"))};
 
-    if (clip != INFINITY)
-        x = term_of(e, (rvg_op_desc){"Clamp", RVG_INPUTS(x->id),
-                                     RVG_ATTRS(RVG_FLOAT("min", -clip), RVG_FLOAT("max", clip))});
-    return apply_activation(e, attribute, x);
+    return term_of(e, (rvg_op_desc){kind, RVG_INPUTS(x->id), attrs, 2, .output_descs = &type});
+}
+
+static struct tensor *quantized(struct expansion *e, struct tensor *x)
+{
+    return rescaled(e, "Quantize", x, RVG_U8);
+}
+
+static struct tensor *dequantized(struct expansion *e, struct tensor *bytes)
+{
+    return rescaled(e, "Dequantize", bytes, RVG_F32);
+}
+
+static struct tensor *as_operand(struct expansion *e, struct tensor *x)
+{
+    return has_hidden_bytes(e->op) ? dequantized(e, quantized(e, x)) : x;
 }
 
 static void join_gates(struct time_step *s, int count)
 {
     if (!s->is_joined)
         return;
-    struct tensor *all = activate(s->e, "gate_activation", sums(s, s->states[HIDDEN], 0, count));
+    struct tensor *all =
+        term_clipped_activation(s->e, "gate_activation", sums(s, s->operand, 0, count));
 
     for (int gate = 0; gate < count; gate++)
         s->joined_gates[gate] = gates_of(s, all, 1, gate, 1);
@@ -121,16 +98,16 @@ static struct tensor *gate_value(const struct time_step *s, int gate, struct ten
 
     if (s->is_joined)
         return s->joined_gates[gate];
-    struct tensor *sum = sums(s, s->states[HIDDEN], gate, 1);
+    struct tensor *sum = sums(s, s->operand, gate, 1);
 
     if (cell && op_int(e->op, "use_peepholes"))
         sum = ADD(sum, MULTIPLY(cell, gates_of(s, e->op->inputs[LAYER_PEEPHOLES], 0, gate, 1)));
-    return activate(e, "gate_activation", sum);
+    return term_clipped_activation(e, "gate_activation", sum);
 }
 
 static void rnn_step(struct time_step *s, struct tensor **next)
 {
-    next[HIDDEN] = activate(s->e, "activation", sums(s, s->states[HIDDEN], 0, 1));
+    next[HIDDEN] = term_clipped_activation(s->e, "activation", sums(s, s->operand, 0, 1));
 }
 
 static struct tensor *gru_candidate_sums(const struct time_step *s, struct tensor *reset)
@@ -139,12 +116,12 @@ static struct tensor *gru_candidate_sums(const struct time_step *s, struct tenso
     struct expansion *e = s->e;
 
     if (!op_int(e->op, "linear_before_reset"))
-        return sums(s, MULTIPLY(reset, s->states[HIDDEN]), CANDIDATE, 1);
+        return sums(s, as_operand(e, MULTIPLY(reset, s->states[HIDDEN])), CANDIDATE, 1);
     struct tensor *input = input_sums(s, CANDIDATE, 1);
     struct tensor *bias = gates_of(s, e->op->inputs[LAYER_BIAS], 0, LATE_BIAS, 1);
     struct tensor *weights = recurrent_weights(s, CANDIDATE, 1);
 
-    return ADD(MULTIPLY(product(e, s->states[HIDDEN], weights, bias), reset), input);
+    return ADD(MULTIPLY(term_layer_product(e, s->operand, weights, bias), reset), input);
 }
 
 static void gru_step(struct time_step *s, struct tensor **next)
@@ -153,8 +130,8 @@ static void gru_step(struct time_step *s, struct tensor **next)
 
     join_gates(s, GRU_GATES);
     struct tensor *update = gate_value(s, UPDATE_GATE, NULL);
-    struct tensor *candidate =
-        activate(e, "activation", gru_candidate_sums(s, gate_value(s, RESET_GATE, NULL)));
+    struct tensor *candidate = term_clipped_activation(
+        e, "activation", gru_candidate_sums(s, gate_value(s, RESET_GATE, NULL)));
 
     next[HIDDEN] = ADD(MULTIPLY(SUBTRACT(s->states[HIDDEN], candidate), update), candidate);
 }
@@ -189,15 +166,16 @@ static void lstm_step(struct time_step *s, struct tensor **next)
     bool is_coupled = op_int(e->op, "input_forget");
 
     if (op_int(e->op, "quantize_hidden"))
-        s->states[HIDDEN] = quantized_dynamically(e, s->states[HIDDEN]);
+        s->operand = quantized_dynamically(e, s->operand);
     join_gates(s, is_coupled ? FORGET_GATE : LSTM_GATES);
-    struct tensor *candidate = activate(e, "activation", sums(s, s->states[HIDDEN], CANDIDATE, 1));
+    struct tensor *candidate =
+        term_clipped_activation(e, "activation", sums(s, s->operand, CANDIDATE, 1));
     struct tensor *input = gate_value(s, INPUT_GATE, cell), *added = MULTIPLY(candidate, input);
     struct tensor *forget =
         is_coupled ? SUBTRACT(term_number(e, 1), input) : gate_value(s, FORGET_GATE, cell);
 
     next[CELL] = ADD(added, MULTIPLY(forget, cell));
-    struct tensor *shown = apply_activation(e, "cell_activation", next[CELL]);
+    struct tensor *shown = term_activation(e, "cell_activation", next[CELL]);
 
     next[HIDDEN] = MULTIPLY(shown, gate_value(s, OUTPUT_GATE, next[CELL]));
 }
@@ -213,13 +191,15 @@ static struct tensor *input_product(const struct time_step *s, int64_t first, in
     int64_t steps = x->desc.dims[0], batch = x->desc.dims[1];
 
     if (dim_is_open(batch) && dim_bound(steps) < dim_bound(batch))
-        return product(e, x, weights, bias);
+        return term_layer_product(e, x, weights, bias);
     if (dim_is_open(batch))
-        return term_permute(e, product(e, term_permute(e, x, swapped), weights, bias), swapped);
+        return term_permute(e, term_layer_product(e, term_permute(e, x, swapped), weights, bias),
+                            swapped);
     rvg_tensor_desc rows = {.rank = 2, {dim_multiply(e->op->dims, steps, batch), x->desc.dims[2]}};
     rvg_tensor_desc result = {.rank = 3, {steps, batch, weights->desc.dims[0]}};
 
-    return term_reshape(e, product(e, term_reshape(e, x, &rows), weights, bias), &result);
+    return term_reshape(e, term_layer_product(e, term_reshape(e, x, &rows), weights, bias),
+                        &result);
 }
 
 static struct tensor *input_product_of_gate(struct expansion *e, void *step, int64_t gate)
@@ -252,50 +232,22 @@ static bool joins_gates(const struct op *op)
            (batch <= 1 || batch * width * width <= MOST_JOINED_WORK);
 }
 
-/* Each length adds the one element of a list that holds 0. A length that is out of range asks for a
- * second element, so that the gather refuses it. */
-static struct tensor *checked_lengths(struct expansion *e, struct tensor *lengths, int64_t steps)
-{
-    void *element;
-    struct tensor *zero = term_table(e, (rvg_tensor_desc){RVG_S32, 1, {1}}, &element);
-    struct tensor *most = term_cast(e, term_extent(e, steps), RVG_S32);
-    struct tensor *is_negative = term_binary(e, "Less", lengths, zero);
-    struct tensor *is_bad =
-        term_binary(e, "Or", is_negative, term_binary(e, "Greater", lengths, most));
-
-    if (element)
-        *(int32_t *)element = 0;
-    return ADD(lengths, term_binary(e, "Gather", zero, term_cast(e, is_bad, RVG_S32)));
-}
-
-/* [steps, batch, 1]: whether the sequence has that time step. */
-static struct tensor *live_steps(struct expansion *e, struct tensor *lengths, int64_t steps)
-{
-    rvg_tensor_desc shape = {.rank = 3, {1, lengths->desc.dims[0], 1}};
-
-    lengths = term_reshape(e, checked_lengths(e, lengths, steps), &shape);
-    shape.dims[0] = steps;
-    lengths = term_broadcast(e, lengths, &shape);
-    struct tensor *time = term_of(
-        e, (rvg_op_desc){"GenIndex", RVG_INPUTS(lengths->id), RVG_ATTRS(RVG_INT("axis", 0))});
-
-    return term_binary(e, "Less", time, lengths);
-}
-
 /* A sequence that has ended keeps its states, and gives zeros. The cast also makes the result a
- * tensor of its own, so that one step stores it in the sequence and in the state. */
+ * tensor of its own, so that one step stores it in the sequence and in the state. That step also
+ * rounds it to bytes, which are a last state. */
 static void add_body(struct time_step *s, struct scan *scan)
 {
     struct expansion *e = s->e;
     const struct tensor *sequence = e->op->outputs[0];
     const rvg_tensor_desc stored = {sequence->desc.dtype, RVG_UNKNOWN};
-    size_t states = scan->state_count;
-    struct tensor *is_live = scan->count > states + 1 ? scan->tensors[states + 1] : NULL;
+    size_t states = layer_state_count(e->op), rows = scan->state_count;
+    struct tensor *is_live = scan->count > rows + 1 ? scan->tensors[rows + 1] : NULL;
     struct tensor *last[2] = {0};
 
     for (size_t i = 0; i < states; i++)
         s->states[i] = last[i] = scan->tensors[i];
-    s->input_sums = scan->tensors[states];
+    s->operand = has_hidden_bytes(e->op) ? dequantized(e, scan->tensors[states]) : last[HIDDEN];
+    s->input_sums = scan->tensors[rows];
     (e->op->kind == OP_LSTM  ? lstm_step
      : e->op->kind == OP_GRU ? gru_step
                              : rnn_step)(s, scan->tensors);
@@ -303,7 +255,9 @@ static void add_body(struct time_step *s, struct scan *scan)
 
     for (size_t i = 0; is_live && i < states; i++)
         scan->tensors[i] = SELECT(is_live, scan->tensors[i], last[i]);
-    scan->count = states;
+    if (has_hidden_bytes(e->op))
+        scan->tensors[states] = quantized(e, scan->tensors[HIDDEN]);
+    scan->count = scan->state_count;
     if (!sequence->readers)
         return;
     if (is_live) {
@@ -325,14 +279,17 @@ void expand_recurrent(struct expansion *e)
     for (; scan.count < scan.state_count; scan.count++)
         scan.tensors[scan.count] = term_input(e, LAYER_STATES + scan.count);
     if (scan.turns) {
+        if (has_hidden_bytes(op))
+            scan.tensors[scan.count++] = quantized(e, scan.tensors[HIDDEN]);
+        scan.state_count = scan.count;
         scan.tensors[scan.count++] = all_input_sums(&step);
         if (op->input_count > lengths_slot(op))
-            scan.tensors[scan.count++] = live_steps(e, op->inputs[lengths_slot(op)], scan.turns);
+            scan.tensors[scan.count++] = term_live_steps(e);
         scan_begin(e, &scan);
         add_body(&step, &scan);
         scan_end(e, &scan);
     }
-    for (size_t i = 0; i < scan.state_count; i++)
+    for (size_t i = 0; i < layer_state_count(op); i++)
         e->results[1 + i] = scan.tensors[i];
     /* A sequence that is empty, or that nothing reads, needs only its shape. */
     e->results[0] = scan.count > scan.state_count ? scan.tensors[scan.state_count]

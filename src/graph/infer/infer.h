@@ -10,7 +10,7 @@
 /* Sets the op's facts, and narrows its outputs' descriptions. */
 rvg_status infer_op(struct op *op);
 
-enum { MAX_INFERRED_OUTPUTS = 5 };
+enum { MAX_INFERRED_OUTPUTS = 7 };
 
 /* The outputs start with the first input's type and an unknown rank. */
 struct inference {

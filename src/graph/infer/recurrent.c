@@ -1,6 +1,7 @@
 /* Recurrent layers. */
 #include "graph/recurrent.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/dtype.h"
@@ -75,32 +76,76 @@ static rvg_status check_params(const struct op *op, const char *attribute)
     return RVG_OK;
 }
 
-rvg_status infer_recurrent(struct inference *inference)
+static rvg_status check_attributes(const struct op *op)
 {
-    const struct op *op = inference->op;
-    struct layer_sizes sizes = {RVG_UNKNOWN, RVG_UNKNOWN, RVG_UNKNOWN, RVG_UNKNOWN};
-    int64_t rows = RVG_UNKNOWN;
+    float scale = op_float(op, "hidden_scale");
+    int64_t zero = op_int(op, "hidden_zero_point");
 
-    RVG_TRY(check_layer_types(inference));
     RVG_TRY(check_params(op, "activation"));
     RVG_TRY(check_params(op, "gate_activation"));
     RVG_TRY(check_params(op, "cell_activation"));
     if (!(op_float(op, "clip") >= 0))
         return RVG_FAIL(RVG_INVALID, "'clip' must not be negative");
-    RVG_TRY(MATCH(LAYER_SOURCE, "[steps, batch, depth]", &sizes.steps, &sizes.batch, &sizes.depth));
-    RVG_TRY(MATCH(LAYER_RECURRENT, "[gates * width, width]", &rows, &sizes.width));
+    if (!(scale >= 0 && scale < INFINITY) || zero < 0 || zero > UINT8_MAX || (zero && !scale))
+        return RVG_FAIL(RVG_INVALID, "to round the hidden state, 'hidden_scale' must be positive "
+                                     "and finite, and 'hidden_zero_point' from 0 to 255");
+    if (scale && op_int(op, "quantize_hidden"))
+        return RVG_FAIL(RVG_INVALID, "'quantize_hidden' finds its own scale, so it takes no "
+                                     "'hidden_scale'");
+    return RVG_OK;
+}
+
+static rvg_status match_layer(const struct inference *inference, struct layer_sizes *sizes)
+{
+    const struct op *op = inference->op;
+    int64_t rows = RVG_UNKNOWN;
+
+    *sizes = (struct layer_sizes){RVG_UNKNOWN, RVG_UNKNOWN, RVG_UNKNOWN, RVG_UNKNOWN};
+    RVG_TRY(check_layer_types(inference));
+    RVG_TRY(check_attributes(op));
+    RVG_TRY(
+        MATCH(LAYER_SOURCE, "[steps, batch, depth]", &sizes->steps, &sizes->batch, &sizes->depth));
+    RVG_TRY(MATCH(LAYER_RECURRENT, "[gates * width, width]", &rows, &sizes->width));
     for (size_t i = 0; i < layer_state_count(op); i++)
-        RVG_TRY(MATCH(LAYER_STATES + i, "[batch, width]", &sizes.batch, &sizes.width));
+        RVG_TRY(MATCH(LAYER_STATES + i, "[batch, width]", &sizes->batch, &sizes->width));
     if (op->input_count > lengths_slot(op))
-        RVG_TRY(MATCH(lengths_slot(op), "[batch]", &sizes.batch));
-    RVG_TRY(check_fixed(sizes.width, "the width"));
-    RVG_TRY(match_weights(inference, &sizes));
-    for (size_t i = 0; i <= layer_state_count(op); i++) {
+        RVG_TRY(MATCH(lengths_slot(op), "[batch]", &sizes->batch));
+    RVG_TRY(check_fixed(sizes->width, "the width"));
+    return match_weights(inference, sizes);
+}
+
+rvg_status infer_recurrent(struct inference *inference)
+{
+    struct layer_sizes sizes;
+
+    RVG_TRY(match_layer(inference, &sizes));
+    for (size_t i = 0; i <= layer_state_count(inference->op); i++) {
         rvg_dtype dtype = declared_float(inference, i, inference->source->dtype);
 
         inference->outputs[i] =
             i ? (rvg_tensor_desc){dtype, 2, {sizes.batch, sizes.width}}
               : (rvg_tensor_desc){dtype, 3, {sizes.steps, sizes.batch, sizes.width}};
+    }
+    return RVG_OK;
+}
+
+rvg_status infer_recurrent_backward(struct inference *inference)
+{
+    const struct op *op = inference->op;
+    size_t given = layer_input_count(op);
+    struct layer_sizes sizes;
+
+    RVG_TRY(match_layer(inference, &sizes));
+    for (size_t slot = given; slot < lengths_slot(op); slot++)
+        RVG_TRY(slot < given + STATE_GRADIENTS
+                    ? MATCH(slot, "[steps, batch, width]", &sizes.steps, &sizes.batch, &sizes.width)
+                    : MATCH(slot, "[batch, width]", &sizes.batch, &sizes.width));
+    if (op->output_count > given)
+        return RVG_FAIL(RVG_INVALID, "it has %zu outputs, and only %zu inputs have a gradient",
+                        op->output_count, given);
+    for (size_t i = 0; i < given; i++) {
+        inference->outputs[i].dtype = declared_float(inference, i, input_desc(inference, i)->dtype);
+        set_shape(&inference->outputs[i], input_desc(inference, i));
     }
     return RVG_OK;
 }
