@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import workloads
 from numpy.typing import NDArray
-from onnx import helper
+from onnx import helper, numpy_helper
 from workloads import Builder, Workload
 
 Inputs = dict[str, NDArray[Any]]
@@ -121,6 +121,35 @@ TRAINING_AND_RECURRENT = [
     recurrent("LSTM", 4, 16, 256),
     recurrent("GRU", 3, 16, 256),
 ]
+
+
+def pruned(dense: Case, percent: int) -> Case:
+    """Sets that share of each matrix and each pointwise filter to zero."""
+
+    def make(b: Builder) -> onnx.ModelProto:
+        model = dense.make(b)
+        for constant in model.graph.initializer:
+            values = numpy_helper.to_array(constant)
+            if values.ndim == 2 or values.shape[2:] == (1, 1):
+                is_kept = b.rng.random(values.shape) >= percent / 100
+                constant.CopyFrom(numpy_helper.from_array(values * is_kept, constant.name))
+        return model
+
+    return Case(f"{dense.name}, {percent}% zeros", make)
+
+
+# Each pruned case, with its dense one.
+PRUNED = {
+    pruned(dense, percent): dense
+    for dense, percents in (
+        (matmul(64, 512, 512), (50, 70, 80, 90, 98)),
+        (matmul(1, 768, 768), (90, 98)),
+        (WORKLOADS["conv1x1_relu"], (80, 90)),
+        (WORKLOADS["mobilenet_v2"], (90,)),
+        (WORKLOADS["minilm_layer"], (90,)),
+    )
+    for percent in percents
+}
 
 # Each round layer, with the awkward ones that are compared with it. Winograd does not apply to the kernel
 # sizes, dilations and groups that stand beside the strided convolution.

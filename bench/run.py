@@ -13,7 +13,7 @@ from statistics import geometric_mean
 
 import measure
 import op_table
-from cases import ATTENTIONS, GEMM_SHAPES, NARROW, NEIGHBOURS, NETWORKS, TRAINING_AND_RECURRENT, WORKLOADS, Case
+from cases import ATTENTIONS, GEMM_SHAPES, NARROW, NEIGHBOURS, NETWORKS, PRUNED, TRAINING_AND_RECURRENT, WORKLOADS, Case
 from chart import bar_chart
 from large_graphs import LAYERS, large_graph
 from measure import ON_BOARD, ROOT, Report
@@ -128,14 +128,25 @@ def shapes(run: Run) -> str:
     return table("Layer | Time | GFLOPS | Of the round layer", rows)
 
 
+def against_bases(run: Run, bases: dict[Case, Case]) -> list[str]:
+    """A row for each case, against its base."""
+    pairs = [pair for pair in bases.items() if run.wants(pair[0].name)]
+    reports, rows = run.timed(case for pair in pairs for case in pair), []
+    for case, base in pairs:
+        us, base_us = reports[case]["median_us"], reports[base]["median_us"]
+        rows.append(f"{case.name} | {us:,.0f} | {base_us:,.0f} | {ratio(base_us / us)}")
+    return rows
+
+
 def types(run: Run) -> str:
     """products in f16 and int4 against our own f32"""
-    narrow = [(case, WORKLOADS[base]) for case, base in NARROW.items() if run.wants(case.name)]
-    reports, rows = run.timed(case for row in narrow for case in row), []
-    for case, base in narrow:
-        us, f32_us = reports[case]["median_us"], reports[base]["median_us"]
-        rows.append(f"{case.name} | {us:,.0f} | {f32_us:,.0f} | {ratio(f32_us / us)}")
+    rows = against_bases(run, {case: WORKLOADS[base] for case, base in NARROW.items()})
     return table("Workload | Time | In f32 | Speed-up", rows)
+
+
+def sparse(run: Run) -> str:
+    """pruned weights against dense ones"""
+    return table("Workload | Time | Dense | Speed-up", against_bases(run, PRUNED))
 
 
 def layers(run: Run) -> str:
@@ -212,7 +223,21 @@ def ops(run: Run) -> str:
 
 TABLES: dict[str, Callable[[Run], str]] = {
     make.__name__: make
-    for make in (networks, peers, instructions, shapes, types, layers, caches, scratch, loading, host, large, ops)
+    for make in (
+        networks,
+        peers,
+        instructions,
+        shapes,
+        types,
+        sparse,
+        layers,
+        caches,
+        scratch,
+        loading,
+        host,
+        large,
+        ops,
+    )
 }
 
 

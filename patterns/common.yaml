@@ -10,7 +10,7 @@ define:
   post_and_views: (post_op | reshaping){0,32}
   # Exporters quantise a layer's result even on its way to an activation or a residual add.
   requantized: dequantize -> (unary | binary(., dequantize) | binary) -> post_op{0,4}
-  feeders: post_op | view | dequantize
+  feeders: post_op | view | dequantize | SparseToDense
 
   pooling: MaxPool | AvgPool
   normalization: LayerNorm | RMSNorm | GroupNorm | BatchNormForwardTraining

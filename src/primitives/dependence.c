@@ -42,6 +42,7 @@ static const uint8_t accesses[PRIMITIVE_KIND_COUNT][GATHER_SLOTS] = {
                           [GATHER_SECOND_WEIGHTS] = INDICES},
     [PRIMITIVE_MATMUL] = PRODUCT,
     [PRIMITIVE_INNER_PRODUCT] = PRODUCT,
+    [PRIMITIVE_SPARSE_MATMUL] = {[MATMUL_SOURCE] = LEFT_MATRIX, [MATMUL_WEIGHTS] = WHOLE},
 };
 
 static enum access access_of(const struct primitive_desc *desc, unsigned arg)

@@ -35,7 +35,8 @@
     X(TOP_K, top_k)                       \
     X(SUPPRESSION, suppression)           \
     X(CUMULATION, cumulation)             \
-    X(NONZERO, nonzero)
+    X(NONZERO, nonzero)                   \
+    X(SPARSE_MATMUL, sparse_matmul)
 
 #define AS_ENUMERATOR(KIND, name) PRIMITIVE_##KIND,
 enum primitive_kind { PRIMITIVE_KINDS(AS_ENUMERATOR) PRIMITIVE_KIND_COUNT };
@@ -85,6 +86,10 @@ struct matmul_params {
     int32_t weights_zero;     /* of all scaled weights, in place of the slot */
     uint32_t may_round_to_s8; /* with a scale: the source may be as coarse as 8 bits by groups */
 };
+
+/* A matmul of floats whose batch shares one matrix of weights, which are as matmul/sparse.h lays
+ * them out. NaN and infinity spread as if the zeros were multiplied. */
+enum { SPARSE_MATMUL_SLOTS = MATMUL_WEIGHTS + 1 };
 
 /* The slot of every kind below that has one source. Eltwise and binary have none: they are chains
  * alone, and a binary one reads more than one argument. */

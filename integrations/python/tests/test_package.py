@@ -277,11 +277,12 @@ def test_failures_raise_with_the_cause(action, error, message):
         action()
 
 
-def test_the_examples_of_the_manual_run(root, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("page", "least"), [("frameworks.md", 3), ("ops.md", 1), ("sparse.md", 1)])
+def test_the_examples_of_the_manual_run(root, tmp_path, monkeypatch, page, least):
     monkeypatch.chdir(tmp_path)
     os.symlink(root / "examples", "examples")
-    examples = re.findall(r"^```python\n(.*?)^```", (root / "docs/frameworks.md").read_text(), re.DOTALL | re.M)
-    assert len(examples) >= 3
+    examples = re.findall(r"^```python\n(.*?)^```", (root / "docs" / page).read_text(), re.DOTALL | re.M)
+    assert len(examples) >= least
     for example in examples:
         exec(example, {})
 

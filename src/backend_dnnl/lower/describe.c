@@ -241,6 +241,34 @@ bool describe_matmul(struct step_builder *builder, const struct op *op)
     return true;
 }
 
+/* The pixels that a pointwise convolution reads, as [N, spatial..., C]. It sets the space too. */
+static struct memory_desc pixels_of(struct step_builder *builder, const struct op *op)
+{
+    struct memory_desc source = *memory_now(builder, op->inputs[SOURCE_INPUT]);
+    int8_t order[RVG_MAX_RANK] = {0};
+
+    memcpy(order + 1, op->facts.order + 2, source.rank - 2);
+    order[source.rank - 1] = (int8_t)op->facts.axis;
+    set_ordered_space(builder, op, order);
+    builder->space = memory_dense(builder->space.dtype, builder->space.rank,
+                                  memory_shape(&builder->space).dims, NULL);
+    source = permuted(&source, order);
+    for (int axis = 1; axis < source.rank - 1; axis++)
+        map_slice(&source, axis, 0, memory_dim(&builder->space, axis),
+                  op->facts.window.stride[axis - 1]);
+    return source;
+}
+
+void describe_rows(struct step_builder *builder, const struct op *op)
+{
+    if (op->kind == OP_MatMul)
+        describe_product(builder, op);
+    struct memory_desc source =
+        op->kind == OP_MatMul ? matmul_operand(builder, op, SOURCE_INPUT) : pixels_of(builder, op);
+
+    set_source(builder, MATMUL_SOURCE, op->inputs[SOURCE_INPUT], &source, ROW_MAJOR);
+}
+
 static int channel_axis(const struct step_builder *builder)
 {
     return builder->desc.kind == PRIMITIVE_CONVOLUTION ? 1 : builder->space.rank - 1;

@@ -29,6 +29,9 @@ bool describe_attention(struct step_builder *builder, const struct op *op);
 void describe_convolution_operands(struct step_builder *builder, const struct op *op);
 void describe_matmul_operands(struct step_builder *builder, const struct op *op);
 
+/* The source and the space of a MatMul or a pointwise convolution, with the channels last. */
+void describe_rows(struct step_builder *builder, const struct op *op);
+
 /* Input 0 or 1 of a MatMul as [batch..., rows, columns], with the batch dims of its result. */
 struct memory_desc as_matmul_operand(const struct memory_desc *memory, const struct op *op,
                                      int input);

@@ -17,9 +17,11 @@
 #include "backend_dnnl/memory/weights.h"
 #include "backend_dnnl/quantize/quantized.h"
 #include "backend_dnnl/schedule/schedule.h"
+#include "backend_dnnl/sparse/constant.h"
 #include "backend_dnnl/support/check.h"
 #include "base/tensor_desc.h"
 #include "base/util.h"
+#include "graph/sparse.h"
 
 /* An empty tensor needs no step, and no memory. */
 static rvg_status lower_empty(struct lowering *l, const struct op *op)
@@ -47,7 +49,8 @@ static bool is_addressing(const struct lowering *l, const struct op *op)
     struct quantized unused;
 
     return op_has_class(op, CLASS_VIEW) || op->kind == OP_Extent || is_dequantize(op) ||
-           stays_quantized(l, op, &unused) || (is_widening_cast(op) && !l->is_alone);
+           is_sparse_constant(op) || stays_quantized(l, op, &unused) ||
+           (is_widening_cast(op) && !l->is_alone);
 }
 
 static rvg_status lower_first(struct lowering *l, struct op *const *ops, size_t count,
@@ -65,7 +68,9 @@ static rvg_status lower_first(struct lowering *l, struct op *const *ops, size_t 
         return lower_set_extent(l, op);
     if (is_empty(op->outputs[0]))
         return lower_empty(l, op);
-    if (l->is_alone)
+    if (is_sparse_constant(op))
+        return lower_sparse_constant(l, op);
+    if (l->is_alone && !(op->kind == OP_MatMul && is_sparse_constant(op->inputs[1]->producer)))
         RVG_TRY(materialise_inputs(l, op));
     if (op->kind == OP_Extent)
         return lower_extent(l, op);

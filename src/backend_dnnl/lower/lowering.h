@@ -11,6 +11,7 @@ struct placement {
      * float than the tensor's. */
     struct view view;
     const struct quantized *quantized; /* the same values as integers with scales, or null */
+    const struct sparse_weights *sparse_weights; /* as a product last packed it, or null */
     /* Writing it here saves a later op a copy: in an output or a slice of a concatenation or, with
      * no buffer, anywhere in these strides. Absent if no op has a preference. */
     struct view preferred_view;

@@ -54,6 +54,7 @@ static const struct recipe recipes[OP_KIND_COUNT] = {
     [OP_ScanEnd] = {PRIMITIVE_REORDER, ROW_MAJOR, .view_name = "scan"},
     [OP_SetExtent] = {PRIMITIVE_REORDER, .view_name = "extent"},
     [OP_Slice] = {PRIMITIVE_REORDER, .view_name = "slice"},
+    [OP_SparseToDense] = {PRIMITIVE_REORDER, ROW_MAJOR, .view_name = "sparse"},
     [OP_StaticReshape] = {PRIMITIVE_REORDER, .view_name = "reshape"},
     [OP_StaticTranspose] = {PRIMITIVE_REORDER, .view_name = "transpose"},
 };

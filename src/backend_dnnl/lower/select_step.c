@@ -12,6 +12,7 @@
 #include "backend_dnnl/lower/view_ops.h"
 #include "backend_dnnl/quantize/integer_forms.h"
 #include "backend_dnnl/quantize/quantized.h"
+#include "backend_dnnl/sparse/product.h"
 
 struct form {
     bool (*build)(struct step_builder *builder);
@@ -25,6 +26,7 @@ static const struct form integer_forms[] = {{build_integer_pooling, WIDEN},
                                             {build_weight_only_gather, WIDEN},
                                             {0}};
 static const struct form weight_only_forms[] = {{build_weight_only_product}, {0}};
+static const struct form sparse_forms[] = {{build_sparse_product, WIDEN}, {0}};
 static const struct form plain_forms[] = {{build_chained_fold, WIDEN}, {build_with_post_ops}, {0}};
 
 struct step_candidate {
@@ -119,6 +121,10 @@ static rvg_status select_step(struct lowering *l, size_t limit, struct primitive
             RVG_TRY(materialise(l, op->inputs[i]));
     if (status == RVG_UNSUPPORTED)
         status = select_among(l, weight_only_forms, limit, false, primitive);
+    if (status == RVG_UNSUPPORTED) {
+        RVG_TRY(choose_sparse_weights(l->builder));
+        status = select_among(l, sparse_forms, limit, false, primitive);
+    }
     if (status != RVG_UNSUPPORTED)
         return status;
     if (!is_elementwise)

@@ -37,8 +37,9 @@ struct step_builder {
     size_t op_count, taken;
     const struct form *form; /* that select_step.c has built here, or null */
 
-    unsigned quantized_inputs; /* bit i: the first op's input i is read as integers */
-    bool sums_in_f16;          /* unless its operands are widened */
+    unsigned quantized_inputs;  /* bit i: the first op's input i is read as integers */
+    bool sums_in_f16;           /* unless its operands are widened */
+    struct view sparse_weights; /* see sparse/product.h */
     struct primitive_desc desc;
     struct step_arg args[MAX_ARGS];
 

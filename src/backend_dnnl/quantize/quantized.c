@@ -4,6 +4,7 @@
 #include "backend_dnnl/lower/post_op_fusion.h"
 #include "backend_dnnl/lower/recipes.h"
 #include "backend_dnnl/lower/steps.h"
+#include "backend_dnnl/sparse/constant.h"
 #include "base/dtype.h"
 #include "base/util.h"
 
@@ -118,6 +119,8 @@ rvg_status materialise(struct lowering *l, const struct tensor *tensor)
 
     if (placement_of(l, tensor)->view.buffer)
         return RVG_OK;
+    if (!quantized) /* then it is a sparse constant */
+        return densify(l, tensor);
     struct rescaling r = {quantized->integers, .in = quantized->scaling};
 
     RVG_TRY(widen_to_bytes(l, &r.source));

@@ -30,6 +30,7 @@ static struct matrix_view result_order(const struct loop_body *body)
     case PRIMITIVE_POOLING: return view_channels_last(result->rank);
     case PRIMITIVE_GATHER: return view_of_layout(result, 0);
     case PRIMITIVE_MATMUL:
+    case PRIMITIVE_SPARSE_MATMUL:
     case PRIMITIVE_INNER_PRODUCT: return view_row_major(result->rank);
     default: break;
     }

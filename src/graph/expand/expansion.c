@@ -5,6 +5,7 @@
 #include "graph/edit.h"
 #include "graph/expand/expand.h"
 #include "graph/literal.h"
+#include "graph/sparse.h"
 
 static expand_function *const expansions[OP_KIND_COUNT] = {
 #define EXPANSION(kind, function, ...) [OP_##kind] = (function),
@@ -14,7 +15,8 @@ static expand_function *const expansions[OP_KIND_COUNT] = {
 
 bool op_is_composite(const struct op *op)
 {
-    return expansions[op->kind] && (op->kind != OP_SoftMax || op->output_count > 1);
+    return expansions[op->kind] && (op->kind != OP_SoftMax || op->output_count > 1) &&
+           !is_sparse_constant(op);
 }
 
 bool op_may_go_ahead(const struct op *op)

@@ -63,6 +63,8 @@ static bool is_foldable(const struct partitioning *state, const struct op *op)
 
     if ((is_dequantize(op) || is_tied) && reaches_weights(op->outputs[0], MOST_VIEWS))
         return false;
+    if (op->kind == OP_SparseToDense && reaches_weights(op->outputs[0], 0))
+        return false;
     for (size_t i = 0; i < op->output_count; i++) {
         const struct tensor *output = op->outputs[i];
 
