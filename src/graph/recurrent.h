@@ -7,8 +7,8 @@
 #include "graph/ir.h"
 
 /* An LSTM's cell follows the hidden state. Then come its peepholes, if it uses any, and last the
- * optional lengths. Before those, a gradient has the layer's first output, and the gradients of all
- * its outputs. */
+ * optional lengths. After the states, a gradient has the layer's first output, and the gradients of
+ * all its outputs. */
 enum { LAYER_SOURCE, LAYER_WEIGHTS, LAYER_RECURRENT, LAYER_BIAS, LAYER_STATES };
 enum { LAYER_PEEPHOLES = LAYER_STATES + 2, PEEPHOLE_GATES = 3 };
 
@@ -48,19 +48,34 @@ static inline size_t layer_state_count(const struct op *op)
     return is_lstm(op) ? 2 : 1;
 }
 
-/* The layer's float inputs, each of which has a gradient. */
-static inline size_t layer_input_count(const struct op *op)
+/* These count from the end of the states. */
+enum { GIVEN_SEQUENCE, SEQUENCE_GRADIENT, STATE_GRADIENTS };
+
+static inline size_t states_end(const struct op *op)
 {
-    return LAYER_STATES + layer_state_count(op) + op_int(op, "use_peepholes");
+    return LAYER_STATES + layer_state_count(op);
 }
 
-/* These count from the end of those. */
-enum { GIVEN_SEQUENCE, SEQUENCE_GRADIENT, STATE_GRADIENTS };
+static inline size_t peepholes_slot(const struct op *op)
+{
+    return states_end(op) +
+           (op_has_class(op, CLASS_BACKWARD) ? STATE_GRADIENTS + layer_state_count(op) : 0);
+}
 
 static inline size_t lengths_slot(const struct op *op)
 {
-    return layer_input_count(op) +
-           (op_has_class(op, CLASS_BACKWARD) ? STATE_GRADIENTS + layer_state_count(op) : 0);
+    return peepholes_slot(op) + op_int(op, "use_peepholes");
+}
+
+/* A gradient op's outputs are those of the layer's float inputs. */
+static inline size_t gradient_count(const struct op *op)
+{
+    return states_end(op) + op_int(op, "use_peepholes");
+}
+
+static inline size_t input_of_gradient(const struct op *op, size_t output)
+{
+    return output == LAYER_PEEPHOLES ? peepholes_slot(op) : output;
 }
 
 #endif

@@ -57,12 +57,17 @@ static rvg_status add_ops(const struct layer *l, rvg_graph *graph, size_t gradie
         RVG_TRY(rvg_graph_add_input(graph, NULL, &RVG_DESC(RVG_S32, l->batch), &lengths));
     inputs[count] = lengths;
     RVG_TRY(add_layer(l, graph, "", (rvg_ids){inputs, count + l->has_lengths}, 1, outputs));
+    rvg_id peepholes = inputs[count - 1];
+
+    count = HIDDEN_SLOT + states_of(l);
     inputs[count++] = outputs[0];
     RVG_TRY(rvg_graph_add_input(graph, NULL, &RVG_DESC(RVG_F32, l->steps, l->batch, l->width),
                                 &inputs[count++]));
     for (size_t i = 0; i < states_of(l); i++)
         RVG_TRY(rvg_graph_add_input(graph, NULL, &RVG_DESC(RVG_F32, l->batch, l->width),
                                     &inputs[count++]));
+    if (input_count_of(l) > PEEPHOLES_SLOT)
+        inputs[count++] = peepholes;
     inputs[count] = lengths;
     RVG_TRY(add_layer(l, graph, "Backward", (rvg_ids){inputs, count + l->has_lengths}, gradients,
                       outputs));

@@ -133,8 +133,7 @@ static struct tensor *checked_lengths(struct expansion *e, struct tensor *length
 {
     void *element;
     struct tensor *zero = term_table(e, (rvg_tensor_desc){RVG_S32, 1, {1}}, &element);
-    struct tensor *most = term_cast(
-        e, term_of(e, (rvg_op_desc){"Extent", .attrs = &RVG_INT("dim", steps), 1}), RVG_S32);
+    struct tensor *most = term_cast(e, term_extent(e, steps), RVG_S32);
     struct tensor *is_negative = term_binary(e, "Less", lengths, zero);
     struct tensor *is_bad =
         term_binary(e, "Or", is_negative, term_binary(e, "Greater", lengths, most));

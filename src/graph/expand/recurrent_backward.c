@@ -12,12 +12,12 @@ enum { MOST_ROWS = 4, MOST_STACKED = 2 };
 struct layer {
     struct expansion *e;
     int64_t steps, batch, width;
-    struct tensor *inputs[LAYER_PEEPHOLES + 1]; /* in f32 */
-    struct tensor *is_live;                     /* or null */
-    struct tensor *previous[2];                 /* each state, as the time steps find it */
-    struct tensor *cells;                       /* as they leave it */
-    struct tensor *reset_hidden;                /* what a GRU's candidate multiplies */
-    struct tensor *sequences[MOST_ROWS];        /* what a turn needs a row of */
+    struct tensor *source;               /* in f32 */
+    struct tensor *is_live;              /* or null */
+    struct tensor *previous[2];          /* each state, as the time steps find it */
+    struct tensor *cells;                /* as they leave it */
+    struct tensor *reset_hidden;         /* what a GRU's candidate multiplies */
+    struct tensor *sequences[MOST_ROWS]; /* what a turn needs a row of */
     size_t sequence_count;
 };
 
@@ -44,7 +44,7 @@ static struct tensor *columns_of(const struct layer *l, struct tensor *x, int64_
 
 static struct tensor *recurrent_weights(const struct layer *l, int64_t first, int64_t count)
 {
-    return gates_of(l, l->inputs[LAYER_RECURRENT], 0, first, count);
+    return gates_of(l, term_input(l->e, LAYER_RECURRENT), 0, first, count);
 }
 
 static struct tensor *listed_part(struct expansion *e, void *parts, int64_t index)
@@ -89,9 +89,9 @@ static struct tensor *sums_of(const struct layer *l, struct tensor *hidden, int6
                               int64_t count)
 {
     struct expansion *e = l->e;
-    struct tensor *weights = gates_of(l, l->inputs[LAYER_WEIGHTS], 0, first, count);
-    struct tensor *bias = gates_of(l, l->inputs[LAYER_BIAS], 0, first, count);
-    struct tensor *sums = term_layer_product(e, l->inputs[LAYER_SOURCE], weights, bias);
+    struct tensor *weights = gates_of(l, term_input(e, LAYER_WEIGHTS), 0, first, count);
+    struct tensor *bias = gates_of(l, term_input(e, LAYER_BIAS), 0, first, count);
+    struct tensor *sums = term_layer_product(e, l->source, weights, bias);
 
     return hidden ? term_layer_product(e, hidden, recurrent_weights(l, first, count), sums) : sums;
 }
@@ -138,7 +138,7 @@ static void gru_prepare(struct layer *l)
         term_clipped_activation(e, "gate_activation", columns_of(l, gates, RESET_GATE, 1));
 
     if (op_int(e->op, "linear_before_reset")) {
-        struct tensor *bias = gates_of(l, l->inputs[LAYER_BIAS], 0, GRU_LATE_BIAS, 1);
+        struct tensor *bias = gates_of(l, term_input(e, LAYER_BIAS), 0, GRU_LATE_BIAS, 1);
 
         operand = term_layer_product(e, hidden, recurrent_weights(l, GRU_CANDIDATE, 1), bias);
         candidate = sums_of(l, NULL, GRU_CANDIDATE, 1);
@@ -214,7 +214,7 @@ static struct tensor *with_peephole(const struct layer *l, struct tensor *x, int
 
     if (gate == LSTM_CANDIDATE || !op_int(e->op, "use_peepholes"))
         return x;
-    return ADD(x, MULTIPLY(factor, gates_of(l, l->inputs[LAYER_PEEPHOLES], 0, gate, 1)));
+    return ADD(x, MULTIPLY(factor, gates_of(l, term_input(e, peepholes_slot(e->op)), 0, gate, 1)));
 }
 
 static void open_gate(const struct layer *l, struct lstm_values *v, struct tensor *sums, int gate)
@@ -249,7 +249,7 @@ static void lstm_prepare(struct layer *l)
     static const rvg_tensor_desc wide = {RVG_F32, RVG_UNKNOWN};
     struct expansion *e = l->e;
     struct tensor *sums = sums_of(l, l->previous[HIDDEN], 0, LSTM_GATES + 1);
-    struct tensor *first = l->inputs[LAYER_STATES + CELL];
+    struct tensor *first = term_input(e, LAYER_STATES + CELL);
     struct scan scan = {
         l->steps, op_int(e->op, "reverse"), 1, l->is_live ? 3 : 2, {first, sums, l->is_live}};
 
@@ -313,10 +313,10 @@ static void add_turn(const struct layer *l, struct scan *scan)
     struct tensor *is_live = l->is_live ? rows[l->sequence_count + 1] : NULL;
     struct turn t = {l, rows + 1, {ADD(scan->tensors[HIDDEN], rows[0]), scan->tensors[CELL]}};
 
-    for (size_t i = 0; i < states; i++)
+    for (size_t i = 0; i < states && i <= CELL; i++)
         t.states[i] = where_live(e, is_live, t.states[i], zero);
     (is_lstm(e->op) ? lstm_turn : is_gru(e->op) ? gru_turn : rnn_turn)(&t);
-    for (scan->count = 0; scan->count < states; scan->count++)
+    for (scan->count = 0; scan->count < states && scan->count <= CELL; scan->count++)
         scan->tensors[scan->count] =
             where_live(e, is_live, t.states[scan->count], scan->tensors[scan->count]);
     for (size_t i = 0; i < MOST_STACKED && t.stacked[i]; i++)
@@ -367,8 +367,8 @@ static void set_results(const struct layer *l, const struct scan *scan)
     struct tensor *hidden_sums = scan->tensors[scan->count - 1];
     struct tensor *biases[] = {over_all_rows(l, sums), NULL};
 
-    e->results[LAYER_SOURCE] = term_binary(e, "MatMul", sums, l->inputs[LAYER_WEIGHTS]);
-    e->results[LAYER_WEIGHTS] = weights_gradient(e, sums, l->inputs[LAYER_SOURCE]);
+    e->results[LAYER_SOURCE] = term_binary(e, "MatMul", sums, term_input(e, LAYER_WEIGHTS));
+    e->results[LAYER_WEIGHTS] = weights_gradient(e, sums, l->source);
     e->results[LAYER_RECURRENT] = recurrent_gradient(l, hidden_sums);
     if (op_int(e->op, "linear_before_reset"))
         biases[1] = over_all_rows(l, columns_of(l, hidden_sums, GRU_CANDIDATE, 1));
@@ -383,12 +383,12 @@ static void set_results(const struct layer *l, const struct scan *scan)
 static void prepare(struct layer *l)
 {
     struct expansion *e = l->e;
-    struct tensor *first = l->inputs[LAYER_STATES + HIDDEN], *zero = term_number(e, 0);
-    struct tensor *result = term_input(e, layer_input_count(e->op) + GIVEN_SEQUENCE);
+    struct tensor *first = term_input(e, LAYER_STATES + HIDDEN), *zero = term_number(e, 0);
+    struct tensor *result = term_input(e, states_end(e->op) + GIVEN_SEQUENCE);
 
     if (e->op->input_count > lengths_slot(e->op))
         l->is_live = term_live_steps(e);
-    l->inputs[LAYER_SOURCE] = where_live(e, l->is_live, l->inputs[LAYER_SOURCE], zero);
+    l->source = where_live(e, l->is_live, term_input(e, LAYER_SOURCE), zero);
     l->previous[HIDDEN] = shifted(l, where_live(e, l->is_live, result, first), first);
     (is_lstm(e->op) ? lstm_prepare : is_gru(e->op) ? gru_prepare : rnn_prepare)(l);
 }
@@ -396,13 +396,13 @@ static void prepare(struct layer *l)
 void expand_recurrent_backward(struct expansion *e)
 {
     const struct op *op = e->op;
-    size_t given = layer_input_count(op);
+    size_t given = states_end(op);
     const rvg_tensor_desc *result = &op->inputs[given + GIVEN_SEQUENCE]->desc;
     struct layer l = {e, result->dims[0], result->dims[1], result->dims[2]};
     struct scan scan = {l.steps, !op_int(op, "reverse"), layer_state_count(op)};
 
-    for (size_t i = 0; i < given; i++)
-        e->results[i] = zeros_like(e, l.inputs[i] = term_input(e, i));
+    for (size_t i = 0; i < gradient_count(op); i++) /* these stand if the result is empty */
+        e->results[i] = zeros_like(e, op->inputs[input_of_gradient(op, i)]);
     for (; scan.count < scan.state_count; scan.count++)
         e->results[LAYER_STATES + scan.count] = scan.tensors[scan.count] =
             term_input(e, given + STATE_GRADIENTS + scan.count);

@@ -46,7 +46,8 @@ static rvg_status match_weights(const struct inference *inference, struct layer_
     RVG_TRY(MATCH(LAYER_WEIGHTS, "[gates * width, depth]", &sums, &sizes->depth));
     RVG_TRY(MATCH(LAYER_BIAS, "[gates * width], with one more gate under linear_before_reset",
                   &biases));
-    return op_int(op, "use_peepholes") ? MATCH(LAYER_PEEPHOLES, "[3 * width]", &peepholes) : RVG_OK;
+    return op_int(op, "use_peepholes") ? MATCH(peepholes_slot(op), "[3 * width]", &peepholes)
+                                       : RVG_OK;
 }
 
 static rvg_status check_layer_types(const struct inference *inference)
@@ -132,20 +133,22 @@ rvg_status infer_recurrent(struct inference *inference)
 rvg_status infer_recurrent_backward(struct inference *inference)
 {
     const struct op *op = inference->op;
-    size_t given = layer_input_count(op);
+    size_t given = states_end(op);
     struct layer_sizes sizes;
 
     RVG_TRY(match_layer(inference, &sizes));
-    for (size_t slot = given; slot < lengths_slot(op); slot++)
+    for (size_t slot = given; slot < peepholes_slot(op); slot++)
         RVG_TRY(slot < given + STATE_GRADIENTS
                     ? MATCH(slot, "[steps, batch, width]", &sizes.steps, &sizes.batch, &sizes.width)
                     : MATCH(slot, "[batch, width]", &sizes.batch, &sizes.width));
-    if (op->output_count > given)
+    if (op->output_count > gradient_count(op))
         return RVG_FAIL(RVG_INVALID, "it has %zu outputs, and only %zu inputs have a gradient",
-                        op->output_count, given);
-    for (size_t i = 0; i < given; i++) {
-        inference->outputs[i].dtype = declared_float(inference, i, input_desc(inference, i)->dtype);
-        set_shape(&inference->outputs[i], input_desc(inference, i));
+                        op->output_count, gradient_count(op));
+    for (size_t i = 0; i < op->output_count; i++) {
+        const rvg_tensor_desc *input = input_desc(inference, input_of_gradient(op, i));
+
+        inference->outputs[i].dtype = declared_float(inference, i, input->dtype);
+        set_shape(&inference->outputs[i], input);
     }
     return RVG_OK;
 }
