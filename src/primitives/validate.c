@@ -6,6 +6,11 @@
 #include "base/tensor_desc.h"
 #include "primitives/primitive.h"
 
+OUT_OF_LINE void refuse_briefly(void)
+{
+    rvg_set_error("the file's description of it is not valid; 'rvgraph run' tells why");
+}
+
 rvg_status validate_memory(const struct memory_desc *memory)
 {
     rvg_tensor_desc desc = {memory->dtype, memory->rank, .layout = RVG_LAYOUT_STRIDED};
