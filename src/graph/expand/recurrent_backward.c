@@ -375,7 +375,7 @@ static void set_results(const struct layer *l, const struct scan *scan)
     e->results[LAYER_BIAS] = biases[1] ? joined(e, 1, 2, biases) : biases[0];
     for (size_t i = 0; i < scan->state_count; i++)
         e->results[LAYER_STATES + i] = scan->tensors[i];
-    if (op_int(e->op, "use_peepholes"))
+    if (l->cells && op_int(e->op, "use_peepholes"))
         e->results[LAYER_PEEPHOLES] = peephole_gradient(l, sums);
 }
 
