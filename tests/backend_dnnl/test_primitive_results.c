@@ -485,6 +485,42 @@ TEST(an_op_of_each_step_takes_a_post_op)
     }
 }
 
+/* The matrix is the result so far, and the product a post-op. Were it made dense, that would be a
+ * second step. */
+TEST(sparse_weights_feed_a_product)
+{
+    enum { ROWS = 16, SIDE = 128 };
+    struct trial t = {{4}};
+    struct array *x = filled(&t, RVG_DESC(RVG_F32, ROWS, SIDE), -9, 9);
+    struct array *y = filled(&t, RVG_DESC(RVG_F32, ROWS, SIDE), 0, 0);
+    struct array *values = filled(&t, RVG_DESC(RVG_F32, SIDE), -9, 9);
+    struct array *rows = filled(&t, RVG_DESC(RVG_S32, SIDE), 0, SIDE - 1);
+    struct array *columns = filled(&t, RVG_DESC(RVG_S32, SIDE), 0, SIDE - 1);
+    struct array *dense = filled(&t, RVG_DESC(RVG_F32, SIDE, SIDE), 0, 0);
+    const struct array *parts[] = {values, rows, columns};
+    rvg_operand entries[COUNT_OF(parts)];
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        entries[i] = parts[i]->operand;
+        ASSERT_OK(arena_data(&t.arena, parts[i]->memory, rvg_desc_bytes(&entries[i].desc),
+                             &entries[i].data));
+    }
+    for (int i = 0; i < SIDE; i++)
+        dense->values[(int)(rows->values[i] * SIDE + columns->values[i])] += values->values[i];
+    double *wanted = product_of(&t, x, dense);
+    rvg_primitive_desc layer = {
+        "SparseToDense", entries, COUNT_OF(entries),
+        RVG_ATTRS(RVG_INTS("shape", SIDE, SIDE), RVG_STRING("format", "coo")),
+        RVG_POST_OPS({"MatMul", &x->operand, 1, .position = 1}, {"Abs"})};
+
+    for (int64_t i = 0; i < count_of(y); i++)
+        wanted[i] = fabs(wanted[i]);
+    t.inputs[t.input_count++] = x->memory;
+    ck_assert_uint_eq(run(&t, &layer, &y->memory), 1);
+    check_output(y, wanted);
+    arena_free(&t.arena);
+}
+
 TEST(stochastic_rounding_is_unbiased_and_follows_its_seed)
 {
     enum { COUNT = 4000 };

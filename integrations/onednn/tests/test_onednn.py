@@ -36,7 +36,7 @@ def times_of(command, *arguments):
 
 
 def test_the_cost_of_asking_again(tmp_path):
-    times = times_of(build("timing_program.cpp", "host", tmp_path, options=["-O2"]), "tiny", "5000")
+    times = times_of(build("timing_program.cpp", "host", tmp_path, options=["-O2"]), "tiny", "100000")
     assert len(times) == 4 and all(added < 2 for _, added in times.values())
 
 
