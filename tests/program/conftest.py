@@ -8,11 +8,25 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx.parser
+import onnx.reference  # before Debian's onnxruntime adds its own operators to the libonnx that they share
 import pytest
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph, RuntimeException
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build/host")
 RUNNER = [ROOT / os.environ["RUNNER"]] if os.environ.get("RUNNER") else []
+
+HAS_DEBIANS_PEERS = onnx.__version__.startswith("1.17.")  # as a RISC-V machine has, in place of the pinned ones
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except (onnx.parser.ParseError, InvalidGraph, RuntimeException):
+        if HAS_DEBIANS_PEERS:
+            pytest.skip("Debian's ONNX or ONNX Runtime is too old for the model")
+        raise
 
 
 class Program:
