@@ -134,6 +134,28 @@ build() {
     ninja -C "build/$1" "${@:2}" $([[ -t 1 ]] || echo --quiet)
 }
 
+# Makes build/riscv-python/usr/bin/python3: Debian 13's Python for riscv64, with its PyTorch and our
+# package. On a RISC-V machine that is a virtual environment, and elsewhere a sysroot.
+build_riscv_python() {
+    local root=build/riscv-python packages=(python3-{torch,cffi,onnx,onnxruntime,pytest} libopenblas0-serial)
+    if is_riscv; then
+        need_host_tools
+        need "${packages[@]}" python3-{scikit-build-core,venv}
+        /usr/bin/python3 -m venv --system-site-packages $root/usr
+        heading "Building the package"
+        $root/usr/bin/pip install -q --no-build-isolation -C build-dir=build/wheel .
+        return
+    fi
+    need_cross_tools
+    unpack $root riscv64 "${packages[*]} libyaml-0-2 libprotobuf-c1"
+    # Installing would have made these links.
+    ln -sfr $root/usr/lib/riscv64-linux-gnu/{openblas-serial/lib*.so.?,}
+    use_python
+    heading "Building the package for riscv64"
+    CMAKE_TOOLCHAIN_FILE=$PWD/cmake/riscv64.cmake pip install -q --no-deps --upgrade \
+        --target $root/usr/lib/python3/dist-packages --config-settings build-dir=build/wheel-rv64 .
+}
+
 # run_ctest PRESET [OPTION...]
 run_ctest() { ctest --test-dir "build/$1" -j "$(nproc)" --output-on-failure --no-tests=error "${@:2}"; }
 
