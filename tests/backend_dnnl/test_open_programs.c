@@ -85,9 +85,10 @@ TEST(open_dropout_and_softmax_statistics_match_fixed_ones)
     rvg_program *programs[] = {compile_text("dim a 1 6; dim b 1 9;" TRAINING),
                                compile_text("dim a 4 4; dim b 5 5;" TRAINING)};
     struct guarded_run runs[2];
+    const int64_t extents[] = {4, 5};
 
     for (int i = 0; i < 2; i++) {
-        ASSERT_OK(run_begin(&runs[i], programs[i], (int64_t[]){4, 5}));
+        ASSERT_OK(run_begin(&runs[i], programs[i], extents));
         ASSERT_OK(run_execute(&runs[i]));
     }
     for (size_t port = runs->input_count; port < runs->count; port++)
