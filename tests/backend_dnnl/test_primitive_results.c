@@ -430,6 +430,23 @@ TEST(any_op_is_a_primitive_and_each_output_is_converted)
     ck_assert_mem_eq(indices, ((int32_t[]){1, 3}), sizeof indices);
 }
 
+TEST(conversions_to_and_from_s64_round_and_saturate)
+{
+    int64_t wide[4];
+    int32_t narrow[4];
+
+    run(&(struct trial){.inputs = {(float[]){0.75F, -0.75F, 2.5F, 1e30F}}, 1},
+        &(rvg_primitive_desc){"Reorder", RVG_OPERANDS({RVG_DESC(RVG_F32, 4)}),
+                              RVG_RESULTS({RVG_DESC(RVG_S64, 4)})},
+        (void *[]){wide});
+    ck_assert_mem_eq(wide, ((int64_t[]){1, -1, 2, INT64_MAX}), sizeof wide);
+    run(&(struct trial){.inputs = {(int64_t[]){1LL << 40, -(1LL << 40), INT32_MAX - 1, -7}}, 1},
+        &(rvg_primitive_desc){"Reorder", RVG_OPERANDS({RVG_DESC(RVG_S64, 4)}),
+                              RVG_RESULTS({RVG_DESC(RVG_S32, 4)})},
+        (void *[]){narrow});
+    ck_assert_mem_eq(narrow, ((int32_t[]){INT32_MAX, INT32_MIN, INT32_MAX - 1, -7}), sizeof narrow);
+}
+
 #define F32(...) {RVG_DESC(RVG_F32, __VA_ARGS__)}
 #define INDICES(...) {RVG_DESC(RVG_S64, __VA_ARGS__)}
 

@@ -164,6 +164,28 @@ static rvg_status cast_stochastically(rvg_graph *graph, rvg_dtype dtype, rvg_id 
         graph, &(rvg_op_desc){"StochasticCast", RVG_INPUTS(*x, seed), .output_descs = &result}, x);
 }
 
+static rvg_status bound(rvg_graph *graph, const char *kind, int32_t limit, rvg_id *x)
+{
+    struct tensor *literal;
+
+    RVG_TRY(literal_add(graph, RVG_S64, limit, &literal));
+    return rvg_graph_add_op(graph, &(rvg_op_desc){kind, RVG_INPUTS(*x, literal->id)}, x);
+}
+
+/* No op quantises to or from s64. A plain cast would truncate a float, and wrap around in s32. */
+static rvg_status cast_to_nearest(rvg_graph *graph, rvg_dtype dtype, rvg_id *x)
+{
+    rvg_dtype from = dtype_of(graph, *x);
+
+    if (dtype_is_float(from) && dtype == RVG_S64)
+        RVG_TRY(rvg_graph_add_op(graph, &(rvg_op_desc){"Round", RVG_INPUTS(*x)}, x));
+    if (from == RVG_S64 && dtype == RVG_S32) {
+        RVG_TRY(bound(graph, "Maximum", INT32_MIN, x));
+        RVG_TRY(bound(graph, "Minimum", INT32_MAX, x));
+    }
+    return cast_to(graph, dtype, x);
+}
+
 /* A float becomes an integer by quantising, which rounds to nearest where a cast would truncate. */
 static rvg_status convert(rvg_graph *graph, const rvg_operand *operand,
                           struct parameters parameters, rvg_rounding rounding, rvg_id *x)
@@ -180,7 +202,7 @@ static rvg_status convert(rvg_graph *graph, const rvg_operand *operand,
     }
     return operand_is_scaled(operand) || (dtype_is_float(from) && is_quantized_type(to))
                ? quantize(graph, parameters, to, x)
-               : cast_to(graph, to, x);
+               : cast_to_nearest(graph, to, x);
 }
 
 rvg_status write_operand(rvg_graph *graph, const rvg_operand *operand, const char *name,
