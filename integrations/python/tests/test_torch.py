@@ -9,6 +9,7 @@ import pytest
 import timm
 import torch
 import transformers
+from rvgraph.torch.overlap import overlapping
 from torch import nn
 from torch.nn import functional as F
 from torch.testing import assert_close
@@ -453,6 +454,31 @@ def test_a_cache_is_not_overwritten_while_its_old_value_is_needed():
         result = compiled(function)[0](cache, rows)
         assert_close((result, cache), (function(twin, rows), twin))
         assert result.data_ptr() != cache.data_ptr()
+
+
+@pytest.mark.parametrize("start", [0, 3, 4])
+@torch.no_grad()
+def test_a_later_call_may_pass_a_view_of_the_cache(start):
+    def step(cache, rows, other):
+        result = (rows * 2).cumsum(0) + other
+        cache[4:6] = rows
+        return result
+
+    fast, coverage = compiled(step)
+    cache, rows = torch.randn(8, 4), torch.randn(2, 4)
+    twin = cache.clone()
+    fast(cache.clone(), rows, torch.randn(2, 4))
+    assert_close(
+        (fast(cache, rows, cache[start : start + 2]), cache), (step(twin, rows, twin[start : start + 2]), twin)
+    )
+    assert_close((fast(cache, cache[:2], rows), cache), (step(twin, twin[:2], rows), twin))
+    assert len(coverage) == 1
+
+
+def test_only_tensors_whose_spans_meet_overlap():
+    x = torch.zeros(6, 4)
+    assert not overlapping([x[2:4], x[:2], x[4:, ::2]], range(3))
+    assert overlapping([x[2], x[:4, 0], x[1], x[4], x[5], x[5, 3]], range(6)) == {0, 1, 2, 4, 5}
 
 
 TRAINED = {

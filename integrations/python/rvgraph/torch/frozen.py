@@ -15,6 +15,7 @@ from .._library import ffi, lib
 from ..graph import Constant
 from .convert import DTYPES, readers_of
 from .ops.table import overloads
+from .overlap import bytes_spanned
 from .symbols import symbols_in, value_of
 
 PRODUCTS, LOOKUPS = set(overloads("mm addmm linear")), set(overloads("embedding index_select"))
@@ -39,10 +40,8 @@ def should_freeze(weight: Node, *, is_hashed: bool) -> bool:
 
 
 def content_of(weight: torch.Tensor) -> Hashable:
-    shape, strides = weight.shape, weight.stride()
-    span = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-    digest = lib.rvg_digest_of(ffi.cast("void *", weight.data_ptr()), span * weight.element_size())
-    return digest.low, digest.high, weight.dtype, shape, strides, weight.is_neg()
+    digest = lib.rvg_digest_of(ffi.cast("void *", weight.data_ptr()), bytes_spanned(weight))
+    return digest.low, digest.high, weight.dtype, weight.shape, weight.stride(), weight.is_neg()
 
 
 def version_of(weight: torch.Tensor) -> Hashable:

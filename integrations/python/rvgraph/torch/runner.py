@@ -14,6 +14,7 @@ from .bounds import generous_bounds
 from .convert import Setting
 from .frozen import content_of, should_freeze, version_of
 from .options import Options
+from .overlap import with_caches_apart
 from .plan import Coverage, cache_updates, offload
 from .rewrites import unflatten_products
 from .symbols import Sizes, symbols_in, take_symbols, value_of
@@ -40,8 +41,10 @@ class Runner:
         unflatten_products(graph)
         arguments = graph.find_nodes(op="placeholder")
         self.weights = [i for i in weights if should_freeze(arguments[i], is_hashed=options.check_frozen)]
+        self.tensors = [i for i, argument in enumerate(arguments) if value_of(argument)]
+        self.caches = [arguments.index(cache) for cache in cache_updates(graph, mutated).values()]
         # A state's strides must be constants.
-        caches = [value_of(cache) for cache in cache_updates(graph, mutated).values()]
+        caches = [value_of(arguments[i]) for i in self.caches]
         self.openable = self.symbols.keys() - symbols_in(*(n for each in caches for n in each.shape + each.strides))
         self.first_sizes: Sizes | None = None
         self.refusals: Counter[int] = Counter()
@@ -49,7 +52,8 @@ class Runner:
 
     def run(self, *arguments: Any) -> Any:
         sizes = {name: symbol.read(arguments) for name, symbol in self.symbols.items()}
-        return self.plan_for(sizes, arguments).module.forward(*arguments, sizes)
+        apart = with_caches_apart(arguments, self.tensors, self.caches) if self.caches else arguments
+        return self.plan_for(sizes, arguments).module.forward(*apart, sizes)
 
     def plan_for(self, sizes: Sizes, arguments: Sequence[Any]) -> Plan:
         state_of = content_of if self.options.check_frozen else version_of
