@@ -5,6 +5,7 @@ import os
 import platform
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -114,10 +115,27 @@ def instructions(case: Case) -> float:
     return 1000 * float(bench(case, [*meter("--count", "--vlen", "128"), PROGRAM])["median_us"])
 
 
+def openblas_kernels() -> dict[str, str]:
+    """The environment that gives OpenBLAS its fastest ones."""
+    has_kernels = "zvl256b" in output_of([*meter("--plain"), PROGRAM, "support"])
+    return {"OPENBLAS_CORETYPE": "RISCV64_ZVL256B"} if has_kernels else {}
+
+
 def openblas_us(shape: tuple[int, int, int]) -> float:
     words = [*meter(sysroot=BUILD / "openblas"), BUILD / "openblas_gemm", *map(str, (*shape, WARMUP, RUNS))]
-    has_kernels = "zvl256b" in output_of([*meter("--plain"), PROGRAM, "support"])
-    return float(output_of(words, **({"OPENBLAS_CORETYPE": "RISCV64_ZVL256B"} if has_kernels else {})))
+    return float(output_of(words, **openblas_kernels()))
+
+
+def pytorch_us(networks: list[str]) -> list[list[float]]:
+    """Each one's times in Debian's PyTorch for riscv64, which is large, and so is installed only here."""
+    if not networks:
+        return []
+    subprocess.run([ROOT / "scripts/build", "riscv-python"], stdout=sys.stderr, check=True)
+    root = BUILD / "riscv-python"
+    words: Words = [*meter("--late", sysroot=root), root / "usr/bin/python3", ROOT / "bench/torch_networks.py"]
+    words += [str(WARMUP - 1), str(RUNS)]  # checking the results is one warm-up
+    lines = output_of([*words, *networks], **openblas_kernels()).splitlines()
+    return list(map(json.loads, lines))
 
 
 def host_us(case: Case, rounds: int = 25, runs: int = 5) -> list[float]:

@@ -190,6 +190,15 @@ def loading(run: Run) -> str:
     return table("Network | From ONNX | From .rvg | File, KiB | Other memory, KiB", rows)
 
 
+def pytorch(run: Run) -> str:
+    """torch.compile against eager mode, in Debian 13's PyTorch for riscv64"""
+    names, rows = list(filter(run.wants, ["resnet10", "minilm_layer"])), []
+    for name, times in zip(names, measure.pytorch_us(names), strict=True):
+        eager, *compiled = (us / 1000 for us in times)
+        rows.append(f"`{name}` | {eager:,.1f} | " + " | ".join(f"{ms:,.1f} ({ratio(eager / ms)})" for ms in compiled))
+    return table("Network | Eager, ms | Compiled, ms | With `freeze`, ms", rows)
+
+
 def on_this_machine(text: str) -> str:
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return text and f"{text}\nMeasured on {cpu[1] if cpu else os.uname().machine}, {os.cpu_count()} CPUs.\n"
@@ -234,6 +243,7 @@ TABLES: dict[str, Callable[[Run], str]] = {
         caches,
         scratch,
         loading,
+        pytorch,
         host,
         large,
         ops,

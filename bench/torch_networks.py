@@ -1,4 +1,15 @@
-"""Networks in plain PyTorch, each with an input."""
+"""Times networks in eager mode and under torch.compile, in the PyTorch that runs this file.
+
+usage: torch_networks.py WARMUP RUNS NETWORK...
+"""
+
+import json
+import os
+import statistics
+import sys
+import timeit
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import nn
@@ -31,3 +42,34 @@ def resnet10(width: int = 64, size: int = 224) -> tuple[nn.Module, torch.Tensor]
 def minilm_layer(width: int = 384, tokens: int = 128) -> tuple[nn.Module, torch.Tensor]:
     layer = nn.TransformerEncoderLayer(width, width // 32, 4 * width, activation="gelu", batch_first=True)
     return layer.eval(), torch.randn(1, tokens, width)
+
+
+NETWORKS: dict[str, Callable[[], tuple[nn.Module, torch.Tensor]]] = {"resnet10": resnet10, "minilm_layer": minilm_layer}
+
+
+def calls(name: str) -> list[Callable[[], torch.Tensor]]:
+    """The network in eager mode, compiled, and frozen, once their results have been found equal."""
+    model, x = NETWORKS[name]()
+    compiled = [torch.compile(model, backend="rvgraph", options={"freeze": freeze}) for freeze in (False, True)]
+    expected = model(x)
+    for each in compiled:
+        torch.testing.assert_close(each(x), expected, rtol=0, atol=5e-5 * float(expected.abs().max()))
+    return [partial(each, x) for each in (model, *compiled)]
+
+
+def median_us(call: Callable[[], object], warmup: int, runs: int) -> float:
+    return 1e6 * statistics.median(timeit.repeat(call, number=1, repeat=warmup + runs)[warmup:])
+
+
+def main(warmup: int, runs: int, names: list[str]) -> None:
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+    networks = [calls(name) for name in names]
+    os.times()  # starts the cycle model, which would take many minutes over the compiling
+    for network in networks:
+        print(json.dumps([median_us(call, warmup, runs) for call in network]), flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])
