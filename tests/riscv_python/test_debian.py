@@ -47,7 +47,7 @@ def test_a_convolutional_network(freeze):
 @pytest.mark.parametrize("freeze", [False, True])
 @torch.no_grad()
 def test_an_encoder_layer_at_changing_lengths(freeze):
-    model, tokens = minilm_layer(width=96, tokens=37)
+    model, tokens = minilm_layer(width=128, tokens=37)
     fast, coverage = compiled(model, freeze=freeze)
     for length in 37, 20, 9:
         x = tokens[:, :length].clone()

@@ -533,6 +533,31 @@ def test_training_at_changing_sizes_compiles_once():
     assert len(coverage) == 2 and not computed_by_pytorch(coverage)
 
 
+@pytest.mark.parametrize("mask", [None, "src_mask", "src_key_padding_mask"])
+@pytest.mark.parametrize(("activation", "norm_first"), [("gelu", False), ("relu", True)])
+@torch.no_grad()
+def test_an_encoder_layer_that_pytorch_runs_as_one_op(activation, norm_first, mask):
+    """It does so in inference, for an even number of heads."""
+    model = nn.TransformerEncoderLayer(16, 2, 32, activation=activation, batch_first=True, norm_first=norm_first).eval()
+    for parameter in model.parameters():
+        parameter.normal_(0, 0.3)
+    fast, coverage = compiled(model)
+    for length in 7, 9, 12:
+        x, later = torch.randn(3, length, 16), torch.ones(length, length, dtype=torch.bool).triu(1)
+        masks = {mask: later if mask == "src_mask" else later[2:5].clone()} if mask else {}
+        assert_close(fast(x, **masks), model(x, **masks), atol=1e-4, rtol=1e-4)
+    assert not computed_by_pytorch(coverage)
+
+
+@pytest.mark.parametrize("options", [{}, {"need_weights": False}, {"average_attn_weights": False}], ids=str)
+@torch.no_grad()
+def test_attention_that_pytorch_runs_as_one_op(options):
+    model, x = nn.MultiheadAttention(16, 2, batch_first=True).eval(), torch.randn(3, 7, 16)
+    fast, coverage = compiled(lambda x: model(x, x, x, **options))
+    assert_close(fast(x), model(x, x, x, **options), atol=1e-4, rtol=1e-4)
+    assert not computed_by_pytorch(coverage)
+
+
 def test_the_gradient_of_a_pool_that_stays_with_pytorch():
     def function(x):
         return [F.max_pool2d(x, 3, 2)]

@@ -1,8 +1,7 @@
 """The ATen ops that rvgraph takes. Importing each family fills the table."""
 
-from . import attention, elementwise, layers, pooling, updates, views
-from .pooling import DECOMPOSITIONS
-from .table import CONVERTERS, COPIES, Call, cast
+from . import attention, elementwise, fused_layers, layers, pooling, updates, views
+from .table import CONVERTERS, COPIES, DECOMPOSITIONS, Call, cast
 from .updates import UPDATES
 from .views import GENERATORS
 
@@ -16,6 +15,7 @@ __all__ = [
     "attention",
     "cast",
     "elementwise",
+    "fused_layers",
     "layers",
     "pooling",
     "updates",

@@ -7,7 +7,7 @@ import torch
 
 from ...graph import Tensor
 from .layers import per_axis, window
-from .table import CONVERTERS, Call, Ints, Outputs, converts, require, shape_of
+from .table import CONVERTERS, DECOMPOSITIONS, Call, Ints, Outputs, converts, require, shape_of
 
 aten = torch.ops.aten
 
@@ -88,4 +88,4 @@ library.impl("max_pool2d_backward", max_pool_backward_in_pytorch, "CompositeExpl
 torch.library.register_fake("rvgraph::max_pool2d_backward", max_pool_backward_in_pytorch, lib=library)
 without_indices = torch.ops.rvgraph.max_pool2d_backward.default
 CONVERTERS[without_indices] = max_pool_backward
-DECOMPOSITIONS = {aten.max_pool2d_with_indices_backward.default: lambda *operands: without_indices(*operands[:-1])}
+DECOMPOSITIONS |= {aten.max_pool2d_with_indices_backward.default: lambda *operands: without_indices(*operands[:-1])}

@@ -23,6 +23,7 @@ Outputs: TypeAlias = Sequence[Tensor | None]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CONVERTERS: dict[Any, Callable[..., Any]] = {}
+DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {}  # formulas in other ATen ops, which PyTorch traces
 COPIES: set[Any] = set()  # they only move values, so 16-bit floats need no widening
 
 
