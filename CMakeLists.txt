@@ -41,6 +41,10 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES riscv) # the portable kernels rely on the 
   file(GLOB portable_kernels CONFIGURE_DEPENDS src/cpu/generic/*.c)
   set_source_files_properties(${portable_kernels} PROPERTIES COMPILE_OPTIONS
                               $<$<CONFIG:Release,RelWithDebInfo,>:-O3>)
+  # Later GCCs leave a lone chain of multiply-adds unfused. A sum's bits would then depend on the
+  # height of its tile, and so on the number of threads.
+  set_property(SOURCE src/cpu/generic/gemm.c APPEND PROPERTY COMPILE_OPTIONS
+               $<$<C_COMPILER_ID:GNU>:--param=avoid-fma-max-bits=0>)
 endif()
 include(cmake/embed_patterns.cmake)
 include(cmake/fingerprint.cmake)
