@@ -56,5 +56,13 @@ def encoder_layer(
     return x
 
 
-DECOMPOSITIONS[torch.ops.aten._native_multi_head_attention.default] = multi_head_attention
-DECOMPOSITIONS[torch.ops.aten._transformer_encoder_layer_fwd.default] = encoder_layer
+FORMULAS = {
+    torch.ops.aten._native_multi_head_attention.default: multi_head_attention,
+    torch.ops.aten._transformer_encoder_layer_fwd.default: encoder_layer,
+}
+DECOMPOSITIONS |= FORMULAS
+
+# PyTorch 2.6 cannot tell the shapes of their results, and so could not trace them with symbolic sizes.
+for op, formula in FORMULAS.items():
+    if not op.has_kernel_for_dispatch_key(torch.DispatchKey.Meta):
+        torch.library.register_fake(op, formula)
