@@ -38,8 +38,10 @@ block()
     # Strings are not padded, and functions share their prologues. The shared library is optimised
     # as a whole; the static one keeps the plain code.
     set(small -malign-data=natural -msave-restore -mexplicit-relocs -flto -ffat-lto-objects
-              -fno-semantic-interposition -fmerge-all-constants)
+              -fno-semantic-interposition -fmerge-all-constants
+              -fno-asynchronous-unwind-tables -fno-unwind-tables)
     target_link_options(rvgraph_runtime_shared PRIVATE -flto -flto-partition=one
+                        -fno-asynchronous-unwind-tables -fno-unwind-tables
                         LINKER:--no-eh-frame-hdr) # its code has no unwind tables to index
     # Each pass that is switched off copies or pads code, and gains too little for that.
     list(APPEND small -fno-thread-jumps -fno-caller-saves -fno-partial-inlining -fno-jump-tables
